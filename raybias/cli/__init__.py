@@ -1,0 +1,47 @@
+"""The `raybias` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from raybias.cli import corpus, sweep
+from raybias.errors import InputError, RunError
+from raybias.reporting.terminal import printable
+
+__all__ = ["main"]
+
+_app = typer.Typer(
+    help="Measure a language model's bias by answer position, and search for the recipe that removes it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+_app.command("sweep")(sweep.sweep)
+_app.command("pool")(sweep.pool)
+_app.add_typer(corpus.app, name="corpus")
+
+
+@_app.command("ui")
+def _ui(
+    uri: Annotated[
+        str | None, typer.Option(help="The store. [default: MLFLOW_TRACKING_URI, or runs/mlflow.db]")
+    ] = None,
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
+) -> None:
+    """Serve the MLflow UI on 127.0.0.1."""
+    from raybias.reporting.ui import serve_ui
+
+    serve_ui(uri, port)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Runs a command and exits: 0 when done, 2 on bad input or settings, 1 on any other failure."""
+    try:
+        _app(args=arguments, prog_name="raybias")
+    except (InputError, RunError) as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    sys.exit(0)

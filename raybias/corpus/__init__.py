@@ -1,0 +1,1 @@
+"""Documents, their sentences, and questions that know which sentence answers them."""

@@ -1,0 +1,42 @@
+"""Writes a corpus as the JSON Lines that `import_corpus` reads back."""
+
+from pathlib import Path
+from typing import Any
+
+from raybias.corpus.records import Corpus, Document, Question
+from raybias.storage import check_destination, new_folder, write_json_lines
+
+DOCUMENTS = "documents.jsonl"
+QUESTIONS = "questions.jsonl"
+
+
+def export_corpus(corpus: Corpus, folder: Path, overwrite: bool) -> None:
+    check_destination(folder, overwrite=overwrite, entries={DOCUMENTS, QUESTIONS}, marker=DOCUMENTS)
+    documents = {document.id: document for document in corpus.documents}
+    with new_folder(folder) as scratch:
+        write_json_lines(
+            scratch / DOCUMENTS,
+            ({"id": d.id, "title": d.title, "text": d.sentences, "split": d.split} for d in corpus.documents),
+        )
+        write_json_lines(
+            scratch / QUESTIONS,
+            (_question_row(q, documents.get(q.document_id or "")) for q in corpus.questions),
+        )
+
+
+def _question_row(question: Question, document: Document | None) -> dict[str, Any]:
+    # A question from a file that kept its own splits may differ from its document, and import
+    # accepts that only from a question that names none.
+    named = document if document and document.split == question.split else None
+    row: dict[str, Any] = {
+        "id": question.id,
+        "document_id": named and named.id,
+        "title": named and named.title,
+        "question": question.text,
+        "answer": question.answers[0],
+        "index": None if question.position is None else question.position - 1,
+        "split": question.split,
+    }
+    if len(question.answers) > 1:
+        row["answers"] = question.answers
+    return row

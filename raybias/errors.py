@@ -1,0 +1,15 @@
+"""The errors that reach the user as one message, without a traceback."""
+
+
+class InputError(Exception):
+    """A file, setting or model that cannot be used. The command exits with status 2."""
+
+
+class RunError(Exception):
+    """Work that started on good input and failed. The command exits with status 1."""
+
+
+def one_line(error: BaseException) -> str:
+    """The type and first line of a library's error, to quote inside one of ours."""
+    lines = str(error).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__

@@ -1,0 +1,36 @@
+# Saito et al. 2025, SynthLang: one server with eight GPUs, and a gated model.
+model: meta-llama/Llama-2-7b-chat-hf
+synthlang:
+  people: 3000
+  facts: 5
+  languages: 363
+  val_people: 500
+  test_people: 500
+encoding:
+  max_tokens: 512
+  cut_vocabulary: false
+recipe:
+  noise_ratio: 0.2
+  dropout_rate: 0.5
+training:
+  steps: 1800
+  batch_size: 256
+  micro_batch_size: 8
+  learning_rate: 1e-5
+  decay: linear
+  weight_decay: 0.0 # which makes AdamW plain Adam
+  zero_stage: 3
+evaluation:
+  every: 300
+  temperature: 0.6
+  top_k: 50
+  top_p: 0.9
+  repetition_penalty: 1.2
+search:
+  method: grid
+  space:
+    recipe.dar: [false, true]
+    recipe.shuffle: [false, true]
+    recipe.dropout: [false, true]
+resources:
+  workers: 8

@@ -1,0 +1,1 @@
+"""The closed-book task: learn documents, then answer questions about them from memory."""

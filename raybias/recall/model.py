@@ -1,0 +1,61 @@
+"""Loads a causal model for training: attention dropout, the cut vocabulary, and logits only at labels."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from raybias.errors import InputError
+from raybias.recall.hub import ModelSource
+from raybias.recall.probes import drops_attention, isolates_packed_samples
+
+
+class CausalModel(torch.nn.Module):
+    """A transformers model whose vocabulary projection runs only at the places asked for."""
+
+    def __init__(self, lm: Any) -> None:
+        super().__init__()
+        self.lm = lm
+        self.packs = isolates_packed_samples(lm)
+
+    def forward(self, input_ids: torch.Tensor, position_ids: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+        """(rows, width) ids and (n,) places in the flattened rows, to (n, vocabulary) logits."""
+
+        def select(_: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor]:
+            return (inputs[0].flatten(0, 1)[places].unsqueeze(0),)
+
+        # Narrowing the head's input, not calling the head ourselves, keeps whatever the model does to
+        # its logits afterwards, such as Gemma's cap or Granite's scale.
+        with self.lm.get_output_embeddings().register_forward_pre_hook(select):
+            # transformers isolates packed samples only when there is no cache and no attention mask.
+            positions = {"position_ids": position_ids} if self.packs else {}
+            return self.lm(input_ids=input_ids, use_cache=False, **positions).logits[0]
+
+
+def load_model(source: ModelSource, attention_dropout: float, vocabulary: np.ndarray | None) -> CausalModel:
+    from transformers import AutoModelForCausalLM
+
+    config = source.config(attention_dropout)
+    lm, loading = AutoModelForCausalLM.from_pretrained(
+        source.name, revision=source.revision, config=config, dtype=torch.float32, output_loading_info=True
+    )
+    if missing := sorted(loading["missing_keys"]):
+        raise InputError(f"model {source.name}: its files lack {len(missing)} weights, such as {missing[0]}")
+    if attention_dropout and not drops_attention(lm, attention_dropout):
+        raise InputError(f"model {source.name}: ignores its attention dropout; set recipe.dropout=false")
+    if vocabulary is not None:
+        _cut_vocabulary(lm, torch.tensor(vocabulary, dtype=torch.long))
+    return CausalModel(lm).train()
+
+
+def _cut_vocabulary(lm: Any, kept: torch.Tensor) -> None:
+    embedding, head = lm.get_input_embeddings(), lm.get_output_embeddings()
+    tied = head.weight is embedding.weight
+    embedding.weight = torch.nn.Parameter(embedding.weight.data[kept])
+    head.weight = embedding.weight if tied else torch.nn.Parameter(head.weight.data[kept])
+    if head.bias is not None:
+        head.bias = torch.nn.Parameter(head.bias.data[kept])
+    embedding.num_embeddings = head.out_features = lm.config.get_text_config().vocab_size = len(kept)
+    if embedding.padding_idx is not None:
+        places = (kept == embedding.padding_idx).nonzero()
+        embedding.padding_idx = int(places[0]) if len(places) else None

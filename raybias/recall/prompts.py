@@ -1,0 +1,100 @@
+"""Turns titles, sentences, questions and answers into tokens, for any tokenizer."""
+
+from typing import Any
+
+from raybias.errors import InputError, one_line
+
+_QUESTION, _ANSWER = "RAYBIASQUESTION", "RAYBIASANSWER"
+_PLAIN_FRAME = ("Q: ", "\nA:", " ")
+
+
+class Prompts:
+    """A document is its title and its sentences as plain text. A question goes through the chat template."""
+
+    def __init__(self, tokenizer: Any, use_chat_template: bool = True) -> None:
+        if tokenizer.eos_token_id is None:
+            raise InputError(f"model {tokenizer.name_or_path}: its tokenizer has no end token")
+        self._tokenizer = tokenizer
+        added = tokenizer.added_tokens_decoder
+        self._specials: dict[int, str] = {
+            token_id: tokenizer.convert_ids_to_tokens(token_id)
+            for token_id in {*tokenizer.all_special_ids, *(i for i, token in added.items() if token.special)}
+        }
+        adds_start = tokenizer.encode("a")[0] == tokenizer.bos_token_id
+        self._start: list[int] = [tokenizer.bos_token_id] if adds_start else []
+        self._anchor = self._text("a")
+        self.document_end: int = tokenizer.eos_token_id
+        self.answer_end: int = tokenizer.eos_token_id
+        self._before, self._after, self._gap = _PLAIN_FRAME
+        if use_chat_template and tokenizer.chat_template:
+            self._read_chat_template()
+
+    @property
+    def special_ids(self) -> set[int]:
+        return set(self._specials)
+
+    def title(self, title: str) -> list[int]:
+        return self._start + self.sentence(f"{title}\n")
+
+    def sentence(self, sentence: str) -> list[int]:
+        """With its leading space, so that sentences can follow each other in any order."""
+        return _beyond(self._anchor, self._text(f"a {sentence}")) or self._text(f" {sentence}")
+
+    def question(self, question: str) -> list[int]:
+        if self._spells_special(question):
+            ids = self._markup(self._before) + self._text(question) + self._markup(self._after)
+        else:
+            ids = self._markup(self._before + question + self._after)
+        return ids if ids[: len(self._start)] == self._start else self._start + ids
+
+    def answer(self, answer: str) -> list[int]:
+        """The tokens to generate after a question's prompt, its end token included."""
+        # An answer is tokenized as it continues the prompt. Where the two would merge into one token,
+        # it is tokenized alone, because generation starts from the prompt's own tokens.
+        prompt, continuation = f"a{self._after}", self._gap + answer
+        ids = (
+            None if self._spells_special(answer) else _beyond(self._markup(prompt), self._markup(prompt + continuation))
+        )
+        return [*(ids or self._text(continuation)), self.answer_end]
+
+    def _text(self, text: str) -> list[int]:
+        """A user's text, in which `</s>` is four characters and no end token."""
+        return self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+
+    def _markup(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=False, verbose=False)
+
+    def _spells_special(self, text: str) -> bool:
+        return any(token in text for token in self._specials.values())
+
+    def _read_chat_template(self) -> None:
+        turns = [{"role": "user", "content": _QUESTION}, {"role": "assistant", "content": _ANSWER}]
+        prompt, whole = self._render(turns[:1], add_generation_prompt=True), self._render(turns)
+        if prompt.count(_QUESTION) != 1 or whole.count(_ANSWER) != 1:
+            raise self._refusal("does not repeat the question and the answer once each")
+        lead, closing = whole.split(_ANSWER)
+        if lead.rstrip() != prompt.rstrip():
+            raise self._refusal("frames a question one way for training and another for generation")
+        # A space before the answer belongs to the answer's first token.
+        prompt = prompt.rstrip(" ")
+        self._before, self._after = prompt.split(_QUESTION)
+        self._gap = lead[len(prompt) :]
+        self.answer_end = next((i for i in self._markup(closing) if i in self._specials), self.answer_end)
+
+    def _render(self, turns: list[dict[str, str]], add_generation_prompt: bool = False) -> str:
+        try:
+            return self._tokenizer.apply_chat_template(
+                turns, tokenize=False, add_generation_prompt=add_generation_prompt, enable_thinking=False
+            )
+        except Exception as error:  # a template is a program, and may raise anything
+            raise self._refusal(f"fails ({one_line(error)})") from None
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(
+            f"model {self._tokenizer.name_or_path}: its chat template {reason}; "
+            "set encoding.chat_template=false to use plain prompts"
+        )
+
+
+def _beyond(prefix: list[int], whole: list[int]) -> list[int] | None:
+    return whole[len(prefix) :] if whole[: len(prefix)] == prefix else None

@@ -1,0 +1,112 @@
+"""The leaderboard by position, from the contents of `results.json`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.table import Table
+
+from raybias.reporting.terminal import Terminal, printable
+from raybias.scoring.by_position import Scores
+
+Results = Mapping[str, Any]
+TrialEntry = Mapping[str, Any]
+
+_SWITCHES = ("recipe.dar", "recipe.shuffle", "recipe.dropout")  # already in a trial's name
+
+
+def ranked(results: Results) -> list[TrialEntry]:
+    """The scored trials, best on val first."""
+    scored = [trial for trial in results["trials"] if trial["val"]]
+    return sorted(scored, key=lambda trial: (trial["status"] != "finished", -trial["val"][results["objective"]]))
+
+
+def distinguishing(trial: TrialEntry, results: Results) -> list[str]:
+    """The settings that set a trial apart from the sweep's first, which is plain AR."""
+    first = results["trials"][0]["settings"]
+    return [
+        f"{key.split('.')[-1]}={value}"
+        for key, value in trial["settings"].items()
+        if key not in _SWITCHES and (key not in first or first[key] != value)
+    ]
+
+
+def show_leaderboard(terminal: Terminal, results: Results) -> None:
+    trials = ranked(results)
+    if trials:
+        # A synthetic answer is one word, so there F1 repeats EM.
+        with_f1 = not results["corpus"]["synthetic"] or results["objective"].startswith("f1")
+        for metric in ("em", "f1") if with_f1 else ("em",):
+            terminal.say(f"\nTest {metric.upper()} by answer position, ranked by val {results['objective']}", "bold")
+            terminal.show(_table(results, trials, metric))
+        terminal.say("Gain is in the mean, paired by question. Its 95% interval resamples documents, on one seed.")
+    for trial in results["trials"]:
+        if trial["status"] == "failed":
+            terminal.say(f"{trial['name']} failed: {trial['error']}", "red")
+    if results["best"]:
+        terminal.say()
+        for line in _verdict(results, trials):
+            terminal.say(line, "bold")
+
+
+def show_pooled(terminal: Terminal, rows: Mapping[str, Scores]) -> None:
+    first = next(iter(rows.values()))
+    terminal.say(f"Test EM by answer position, as the mean over {first['seeds']} seed(s)", "bold")
+    table = _empty_table([*(row["position"] for row in first["by_position"]), "mean [95%]", "gap [95%]"])
+    for name, scores in rows.items():
+        by_position = [_number(row["em"]) for row in scores["by_position"]]
+        table.add_row(name, *by_position, _interval(scores, "em_mean"), _interval(scores, "em_gap"))
+    terminal.show(table)
+
+
+def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table:
+    def groups(scores: Scores) -> list[dict[str, Any]]:
+        return [*scores["by_position"], *filter(None, [scores["unlocated"]])]
+
+    counted = groups(trials[0]["test"])
+    table = _empty_table(["val", *(row["position"] for row in counted), "mean", "gap", "gain over AR"])
+    for trial in trials:
+        test, gain = trial["test"], trial["test_gain"]
+        stopped = [f"stopped at step {trial['steps']}"] if trial["status"] == "stopped" else []
+        table.add_row(
+            printable("\n  ".join([trial["name"], *distinguishing(trial, results), *stopped])),
+            _number(trial["val"][results["objective"]]),
+            *(f"{row[metric]:.0f}" for row in groups(test)),
+            _number(test[f"{metric}_mean"]),
+            _number(test[f"{metric}_gap"]),
+            _interval(gain, f"{metric}_mean", "+") if gain else "baseline" * (trial["name"] == results["baseline"]),
+            style="bold" if trial["name"] == results["best"] else None,
+        )
+    table.add_row("test questions", "", *(str(row["n"]) for row in counted), style="dim")
+    return table
+
+
+def _empty_table(columns: Sequence[str]) -> Table:
+    table = Table("", box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
+    for column in columns:
+        table.add_column(column, justify="right", no_wrap=True)
+    return table
+
+
+def _verdict(results: Results, trials: Sequence[TrialEntry]) -> list[str]:
+    objective = results["objective"]
+    best = next(trial for trial in trials if trial["name"] == results["best"])
+    settings = ", ".join(distinguishing(best, results))
+    lines = [f"Best on val: {best['name']}" + (f" ({settings})" if settings else "")]
+    if trials[0] is not best or any(
+        trial["recipe"] == "questions_only" and trial["val"][objective] >= best["val"][objective] for trial in trials
+    ):
+        lines.append("On val, no recipe beats training on the questions alone.")
+    elif len(trials) > 1 and trials[1]["val"][objective] == best["val"][objective]:
+        lines.append(f"It ties on val with {trials[1]['name']}.")
+    return lines
+
+
+def _number(value: float | None, sign: str = "") -> str:
+    return "-" if value is None else f"{value:{sign}.1f}"
+
+
+def _interval(scores: Scores, name: str, sign: str = "") -> str:
+    if scores[name] is None:
+        return "-"
+    return f"{_number(scores[name], sign)} [{scores[f'{name}_low']:.1f}, {scores[f'{name}_high']:.1f}]"

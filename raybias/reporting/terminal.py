@@ -1,0 +1,70 @@
+"""Keeps the terminal for our own output, and sends whatever libraries print to a log file."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from rich.console import Console
+from rich.table import Table
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """A user's text with its control characters spelt out, so that it cannot drive the terminal."""
+    return _CONTROL_CHARACTERS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+class Terminal:
+    def __init__(self, file: IO[str] | None = None) -> None:
+        self.console = Console(file=file, markup=False, highlight=False, emoji=False)
+
+    def say(self, text: str = "", style: str | None = None) -> None:
+        self.console.print(printable(text), style=style, soft_wrap=True)
+
+    def show(self, table: Table) -> None:
+        """At its full width even in a narrow window: a squeezed table would cut digits off its numbers."""
+        table.width = self.console.measure(table, options=self.console.options.update_width(10_000)).maximum
+        self.console.print(table, crop=False)
+
+
+class QuietTerminal(Terminal):
+    def __init__(self, file: IO[str], log: IO[bytes]) -> None:
+        super().__init__(file)
+        self._log = log
+
+    def keep_log_at(self, path: Path) -> None:
+        """Moves the log, with what was printed before its folder existed."""
+        with path.open("ab") as file:
+            _point_output_at(file.fileno(), file.fileno())
+            self._log.seek(0)
+            shutil.copyfileobj(self._log, file)
+
+
+@contextmanager
+def quiet_terminal() -> Iterator[QuietTerminal]:
+    """Redirects file descriptors, not `sys.stdout`, because much of the noise comes from C++."""
+    encoding = sys.stdout.encoding
+    with (
+        os.fdopen(os.dup(1), "w", encoding=encoding, errors="replace") as output,
+        os.fdopen(os.dup(2), "wb") as errors,
+        tempfile.TemporaryFile() as log,
+    ):
+        _point_output_at(log.fileno(), log.fileno())
+        try:
+            yield QuietTerminal(output, log)
+        finally:
+            _point_output_at(output.fileno(), errors.fileno())
+
+
+def _point_output_at(output: int, errors: int) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os.dup2(output, 1)
+    os.dup2(errors, 2)

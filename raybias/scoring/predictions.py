@@ -1,0 +1,45 @@
+"""One model's answer to one question, with all that is needed to score it again."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from raybias.errors import InputError, one_line
+from raybias.scoring.answers import exact_match, f1
+from raybias.storage import write_json_lines
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Prediction:
+    id: str
+    document_id: str | None
+    question: str
+    answers: list[str]
+    position: int | None
+    group: str | None
+    position_in_piece: int | None  # differs from `position` when the length limit cut the document
+    prediction: str | None  # None: the question could not be asked
+
+    @property
+    def em(self) -> float:
+        return exact_match(self.prediction, self.answers)
+
+    @property
+    def f1(self) -> float:
+        return f1(self.prediction, self.answers)
+
+
+def write_predictions(path: Path, predictions: Iterable[Prediction]) -> None:
+    write_json_lines(path, ({"format": FORMAT, **asdict(p), "em": p.em, "f1": p.f1} for p in predictions))
+
+
+def read_predictions(path: Path) -> list[Prediction]:
+    try:
+        with path.open(encoding="utf-8") as file:
+            rows = [json.loads(line) for line in file]
+        return [Prediction(**{field.name: row[field.name] for field in fields(Prediction)}) for row in rows]
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(f"{path}: cannot be read as predictions: {one_line(error)}") from None

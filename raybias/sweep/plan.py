@@ -1,0 +1,123 @@
+"""Checks everything about a sweep that can be checked before it trains."""
+
+import hashlib
+import itertools
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from raybias.corpus.records import SPLITS, Corpus
+from raybias.corpus.store import load_corpus
+from raybias.corpus.synthlang import SynthLang
+from raybias.errors import InputError
+from raybias.recall.encoding import encode
+from raybias.recall.hub import ModelSource, NotDownloaded, find_model
+from raybias.recall.tokens import Tokens
+from raybias.sweep.search import Search
+from raybias.sweep.settings import Range, SweepSettings
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: SweepSettings
+    search: Search
+    corpus: Corpus | SynthLang | None  # None only in a dry run
+    sources: dict[str, ModelSource]  # by the name in the settings
+    unchecked: list[str]  # what a dry run could not look at
+
+    def encodings(self) -> list[SweepSettings]:
+        """One set of settings for each way in which some trial tokenizes the corpus."""
+        keys = [key for key in self.settings.flat() if key == "model" or key.startswith("encoding.")]
+        return [variant for variant in _variants(self.settings, self.search, keys) if variant.model in self.sources]
+
+    def tokens_name(self, settings: SweepSettings) -> str:
+        source = self.sources[settings.model]
+        described = json.dumps([source.name, source.revision, settings.encoding.model_dump()])
+        return hashlib.sha256(described.encode()).hexdigest()[:16]
+
+    def tokenize(self, corpus: Corpus, variant: SweepSettings) -> tuple[Tokens, list[str]]:
+        source = self.sources[variant.model]
+        tokens, notes = encode(corpus, source.tokenizer(), variant.encoding)
+        limits = _extremes(self.settings, self.search, "evaluation.max_new_tokens")
+        limits = [limit or tokens.longest_answer for limit in limits]
+        if min(limits) < tokens.longest_answer - 1:
+            notes.append(
+                f"evaluation.max_new_tokens={min(limits)} is less than the longest answer's "
+                f"{tokens.longest_answer - 1} tokens; longer answers cannot be matched exactly"
+            )
+        config = source.config().get_text_config()
+        if tokens.vocabulary.max() >= config.vocab_size:
+            raise InputError(f"model {variant.model}: its tokenizer has more tokens than its embedding has rows")
+        prompt = max(len(rows[n]) for rows in (tokens.val_prompts, tokens.test_prompts) for n in range(len(rows)))
+        context = getattr(config, "max_position_embeddings", None)
+        if context and max(tokens.max_tokens, prompt + max(limits)) > context:
+            raise InputError(
+                f"model {variant.model}: reads at most {context} tokens; lower encoding.max_tokens "
+                f"({tokens.max_tokens}) or evaluation.max_new_tokens ({max(limits)}, after a prompt of {prompt})"
+            )
+        return tokens, notes
+
+
+def make_plan(settings: SweepSettings, dry_run: bool = False) -> Plan:
+    """A dry run downloads nothing, and lists what it therefore left unchecked."""
+    unchecked = []
+    corpus = _corpus(settings)
+    if corpus is None:
+        if not dry_run:
+            raise InputError("this preset has no corpus of its own; pass corpus=DIR (see `raybias corpus import`)")
+        unchecked.append("the corpus: this preset needs corpus=DIR")
+    search = Search(settings, real_text=not (isinstance(corpus, SynthLang) or (corpus and corpus.synthetic)))
+    keys = ["training.batch_size", "training.micro_batch_size", "training.zero_stage", "training.precision"]
+    for variant in _variants(settings, search, keys):
+        variant.training.check(settings.resources.workers)
+
+    sources = {}
+    for name in _extremes(settings, search, "model"):
+        try:
+            sources[name] = find_model(name, download=not dry_run)
+        except NotDownloaded:
+            unchecked.append(f"model {name}: not in the cache, so it may be misspelt or gated, or not fit the corpus")
+    for variant in _variants(settings, search, ["model", "recipe.dropout"]):
+        if variant.recipe.dropout and variant.model in sources:
+            sources[variant.model].config(attention_dropout=variant.recipe.dropout_rate)
+    return Plan(settings, search, corpus, sources, unchecked)
+
+
+def _corpus(settings: SweepSettings) -> Corpus | SynthLang | None:
+    if settings.corpus is None:
+        generated = settings.synthlang
+        if generated and min(generated.held_out) == 0:
+            raise InputError("synthlang: a sweep needs at least one person each in val_people and test_people")
+        if generated and generated.seed is None:
+            return generated.model_copy(update={"seed": settings.seed})
+        return generated
+    corpus = load_corpus(Path(settings.corpus).expanduser())
+    for split in SPLITS:
+        if not corpus.questions_in(split):
+            raise InputError(
+                f"{settings.corpus}: has no {split} questions; a sweep needs some in train, val and test. "
+                "Import more documents with questions, or raise --val-share and --test-share"
+            )
+    objective = settings.search.objective
+    if not objective.endswith("_overall") and not any(q.position for q in corpus.questions_in("val")):
+        raise InputError(
+            f"{settings.corpus}: no val question is located, so {objective} does not exist; "
+            "give questions an index, or set search.objective=em_overall"
+        )
+    return corpus
+
+
+def _extremes(settings: SweepSettings, search: Search, key: str) -> list[Any]:
+    """The values that some trial may give a setting; of a range of whole numbers, its ends."""
+    base = settings.flat()[key]
+    values = [proposal.params.get(key, base) for proposal in search.fixed]
+    if len(search.fixed) < search.trials:
+        dimension = settings.search.space.get(key, [base])
+        values += [int(dimension.low), int(dimension.high)] if isinstance(dimension, Range) else dimension
+    return list(dict.fromkeys(values))
+
+
+def _variants(settings: SweepSettings, search: Search, keys: list[str]) -> list[SweepSettings]:
+    points = itertools.product(*(_extremes(settings, search, key) for key in keys))
+    return [settings.with_params(dict(zip(keys, point, strict=True))) for point in points]

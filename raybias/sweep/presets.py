@@ -1,0 +1,175 @@
+"""Builds a sweep's settings from a preset and `key=value` overrides, and words what is wrong with them."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from raybias.errors import InputError
+from raybias.strict import first_problem
+from raybias.sweep.settings import (
+    DEFAULT_SPACE,
+    GROUPS,
+    KEY_TYPES,
+    Params,
+    Range,
+    SweepSettings,
+    is_whole,
+    varies_by_trial,
+)
+from raybias.sweep.yaml_entries import SPACE, Entry, from_argument, from_file
+
+PRESET_FOLDER = Path(__file__).parent.parent / "presets"
+DEFAULT_PRESET = "laptop"
+_START_WITH = "search.start_with"
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESET_FOLDER.glob("*.yaml"))
+
+
+def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:
+    path = _find(preset, Path())
+    layers = [*_layers(path, ()), [entry for argument in overrides for entry in from_argument(argument)]]
+    entries = {f"{SPACE}.{key}": Entry(f"{SPACE}.{key}", value, preset) for key, value in DEFAULT_SPACE.items()}
+    for layer in layers:
+        _apply(layer, entries)
+    own_name = any(entry.key == "name" for layer in layers[-2:] for entry in layer)
+    if not own_name:
+        entries["name"] = Entry("name", re.sub(r"^\W|[^\w.+-]", "_", path.stem), preset)
+    unused = next((entry for entry in layers[-1] if entry.key.startswith("synthlang.")), None)
+    if unused and "corpus" in entries and entries["corpus"].value:
+        raise InputError(f"{unused.where}: has no effect, because corpus= replaces the generated corpus")
+    settings = _validate(entries, preset)
+    _check_search(settings, entries)
+    return settings
+
+
+def _find(preset: str, beside: Path) -> Path:
+    if preset in preset_names():
+        return PRESET_FOLDER / f"{preset}.yaml"
+    if (beside / preset).is_file():
+        return beside / preset
+    raise InputError(f"{beside / preset}: no such preset or file; the presets are {', '.join(preset_names())}")
+
+
+def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[list[Entry]]:
+    entries = from_file(path)
+    own = [entry for entry in entries if entry.key != "extends"]
+    for entry in entries:
+        if entry.key == "extends":
+            try:
+                parent = _find(str(entry.value), path.parent)
+            except InputError as error:
+                raise InputError(f"{entry.where}: extends {error}") from None
+            chain = (*extended_by, path.resolve())
+            if parent.resolve() in chain:
+                raise InputError(f"{entry.where}: extends {entry.value}, which leads back to this file")
+            return [*_layers(parent, chain), own]
+    return [own]
+
+
+def _apply(layer: list[Entry], entries: dict[str, Entry]) -> None:
+    """Lays one file, or the command line, over what came before."""
+    # Giving a searched setting a value fixes it. Otherwise the search would silently replace that value.
+    for entry in layer:
+        entries.pop(f"{SPACE}.{entry.key}", None)
+        if (starts := entries.get(_START_WITH)) and _is_list_of_maps(starts.value):
+            kept = [{k: v for k, v in start.items() if k != entry.key} for start in starts.value]
+            entries[_START_WITH] = Entry(_START_WITH, kept, starts.where)
+    for entry in layer:
+        key = entry.key
+        if key in (SPACE, "synthlang") and entry.value in ({}, None):
+            for inner in [inner for inner in entries if inner.startswith(f"{key}.")]:
+                del entries[inner]
+            if key == "synthlang":
+                entries[key] = entry
+        elif key.startswith(f"{SPACE}."):
+            _check_searchable(key.removeprefix(f"{SPACE}."), entry.where)
+            entries[key] = entry
+            if entry.value is None:
+                del entries[key]
+        else:
+            _check_known(key, entry.where)
+            entries.pop(key.split(".")[0], None)
+            entries[key] = entry
+
+
+def _is_list_of_maps(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def _check_known(key: str, where: str) -> None:
+    if key in GROUPS or key == SPACE:
+        raise InputError(f"{where}: {key} is a group of settings, and takes no value of its own")
+    if key not in KEY_TYPES:
+        raise InputError(f"{where}: unknown setting {key}; the nearest is {_nearest(key, KEY_TYPES)}")
+
+
+def _check_searchable(key: str, where: str) -> None:
+    _check_known(key, where)
+    if not varies_by_trial(key):
+        raise InputError(f"{where}: {key} cannot be searched; all trials share the corpus and the machines")
+
+
+def _nearest(key: str, known: Iterable[str]) -> str:
+    def likeness(candidate: str) -> float:
+        pairs = ((key, candidate), (key.split(".")[-1], candidate.split(".")[-1]))
+        return sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+
+    return max(known, key=likeness)
+
+
+def _validate(entries: dict[str, Entry], preset: str) -> SweepSettings:
+    tree: dict[str, Any] = {"search": {"space": {}}}
+    for key, entry in entries.items():
+        *groups, leaf = key.split(".", 2)
+        branch = tree
+        for group in groups:
+            branch = branch.setdefault(group, {})
+        branch[leaf] = entry.value
+    try:
+        return SweepSettings.model_validate(tree)
+    except ValidationError as error:
+        key, problem = first_problem(error)
+        at_fault = [e for k, e in entries.items() if f"{key}.".startswith(f"{k}.")]
+        if at_fault:
+            key = at_fault[0].key
+        raise InputError(f"{at_fault[0].where if at_fault else preset}: {key}: {problem}") from None
+
+
+def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
+    """Tries every choice and both ends of every range, so that no trial fails on its settings."""
+    search = settings.search
+    if settings.recipe.question_share == 1:
+        raise InputError(
+            f"{entries['recipe.question_share'].where}: a share of 1 would leave the AR baseline no documents; "
+            "on real text, questions alone already run as a baseline"
+        )
+    if search.early_stopping and not settings.evaluation.every:
+        where = entries["search.early_stopping"].where
+        raise InputError(f"{where}: early stopping needs scores during training; set evaluation.every")
+    for start in search.start_with:
+        for key in start:
+            _check_searchable(key, entries[_START_WITH].where)
+        _check_params(settings, start, entries[_START_WITH].where)
+    for key, dimension in search.space.items():
+        where = entries[f"{SPACE}.{key}"].where
+        if isinstance(dimension, Range):
+            if search.method == "grid" or key.startswith("encoding."):
+                raise InputError(f"{where}: {key} needs a list of values here, not a range")
+            ends = (dimension.low, dimension.high)
+            dimension = [int(end) if is_whole(key) and end.is_integer() else end for end in ends]
+        for value in dimension:
+            _check_params(settings, {key: value}, where)
+
+
+def _check_params(settings: SweepSettings, params: Params, where: str) -> None:
+    try:
+        settings.with_params(params)
+    except ValidationError as error:
+        key, problem = first_problem(error)
+        raise InputError(f"{where}: {key}: {problem}") from None

@@ -1,0 +1,95 @@
+"""Builds `results.json` from the trials' folders, and pools several sweeps over their seeds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from raybias.errors import InputError
+from raybias.recall.settings import PLAIN, QUESTIONS_ONLY
+from raybias.scoring.by_position import Scores, paired_gain, score
+from raybias.scoring.predictions import Prediction, read_predictions
+from raybias.storage import read_stored
+from raybias.sweep.folder import RESULTS, read_manifest
+from raybias.sweep.settings import SweepSettings
+from raybias.sweep.trials import Trial, TrialFolder
+
+FORMAT = 1
+
+_SEED_KEYS = (
+    "seed",
+    "synthlang.seed",
+    "name",
+    "tracking.uri",
+    "tracking.experiment",
+    "resources.concurrent_trials",
+)
+
+
+def build_results(settings: SweepSettings, trials: Sequence[Trial], out: Path, seconds: float) -> dict[str, Any]:
+    """`best` and `baseline` are chosen on val alone. A tie goes to the earlier trial, and AR is the first."""
+    finished = [trial for trial in trials if trial.status == "finished"]
+    best = _highest([trial for trial in finished if not trial.recipe.startswith(QUESTIONS_ONLY)])
+    baseline = _highest([trial for trial in finished if trial.recipe == PLAIN])
+    manifest = read_manifest(out)
+    return {
+        "format": FORMAT,
+        "seconds": seconds,
+        "best": best,
+        "baseline": baseline,
+        "objective": settings.search.objective,
+        **{key: manifest[key] for key in ("machine", "corpus", "notes", "mlflow_run_id")},
+        "trials": [_entry(settings, trial, out, baseline) for trial in trials],
+    }
+
+
+def _highest(trials: Sequence[Trial]) -> str | None:
+    return max(trials, key=lambda trial: trial.score or 0.0).name if trials else None
+
+
+def _entry(settings: SweepSettings, trial: Trial, out: Path, baseline: str | None) -> dict[str, Any]:
+    own = settings.with_params(trial.params)
+    outcome = {} if trial.score is None else TrialFolder.of(out, trial.name).read_outcome()
+    gain = None
+    if outcome and baseline and baseline != trial.name:
+        gain = paired_gain((_on_test(out, trial.name), _on_test(out, baseline)))
+    return {
+        "name": trial.name,
+        "recipe": trial.recipe,
+        "settings": own.of_trial(),
+        "seed": own.seed,
+        "status": trial.status,
+        "error": trial.error,
+        "chosen_by": trial.chosen_by,
+        "mlflow_run_id": trial.mlflow_run_id,
+        "steps": outcome.get("steps"),
+        "tokens": outcome.get("tokens"),
+        "seconds": {"total": trial.seconds, "train": None, "evaluate": None} | outcome.get("seconds", {}),
+        "val": outcome.get("val"),
+        "test": outcome.get("test"),
+        "test_gain": gain,
+    }
+
+
+def _on_test(out: Path, name: str) -> list[Prediction]:
+    return read_predictions(TrialFolder.of(out, name).predictions("test"))
+
+
+def pool_over_seeds(outs: Sequence[Path]) -> dict[str, Scores]:
+    """Test scores of each sweep's baseline and best trial, and the gain, as means over the sweeps."""
+    pairs = []
+    seen: dict[tuple[Any, Any], Path] = {}
+    first = read_manifest(outs[0])["settings"]
+    for out in outs:
+        settings, results = read_manifest(out)["settings"], read_stored(out / RESULTS, FORMAT)
+        for key, value in first.items():
+            if key not in _SEED_KEYS and settings.get(key) != value:
+                raise InputError(f"{out}: {key} is {settings.get(key)}, but {value} in {outs[0]}")
+        seeds = (settings["seed"], settings.get("synthlang.seed"))
+        if seeds in seen:
+            raise InputError(f"{out}: has the same seed as {seen[seeds]}")
+        seen[seeds] = out
+        if not results["baseline"]:
+            raise InputError(f"{out}: its AR baseline did not finish")
+        pairs.append((_on_test(out, results["best"]), _on_test(out, results["baseline"])))
+    best, baselines = zip(*pairs, strict=True)
+    return {"AR": score(*baselines), "best on val": score(*best), "gain": paired_gain(*pairs)}

@@ -1,0 +1,162 @@
+"""Chooses the next trial: the baselines, the preset's starting points, then Optuna or the grid.
+
+The choice is a function of the settings and the trials so far, so a sweep resumes from its files alone.
+"""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from raybias.errors import InputError
+from raybias.recall.settings import QUESTIONS_ONLY, SWITCHES
+from raybias.sweep.settings import Params, Range, SweepSettings, is_active, is_whole, switch_of
+from raybias.sweep.trials import Trial
+
+DEFAULT_TRIALS = 12
+MAX_GRID = 10_000
+_ASKS = 50  # of each sampler, before it is taken to have nothing new
+
+
+@dataclass(frozen=True)
+class Proposal:
+    params: Params
+    chosen_by: str  # "baseline", "preset", "grid", "random" or "tpe"
+
+
+class Search:
+    def __init__(self, settings: SweepSettings, real_text: bool) -> None:
+        self._settings = settings
+        self._base = settings.flat()
+        search = settings.search
+        # Switches come first, since they decide which other settings are sampled.
+        self._space = dict(sorted(search.space.items(), key=lambda item: switch_of(item[0]) is not None))
+
+        plain = {f"recipe.{switch}": False for switch in SWITCHES}
+        baselines = [plain, plain | {"recipe.question_share": 1.0}] if real_text else [plain]
+        fixed = [Proposal(params, "baseline") for params in baselines]
+        fixed += [Proposal(params, "preset") for params in search.start_with]
+        if search.method == "grid":
+            fixed += [Proposal(params, "grid") for params in self._grid()]
+        distinct: dict[str, Proposal] = {}
+        for proposal in fixed:
+            distinct.setdefault(self._identity(proposal.params), proposal)
+
+        if search.method == "grid" and search.trials and len(distinct) > search.trials:
+            raise InputError(
+                f"the grid and the baselines make {len(distinct)} trials, but search.trials={search.trials}; "
+                "raise it, or set it to null"
+            )
+        wanted = len(distinct) if search.method == "grid" else search.trials or DEFAULT_TRIALS
+        self.trials = max(wanted, len(baselines))
+        self.fixed = list(distinct.values())[: self.trials]
+        self.random_start = max(1, self.trials // 3)  # finished trials that Optuna needs before it models them
+
+    @property
+    def most_concurrent(self) -> int:
+        """On a large cluster all trials could start at once, and then no score would guide any of them."""
+        return self.trials if len(self.fixed) == self.trials else math.ceil(self.trials / 2)
+
+    def propose(self, history: Sequence[Trial]) -> Proposal | None:
+        """None when the sweep is complete, or when everything in the space has been tried."""
+        import optuna
+
+        if len(history) >= self.trials:
+            return None
+        if len(history) < len(self.fixed):
+            return self.fixed[len(history)]
+        tried = {self._identity(trial.params) for trial in history}
+        seed = (self._settings.seed * 10_007 + len(history)) % 2**32
+        scored = [self._as_optuna(t) for t in history if t.score is not None and not _questions_only(t)]
+        samplers: dict[str, Any] = {"random": optuna.samplers.RandomSampler(seed)}
+        if len(scored) >= self.random_start:
+            samplers = {"tpe": optuna.samplers.TPESampler(n_startup_trials=0, seed=seed), **samplers}
+        for chosen_by, sampler in samplers.items():
+            study = _study(scored, sampler=sampler)
+            for _ in range(_ASKS):
+                asked = study.ask()
+                params = self._suggest(asked)
+                if self._identity(params) not in tried:
+                    return Proposal(params, chosen_by)
+                study.tell(asked, state=optuna.trial.TrialState.FAIL)
+        return None
+
+    def should_stop(self, trial: Trial, history: Sequence[Trial]) -> bool:
+        """The median rule: a trial stops when its best score so far is below finished trials' median."""
+        import optuna
+
+        if not self._settings.search.early_stopping or trial.chosen_by == "baseline":
+            return False
+        finished = [self._as_optuna(t) for t in history if t.status == "finished" and not _questions_only(t)]
+        pruner = optuna.pruners.MedianPruner(n_startup_trials=self.random_start)
+        running = _study(finished, pruner=pruner).ask()
+        for step, score in trial.curve.items():
+            running.report(score, step)
+        return running.should_prune()
+
+    def _suggest(self, asked: Any) -> Params:
+        params: Params = {}
+        for key, dimension in self._space.items():
+            if not is_active(key, self._base | params):
+                continue
+            if not isinstance(dimension, Range):
+                params[key] = asked.suggest_categorical(key, dimension)
+            elif is_whole(key):
+                params[key] = asked.suggest_int(key, int(dimension.low), int(dimension.high), log=dimension.log)
+            else:
+                value = asked.suggest_float(key, dimension.low, dimension.high, log=dimension.log)
+                # Three digits, so that the value shown is the value used.
+                params[key] = min(max(float(f"{value:.3g}"), dimension.low), dimension.high)
+        return params
+
+    def _as_optuna(self, trial: Trial) -> Any:
+        import optuna
+
+        values = self._settings.with_params(trial.params).of_trial()
+        known: dict[str, optuna.distributions.BaseDistribution] = {}
+        for key, dimension in self._space.items():
+            if key not in values:
+                continue
+            if not isinstance(dimension, Range):
+                if values[key] in dimension:
+                    known[key] = optuna.distributions.CategoricalDistribution(dimension)
+            elif values[key] is not None and dimension.low <= values[key] <= dimension.high:
+                low, high, log = dimension.low, dimension.high, dimension.log
+                known[key] = (
+                    optuna.distributions.IntDistribution(int(low), int(high), log)
+                    if is_whole(key)
+                    else optuna.distributions.FloatDistribution(low, high, log)
+                )
+        return optuna.trial.create_trial(
+            params={key: values[key] for key in known},
+            distributions=known,
+            value=trial.score,
+            intermediate_values=trial.curve,
+        )
+
+    def _grid(self) -> Iterator[Params]:
+        choices = {key: values for key, values in self._space.items() if isinstance(values, list)}
+        size = math.prod(map(len, choices.values()))
+        if size > MAX_GRID:
+            raise InputError(f"search.space: the grid has {size:,} points, and the limit is {MAX_GRID:,}")
+        for point in itertools.product(*choices.values()):
+            params = dict(zip(choices, point, strict=True))
+            yield {key: value for key, value in params.items() if is_active(key, self._base | params)}
+
+    def _identity(self, params: Params) -> str:
+        return json.dumps(self._settings.with_params(params).of_trial())
+
+
+def _questions_only(trial: Trial) -> bool:
+    return trial.chosen_by == "baseline" and trial.recipe == QUESTIONS_ONLY
+
+
+def _study(trials: Sequence[Any], **options: Any) -> Any:
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize", **options)
+    study.add_trials(trials)
+    return study

@@ -1,0 +1,128 @@
+"""The settings of a sweep, as one typed tree with dotted keys."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from raybias.corpus.synthlang import SynthLang
+from raybias.recall.settings import SWITCH_OF, Encoding, Evaluation, Recipe
+from raybias.reporting.store import Tracking
+from raybias.strict import Settings
+from raybias.training.settings import Training
+
+Params = dict[str, Any]  # dotted key to value
+
+Objective = Literal["em_mean", "em_overall", "em_worst", "f1_mean", "f1_overall", "f1_worst"]
+
+
+class Range(Settings):
+    low: float
+    high: float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("low must be below high")
+        if self.log and self.low <= 0:
+            raise ValueError("a log range must start above 0")
+        return self
+
+
+Dimension = Annotated[
+    Annotated[Range, Tag("range")] | Annotated[list[Any], Field(min_length=1), Tag("choices")],
+    Discriminator(lambda value: "range" if isinstance(value, dict | Range) else "choices"),
+]
+
+DEFAULT_SPACE: dict[str, Any] = {
+    "recipe.dar": [False, True],
+    "recipe.noise_ratio": Range(low=0.02, high=0.3, log=True),
+    "recipe.shuffle": [False, True],
+    "recipe.dropout": [False, True],
+    "recipe.dropout_rate": Range(low=0.05, high=0.5),
+}
+
+
+class Search(Settings):
+    method: Literal["optuna", "grid"] = "optuna"
+    trials: int | None = Field(None, ge=1, le=10_000)  # baselines included; None: 12, or the whole grid
+    objective: Objective = "em_mean"
+    early_stopping: bool = False
+    start_with: list[Params] = Field(default_factory=list)
+    space: dict[str, Dimension] = DEFAULT_SPACE
+
+
+class Resources(Settings):
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    workers: int = Field(1, ge=1)  # in each trial; on CUDA each has a GPU
+    cpus_per_worker: int = Field(1, ge=1)
+    concurrent_trials: int | None = Field(None, ge=1)  # None: as many as fit
+
+
+class SweepSettings(Settings):
+    model: str = Field(min_length=1)
+    corpus: str | None = Field(None, min_length=1)  # None: generate `synthlang`
+    seed: int = Field(0, ge=0, lt=2**32)
+    name: str = Field("sweep", pattern=r"^\w[\w.+-]*$", max_length=100)
+    synthlang: SynthLang | None = SynthLang()
+    encoding: Encoding = Encoding()
+    recipe: Recipe = Recipe()
+    training: Training = Training()
+    evaluation: Evaluation = Evaluation()
+    search: Search = Search()
+    resources: Resources = Resources()
+    tracking: Tracking = Tracking()
+
+    def with_params(self, params: Mapping[str, Any]) -> Self:
+        tree = self.model_dump()
+        for key, value in params.items():
+            *groups, leaf = key.split(".")
+            (tree[groups[0]] if groups else tree)[leaf] = value
+        return self.model_validate(tree)
+
+    def flat(self) -> Params:
+        """Every setting by dotted key, with no password."""
+        tree = self.model_dump() | {"tracking": self.tracking.without_secrets().model_dump()}
+        flat: Params = {}
+        for group, value in tree.items():
+            flat |= {f"{group}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {group: value}
+        return flat
+
+    def of_trial(self) -> Params:
+        """The settings that decide a trial's result, leaving out those of recipes that are switched off."""
+        flat = self.flat()
+        return {key: value for key, value in flat.items() if varies_by_trial(key) and is_active(key, flat)}
+
+
+def varies_by_trial(key: str) -> bool:
+    """Trials share the corpus, so that their answers can be paired, and the machines."""
+    return key.split(".")[0] in ("model", "seed", "encoding", "recipe", "training", "evaluation")
+
+
+def switch_of(key: str) -> str | None:
+    switch = SWITCH_OF.get(key.removeprefix("recipe."))
+    return switch and f"recipe.{switch}"
+
+
+def is_active(key: str, values: Mapping[str, Any]) -> bool:
+    switch = switch_of(key)
+    return switch is None or bool(values[switch])
+
+
+def is_whole(key: str) -> bool:
+    return KEY_TYPES[key] in (int, int | None)
+
+
+def _keys() -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    for name, field in SweepSettings.model_fields.items():
+        if isinstance(field.default, Settings):
+            keys |= {f"{name}.{k}": f.annotation for k, f in type(field.default).model_fields.items()}
+        else:
+            keys[name] = field.annotation
+    return keys
+
+
+KEY_TYPES = _keys()
+GROUPS = {key.split(".")[0] for key in KEY_TYPES if "." in key}

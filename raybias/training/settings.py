@@ -1,0 +1,47 @@
+"""How a model is optimised."""
+
+import math
+from typing import Literal
+
+from pydantic import Field
+
+from raybias.errors import InputError
+from raybias.strict import Settings
+
+
+class Training(Settings):
+    steps: int = Field(1000, ge=1)
+    batch_size: int = Field(32, ge=1)  # samples in one step, over all workers
+    micro_batch_size: int | None = Field(None, ge=1)  # most samples in one forward pass; None: no limit
+    learning_rate: float = Field(1e-5, gt=0)
+    warmup_steps: int = Field(0, ge=0)
+    decay: Literal["linear", "none"] = "linear"
+    beta1: float = Field(0.9, ge=0, lt=1)
+    beta2: float = Field(0.999, ge=0, lt=1)
+    weight_decay: float = Field(0.0, ge=0)
+    max_grad_norm: float = Field(1.0, ge=0)  # 0: no clipping
+    zero_stage: int | None = Field(0, ge=0, le=3)  # None: plain PyTorch, without DeepSpeed
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    log_every: int = Field(25, ge=1)
+    checkpoint_every: int = Field(500, ge=0)  # 0: no checkpoints
+
+    def learning_rate_at(self, step: int) -> float:
+        """The rate of the update with this number, from 0. It is never zero, so every step counts."""
+        if step < self.warmup_steps:
+            return self.learning_rate * (step + 1) / self.warmup_steps
+        if self.decay == "none":
+            return self.learning_rate
+        return self.learning_rate * (self.steps - step) / (self.steps - self.warmup_steps)
+
+    def micro_batches(self, workers: int) -> int:
+        """How many forward passes each worker makes in one step. ZeRO needs as many on every worker."""
+        return math.ceil(self.batch_size / (workers * (self.micro_batch_size or self.batch_size)))
+
+    def check(self, workers: int) -> None:
+        if self.micro_batches(workers) * workers > self.batch_size:
+            raise InputError(
+                f"training.batch_size={self.batch_size} cannot fill {self.micro_batches(workers)} "
+                f"micro-batch(es) on each of {workers} workers; make it a multiple of resources.workers"
+            )
+        if self.zero_stage is None and self.precision == "bf16":
+            raise InputError("training.precision=bf16 needs DeepSpeed; set training.zero_stage to 0, 1, 2 or 3")

@@ -10,6 +10,8 @@ from typing import Any
 
 from raybias.errors import InputError
 
+_LITTER = {".DS_Store", "Thumbs.db"}  # what file managers leave in any folder they show
+
 
 def _scratch_beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
@@ -35,7 +37,9 @@ def new_folder(path: Path) -> Iterator[Path]:
     make_folder(scratch, shown_as=path)
     try:
         yield scratch
-        if path.exists():
+        if path == Path.cwd():
+            _move_contents(scratch, path)
+        elif path.exists():
             old = path.rename(_scratch_beside(path))
             scratch.rename(path)
             shutil.rmtree(old)
@@ -43,6 +47,14 @@ def new_folder(path: Path) -> Iterator[Path]:
             scratch.rename(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _move_contents(source: Path, target: Path) -> None:
+    """Replacing the current folder itself would leave the user's shell in a deleted one."""
+    for entry in list(target.iterdir()):
+        shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+    for entry in list(source.iterdir()):
+        entry.rename(target / entry.name)
 
 
 def make_folder(path: Path, shown_as: Path | None = None) -> None:
@@ -58,10 +70,10 @@ def check_destination(path: Path, *, overwrite: bool, entries: set[str], marker:
         return
     if not path.is_dir():
         raise InputError(f"{path}: is a file, and the output is a folder")
-    found = {entry.name for entry in path.iterdir()}
+    found = {entry.name for entry in path.iterdir()} - _LITTER
     if not found:
         return
-    foreign = sorted(name for name in found - entries if not name.startswith("."))
+    foreign = sorted(name for name in found - entries if not name.endswith(".partial"))
     if foreign or marker not in found:
         example = (foreign or sorted(found))[0]
         raise InputError(f"{path}: holds files that this command did not write ({example}); choose another --out")

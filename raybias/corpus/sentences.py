@@ -16,7 +16,9 @@ def sentence_spans(text: str, title: str) -> tuple[Span, ...]:
     starts = {0}
     for sentence in _sentencizer()(text).sents:
         start = _with_opening_marks(text, sentence.start_char)
-        if not any(first < start < last for first, last in mentions):
+        # A title may end in a full stop, and its sentence go on.
+        goes_on = text[start : start + 1].islower()
+        if not any(first < start < last + 2 * goes_on for first, last in mentions):
             starts.add(start)
     spans = []
     for start, end in pairwise([*sorted(starts), len(text)]):

@@ -17,6 +17,7 @@ _DEFAULTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Ray's workers run at nice 15, and starve beside an ordinary busy program.
     "RAY_worker_niceness": "0",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process for each trial, of use only in a cloud
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     # glibc otherwise returns each step's large tensors to the kernel, and faults them in again.
     "MALLOC_TRIM_THRESHOLD_": str(2**31),

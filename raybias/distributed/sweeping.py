@@ -101,7 +101,7 @@ def _prepare_folder(plan: Plan, out: Path, machine: str) -> None:
 def _run_trials(terminal: Terminal, plan: Plan, out: Path, tracker: Tracker, concurrent: int, cuda: bool) -> SweepRun:
     from raybias.distributed.tuning import run_trials
 
-    with SweepProgress(terminal, plan.search.trials) as progress:
+    with SweepProgress(terminal, plan.search.trials, concurrent) as progress:
         run = SweepRun(plan, out, tracker, progress)
         try:
             run_trials(run, concurrent, cuda, out / layout.RAY)

@@ -1,6 +1,9 @@
 """A sweep's progress with its time remaining: a bar on a terminal, a line now and then in a file."""
 
+import heapq
 import time
+from dataclasses import dataclass
+from statistics import fmean
 from typing import Self
 
 from rich.progress import BarColumn, Progress, TextColumn
@@ -16,15 +19,48 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
 
 
+@dataclass
+class Pace:
+    """One trial's reports, each a time and the share of its steps done by then."""
+
+    launched: float
+    first: tuple[float, float] | None = None
+    latest: tuple[float, float] | None = None
+    ended: bool = False
+
+    @property
+    def share(self) -> float:
+        return 1.0 if self.ended else self.latest[1] if self.latest else 0.0
+
+
+def seconds_left(paces: list[Pace], waiting: int, concurrent: int, now: float) -> float | None:
+    """Times start-up and steps apart, because start-up would swamp an early estimate. None before it can tell."""
+    steps, start_ups = [], []
+    for pace in paces:
+        if pace.first and pace.latest and pace.latest[1] > pace.first[1]:
+            steps.append((pace.latest[0] - pace.first[0]) / (pace.latest[1] - pace.first[1]))
+            start_ups.append(max(0.0, pace.first[0] - pace.launched - steps[-1] * pace.first[1]))
+    if not steps:
+        return None
+    training, start_up = fmean(steps), fmean(start_ups)
+    slots = [
+        (1 - pace.share) * training + (0.0 if pace.first else max(0.0, start_up - (now - pace.launched)))
+        for pace in paces
+        if not pace.ended
+    ]
+    slots = sorted(slots + [0.0] * (concurrent - len(slots)))
+    for _ in range(waiting):
+        heapq.heapreplace(slots, slots[0] + start_up + training)
+    return max(slots)
+
+
 class SweepProgress:
-    def __init__(self, terminal: Terminal, trials: int) -> None:
+    def __init__(self, terminal: Terminal, trials: int, concurrent: int) -> None:
         self._terminal = terminal
         self._trials = trials
-        self._done: dict[str, float] = {}  # each trial's share of its steps
-        self._ended = 0
-        self._done_before = 0
-        self._started = time.monotonic()
-        self._last_line = self._started - _SECONDS_BETWEEN_LINES
+        self._concurrent = concurrent
+        self._paces: dict[str, Pace] = {}
+        self._last_line = time.monotonic() - _SECONDS_BETWEEN_LINES
         self._bar = Progress(
             BarColumn(bar_width=24),
             TextColumn("{task.description}", markup=False),
@@ -47,25 +83,28 @@ class SweepProgress:
     def expect(self, trials: int) -> None:
         self._trials = trials
 
+    def launch(self, name: str) -> None:
+        self._paces[name] = Pace(time.monotonic())
+
     def skip(self, name: str) -> None:
         """Counts a trial that an earlier launch finished."""
-        self._done[name] = 1.0
-        self._done_before += 1
-        self._ended += 1
+        self._paces[name] = Pace(time.monotonic(), ended=True)
 
     def advance(self, name: str, share: float) -> None:
-        self._done[name] = share
-        done, now = sum(self._done.values()), time.monotonic()
-        if done <= self._done_before:
-            return
-        left = (now - self._started) * (self._trials - done) / (done - self._done_before)
-        text = f"{done / self._trials:.0%}, {self._ended} of {self._trials} trials done, about {duration(left)} left"
-        self._bar.update(self._task, completed=done / self._trials, description=text)
-        if self._bar.disable and now - self._last_line >= _SECONDS_BETWEEN_LINES:
-            self._last_line = now
-            self._terminal.say(f"  {text}")
+        pace, now = self._paces[name], time.monotonic()
+        pace.latest = (now, share)
+        pace.first = pace.first or pace.latest
+        paces = list(self._paces.values())
+        done = sum(pace.share for pace in paces) / self._trials
+        left = seconds_left(paces, self._trials - len(paces), self._concurrent, now)
+        text = f"{done:.0%}, {sum(pace.ended for pace in paces)} of {self._trials} trials done"
+        if left is not None:
+            text += f", about {duration(left)} left"
+            if self._bar.disable and now - self._last_line >= _SECONDS_BETWEEN_LINES:
+                self._last_line = now
+                self._terminal.say(f"  {text}")
+        self._bar.update(self._task, completed=done, description=text)
 
     def finish(self, name: str, outcome: str) -> None:
-        self._ended += 1
+        self._paces[name].ended = True
         self._terminal.say(f"{name} {outcome}")
-        self.advance(name, 1.0)

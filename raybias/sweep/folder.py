@@ -17,8 +17,8 @@ FORMAT = 1
 RUNS = Path("runs")
 MANIFEST, RESULTS, PLOT, LOG = "sweep.json", "results.json", "by_position.png", "sweep.log"
 CORPUS, TOKENS, RAY = "corpus", "tokens", "ray"
-_ENTRIES = {MANIFEST, RESULTS, PLOT, LOG, CORPUS, TOKENS, RAY, "trials"}
 _LOCK = ".lock"
+_ENTRIES = {MANIFEST, RESULTS, PLOT, LOG, CORPUS, TOKENS, RAY, _LOCK, "trials"}
 
 # These change no result, and are what one adjusts before resuming on a machine that ran out of memory.
 _FREE_ON_RESUME = ("resources.concurrent_trials", "name", "corpus")

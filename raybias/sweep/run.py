@@ -45,7 +45,7 @@ class SweepRun:
         )
         trial.save(folder)
         self._launched[trial.name] = time.monotonic()
-        self._progress.advance(trial.name, 0.0)
+        self._progress.launch(trial.name)
         return Job(
             # Workers never talk to MLflow, so they are not given its password.
             settings.model_copy(update={"tracking": settings.tracking.without_secrets()}),

@@ -1,0 +1,21 @@
+"""Runs raybias as a user does."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+RAYBIAS = [str(Path(sys.executable).with_name("raybias"))]
+TUNE_DAR = [sys.executable, str(ROOT / "experiments" / "tune_dar.py")]
+
+
+def run(command, *arguments, cwd, env=None):
+    return subprocess.run(
+        [*command, *map(str, arguments)], cwd=cwd, env=env, capture_output=True, text=True, timeout=900
+    )
+
+
+def write_lines(path, *rows):
+    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), "utf-8")
+    return path

@@ -1,0 +1,43 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from raybias.corpus.store import save_corpus
+from raybias.recall.encoding import encode
+from raybias.recall.settings import Encoding
+from tests import tiny
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+# No test may reach a cluster or a tracking server that the person running it happens to have.
+os.environ["RAY_ADDRESS"] = "local"
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    return tiny.corpus()
+
+
+@pytest.fixture(scope="session")
+def corpus_folder(corpus, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    save_corpus(corpus, folder, {})
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    return tiny.tokenizer()
+
+
+@pytest.fixture(scope="session")
+def tokens(corpus, tokenizer):
+    return encode(corpus, tokenizer, Encoding())[0]
+
+
+@pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    return tiny.model("llama", tmp_path_factory.mktemp("llama"))

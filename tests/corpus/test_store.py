@@ -1,0 +1,53 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from raybias.corpus.records import Corpus
+from raybias.corpus.store import check_corpus_destination, load_corpus, save_corpus
+from raybias.errors import InputError
+from raybias.storage import new_folder
+
+
+def test_a_corpus_loads_as_it_was_saved(corpus, corpus_folder, tmp_path):
+    assert load_corpus(corpus_folder) == corpus
+    save_corpus(Corpus(corpus.documents, ()), tmp_path, {})
+    assert load_corpus(tmp_path) == Corpus(corpus.documents, ())
+
+
+def test_a_corpus_stored_in_format_1_still_opens(corpus):
+    assert load_corpus(Path(__file__).parent / "format_1") == corpus
+
+
+def test_a_lost_file_or_a_later_format_is_refused(corpus, tmp_path):
+    save_corpus(corpus, tmp_path, {})
+    (tmp_path / "questions" / "0.parquet").unlink()
+    with pytest.raises(InputError, match="do not match the fingerprint"):
+        load_corpus(tmp_path)
+    (tmp_path / "corpus.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="later release"):
+        load_corpus(tmp_path)
+
+
+def test_overwrite_replaces_a_corpus_but_never_other_files(corpus, tmp_path):
+    save_corpus(corpus, tmp_path, {})
+    with pytest.raises(InputError, match="pass --overwrite"):
+        check_corpus_destination(tmp_path, overwrite=False)
+    check_corpus_destination(tmp_path, overwrite=True)
+    (tmp_path / ".git").mkdir()
+    with pytest.raises(InputError, match=r"did not write \(\.git\)"):
+        check_corpus_destination(tmp_path, overwrite=True)
+
+
+def test_a_failed_write_leaves_the_old_folder_and_nothing_else(corpus, tmp_path):
+    save_corpus(corpus, tmp_path / "c", {})
+    with pytest.raises(OSError, match="disk full"), new_folder(tmp_path / "c"):
+        raise OSError("disk full")
+    assert [path.name for path in tmp_path.iterdir()] == ["c"]
+    assert load_corpus(tmp_path / "c") == corpus
+
+
+def test_writing_into_an_empty_current_folder_keeps_that_folder(corpus, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_corpus(corpus, Path(), {})
+    assert load_corpus(Path()) == corpus

@@ -1,0 +1,72 @@
+"""Training runs for real gloo workers. All of them share one start of the processes, which is the slow part."""
+
+import os
+import sys
+from itertools import islice
+
+import torch
+import torch.distributed as dist
+
+from raybias.recall.answering import predict
+from raybias.recall.encoding import encode
+from raybias.recall.settings import Encoding, Evaluation, Recipe
+from raybias.recall.task import RecallTask
+from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
+from raybias.training.engines import build_engine
+from raybias.training.loop import train
+from raybias.training.settings import Training
+from tests import tiny
+
+STAGES = [None, 0, 1, 2, 3]
+BASE = {"steps": 4, "batch_size": 4, "learning_rate": 1e-3, "warmup_steps": 2, "weight_decay": 0.1}
+LEARNING_RATES = [5e-4, 1e-3, 1e-3, 5e-4]
+RECIPE = Recipe(dar=True, shuffle=True, question_share=0.5)
+ENCODING = Encoding(max_tokens=33)  # cuts the longer documents into pieces
+EVALUATION = Evaluation(batch_size=3)  # three batches for seven questions: two workers get unequal shares
+
+
+def weights(lm):
+    import deepspeed
+
+    with deepspeed.zero.GatheredParameters(list(lm.parameters())):
+        return {name: parameter.detach().clone() for name, parameter in lm.named_parameters()}
+
+
+def worker(rank, workers, source, folder):
+    ranks = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": workers}
+    os.environ.update({name: str(value) for name, value in ranks.items()}, DS_ACCELERATOR="cpu")
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    torch.set_num_threads(1)
+    dist.init_process_group("gloo", f"file://{folder}/group", rank=rank, world_size=workers)
+    corpus, tokenizer = tiny.corpus(), tiny.tokenizer()
+    tokens, _ = encode(corpus, tokenizer, ENCODING)
+
+    def run(recipe=RECIPE, stop_after=None, checkpoints=None, **changes):
+        settings = Training(**BASE | changes)
+        task = RecallTask(source, tokens, recipe, settings.batch_size, seed=0)
+        engine = build_engine(task.model, settings, torch.device("cpu"))
+        progress = restore_checkpoint(engine, checkpoints) if checkpoints else Progress()
+        updates = []
+        for update in islice(train(task, engine, settings, 0, progress), stop_after):
+            updates.append(update)
+            if checkpoints:
+                save_checkpoint(engine, checkpoints, update.progress)
+            if update.progress.step in (2, settings.steps):
+                predictions = predict(task.model.lm, tokenizer, corpus, tokens, "val", EVALUATION, 0)
+        return {"updates": updates, "weights": weights(task.model.lm), "predictions": predictions}
+
+    results = {}
+    for stage in STAGES:
+        for micro in (None, 1):
+            results[stage, micro] = run(zero_stage=stage, micro_batch_size=micro)
+        if workers > 1:
+            # Ten documents and two a step: step 7 is in the middle of the second pass.
+            long = {"recipe": RECIPE.model_copy(update={"dropout": True}), "zero_stage": stage, "steps": 10}
+            results[stage, "unbroken"] = run(**long)
+            run(**long, stop_after=7, checkpoints=folder / f"stage-{stage}")
+            results[stage, "resumed"] = run(**long, checkpoints=folder / f"stage-{stage}")
+            if stage is not None:
+                results[stage, "bf16"] = run(zero_stage=stage, micro_batch_size=1, precision="bf16")
+    if rank == 0:
+        torch.save(results, folder / "results.pt")
+    dist.destroy_process_group()

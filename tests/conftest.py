@@ -6,6 +6,7 @@ from hypothesis import settings
 from raybias.corpus.store import save_corpus
 from raybias.recall.encoding import encode
 from raybias.recall.settings import Encoding
+from raybias.reporting.store import OFFLINE_ENVIRONMENT
 from tests import tiny
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -14,6 +15,7 @@ settings.load_profile("quick")
 # No test may reach a cluster or a tracking server that the person running it happens to have.
 os.environ["RAY_ADDRESS"] = "local"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.update(OFFLINE_ENVIRONMENT)
 
 
 @pytest.fixture(scope="session")

@@ -76,10 +76,8 @@ def load_corpus(folder: Path) -> Corpus:
 
 
 def read_tables(folder: Path, *, synthetic: bool) -> Corpus:
-    documents = tuple(
-        Document(**row | {"spans": tuple(map(tuple, row["spans"]))}) for row in _rows(folder, "documents")
-    )
-    questions = tuple(Question(**row | {"answers": tuple(row["answers"])}) for row in _rows(folder, "questions"))
+    documents = tuple(Document(spans=tuple(map(tuple, row.pop("spans"))), **row) for row in _rows(folder, "documents"))
+    questions = tuple(Question(answers=tuple(row.pop("answers")), **row) for row in _rows(folder, "questions"))
     return Corpus(documents, questions, synthetic)
 
 

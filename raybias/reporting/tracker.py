@@ -88,7 +88,7 @@ class Tracker:
 
 
 def _metric_values(split: str, scores: Scores) -> dict[str, float]:
-    values = {}
+    values: dict[str, float | None] = {}
     for metric in METRICS:
         values |= {f"{split}/{metric}_{summary}": scores[f"{metric}_{summary}"] for summary in SUMMARIES}
         for row in scores["by_position"]:

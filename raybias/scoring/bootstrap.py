@@ -56,7 +56,7 @@ def _by_document(
     """Sums and counts, each (documents, groups + 1); the last column holds the unlocated."""
     documents = [f"document {p.document_id}" if p.document_id else f"question {p.id}" for p in predictions]
     _, rows = np.unique(documents, return_inverse=True)
-    columns = [groups.index(p.group) if p.group else len(groups) for p in predictions]
+    columns = np.array([groups.index(p.group) if p.group else len(groups) for p in predictions])
     sums, counts = np.zeros((2, rows.max() + 1, len(groups) + 1))
     np.add.at(sums, (rows, columns), values)
     np.add.at(counts, (rows, columns), 1)

@@ -17,7 +17,10 @@ from raybias.sweep.trials import Trial
 
 DEFAULT_TRIALS = 12
 MAX_GRID = 10_000
-_ASKS = 50  # of each sampler, before it is taken to have nothing new
+_ASKS = 30  # of each sampler, before it is taken to have nothing new
+# TPE draws candidates near the good trials and keeps the most promising. Among switches that is often
+# the best trial itself, every time; with fewer candidates it settles for a neighbour.
+_TPE_CANDIDATES = (24, 4, 1)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Search:
         # Switches come first, since they decide which other settings are sampled.
         self._space = dict(sorted(search.space.items(), key=lambda item: switch_of(item[0]) is not None))
 
-        plain = {f"recipe.{switch}": False for switch in SWITCHES}
+        plain: Params = {f"recipe.{switch}": False for switch in SWITCHES}
         baselines = [plain, plain | {"recipe.question_share": 1.0}] if real_text else [plain]
         fixed = [Proposal(params, "baseline") for params in baselines]
         fixed += [Proposal(params, "preset") for params in search.start_with]
@@ -70,10 +73,11 @@ class Search:
         tried = {self._identity(trial.params) for trial in history}
         seed = (self._settings.seed * 10_007 + len(history)) % 2**32
         scored = [self._as_optuna(t) for t in history if t.score is not None and not _questions_only(t)]
-        samplers: dict[str, Any] = {"random": optuna.samplers.RandomSampler(seed)}
-        if len(scored) >= self.random_start:
-            samplers = {"tpe": optuna.samplers.TPESampler(n_startup_trials=0, seed=seed), **samplers}
-        for chosen_by, sampler in samplers.items():
+        samplers: list[tuple[str, Any]] = [
+            ("tpe", optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, seed=seed))
+            for candidates in (_TPE_CANDIDATES if len(scored) >= self.random_start else ())
+        ]
+        for chosen_by, sampler in [*samplers, ("random", optuna.samplers.RandomSampler(seed))]:
             study = _study(scored, sampler=sampler)
             for _ in range(_ASKS):
                 asked = study.ask()

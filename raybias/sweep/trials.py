@@ -34,7 +34,8 @@ class Trial:
     def load(cls, folder: "TrialFolder") -> Self:
         stored = read_stored(folder.record, FORMAT)
         del stored["format"]
-        return cls(**stored | {"curve": {int(step): score for step, score in stored["curve"].items()}})
+        stored["curve"] = {int(step): score for step, score in stored["curve"].items()}
+        return cls(**stored)
 
 
 @dataclass(frozen=True)

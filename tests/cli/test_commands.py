@@ -1,0 +1,132 @@
+import json
+import os
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from raybias.corpus.records import Corpus
+from raybias.corpus.store import save_corpus
+from tests import tiny
+from tests.commands import RAYBIAS, TUNE_DAR, run, write_lines
+
+
+class RefusingHub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        self.send_response(401)
+        self.send_header("X-Error-Code", "GatedRepo" if "gated" in self.path else "RepoNotFound")
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path_factory):
+    """An empty model cache, and a hub that refuses everything."""
+    with HTTPServer(("127.0.0.1", 0), RefusingHub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        server.asked = []
+        server.environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HOME": str(tmp_path_factory.mktemp("cache")),
+        }
+        yield server
+        server.shutdown()
+
+
+def assert_refused(done, message, folder):
+    assert done.returncode == 2, done.stderr
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("error: ")
+    assert message in line
+    assert not (folder / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["training.stesp=5"], "the nearest is training.steps"),
+        (["recipe.noise_ratio=1.5"], "recipe.noise_ratio: should be less than or equal to 1, not 1.5"),
+        (["corpus=nowhere"], "nowhere: no such corpus folder"),
+        (["--preset", "nowhere.yaml"], "nowhere.yaml: no such preset or file"),
+        (["--preset", "wiki2023"], "pass corpus=DIR"),
+        (["model=./nowhere"], "model ./nowhere: no such folder"),
+        (["model=some/unknown"], "model some/unknown: is neither a folder nor on the hub"),
+        (["model=some/gated"], "model some/gated: is gated; accept its terms"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2_before_anything_starts(arguments, message, hub, tmp_path):
+    assert_refused(run(TUNE_DAR, *arguments, cwd=tmp_path, env=hub.environment), message, tmp_path)
+
+
+def test_a_corpus_too_small_to_split_is_refused(corpus, tmp_path):
+    save_corpus(Corpus(corpus.documents, tuple(corpus.questions_in("train"))), tmp_path / "c", {})
+    assert_refused(run(TUNE_DAR, "corpus=c", cwd=tmp_path), "c: has no val questions", tmp_path)
+
+
+def test_a_trial_larger_than_the_machine_is_refused_at_once(llama, tmp_path):
+    done = run(TUNE_DAR, f"model={llama.name}", "resources.cpus_per_worker=9999", cwd=tmp_path)
+    assert_refused(done, "a trial needs 1 worker(s), each with 9999 CPU(s)", tmp_path)
+
+
+def test_searching_dropout_on_a_model_without_it_is_refused(tmp_path):
+    tiny.model("mamba", tmp_path / "m")
+    assert_refused(run(TUNE_DAR, "model=m", cwd=tmp_path), "has no attention dropout", tmp_path)
+
+
+@pytest.mark.parametrize(("preset", "trials"), [("laptop", 6), ("smoke", 4), ("synthlang", 8), ("wiki2023", 9)])
+def test_a_dry_run_prints_the_plan_and_downloads_and_writes_nothing(preset, trials, hub, tmp_path):
+    secret = "tracking.uri=postgresql://ann:hunter2@127.0.0.1/runs"
+    done = run(TUNE_DAR, "--preset", preset, "--dry-run", secret, cwd=tmp_path, env=hub.environment)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith(f"raybias: preset {preset}, model ")
+    assert f"{trials} trials" in done.stdout
+    assert "not in the cache" in done.stdout.split("Not checked")[1]
+    assert "hunter2" not in done.stdout
+    assert (hub.asked, list(tmp_path.iterdir())) == ([], [])
+
+
+def test_a_corpus_survives_export_and_import(tmp_path):
+    def corpus(*arguments):
+        done = run(RAYBIAS, "corpus", *arguments, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    corpus("synthlang", "--people", 20, "--out", "a")
+    corpus("export", "a", "--out", "b")
+    corpus("import", "--docs", "b/documents.jsonl", "--questions", "b/questions.jsonl", "--out", "c")
+    first, second = (json.loads(corpus("show", folder, "--json")) for folder in "ac")
+    expected = {
+        "documents": 20,
+        "sentences": 100,
+        "questions": 100,
+        "unlocated": 0,
+        "by_position": dict.fromkeys("12345", 20),
+    }
+    assert {key: first[key] for key in expected} == {key: second[key] for key in expected} == expected
+    assert first["by_split"] == second["by_split"]
+
+
+def test_a_missing_file_or_a_broken_line_writes_nothing(tmp_path):
+    write_lines(tmp_path / "d.jsonl", {"title": "T", "text": "One."})
+    (tmp_path / "q.jsonl").write_text('{"title": "T", "question": "Q?", "answer": "One"}\n{"title": \n')
+    for name, message in [("q.jsonl", "q.jsonl:2: broken JSON"), ("x.jsonl", "x.jsonl: no such file")]:
+        done = run(RAYBIAS, "corpus", "import", "--docs", "d.jsonl", "--questions", name, "--out", "runs", cwd=tmp_path)
+        assert_refused(done, message, tmp_path)
+
+
+def test_the_ui_says_when_there_is_nothing_to_show(tmp_path):
+    assert_refused(run(RAYBIAS, "ui", cwd=tmp_path), "no MLflow database here", tmp_path)
+
+
+@pytest.mark.parametrize("module", ["raybias.cli", "raybias.sweep.worker"])
+def test_importing_loads_no_library_that_is_not_yet_needed(module, tmp_path):
+    heavy = "{'ray', 'mlflow', 'deepspeed', 'spacy', 'transformers'}"
+    done = run([sys.executable, "-c", f"import sys, {module}; print({heavy} & set(sys.modules))"], cwd=tmp_path)
+    assert done.stdout == "set()\n", done.stderr

@@ -1,0 +1,112 @@
+"""Whole sweeps of a tiny model, on several workers and with things going wrong."""
+
+import json
+import os
+import signal
+
+import pytest
+from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoint
+from torch.testing import assert_close
+
+from raybias.corpus.synthlang import SynthLang, generate
+from raybias.distributed.cluster import connected
+from raybias.distributed.data import build_synthlang
+from raybias.recall.samples import Samples
+from raybias.recall.settings import Recipe
+from tests.commands import TUNE_DAR
+from tests.distributed.watched import Watched
+from tests.training.reference import plain_training
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def start(llama, corpus_folder, tmp_path):
+    (tmp_path / "tiny.yaml").write_text(
+        f"model: {llama.name}\ncorpus: {corpus_folder}\nresources.device: cpu\n"
+        "training: {steps: 4, batch_size: 4, learning_rate: 1e-3, decay: none, log_every: 1}\n"
+    )
+    return lambda *arguments: Watched(TUNE_DAR, "--preset", "tiny.yaml", *arguments, folder=tmp_path)
+
+
+def trials_of(sweep):
+    return {t["name"]: t for t in json.loads((sweep.folder / "runs/tiny/results.json").read_text())["trials"]}
+
+
+def test_two_ray_workers_under_zero_3_match_a_plain_loop(start, llama, tokens):
+    sweep = start(
+        "resources.workers=2", "training.zero_stage=3", "training.micro_batch_size=1", "search.trials=2"
+    ).wait()
+    assert sweep.process.returncode == 0, sweep.output
+    client, runs = sweep.mlflow()
+    for name, recipe in {"01-ar": Recipe(), "02-questions_only": Recipe(question_share=1.0)}.items():
+        losses, _, lm = plain_training(llama.name, Samples(tokens, recipe, 4, 0), 4, [1e-3] * 4, 1.0, 0.0)
+        logged = client.get_metric_history(runs[name].info.run_id, "train/loss")
+        assert [point.value for point in logged] == pytest.approx(losses, rel=1e-5)
+        saved = get_fp32_state_dict_from_zero_checkpoint(
+            sweep.folder / "runs/tiny/trials" / name / "checkpoints/step-4"
+        )
+        assert_close(
+            {key.removeprefix("lm."): value for key, value in saved.items()}, lm.state_dict(), rtol=0, atol=2e-5
+        )
+    assert trials_of(sweep)["01-ar"]["val"]["n"] == 7
+
+
+def test_a_trial_that_diverges_fails_alone_and_a_losing_one_is_stopped(start):
+    # With two languages, any model that learns the form of an answer scores about 50.
+    corpus = ["corpus=null", "synthlang.people=60", "synthlang.languages=2", "synthlang.facts=1"]
+    training = ["training.steps=400", "training.learning_rate=0.01", "training.log_every=100", "evaluation.every=100"]
+    starts = "search.start_with=[{training.learning_rate: 1e30}, {training.learning_rate: 1e-12}]"
+    search = [starts, "search.trials=3", "search.early_stopping=true", "resources.concurrent_trials=1"]
+    sweep = start(*corpus, *training, *search).wait()
+    assert sweep.process.returncode == 0, sweep.output
+    learnt, diverged, stopped = trials_of(sweep).values()
+    assert [trial["status"] for trial in (learnt, diverged, stopped)] == ["finished", "failed", "stopped"]
+    assert "02-ar failed: diverged at step" in sweep.output
+    assert stopped["steps"] < 400
+    assert stopped["test"]["n"] == 6
+    statuses = {name: run.info.status for name, run in sweep.mlflow()[1].items()}
+    assert statuses == {"tiny": "FINISHED", "01-ar": "FINISHED", "02-ar": "FAILED", "03-ar": "FINISHED"}
+    assert sweep.survivors == []
+
+
+def test_a_sweep_in_which_everything_fails_exits_with_1(start):
+    sweep = start("training.learning_rate=1e30", "search.trials=2").wait()
+    assert sweep.process.returncode == 1
+    assert "error: no recipe finished" in sweep.output
+    assert {run.info.status for run in sweep.mlflow()[1].values()} == {"FAILED"}
+
+
+def test_ctrl_c_leaves_nothing_running_and_resume_continues_the_same_runs(start, tmp_path):
+    arguments = ["search.trials=3", "search.start_with=[{training.steps: 1500}]"]
+    arguments += ["training.checkpoint_every=100", "training.log_every=100"]
+    trials = tmp_path / "runs/tiny/trials"
+
+    def third_is_under_way():
+        records = [json.loads(path.read_text())["status"] for path in trials.glob("*/trial.json")]
+        return records.count("finished") == 2 and any(trials.glob("03-ar/checkpoints/step-*"))
+
+    first = start(*arguments).wait(until=third_is_under_way)
+    os.killpg(first.process.pid, signal.SIGINT)
+    first.wait(timeout=60)
+    assert (first.process.returncode, first.survivors) == (1, [])
+    assert "--resume --out runs/tiny" in first.output
+    before = first.mlflow()[1]
+    assert [before[name].info.status for name in ("tiny", "01-ar", "03-ar")] == ["KILLED", "FINISHED", "KILLED"]
+
+    second = start(*arguments, "--resume").wait()
+    assert second.process.returncode == 0, second.output
+    client, after = second.mlflow()
+    assert {name: (run.info.run_id, "FINISHED") for name, run in before.items()} == {
+        name: (run.info.run_id, run.info.status) for name, run in after.items()
+    }
+    assert after["01-ar"].info.end_time == before["01-ar"].info.end_time
+    steps = [point.step for point in client.get_metric_history(after["03-ar"].info.run_id, "train/loss")]
+    assert (steps.count(100), max(steps)) == (1, 1500)
+
+
+def test_ray_data_builds_the_same_corpus_from_any_number_of_blocks(tmp_path):
+    settings = SynthLang(people=50, seed=4)
+    with connected(None):
+        built = build_synthlang(settings, tmp_path / "corpus", people_per_block=7)
+    assert built == generate(settings)

@@ -1,0 +1,90 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from raybias.errors import InputError
+from raybias.reporting.leaderboard import show_leaderboard
+from raybias.reporting.terminal import Terminal
+from raybias.scoring.by_position import score
+from raybias.scoring.predictions import Prediction, write_predictions
+from raybias.storage import write_json
+from raybias.sweep.folder import choose_folder, locked, write_manifest
+from raybias.sweep.presets import load_settings
+from raybias.sweep.results import build_results, pool_over_seeds
+from raybias.sweep.trials import Trial, TrialFolder
+
+ASKED = [Prediction(str(n), str(n), "Q?", ["yes"], 1 + n % 2, str(1 + n % 2), None, "no") for n in range(100)]
+
+
+def sweep(out, rows, *overrides):
+    """Each row is (name, status, val score, test score)."""
+    settings, trials = load_settings("laptop", overrides), []
+    facts = {"machine": "", "corpus": {"synthetic": True}, "notes": [], "mlflow_run_id": None}
+    write_manifest(out, {"settings": settings.flat(), **facts})
+    for name, status, val, test in rows:
+        trials.append(Trial(name, name[3:], {}, "preset", status, "out of memory" * (val is None), curve={1: val}))
+        if val is not None:
+            folder = TrialFolder.of(out, name)
+            runs = [[replace(p, prediction="yes") for p in ASKED[:right]] + ASKED[right:] for right in (val, test)]
+            write_predictions(folder.predictions("test"), runs[1])
+            folder.write_outcome({"steps": 1, "tokens": 1, "val": score(runs[0]), "test": score(runs[1])})
+    results = build_results(settings, trials, out, 1.0)
+    write_json(out / "results.json", results)
+    return results
+
+
+def test_the_best_and_the_baseline_are_chosen_on_val_among_finished_recipes(tmp_path, capsys):
+    results = sweep(
+        tmp_path,
+        [
+            ("01-ar", "finished", 10, 30),
+            ("02-questions_only", "finished", 70, 2),
+            ("03-ar", "finished", 20, 12),
+            ("04-dar", "finished", 60, 40),
+            ("05-shuffle", "finished", 50, 98),
+            ("06-dropout", "stopped", 90, 90),
+            ("07-dar", "failed", None, None),
+        ],
+    )
+    assert (results["best"], results["baseline"]) == ("04-dar", "03-ar")
+    gains = [trial["test_gain"] and trial["test_gain"]["em_mean"] for trial in results["trials"]]
+    assert gains == pytest.approx([18, -10, None, 28, 86, 78, None])
+    show_leaderboard(Terminal(), results)
+    shown = capsys.readouterr().out
+    for expected in (
+        "+28.0 [",
+        "on one seed",
+        "07-dar failed: out of memory",
+        "no recipe beats training on the questions",
+    ):
+        assert expected in shown
+
+
+def test_pooling_averages_sweeps_that_differ_only_in_seed(tmp_path):
+    for seed, (plain, best) in enumerate([(10, 50), (20, 80)]):
+        rows = [("01-ar", "finished", 0, plain), ("02-dar", "finished", 9, best)]
+        sweep(tmp_path / str(seed), rows, f"seed={seed}")
+    pooled = pool_over_seeds([tmp_path / "0", tmp_path / "1"])
+    assert [scores["em_mean"] for scores in pooled.values()] == pytest.approx([15, 65, 50])
+    with pytest.raises(InputError, match="has the same seed"):
+        pool_over_seeds([tmp_path / "0", tmp_path / "0"])
+    sweep(tmp_path / "2", rows, "seed=2", "training.steps=5")
+    with pytest.raises(InputError, match=r"training\.steps is 5, but 1000"):
+        pool_over_seeds([tmp_path / "0", tmp_path / "2"])
+
+
+def test_a_used_folder_is_never_taken_by_accident(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("laptop", "laptop-2"):
+        write_manifest(Path("runs", name), {})
+    assert choose_folder("laptop", None, resume=False, overwrite=False) == Path("runs/laptop-3")
+    assert choose_folder("laptop", None, resume=True, overwrite=False) == Path("runs/laptop-2")
+    with pytest.raises(InputError, match="already holds a sweep"):
+        choose_folder("laptop", Path("runs/laptop"), resume=False, overwrite=False)
+    with pytest.raises(InputError, match="did not write"):
+        choose_folder("laptop", Path("runs"), resume=False, overwrite=True)
+    with pytest.raises(InputError, match="holds no sweep"):
+        choose_folder("smoke", None, resume=True, overwrite=False)
+    with locked(Path("runs/laptop")), pytest.raises(InputError, match="another sweep is running"):
+        choose_folder("laptop", Path("runs/laptop"), resume=False, overwrite=True)

@@ -1,0 +1,89 @@
+import json
+from statistics import fmean
+
+import pytest
+
+from raybias.errors import InputError
+from raybias.sweep.presets import load_settings
+from raybias.sweep.search import Search
+from raybias.sweep.trials import Trial
+
+
+def play(*overrides, preset="laptop", real_text=False, score=lambda settings: 0.0, concurrent=1):
+    """A sweep in which each trial is proposed while the `concurrent - 1` before it still run."""
+    settings = load_settings(preset, overrides)
+    search, history = Search(settings, real_text), []
+    while proposal := search.propose(history):
+        own = settings.with_params(proposal.params)
+        history.append(
+            Trial(str(len(history)), own.recipe.name, proposal.params, proposal.chosen_by, curve={1: score(own)})
+        )
+        if len(history) >= concurrent:
+            history[-concurrent].status = "finished"
+    return history
+
+
+def test_the_baselines_run_whatever_the_budget_and_the_settings():
+    overrides = ("search.trials=1", "recipe.dar=true", "recipe.dropout=true")
+    assert [trial.recipe for trial in play(*overrides)] == ["ar"]
+    assert [trial.recipe for trial in play(*overrides, real_text=True)] == ["ar", "questions_only"]
+
+
+def test_a_switched_off_recipes_settings_are_not_sampled_and_no_trial_repeats():
+    sampled = play("search.trials=25", "search.start_with=[]")[1:]
+    assert {trial.params["recipe.dar"] for trial in sampled} == {False, True}
+    for params in (trial.params for trial in sampled):
+        assert ("recipe.noise_ratio" in params) == params["recipe.dar"]
+        assert ("recipe.dropout_rate" in params) == params["recipe.dropout"]
+        assert 0.02 <= params.get("recipe.noise_ratio", 0.02) <= 0.3
+    assert len({json.dumps(trial.params) for trial in sampled}) == 24
+    assert "ar" not in {trial.recipe for trial in sampled}
+
+
+@pytest.mark.parametrize("preset", ["laptop", "smoke"])
+def test_even_on_a_large_cluster_the_last_trials_are_guided(preset):
+    concurrent = Search(load_settings(preset), real_text=False).most_concurrent
+    for winner in ("ar", "shuffle", "dar"):
+        history = play(preset=preset, concurrent=concurrent, score=lambda own, w=winner: own.recipe.name == w)
+        assert history[-1].chosen_by == "tpe"
+
+
+def test_scores_steer_the_search():
+    def late_noise(sign):
+        history = play(
+            "search.trials=24", "recipe.dar=true", score=lambda own: sign * own.recipe.noise_ratio * own.recipe.dar
+        )
+        return fmean(trial.params["recipe.noise_ratio"] for trial in history[12:])
+
+    assert late_noise(+1) > 2 * late_noise(-1)
+
+
+def test_any_trial_setting_can_be_searched():
+    history = play(
+        "search.trials=10", "search.space={training.steps: {low: 5, high: 500}, seed: [1, 2]}", "search.start_with=[]"
+    )
+    assert all(type(trial.params["training.steps"]) is int and trial.params["seed"] in (1, 2) for trial in history[1:])
+    assert len(history) == 10
+
+
+def test_a_small_space_ends_the_search_early():
+    history = play("search.space={recipe.shuffle: [false, true]}", "search.start_with=[]")
+    assert [trial.recipe for trial in history] == ["ar", "shuffle"]
+
+
+def test_a_grid_tries_each_distinct_point_once():
+    assert len({trial.recipe for trial in play(preset="synthlang")}) == 8
+    space = "search.space={recipe.noise_ratio: [0.1, 0.2], recipe.dar: [false, true]}"
+    assert [trial.params.get("recipe.noise_ratio") for trial in play(space, preset="synthlang")] == [None, 0.1, 0.2]
+    with pytest.raises(InputError, match=r"make 8 trials, but search\.trials=3"):
+        play("search.trials=3", preset="synthlang")
+
+
+@pytest.mark.parametrize(
+    ("switch", "chosen_by", "score", "stops"),
+    [("true", "tpe", 5, True), ("true", "tpe", 50, False), ("true", "baseline", 5, False), ("false", "tpe", 5, False)],
+)
+def test_early_stopping_is_a_switch_and_spares_the_baselines(switch, chosen_by, score, stops):
+    search = Search(load_settings("laptop", [f"search.early_stopping={switch}"]), real_text=False)
+    finished = [Trial(str(n), "ar", {}, "preset", "finished", curve={200: n, 1000: 90}) for n in (10, 20, 30)]
+    assert search.should_stop(Trial("new", "dar", {}, chosen_by, curve={200: score}), finished) == stops

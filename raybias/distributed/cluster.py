@@ -1,6 +1,7 @@
 """Joins a running Ray cluster, or starts a private one on this machine and leaves nothing of it behind."""
 
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -47,15 +48,24 @@ def running_cluster() -> str | None:
 
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
-    if address:
-        ray.init(address=address)
+    with _joined(address) if address else _local_ray():
+        # Ray's own handler for SIGTERM aborts the process. As an interruption, everything is closed first.
+        signals = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) != signal.SIG_IGN]
+        handlers = {number: signal.signal(number, signal.default_int_handler) for number in signals}
         try:
             yield
         finally:
-            ray.shutdown()
-    else:
-        with _local_ray():
-            yield
+            for number, handler in handlers.items():
+                signal.signal(number, handler or signal.SIG_DFL)
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    ray.init(address=address)
+    try:
+        yield
+    finally:
+        ray.shutdown()
 
 
 @contextmanager

@@ -20,7 +20,11 @@ _DEFAULTS = {
     "RAY_worker_niceness": "0",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process for each trial, of use only in a cloud
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-    # glibc otherwise returns each step's large tensors to the kernel, and faults them in again.
+}
+# glibc otherwise returns each step's logits to the kernel and faults them in again. Only its main arena
+# can keep blocks that large, and Ray trains in another thread.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_ARENA_MAX": "1",
     "MALLOC_TRIM_THRESHOLD_": str(2**31),
     "MALLOC_MMAP_THRESHOLD_": str(2**30),
 }
@@ -74,8 +78,8 @@ def _local_ray() -> Iterator[None]:
 
     others = set(psutil.Process().children(recursive=True))
     with tempfile.TemporaryDirectory(prefix="raybias-") as home:
-        workers_environment = {"HOME": str(Path.home())}
-        shared = {name: value for name, value in _DEFAULTS.items() if name not in os.environ}
+        workers_environment = _unless_set(_KEEP_FREED_MEMORY) | {"HOME": str(Path.home())}
+        shared = _unless_set(_DEFAULTS)
         shared["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # listen on 127.0.0.1 only
         ray_constants.ENABLE_RAY_CLUSTER = False  # the same, for this process, which has read the variable
         shared["RAY_AUTH_TOKEN_PATH"] = _new_token(Path(home))
@@ -93,6 +97,10 @@ def _local_ray() -> Iterator[None]:
                 ours = set(psutil.Process().children(recursive=True)) - others
                 ray.shutdown()
                 _end(ours)
+
+
+def _unless_set(defaults: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in defaults.items() if name not in os.environ}
 
 
 def _home_that_names_a_provider(home: Path) -> str:

@@ -1,6 +1,7 @@
 """Runs a command as a new user would, and watches what it starts."""
 
 import os
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -33,6 +34,8 @@ class Watched:
                 stdout=output,
                 stderr=output,
                 process_group=0,
+                # A background job ignores Ctrl-C, and its children would inherit that.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         self.started = set()
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,5 +81,12 @@ def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         name = re.sub(r"[\s-]+", "_", key.strip().lower())
         if name in fields:
             raise ValueError(f'"{name}" is given twice')
-        fields[name] = value
+        fields[name] = _plain(value)
     return fields
+
+
+def _plain(value: Any) -> Any:
+    """Text that looks the same must be the same, or a right answer would fail to match."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value).replace("\u00a0", " ")
+    return [_plain(item) for item in value] if isinstance(value, list) else value

@@ -1,5 +1,6 @@
 import gzip
 import json
+import unicodedata
 from collections import Counter
 
 import pytest
@@ -146,6 +147,7 @@ def test_a_broken_line_is_named_by_file_line_and_cause(tmp_path, line, cause):
         lambda text: text.encode("cp1252"),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
         lambda text: text.replace('"title"', '"Title"').replace("wiki_id", "Wiki ID").rstrip().encode(),
+        lambda text: unicodedata.normalize("NFD", text).replace("is a", "is\u00a0a").encode(),
         lambda text: gzip.compress(text.encode()),
     ],
 )

@@ -3,9 +3,14 @@
 import json
 import os
 import signal
+import sys
+from functools import partial
 
+import psutil
 import pytest
+import ray
 from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoint
+from mlflow import MlflowClient
 from torch.testing import assert_close
 
 from raybias.corpus.synthlang import SynthLang, generate
@@ -13,8 +18,9 @@ from raybias.distributed.cluster import connected
 from raybias.distributed.data import build_synthlang
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
+from raybias.reporting.store import OFFLINE_ENVIRONMENT
 from tests.commands import TUNE_DAR
-from tests.distributed.watched import Watched
+from tests.distributed.watched import Watched, fetch, free_port
 from tests.training.reference import plain_training
 
 pytestmark = pytest.mark.slow
@@ -26,7 +32,7 @@ def start(llama, corpus_folder, tmp_path):
         f"model: {llama.name}\ncorpus: {corpus_folder}\nresources.device: cpu\n"
         "training: {steps: 4, batch_size: 4, learning_rate: 1e-3, decay: none, log_every: 1}\n"
     )
-    return lambda *arguments: Watched(TUNE_DAR, "--preset", "tiny.yaml", *arguments, folder=tmp_path)
+    return partial(Watched, TUNE_DAR, "--preset", "tiny.yaml", folder=tmp_path)
 
 
 def trials_of(sweep):
@@ -77,7 +83,8 @@ def test_a_sweep_in_which_everything_fails_exits_with_1(start):
     assert {run.info.status for run in sweep.mlflow()[1].values()} == {"FAILED"}
 
 
-def test_ctrl_c_leaves_nothing_running_and_resume_continues_the_same_runs(start, tmp_path):
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_nothing_running_and_resume_continues_the_same_runs(start, tmp_path, interruption):
     arguments = ["search.trials=3", "search.start_with=[{training.steps: 1500}]"]
     arguments += ["training.checkpoint_every=100", "training.log_every=100"]
     trials = tmp_path / "runs/tiny/trials"
@@ -87,7 +94,7 @@ def test_ctrl_c_leaves_nothing_running_and_resume_continues_the_same_runs(start,
         return records.count("finished") == 2 and any(trials.glob("03-ar/checkpoints/step-*"))
 
     first = start(*arguments).wait(until=third_is_under_way)
-    os.killpg(first.process.pid, signal.SIGINT)
+    (os.killpg if interruption == signal.SIGINT else os.kill)(first.process.pid, interruption)
     first.wait(timeout=60)
     assert (first.process.returncode, first.survivors) == (1, [])
     assert "--resume --out runs/tiny" in first.output
@@ -103,6 +110,36 @@ def test_ctrl_c_leaves_nothing_running_and_resume_continues_the_same_runs(start,
     assert after["01-ar"].info.end_time == before["01-ar"].info.end_time
     steps = [point.step for point in client.get_metric_history(after["03-ar"].info.run_id, "train/loss")]
     assert (steps.count(100), max(steps)) == (1, 1500)
+
+    finished = trials_of(second)
+    third = start(*arguments, "--resume").wait()
+    assert (third.process.returncode, trials_of(third)) == (0, finished), third.output
+
+
+def test_a_sweep_joins_a_running_cluster_and_logs_to_a_server_without_showing_its_password(start, tmp_path):
+    port = free_port()
+    (tmp_path / "server").mkdir()
+    quiet = OFFLINE_ENVIRONMENT | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", 1]
+    server = Watched(command, folder=tmp_path / "server", extra=quiet)
+    try:
+        server.wait(until=lambda: fetch(port, "health"), timeout=120)
+        with connected(None):
+            address = ray.get_runtime_context().gcs_address
+            cluster = {name: value for name, value in os.environ.items() if name.startswith("RAY_")}
+            uri = f"tracking.uri=http://ann:hunter2@127.0.0.1:{port}"
+            sweep = start(uri, "search.trials=2", extra=cluster | {"RAY_ADDRESS": address}).wait()
+            assert ray.nodes()[0]["Alive"]
+        assert sweep.process.returncode == 0, sweep.output
+        assert f"on the Ray cluster at {address}" in sweep.output
+        client = MlflowClient(f"http://127.0.0.1:{port}")
+        child = trials_of(sweep)["01-ar"]["mlflow_run_id"]
+        assert {file.path for file in client.list_artifacts(child)} == {"val.jsonl", "test.jsonl"}
+        assert "val/em/pos_1" in client.get_run(child).data.metrics
+    finally:
+        os.killpg(server.process.pid, signal.SIGINT)
+        psutil.wait_procs(server.wait(timeout=60).survivors, timeout=20)
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
 
 
 def test_ray_data_builds_the_same_corpus_from_any_number_of_blocks(tmp_path):

@@ -3,9 +3,7 @@
 import json
 import os
 import signal
-import socket
 import sys
-from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -15,7 +13,7 @@ from raybias.corpus.synthlang import SynthLang, generate
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import read_predictions
 from tests.commands import RAYBIAS, TUNE_DAR, run
-from tests.distributed.watched import Watched
+from tests.distributed.watched import Watched, fetch, free_port
 
 
 @pytest.fixture(scope="module")
@@ -117,23 +115,12 @@ def test_resuming_under_other_settings_is_refused_by_name(sweep):
 
 
 def test_the_ui_serves_the_sweep_and_ends_on_ctrl_c(sweep, tmp_path):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    pages = []
-
-    def answers():
-        try:
-            with urlopen(
-                f"http://127.0.0.1:{port}/api/2.0/mlflow/runs/get?run_id={sweep.results['mlflow_run_id']}"
-            ) as page:
-                pages.append(json.load(page))
-        except OSError:
-            return False
-        return True
-
+    port = free_port()
     ui = Watched(RAYBIAS, "ui", "--port", port, "--uri", sweep.folder / "runs/mlflow.db", folder=tmp_path)
-    ui.wait(until=answers, timeout=120)
+    ui.wait(until=lambda: fetch(port, "health"), timeout=120)
+    parent = fetch(port, f"api/2.0/mlflow/runs/get?run_id={sweep.results['mlflow_run_id']}")
+    plot = fetch(port, f"get-artifact?path=by_position.png&run_uuid={sweep.results['mlflow_run_id']}")
     os.killpg(ui.process.pid, signal.SIGINT)
-    assert pages[0]["run"]["info"]["run_name"] == "smoke"
+    assert json.loads(parent)["run"]["info"]["run_name"] == "smoke"
+    assert plot == (sweep.out / "by_position.png").read_bytes()
     assert psutil.wait_procs(ui.wait(timeout=60).survivors, timeout=20)[1] == []

@@ -2,10 +2,12 @@
 
 import os
 import signal
+import socket
 import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import psutil
 from huggingface_hub.constants import HF_HUB_CACHE
@@ -15,7 +17,7 @@ from mlflow import MlflowClient
 class Watched:
     """The home is empty, and none of the variables that would make Ray behave is set."""
 
-    def __init__(self, command, *arguments, folder):
+    def __init__(self, command, *arguments, folder, extra=()):
         self.folder, self.home = folder, folder / "home"
         self.home.mkdir(exist_ok=True)
         environment = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "MLFLOW_", "GLOO_", "XDG_"))}
@@ -25,10 +27,10 @@ class Watched:
             "RAY_ADDRESS": "local",
             "PYTHONPATH": str(Path(__file__).parent / "spy"),
             "SPY_LOG": str(folder / "spy.log"),
-        }
+        } | dict(extra)
         with (folder / "output.txt").open("w") as output:
             self.process = subprocess.Popen(
-                [*command, *map(str, arguments)],
+                [str(word) for word in (*command, *arguments)],
                 cwd=folder,
                 env=environment,
                 stdout=output,
@@ -67,6 +69,19 @@ class Watched:
         by_name = {run.info.run_name: run for run in runs}
         assert len(by_name) == len(runs)
         return client, by_name
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def fetch(port, path):
+    """A local server's answer, or None while it is not up."""
+    with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/{path}") as page:
+        return page.read()
+    return None
 
 
 def _alive(process):

@@ -13,6 +13,14 @@ from raybias.errors import InputError
 _LITTER = {".DS_Store", "Thumbs.db"}  # what file managers leave in any folder they show
 
 
+def typed_path(text: str) -> Path:
+    """A path from a setting, where no shell has expanded the `~`."""
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:  # no such user
+        return Path(text)
+
+
 def _scratch_beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
 

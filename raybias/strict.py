@@ -17,6 +17,8 @@ def first_problem(error: ValidationError) -> tuple[str, str]:
         return key, str(problem["ctx"]["error"])
     if problem["type"] == "missing":
         return key, f"{problem['loc'][-1]} must be given"
+    if problem["type"] == "too_short":
+        return key, "should not be empty"
     if problem["type"] == "extra_forbidden":
         return key, f"{problem['loc'][-1]} is not known here"
     return key, f"{problem['msg'].removeprefix('Input ')}, not {problem['input']!r}"

@@ -2,18 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 from pydantic import ValidationError
 
+from raybias.corpus.records import Corpus, Split
 from raybias.errors import InputError
 from raybias.reporting.corpus_view import show_corpus
 from raybias.reporting.terminal import Terminal, quiet_terminal
 from raybias.strict import Settings, first_problem
-
-if TYPE_CHECKING:
-    from raybias.corpus.records import Corpus, Split
 
 app = typer.Typer(help="Build, inspect and export corpora.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -99,11 +97,11 @@ def show(
     """Count a corpus's documents, sentences and questions by position."""
     from raybias.corpus.store import load_corpus
 
-    summary = load_corpus(folder).summary()
+    corpus = load_corpus(folder)
     if as_json:
-        print(json.dumps(summary))
+        print(json.dumps(corpus.summary()))
     else:
-        show_corpus(Terminal(), summary)
+        show_corpus(Terminal(), corpus)
 
 
 @app.command()
@@ -124,7 +122,7 @@ def _from_flags(kind: type[S], **values: Any) -> S:
         raise InputError(f"--{key.replace('_', '-')}: {problem}" if key else problem) from None
 
 
-def _announce(corpus: "Corpus", out: Path) -> None:
+def _announce(corpus: Corpus, out: Path) -> None:
     terminal = Terminal()
-    show_corpus(terminal, corpus.summary())
+    show_corpus(terminal, corpus)
     terminal.say(f"Wrote {out}")

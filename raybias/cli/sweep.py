@@ -25,20 +25,20 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and every setting, and stop.")] = False,
 ) -> None:
     """Fine-tune a model under several recipes, and score each by answer position."""
-    from raybias.sweep.folder import MANIFEST, choose_folder
+    from raybias.sweep.folder import MANIFEST, claimed_folder
     from raybias.sweep.presets import load_settings
 
     settings = load_settings(preset, overrides or ())
-    folder = choose_folder(settings.name, out, resume=resume, overwrite=overwrite)
-    try:
-        with quiet_terminal() as terminal:
-            from raybias.distributed.dry_run import show_plan
-            from raybias.distributed.sweeping import run_sweep
+    with claimed_folder(settings, out, resume=resume, overwrite=overwrite) as folder:
+        try:
+            with quiet_terminal() as terminal:
+                from raybias.distributed.dry_run import show_plan
+                from raybias.distributed.sweeping import run_sweep
 
-            (show_plan if dry_run else run_sweep)(terminal, preset, settings, folder, resume)
-    except KeyboardInterrupt:
-        hint = f"; to continue, repeat the command with --resume --out {shlex.quote(str(folder))}"
-        raise RunError("interrupted" + hint * (folder / MANIFEST).exists()) from None
+                (show_plan if dry_run else run_sweep)(terminal, preset, settings, folder, resume)
+        except KeyboardInterrupt:
+            hint = f"; to continue, repeat the command with --resume --out {shlex.quote(str(folder))}"
+            raise RunError("interrupted" + hint * (folder / MANIFEST).exists()) from None
 
 
 def pool(

@@ -29,6 +29,8 @@ def show_plan(terminal: Terminal, preset: str, settings: SweepSettings, out: Pat
         terminal.say(f"Corpus: {corpus_line(corpus.summary())}")
         for note in dict.fromkeys(n for variant in plan.encodings() for n in plan.tokenize(corpus, variant)[1]):
             terminal.say(f"Note: {note}")
+    for note in plan.notes:
+        terminal.say(f"Note: {note}")
     _show_trials(terminal, plan)
     if address:
         unchecked.append("the size of the cluster")

@@ -33,7 +33,7 @@ def first_line(preset: str, settings: SweepSettings, machine: object) -> str:
 def run_sweep(terminal: QuietTerminal, preset: str, settings: SweepSettings, out: Path, resume: bool) -> None:
     started = time.monotonic()
     address = running_cluster()
-    with ExitStack() as ray_running, ExitStack() as folder_held:
+    with ExitStack() as ray_running:
         # A local Ray starts only once the input is known to be good. A cluster has to be asked its size.
         if address:
             ray_running.enter_context(connected(address))
@@ -50,7 +50,6 @@ def run_sweep(terminal: QuietTerminal, preset: str, settings: SweepSettings, out
             ray_running.enter_context(connected(None))
         if not resume:
             _prepare_folder(plan, out, str(capacity))
-        folder_held.enter_context(layout.locked(out))
         terminal.keep_log_at(out / layout.LOG)
 
         manifest = layout.read_manifest(out)
@@ -60,6 +59,8 @@ def run_sweep(terminal: QuietTerminal, preset: str, settings: SweepSettings, out
         terminal.say(f"{plan.search.trials} trials, {concurrent} at a time, into {out}")
         tags = {"corpus": manifest["corpus"]["fingerprint"], "machine": str(capacity)}
         parent = tracker.start_sweep(out.resolve().name, manifest["mlflow_run_id"], settings.flat(), **tags)
+        if manifest["mlflow_run_id"] not in (None, parent):
+            terminal.say("Note: this MLflow store lacks the sweep's earlier runs; it gets only what runs from now on")
         try:
             layout.write_manifest(out, manifest | {"mlflow_run_id": parent})
             run = _run_trials(terminal, plan, out, tracker, concurrent, capacity.uses_cuda(settings.resources))
@@ -74,6 +75,8 @@ def run_sweep(terminal: QuietTerminal, preset: str, settings: SweepSettings, out
             layout.write_manifest(out, manifest | {"mlflow_run_id": parent, "seconds": seconds})
 
     show_leaderboard(terminal, results)
+    if tracker.failure:
+        terminal.say(f"Warning: MLflow's runs are incomplete, because it failed: {tracker.failure}", "yellow")
     if not results["best"]:
         raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}")
     if len(run.trials) < plan.search.trials:
@@ -93,7 +96,7 @@ def _prepare_folder(plan: Plan, out: Path, machine: str) -> None:
             assert isinstance(plan.corpus, Corpus)
             corpus = plan.corpus
             save_corpus(corpus, scratch / layout.CORPUS, {"copy_of": plan.settings.corpus})
-        notes = layout.write_tokens(plan, corpus, scratch)
+        notes = plan.notes + layout.write_tokens(plan, corpus, scratch)
         facts = {"machine": machine, "corpus": corpus.summary(), "notes": notes}
         layout.write_manifest(scratch, layout.describe(plan) | facts | {"mlflow_run_id": None, "seconds": 0.0})
 
@@ -110,7 +113,7 @@ def _run_trials(terminal: Terminal, plan: Plan, out: Path, tracker: Tracker, con
     return run
 
 
-def _publish(results: dict[str, Any], out: Path, tracker: Tracker, parent: str) -> None:
+def _publish(results: dict[str, Any], out: Path, tracker: Tracker, parent: str | None) -> None:
     write_json(out / layout.RESULTS, results)
     tracker.attach(parent, out / layout.RESULTS)
     if not results["best"]:

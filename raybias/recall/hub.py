@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from raybias.errors import InputError, one_line
+from raybias.storage import typed_path
 
 _TEXT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
@@ -50,7 +51,7 @@ class ModelSource:
 
 def find_model(name: str, download: bool = True) -> ModelSource:
     """Checks that `name` is a causal language model. Fetches its config and tokenizer, not its weights."""
-    path = Path(name).expanduser()
+    path = typed_path(name)
     if path.exists():
         if not (path / "config.json").is_file():
             raise InputError(f"model {name}: is not a model folder (no config.json)")

@@ -40,6 +40,8 @@ def show_leaderboard(terminal: Terminal, results: Results) -> None:
             terminal.say(f"\nTest {metric.upper()} by answer position, ranked by val {results['objective']}", "bold")
             terminal.show(_table(results, trials, metric))
         terminal.say("Gain is in the mean, paired by question. Its 95% interval resamples documents, on one seed.")
+        if others := _varied_beside_recipes(trials):
+            terminal.say(f"Trials also differ in {', '.join(others)}, so a gain may not be the recipe's.")
     for trial in results["trials"]:
         if trial["status"] == "failed":
             terminal.say(f"{trial['name']} failed: {trial['error']}", "red")
@@ -81,6 +83,14 @@ def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table
     return table
 
 
+def _varied_beside_recipes(trials: Sequence[TrialEntry]) -> list[str]:
+    return [
+        key
+        for key, value in trials[0]["settings"].items()
+        if not key.startswith("recipe.") and any(trial["settings"][key] != value for trial in trials)
+    ]
+
+
 def _empty_table(columns: Sequence[str]) -> Table:
     table = Table("", box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
     for column in columns:
@@ -93,8 +103,9 @@ def _verdict(results: Results, trials: Sequence[TrialEntry]) -> list[str]:
     best = next(trial for trial in trials if trial["name"] == results["best"])
     settings = ", ".join(distinguishing(best, results))
     lines = [f"Best on val: {best['name']}" + (f" ({settings})" if settings else "")]
-    if trials[0] is not best or any(
-        trial["recipe"] == "questions_only" and trial["val"][objective] >= best["val"][objective] for trial in trials
+    if any(
+        trial["recipe"].startswith("questions_only") and trial["val"][objective] >= best["val"][objective]
+        for trial in trials
     ):
         lines.append("On val, no recipe beats training on the questions alone.")
     elif len(trials) > 1 and trials[1]["val"][objective] == best["val"][objective]:

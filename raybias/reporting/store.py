@@ -9,6 +9,7 @@ from typing import Self
 
 from pydantic import Field
 
+from raybias.storage import typed_path
 from raybias.strict import Settings
 
 DEFAULT_DATABASE = Path("runs/mlflow.db")
@@ -36,7 +37,7 @@ def resolve_uri(uri: str | None) -> str:
     """A plain path means a SQLite file. Such paths are made absolute, since processes change folders."""
     uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or str(DEFAULT_DATABASE)
     if uri.startswith(SQLITE) or not re.match(r"[\w+-]+:|databricks$", uri):
-        return SQLITE + str(Path(uri.removeprefix(SQLITE)).expanduser().resolve())
+        return SQLITE + str(typed_path(uri.removeprefix(SQLITE)).resolve())
     return uri
 
 

@@ -31,9 +31,12 @@ def estimate(runs: Sequence[tuple[Sequence[Prediction], Sequence[float]]]) -> di
     A run is one seed's questions with a value for each. Seeds weigh equally, and are resampled too.
     """
     groups = groups_of([p for predictions, _ in runs for p in predictions])
-    rng = np.random.default_rng(0)
+    # Runs on the same questions share their resamples: more seeds do not make more documents.
+    asked = [[(p.id, p.question) for p in predictions] for predictions, _ in runs]
+    corpora = [asked.index(questions) for questions in asked]
     points, draws = [], []
-    for predictions, values in runs:
+    for (predictions, values), corpus in zip(runs, corpora, strict=True):
+        rng = np.random.default_rng(corpus)
         sums, counts = _by_document(predictions, values, groups)
         points.append(_statistics(sums.sum(0, keepdims=True), counts.sum(0, keepdims=True), groups)[0])
         blocks = []
@@ -43,8 +46,9 @@ def estimate(runs: Sequence[tuple[Sequence[Prediction], Sequence[float]]]) -> di
         draws.append(np.concatenate(blocks))
     stacked = np.stack(draws)  # (seeds, resamples, statistics)
     if len(runs) > 1:
-        shape = stacked.shape[:2]
-        stacked = stacked[rng.integers(len(runs), size=shape), rng.integers(RESAMPLES, size=shape)]
+        rng, shape = np.random.default_rng(len(runs)), stacked.shape[:2]
+        resamples = np.arange(RESAMPLES) if len(set(corpora)) < len(runs) else rng.integers(RESAMPLES, size=shape)
+        stacked = stacked[rng.integers(len(runs), size=shape), resamples]
     names = [*groups, "unlocated", "overall", "mean", "worst", "gap"]
     columns = zip(names, _mean_of_known(np.stack(points), 0), _mean_of_known(stacked, 0).T, strict=True)
     return {name: _with_interval(value, column) for name, value, column in columns}

@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from raybias.corpus.records import SPLITS, Corpus
@@ -14,6 +13,7 @@ from raybias.errors import InputError
 from raybias.recall.encoding import encode
 from raybias.recall.hub import ModelSource, NotDownloaded, find_model
 from raybias.recall.tokens import Tokens
+from raybias.storage import typed_path
 from raybias.sweep.search import Search
 from raybias.sweep.settings import Range, SweepSettings
 
@@ -25,6 +25,13 @@ class Plan:
     corpus: Corpus | SynthLang | None  # None only in a dry run
     sources: dict[str, ModelSource]  # by the name in the settings
     unchecked: list[str]  # what a dry run could not look at
+
+    @property
+    def notes(self) -> list[str]:
+        training = self.settings.training
+        if training.warmup_steps <= training.steps:
+            return []
+        return [f"training ends before its {training.warmup_steps} warm-up steps do, short of the full learning rate"]
 
     def encodings(self) -> list[SweepSettings]:
         """One set of settings for each way in which some trial tokenizes the corpus."""
@@ -92,7 +99,7 @@ def _corpus(settings: SweepSettings) -> Corpus | SynthLang | None:
         if generated and generated.seed is None:
             return generated.model_copy(update={"seed": settings.seed})
         return generated
-    corpus = load_corpus(Path(settings.corpus).expanduser())
+    corpus = load_corpus(typed_path(settings.corpus))
     for split in SPLITS:
         if not corpus.questions_in(split):
             raise InputError(

@@ -17,7 +17,9 @@ from raybias.sweep.settings import (
     Params,
     Range,
     SweepSettings,
+    is_active,
     is_whole,
+    switch_of,
     varies_by_trial,
 )
 from raybias.sweep.yaml_entries import SPACE, Entry, from_argument, from_file
@@ -76,10 +78,10 @@ def _apply(layer: list[Entry], entries: dict[str, Entry]) -> None:
     """Lays one file, or the command line, over what came before."""
     # Giving a searched setting a value fixes it. Otherwise the search would silently replace that value.
     for entry in layer:
-        entries.pop(f"{SPACE}.{entry.key}", None)
-        if (starts := entries.get(_START_WITH)) and _is_list_of_maps(starts.value):
-            kept = [{k: v for k, v in start.items() if k != entry.key} for start in starts.value]
-            entries[_START_WITH] = Entry(_START_WITH, kept, starts.where)
+        _stop_searching(entry.key, entries)
+        if switch := _switched_off_by(entry, entries):
+            for key in filter(lambda key: switch_of(key) == switch, KEY_TYPES):
+                _stop_searching(key, entries)
     for entry in layer:
         key = entry.key
         if key in (SPACE, "synthlang") and entry.value in ({}, None):
@@ -96,6 +98,22 @@ def _apply(layer: list[Entry], entries: dict[str, Entry]) -> None:
             _check_known(key, entry.where)
             entries.pop(key.split(".")[0], None)
             entries[key] = entry
+
+
+def _stop_searching(key: str, entries: dict[str, Entry]) -> None:
+    entries.pop(f"{SPACE}.{key}", None)
+    if (starts := entries.get(_START_WITH)) and _is_list_of_maps(starts.value):
+        kept = [{k: v for k, v in start.items() if k != key} for start in starts.value]
+        entries[_START_WITH] = Entry(_START_WITH, kept, starts.where)
+
+
+def _switched_off_by(entry: Entry, entries: dict[str, Entry]) -> str | None:
+    """The key that this entry leaves false in every sampled trial, if any."""
+    key = entry.key.removeprefix(f"{SPACE}.")
+    if key == entry.key:
+        return key if entry.value is False else None
+    fixed_on = key in entries and entries[key].value is True
+    return key if entry.value == [False] or (entry.value is None and not fixed_on) else None
 
 
 def _is_list_of_maps(value: Any) -> bool:
@@ -117,8 +135,10 @@ def _check_searchable(key: str, where: str) -> None:
 
 def _nearest(key: str, known: Iterable[str]) -> str:
     def likeness(candidate: str) -> float:
-        pairs = ((key, candidate), (key.split(".")[-1], candidate.split(".")[-1]))
-        return sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+        typed, leaf = key.split(".")[-1], candidate.split(".")[-1]
+        by_initials = typed == "".join(word[0] for word in leaf.split("_"))  # lr
+        pairs = ((key, candidate), (typed, leaf))
+        return by_initials + sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
 
     return max(known, key=likeness)
 
@@ -143,7 +163,7 @@ def _validate(entries: dict[str, Entry], preset: str) -> SweepSettings:
 
 def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
     """Tries every choice and both ends of every range, so that no trial fails on its settings."""
-    search = settings.search
+    search, base = settings.search, settings.flat()
     if settings.recipe.question_share == 1:
         raise InputError(
             f"{entries['recipe.question_share'].where}: a share of 1 would leave the AR baseline no documents; "
@@ -155,9 +175,14 @@ def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
     for start in search.start_with:
         for key in start:
             _check_searchable(key, entries[_START_WITH].where)
+            if not is_active(key, base | start):
+                raise InputError(f"{entries[_START_WITH].where}: {key} has no effect without {switch_of(key)}: true")
         _check_params(settings, start, entries[_START_WITH].where)
     for key, dimension in search.space.items():
         where = entries[f"{SPACE}.{key}"].where
+        switch = switch_of(key)
+        if switch and search.space.get(switch, [base[switch]]) == [False]:
+            raise InputError(f"{where}: {key} has no effect unless {switch} is true, or is in the space too")
         if isinstance(dimension, Range):
             if search.method == "grid" or key.startswith("encoding."):
                 raise InputError(f"{where}: {key} needs a list of values here, not a range")

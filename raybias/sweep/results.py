@@ -9,20 +9,11 @@ from raybias.recall.settings import PLAIN, QUESTIONS_ONLY
 from raybias.scoring.by_position import Scores, paired_gain, score
 from raybias.scoring.predictions import Prediction, read_predictions
 from raybias.storage import read_stored
-from raybias.sweep.folder import RESULTS, read_manifest
+from raybias.sweep.folder import RESULTS, deciding_facts, read_manifest
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.trials import Trial, TrialFolder
 
 FORMAT = 1
-
-_SEED_KEYS = (
-    "seed",
-    "synthlang.seed",
-    "name",
-    "tracking.uri",
-    "tracking.experiment",
-    "resources.concurrent_trials",
-)
 
 
 def build_results(settings: SweepSettings, trials: Sequence[Trial], out: Path, seconds: float) -> dict[str, Any]:
@@ -77,14 +68,15 @@ def _on_test(out: Path, name: str) -> list[Prediction]:
 def pool_over_seeds(outs: Sequence[Path]) -> dict[str, Scores]:
     """Test scores of each sweep's baseline and best trial, and the gain, as means over the sweeps."""
     pairs = []
-    seen: dict[tuple[Any, Any], Path] = {}
-    first = read_manifest(outs[0])["settings"]
+    seen: dict[tuple[int, str], Path] = {}
+    first = _shared_by_seeds(read_manifest(outs[0]))
     for out in outs:
-        settings, results = read_manifest(out)["settings"], read_stored(out / RESULTS, FORMAT)
+        manifest, results = read_manifest(out), read_stored(out / RESULTS, FORMAT)
+        facts = _shared_by_seeds(manifest)
         for key, value in first.items():
-            if key not in _SEED_KEYS and settings.get(key) != value:
-                raise InputError(f"{out}: {key} is {settings.get(key)}, but {value} in {outs[0]}")
-        seeds = (settings["seed"], settings.get("synthlang.seed"))
+            if facts.get(key) != value:
+                raise InputError(f"{out}: {key} is {facts.get(key)}, but {value} in {outs[0]}")
+        seeds = (manifest["settings"]["seed"], manifest["corpus"]["fingerprint"])
         if seeds in seen:
             raise InputError(f"{out}: has the same seed as {seen[seeds]}")
         seen[seeds] = out
@@ -93,3 +85,7 @@ def pool_over_seeds(outs: Sequence[Path]) -> dict[str, Scores]:
         pairs.append((_on_test(out, results["best"]), _on_test(out, results["baseline"])))
     best, baselines = zip(*pairs, strict=True)
     return {"AR": score(*baselines), "best on val": score(*best), "gain": paired_gain(*pairs)}
+
+
+def _shared_by_seeds(manifest: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in deciding_facts(manifest).items() if key not in ("seed", "synthlang.seed")}

@@ -54,6 +54,7 @@ def assert_refused(done, message, folder):
         (["training.stesp=5"], "the nearest is training.steps"),
         (["recipe.noise_ratio=1.5"], "recipe.noise_ratio: should be less than or equal to 1, not 1.5"),
         (["corpus=nowhere"], "nowhere: no such corpus folder"),
+        (["corpus=~nowhere/c"], "no such corpus folder"),
         (["--preset", "nowhere.yaml"], "nowhere.yaml: no such preset or file"),
         (["--preset", "wiki2023"], "pass corpus=DIR"),
         (["model=./nowhere"], "model ./nowhere: no such folder"),

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from raybias.corpus import jsonlines, text_files
+from raybias.corpus.checks import warnings_about
 from raybias.corpus.exporting import export_corpus
 from raybias.corpus.importing import import_corpus
 from raybias.corpus.splits import SplitShares
@@ -57,6 +58,13 @@ def test_a_question_finds_its_document_by_id_then_title_then_mention(build):
         (None, None, None),
     ]
     assert corpus.summary()["unlocated"] == 2
+
+
+def test_indexes_counted_from_one_and_repeated_questions_draw_warnings(build):
+    assert warnings_about(build(questions=[STAR | {"index": 1}])) == []
+    shifted, repeated = warnings_about(build(questions=[STAR | {"index": 2}, STAR, STAR]))
+    assert shifted.startswith("1 question(s) have their answer in another sentence")
+    assert repeated.startswith("2 question(s) repeat")
 
 
 def test_numeric_answers_stay_as_typed(tmp_path):

@@ -83,23 +83,31 @@ def test_a_sweep_in_which_everything_fails_exits_with_1(start):
     assert {run.info.status for run in sweep.mlflow()[1].values()} == {"FAILED"}
 
 
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_leaves_nothing_running_and_resume_continues_the_same_runs(start, tmp_path, interruption):
+def test_an_interruption_leaves_nothing_running_and_resume_continues_the_same_runs(start, tmp_path):
     arguments = ["search.trials=3", "search.start_with=[{training.steps: 1500}]"]
     arguments += ["training.checkpoint_every=100", "training.log_every=100"]
     trials = tmp_path / "runs/tiny/trials"
 
     def third_is_under_way():
         records = [json.loads(path.read_text())["status"] for path in trials.glob("*/trial.json")]
-        return records.count("finished") == 2 and any(trials.glob("03-ar/checkpoints/step-*"))
+        steps = [int(path.name.removeprefix("step-")) for path in trials.glob("03-ar/checkpoints/step-*")]
+        return records.count("finished") == 2 and max(steps, default=0) >= 600
 
     first = start(*arguments).wait(until=third_is_under_way)
-    (os.killpg if interruption == signal.SIGINT else os.kill)(first.process.pid, interruption)
+    os.killpg(first.process.pid, signal.SIGINT)
     first.wait(timeout=60)
     assert (first.process.returncode, first.survivors) == (1, [])
     assert "--resume --out runs/tiny" in first.output
     before = first.mlflow()[1]
     assert [before[name].info.status for name in ("tiny", "01-ar", "03-ar")] == ["KILLED", "FINISHED", "KILLED"]
+
+    def resumed():
+        return "at a time" in (tmp_path / "output.txt").read_text()
+
+    terminated = start(*arguments, "--resume").wait(until=resumed)
+    terminated.process.terminate()
+    terminated.wait(timeout=60)
+    assert (terminated.process.returncode, terminated.survivors) == (1, [])
 
     second = start(*arguments, "--resume").wait()
     assert second.process.returncode == 0, second.output

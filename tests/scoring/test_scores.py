@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -68,6 +69,18 @@ def test_pairing_cancels_what_two_runs_share():
     assert 0 < gain["em_mean_low"] < 6 < gain["em_mean_high"] < 12
     with pytest.raises(ValueError, match="same questions"):
         paired_gain((baseline[::-1], baseline))
+
+
+def test_more_seeds_narrow_the_interval_only_if_they_bring_new_documents():
+    one = run(*[(d, "1", d % 2) for d in range(100)])
+
+    def width(*seeds):
+        scores = score(*seeds)
+        return scores["em_mean_high"] - scores["em_mean_low"]
+
+    assert width(*[one] * 4) == pytest.approx(width(one))
+    fresh = [[replace(p, question=f"Q{seed}?") for p in one] for seed in range(4)]
+    assert width(*fresh) == pytest.approx(width(one) / 2, rel=0.15)
 
 
 def test_seeds_that_disagree_widen_the_interval():

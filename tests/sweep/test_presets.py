@@ -43,6 +43,15 @@ def test_giving_a_searched_setting_a_value_fixes_it():
     assert {settings.with_params(start).recipe.noise_ratio for start in settings.search.start_with} == {0.11}
 
 
+@pytest.mark.parametrize("argument", ["recipe.dar=false", "search.space.recipe.dar=null"])
+def test_switching_a_recipe_off_takes_its_settings_out_of_the_search(argument):
+    assert set(load_settings("laptop", [argument]).search.space) == {
+        "recipe.shuffle",
+        "recipe.dropout",
+        "recipe.dropout_rate",
+    }
+
+
 def test_a_setting_can_join_or_leave_the_space_and_a_whole_space_replaces_it(tmp_path):
     joining = "search.space.training.learning_rate={low: 1e-4, high: 1e-3, log: true}"
     space = load_settings("laptop", [joining, "search.space.recipe.shuffle=null"]).search.space
@@ -71,7 +80,10 @@ def test_a_setting_can_join_or_leave_the_space_and_a_whole_space_replaces_it(tmp
         ("synthlang.people=50", "leave none of the 50 people"),
         ("search.space.recipe.noise_ratio={low: 0.1, high: 2}", "less than or equal to 1, not 2"),
         ("search.space.recipe.noise_ratio={low: 0.3, high: 0.1}", "low must be below high"),
-        ("search.space.recipe.dar=[]", "at least 1 item"),
+        ("search.space.recipe.dar=[]", "should not be empty"),
+        ("lr=1e-4", "the nearest is training.learning_rate"),
+        ("search.space={recipe.noise_ratio: [0.1, 0.2]}", "no effect unless recipe.dar is true"),
+        ("search.start_with=[{recipe.noise_ratio: 0.1}]", "no effect without recipe.dar"),
         ("search.space.synthlang.people=[300]", "cannot be searched"),
         ("search.start_with=[{recipe.dra: true}]", "the nearest is recipe.dar"),
         ("search.method=grid", "needs a list of values"),

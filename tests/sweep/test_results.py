@@ -9,7 +9,7 @@ from raybias.reporting.terminal import Terminal
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import Prediction, write_predictions
 from raybias.storage import write_json
-from raybias.sweep.folder import choose_folder, locked, write_manifest
+from raybias.sweep.folder import claimed_folder, write_manifest
 from raybias.sweep.presets import load_settings
 from raybias.sweep.results import build_results, pool_over_seeds
 from raybias.sweep.trials import Trial, TrialFolder
@@ -17,11 +17,16 @@ from raybias.sweep.trials import Trial, TrialFolder
 ASKED = [Prediction(str(n), str(n), "Q?", ["yes"], 1 + n % 2, str(1 + n % 2), None, "no") for n in range(100)]
 
 
-def sweep(out, rows, *overrides):
+def sweep(out, rows, *overrides, fingerprint="abc"):
     """Each row is (name, status, val score, test score)."""
     settings, trials = load_settings("laptop", overrides), []
-    facts = {"machine": "", "corpus": {"synthetic": True}, "notes": [], "mlflow_run_id": None}
-    write_manifest(out, {"settings": settings.flat(), **facts})
+    facts = {
+        "machine": "",
+        "corpus": {"synthetic": True, "fingerprint": fingerprint},
+        "notes": [],
+        "mlflow_run_id": None,
+    }
+    write_manifest(out, {"settings": settings.flat(), "model_revisions": {}, **facts})
     for name, status, val, test in rows:
         trials.append(Trial(name, name[3:], {}, "preset", status, "out of memory" * (val is None), curve={1: val}))
         if val is not None:
@@ -72,19 +77,41 @@ def test_pooling_averages_sweeps_that_differ_only_in_seed(tmp_path):
     sweep(tmp_path / "2", rows, "seed=2", "training.steps=5")
     with pytest.raises(InputError, match=r"training\.steps is 5, but 1000"):
         pool_over_seeds([tmp_path / "0", tmp_path / "2"])
+    for seed in (3, 4):
+        sweep(tmp_path / str(seed), rows, f"seed={seed}", "corpus=mine", fingerprint=f"edit-{seed}")
+    with pytest.raises(InputError, match="the corpus is edit-4, but edit-3"):
+        pool_over_seeds([tmp_path / "3", tmp_path / "4"])
 
 
-def test_a_used_folder_is_never_taken_by_accident(tmp_path, monkeypatch):
+def claim(out=None, resume=False, overwrite=False):
+    return claimed_folder(load_settings("laptop"), out and Path(out), resume=resume, overwrite=overwrite)
+
+
+@pytest.fixture
+def two_sweeps(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("laptop", "laptop-2"):
         write_manifest(Path("runs", name), {})
-    assert choose_folder("laptop", None, resume=False, overwrite=False) == Path("runs/laptop-3")
-    assert choose_folder("laptop", None, resume=True, overwrite=False) == Path("runs/laptop-2")
-    with pytest.raises(InputError, match="already holds a sweep"):
-        choose_folder("laptop", Path("runs/laptop"), resume=False, overwrite=False)
-    with pytest.raises(InputError, match="did not write"):
-        choose_folder("laptop", Path("runs"), resume=False, overwrite=True)
-    with pytest.raises(InputError, match="holds no sweep"):
-        choose_folder("smoke", None, resume=True, overwrite=False)
-    with locked(Path("runs/laptop")), pytest.raises(InputError, match="another sweep is running"):
-        choose_folder("laptop", Path("runs/laptop"), resume=False, overwrite=True)
+
+
+@pytest.mark.usefixtures("two_sweeps")
+def test_sweeps_started_together_get_new_folders_of_their_own():
+    with claim() as first, claim() as second, claim(resume=True) as latest:
+        assert [folder.name for folder in (first, second, latest)] == ["laptop-3", "laptop-4", "laptop-2"]
+        with pytest.raises(InputError, match="another sweep is running"), claim(first, overwrite=True):
+            pass
+
+
+@pytest.mark.usefixtures("two_sweeps")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"out": "runs/laptop"}, "already holds a sweep"),
+        ({"out": "runs/other", "resume": True}, "holds no sweep"),
+        ({"out": "runs", "overwrite": True}, "would hold the MLflow store"),
+        ({"out": Path(__file__).parent, "overwrite": True}, "did not write"),
+    ],
+)
+def test_a_used_folder_is_never_taken_by_accident(options, message):
+    with pytest.raises(InputError, match=message), claim(**options):
+        pass

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -82,7 +83,7 @@ def _local_ray() -> Iterator[None]:
         shared = _unless_set(_DEFAULTS)
         shared["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # listen on 127.0.0.1 only
         ray_constants.ENABLE_RAY_CLUSTER = False  # the same, for this process, which has read the variable
-        shared["RAY_AUTH_TOKEN_PATH"] = _new_token(Path(home))
+        shared["RAY_AUTH_TOKEN_PATH"] = _token_file(Path(home))
         with _environment(shared):
             try:
                 with _environment({"HOME": _home_that_names_a_provider(Path(home))}):
@@ -113,11 +114,17 @@ def _home_that_names_a_provider(home: Path) -> str:
     return str(home)
 
 
-def _new_token(home: Path) -> str:
-    """A token for this cluster alone. Ray would otherwise write one into the user's home."""
+def _token_file(home: Path) -> str:
+    """Ray would otherwise write a token into the user's home."""
     path = home / "auth_token"
-    path.write_text(os.urandom(32).hex())
+    path.write_text(_token())
     return str(path)
+
+
+@cache
+def _token() -> str:
+    """One for all the clusters that this process starts, because Ray 2.61 reads it only once."""
+    return os.urandom(32).hex()
 
 
 def _end(processes: set[psutil.Process]) -> None:

@@ -13,9 +13,9 @@ from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoin
 from mlflow import MlflowClient
 from torch.testing import assert_close
 
+from raybias.corpus.store import load_corpus
 from raybias.corpus.synthlang import SynthLang, generate
 from raybias.distributed.cluster import connected
-from raybias.distributed.data import build_synthlang
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
 from raybias.reporting.store import OFFLINE_ENVIRONMENT
@@ -150,8 +150,17 @@ def test_a_sweep_joins_a_running_cluster_and_logs_to_a_server_without_showing_it
     assert [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
 
 
-def test_ray_data_builds_the_same_corpus_from_any_number_of_blocks(tmp_path):
-    settings = SynthLang(people=50, seed=4)
+def test_ray_data_builds_the_same_corpus_from_any_number_of_blocks_on_a_second_local_ray(tmp_path):
+    program = """
+from pathlib import Path
+from raybias.corpus.synthlang import SynthLang
+from raybias.distributed.cluster import connected
+from raybias.distributed.data import build_synthlang
+for size in (50, 7):
     with connected(None):
-        built = build_synthlang(settings, tmp_path / "corpus", people_per_block=7)
-    assert built == generate(settings)
+        build_synthlang(SynthLang(people=50, seed=4), Path(str(size)), people_per_block=size)
+"""
+    done = Watched([sys.executable, "-c", program], folder=tmp_path).wait()
+    assert done.process.returncode == 0, done.output
+    assert len(list(tmp_path.glob("7/documents/*.parquet"))) > 1
+    assert load_corpus(tmp_path / "7") == load_corpus(tmp_path / "50") == generate(SynthLang(people=50, seed=4))

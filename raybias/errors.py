@@ -9,6 +9,10 @@ class RunError(Exception):
     """Work that started on good input and failed. The command exits with status 1."""
 
 
+class StorageError(RunError):
+    """The output folder is full or out of reach. Every trial would meet the same, so the sweep stops."""
+
+
 def one_line(error: BaseException) -> str:
     """The type and first line of a library's error, to quote inside one of ours."""
     lines = str(error).strip().splitlines()

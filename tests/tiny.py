@@ -24,6 +24,28 @@ ARCHITECTURES = {
     "mamba": {"hidden_size": 16, "num_hidden_layers": 2, "state_size": 4},
 }
 
+_LLAMA_3_ROPE = {
+    "rope_type": "llama3",
+    "rope_theta": 500_000.0,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 8192,
+}
+# What sets each published model's architecture apart: its type, the type of its stored weights, and its config.
+PUBLISHED = {
+    "llama2-7b": ("llama", "float16", {}),
+    "llama2-13b": ("llama", "float16", {"num_hidden_layers": 3}),
+    "llama2-70b": ("llama", "float16", {"num_key_value_heads": 1}),
+    "llama3.1-8b": (
+        "llama",
+        "bfloat16",
+        {"num_key_value_heads": 1, "rope_parameters": _LLAMA_3_ROPE, "max_position_embeddings": 131_072},
+    ),
+    "mistral-7b": ("mistral", "bfloat16", {"sliding_window": None}),
+    "zephyr-7b": ("mistral", "bfloat16", {"sliding_window": 16, "pad_token_id": 1}),
+}
+
 
 def corpus():
     """Ten documents of one to four sentences. Val has seven questions, of which one is unlocated."""
@@ -60,6 +82,11 @@ def tokenizer(chat_template=None, adds_start=True):
     return PreTrainedTokenizerFast(
         tokenizer_object=core, bos_token="<s>", eos_token="</s>", pad_token="</s>", chat_template=chat_template
     )
+
+
+def published(preset, folder):
+    architecture, dtype, changes = PUBLISHED[preset]
+    return model(architecture, folder, dtype=dtype, **changes)
 
 
 def model(architecture, folder, **changes):

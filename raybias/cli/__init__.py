@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
 import typer
 
-from raybias.cli import corpus, sweep
+from raybias.cli import corpus, sweep, ui
 from raybias.errors import InputError, RunError
 from raybias.reporting.terminal import printable
+from raybias.storage import describe_os_error
 
 __all__ = ["main"]
 
@@ -21,20 +22,9 @@ _app = typer.Typer(
 )
 _app.command("sweep")(sweep.sweep)
 _app.command("pool")(sweep.pool)
+_app.command("export")(sweep.export)
+_app.command("ui")(ui.ui)
 _app.add_typer(corpus.app, name="corpus")
-
-
-@_app.command("ui")
-def _ui(
-    uri: Annotated[
-        str | None, typer.Option(help="The store. [default: MLFLOW_TRACKING_URI, or runs/mlflow.db]")
-    ] = None,
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
-) -> None:
-    """Serve the MLflow UI on 127.0.0.1."""
-    from raybias.reporting.ui import serve_ui
-
-    serve_ui(uri, port)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -44,4 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except (InputError, RunError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        print(f"error: {printable(describe_os_error(error))}", file=sys.stderr)
+        sys.exit(1)
     sys.exit(0)

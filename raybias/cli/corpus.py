@@ -11,6 +11,7 @@ from raybias.corpus.records import Corpus, Split
 from raybias.errors import InputError
 from raybias.reporting.corpus_view import show_corpus
 from raybias.reporting.terminal import Terminal, quiet_terminal
+from raybias.storage import typed_location
 from raybias.strict import Settings, first_problem
 
 app = typer.Typer(help="Build, inspect and export corpora.", no_args_is_help=True, rich_markup_mode=None)
@@ -18,9 +19,9 @@ app = typer.Typer(help="Build, inspect and export corpora.", no_args_is_help=Tru
 # Below this size, starting Ray takes longer than the work.
 _PEOPLE_WORTH_RAY = 50_000
 
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
+Out = Annotated[str, typer.Option(metavar="DIR", help="The folder to write, or an s3:// URI.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what this command wrote there before.")]
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A corpus folder.")]
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="A corpus folder, or its s3:// URI.")]
 S = TypeVar("S", bound=Settings)
 
 
@@ -45,17 +46,17 @@ def synthlang(
 
     sizes = {"people": people, "facts": facts, "languages": languages}
     settings = _from_flags(SynthLang, **sizes, val_people=val_people, test_people=test_people, seed=seed)
-    check_corpus_destination(out, overwrite)
+    check_corpus_destination(typed_location(out), overwrite)
     if people < _PEOPLE_WORTH_RAY:
         corpus = generate(settings)
-        save_corpus(corpus, out, {"synthlang": settings.model_dump()})
+        save_corpus(corpus, typed_location(out), {"synthlang": settings.model_dump()})
     else:
         with quiet_terminal():
             from raybias.distributed.cluster import connected, running_cluster
             from raybias.distributed.data import build_synthlang
 
             with connected(running_cluster()):
-                corpus = build_synthlang(settings, out)
+                corpus = build_synthlang(settings, typed_location(out))
     _announce(corpus, out)
 
 
@@ -77,7 +78,7 @@ def import_(
     from raybias.corpus.store import check_corpus_destination, save_corpus
 
     shares = _from_flags(SplitShares, val_share=val_share, test_share=test_share, seed=seed)
-    check_corpus_destination(out, overwrite)
+    check_corpus_destination(typed_location(out), overwrite)
     by_split: dict[Split | None, list[Path] | None] = {
         None: questions,
         "val": val_questions,
@@ -86,7 +87,7 @@ def import_(
     files = [(path, split) for split, paths in by_split.items() for path in paths or ()]
     corpus = import_corpus(docs, files, shares)
     names = [path.name for path in [*docs, *(path for path, _ in files)]]
-    save_corpus(corpus, out, {"files": names, **shares.model_dump()})
+    save_corpus(corpus, typed_location(out), {"files": names, **shares.model_dump()})
     _announce(corpus, out)
 
 
@@ -97,7 +98,7 @@ def show(
     """Count a corpus's documents, sentences and questions by position."""
     from raybias.corpus.store import load_corpus
 
-    corpus = load_corpus(folder)
+    corpus = load_corpus(typed_location(folder))
     if as_json:
         print(json.dumps(corpus.summary()))
     else:
@@ -110,8 +111,9 @@ def export(folder: Folder, out: Out, overwrite: Overwrite = False) -> None:
     from raybias.corpus.exporting import DOCUMENTS, QUESTIONS, export_corpus
     from raybias.corpus.store import load_corpus
 
-    export_corpus(load_corpus(folder), out, overwrite)
-    Terminal().say(f"Wrote {out / DOCUMENTS} and {out / QUESTIONS}")
+    target = typed_location(out)
+    export_corpus(load_corpus(typed_location(folder)), target, overwrite)
+    Terminal().say(f"Wrote {target / DOCUMENTS} and {target / QUESTIONS}")
 
 
 def _from_flags(kind: type[S], **values: Any) -> S:
@@ -122,7 +124,7 @@ def _from_flags(kind: type[S], **values: Any) -> S:
         raise InputError(f"--{key.replace('_', '-')}: {problem}" if key else problem) from None
 
 
-def _announce(corpus: Corpus, out: Path) -> None:
+def _announce(corpus: Corpus, out: str) -> None:
     terminal = Terminal()
     show_corpus(terminal, corpus)
     terminal.say(f"Wrote {out}")

@@ -1,16 +1,15 @@
 """Writes a corpus as the JSON Lines that `import_corpus` reads back."""
 
-from pathlib import Path
 from typing import Any
 
 from raybias.corpus.records import Corpus, Document, Question
-from raybias.storage import check_destination, new_folder, write_json_lines
+from raybias.storage import Location, check_destination, new_folder, write_json_lines
 
 DOCUMENTS = "documents.jsonl"
 QUESTIONS = "questions.jsonl"
 
 
-def export_corpus(corpus: Corpus, folder: Path, overwrite: bool) -> None:
+def export_corpus(corpus: Corpus, folder: Location, overwrite: bool) -> None:
     check_destination(folder, overwrite=overwrite, entries={DOCUMENTS, QUESTIONS}, marker=DOCUMENTS)
     documents = {document.id: document for document in corpus.documents}
     with new_folder(folder) as scratch:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from raybias.corpus.records import Corpus, Document, Question
 from raybias.errors import InputError, one_line
-from raybias.storage import check_destination, new_folder, read_stored, write_json
+from raybias.storage import Location, check_destination, local_copy, new_folder, read_stored, write_json
 
 FORMAT = 1
 MANIFEST = "corpus.json"
@@ -42,7 +42,7 @@ SCHEMAS = {
 }
 
 
-def check_corpus_destination(folder: Path, overwrite: bool) -> None:
+def check_corpus_destination(folder: Location, overwrite: bool) -> None:
     check_destination(folder, overwrite=overwrite, entries={MANIFEST, *SCHEMAS}, marker=MANIFEST)
 
 
@@ -51,7 +51,7 @@ def to_table(name: str, numbered: Iterable[tuple[int, Document | Question]]) -> 
     return pa.Table.from_pylist(rows, SCHEMAS[name])
 
 
-def save_corpus(corpus: Corpus, folder: Path, source: dict[str, Any]) -> None:
+def save_corpus(corpus: Corpus, folder: Location, source: dict[str, Any]) -> None:
     with new_folder(folder) as scratch:
         for name in SCHEMAS:
             (scratch / name).mkdir()
@@ -63,13 +63,14 @@ def write_manifest(corpus: Corpus, folder: Path, source: dict[str, Any]) -> None
     write_json(folder / MANIFEST, {"format": FORMAT, "source": source, **corpus.summary()})
 
 
-def load_corpus(folder: Path) -> Corpus:
+def load_corpus(folder: Location) -> Corpus:
     if not folder.exists():
         raise InputError(f"{folder}: no such corpus folder")
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder}: is not a corpus (no {MANIFEST}); build one with `raybias corpus import`")
     manifest = read_stored(folder / MANIFEST, FORMAT)
-    corpus = read_tables(folder, synthetic=bool(manifest.get("synthetic")))
+    with local_copy(folder) as local:
+        corpus = read_tables(local, synthetic=bool(manifest.get("synthetic")))
     if corpus.fingerprint != manifest.get("fingerprint"):
         raise InputError(f"{folder}: its files do not match the fingerprint in {MANIFEST}; build it again")
     return corpus

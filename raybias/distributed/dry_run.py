@@ -1,52 +1,55 @@
 """Prints what a sweep would do, without starting Ray, downloading or writing anything."""
 
-from pathlib import Path
-
 from raybias.corpus.records import Corpus
 from raybias.corpus.synthlang import SynthLang, generate
-from raybias.distributed.capacity import Capacity
-from raybias.distributed.cluster import running_cluster
-from raybias.distributed.sweeping import first_line
+from raybias.distributed import capacity as machines
+from raybias.distributed.cluster_file import read_cluster_file
+from raybias.distributed.sweeping import first_line, found_site
 from raybias.errors import InputError
+from raybias.recall.tokens import Tokens
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.store import resolve_uri, without_secrets
 from raybias.reporting.terminal import Terminal
-from raybias.sweep.folder import check_unchanged
+from raybias.storage import Location
+from raybias.sweep import folder as layout
+from raybias.sweep.capacity import Capacity
+from raybias.sweep.lengths import CHARACTERS_PER_TOKEN, tokens_per_trial, typical_lengths
 from raybias.sweep.plan import Plan, make_plan
+from raybias.sweep.request import Request
 from raybias.sweep.settings import Range, SweepSettings, switch_of
+from raybias.sweep.sizing import fit, worker_memory
+from raybias.training.memory import GIB
 
 
-def show_plan(terminal: Terminal, preset: str, settings: SweepSettings, out: Path, resume: bool) -> None:
-    address, capacity = running_cluster(), Capacity.of_this_machine()
-    terminal.say(first_line(preset, settings, f"the Ray cluster at {address}" if address else capacity), "bold")
-    plan = make_plan(settings, dry_run=True)
-    if resume:
-        check_unchanged(plan, out)
-    unchecked = [*plan.unchecked, "the model's weights, and whether they fit in memory", "the tracking store"]
+def show_plan(terminal: Terminal, request: Request) -> None:
+    if request.cluster:
+        capacity = machines.of_file(read_cluster_file(request.cluster, filled_in=False))
+        preset, settings = request.choose(capacity is None or capacity.has_gpus)
+    else:
+        with found_site(None) as site:
+            capacity = site.capacity
+        preset, settings = request.choose(capacity.has_gpus and not site.local_ray)
+    flags = {"resume": request.resume, "overwrite": request.overwrite, "remote": bool(request.cluster)}
+    with layout.claimed_folder(settings, request.out, **flags) as out:
+        terminal.say(first_line(preset, settings, capacity or f"the cluster of {request.cluster}"), "bold")
+        plan = make_plan(settings, dry_run=True)
+        earlier = layout.read_manifest(out) if request.resume and not request.cluster else None
+    unchecked = [*plan.unchecked, "the model's weights", "the tracking store"]
 
     corpus = generate(plan.corpus) if isinstance(plan.corpus, SynthLang) else plan.corpus
+    tokenized, notes = plan.tokenize(corpus) if isinstance(corpus, Corpus) else ({}, plan.notes)
     if isinstance(corpus, Corpus):
         terminal.say(f"Corpus: {corpus_line(corpus.summary())}")
-        for note in dict.fromkeys(n for variant in plan.encodings() for n in plan.tokenize(corpus, variant)[1]):
-            terminal.say(f"Note: {note}")
-    for note in plan.notes:
+    for note in notes:
         terminal.say(f"Note: {note}")
     _show_trials(terminal, plan)
-    if address:
-        unchecked.append("the size of the cluster")
-    else:
-        try:
-            concurrent = min(capacity.concurrent_trials(settings.resources), plan.search.most_concurrent)
-            terminal.say(f"{concurrent} at a time, on {'CUDA' if capacity.uses_cuda(settings.resources) else 'CPU'}")
-        except InputError as error:
-            terminal.say(f"Warning: this sweep cannot run here: {error}", "yellow")
-
-    terminal.say("\nSettings", "bold")
-    for key, value in settings.flat().items():
-        unused = settings.corpus and key.startswith("synthlang")
-        if not (unused or key in ("search.space", "search.start_with")):
-            terminal.say(f"  {key}={_typed(value)}")
-    terminal.say(f"\nOutput  {out}\nMLflow  {without_secrets(resolve_uri(settings.tracking.uri))}")
+    terminal.say()
+    _show_tokens(terminal, plan, tokenized)
+    workers = earlier["settings"]["resources.workers"] if earlier else None
+    plan = _show_fit(terminal, plan, capacity, workers, unchecked)
+    if earlier:
+        layout.check_unchanged(out, earlier, layout.describe(plan))
+    _show_settings(terminal, plan.settings, out, remote=bool(request.cluster))
     terminal.say("\nNot checked", "bold")
     for what in unchecked:
         terminal.say(f"  {what}")
@@ -69,6 +72,55 @@ def _show_trials(terminal: Terminal, plan: Plan) -> None:
                 else ", ".join(map(_typed, dimension))
             )
             terminal.say(f"    {key}: {values}" + (f", when {switch_of(key)} is on" if switch_of(key) else ""))
+
+
+def _show_tokens(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -> None:
+    plain = plan.settings.with_params(plan.search.fixed[0].params)
+    tokens = tokenized.get(plan.tokens_name(plain)) if plain.model in plan.sources else None
+    known = tokens or typical_lengths(plan.corpus)
+    how = "" if tokens else f", at {CHARACTERS_PER_TOKEN} characters each" if known else ", if every sample is full"
+    terminal.say(f"Tokens per trial: about {float(f'{tokens_per_trial(plain, known):.2g}'):,.0f} for AR{how}")
+
+
+def _show_fit(
+    terminal: Terminal, plan: Plan, capacity: Capacity | None, earlier_workers: int | None, unchecked: list[str]
+) -> Plan:
+    """Returns the plan with its device and workers decided, where they can be."""
+    warnings = []
+    if capacity is None:
+        unchecked.append("the machines, which the file does not describe; without --preset, GPUs are assumed")
+    else:
+        try:
+            sizing = fit(plan, capacity, earlier_workers)
+            plan, warnings = sizing.plan, sizing.warnings
+            terminal.say(f"Trials: {sizing}")
+        except InputError as error:
+            warnings = [f"this sweep cannot run here: {error}"]
+        if any(node.gpus and not node.gpu_memory for node in capacity.nodes):
+            unchecked.append("the GPUs' memory, since their type is not one we know")
+        if len(capacity.nodes) > 1:
+            unchecked.append("whether all nodes share the storage")
+    resources = plan.settings.resources
+    cuda, workers = resources.device != "cpu", resources.workers or 1
+    if memory := worker_memory(plan, workers, cuda):
+        host = f", and {memory.offloaded / GIB:.0f} GiB offloaded to its node" if memory.offloaded else ""
+        where = f"{'on its GPU' if cuda else 'of RAM'}{host}, with {workers} worker(s)"
+        terminal.say(f"Memory per worker: about {memory.device / GIB:.1f} GiB {where}")
+    else:
+        unchecked.append("memory, since the model's size is unknown")
+    for warning in warnings:
+        terminal.say(f"Warning: {warning}", "yellow")
+    return plan
+
+
+def _show_settings(terminal: Terminal, settings: SweepSettings, out: Location, remote: bool) -> None:
+    terminal.say("\nSettings", "bold")
+    for key, value in settings.flat().items():
+        unused = settings.corpus and key.startswith("synthlang")
+        if not (unused or key in ("search.space", "search.start_with")):
+            terminal.say(f"  {key}={_typed(value)}")
+    store = "the head's" if remote and not settings.tracking.uri else resolve_uri(settings.tracking.uri)
+    terminal.say(f"\nOutput  {out}\nMLflow  {without_secrets(store)}")
 
 
 def _typed(value: object) -> str:

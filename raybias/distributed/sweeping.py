@@ -1,91 +1,146 @@
-"""A sweep from start to end: check, connect, prepare the folder, run the trials, show the results."""
+"""A sweep from start to end: connect, check, prepare the folder, run the trials, show the results."""
 
 import time
-from contextlib import ExitStack
-from pathlib import Path
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import save_corpus
 from raybias.corpus.synthlang import SynthLang
-from raybias.distributed.capacity import Capacity
+from raybias.distributed import capacity as machines
 from raybias.distributed.cluster import connected, running_cluster
+from raybias.distributed.credentials import for_workers
+from raybias.distributed.node_checks import check_nodes
 from raybias.errors import RunError
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.leaderboard import show_leaderboard
 from raybias.reporting.plot import plot_by_position
 from raybias.reporting.progress import SweepProgress, duration
-from raybias.reporting.store import how_to_open
+from raybias.reporting.store import command_line, how_to_open, without_secrets
 from raybias.reporting.terminal import QuietTerminal, Terminal
 from raybias.reporting.tracker import Tracker
-from raybias.storage import new_folder, write_json
+from raybias.storage import Location, new_folder, write_bytes, write_json
 from raybias.sweep import folder as layout
+from raybias.sweep.capacity import Capacity
 from raybias.sweep.plan import Plan, make_plan
+from raybias.sweep.request import Request, saying_how_to_resume
 from raybias.sweep.results import build_results
 from raybias.sweep.run import SweepRun
 from raybias.sweep.settings import SweepSettings
+from raybias.sweep.sizing import Sizing, fit
+from raybias.sweep.tracking import SweepTracking
+from raybias.sweep.trials import Trial
+from raybias.version import code_version, git_commit
+
+# How long to wait for an MLflow store that takes nothing.
+_PATIENCE_AT_THE_END, _PATIENCE_WHEN_STOPPING = 120, 3
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a sweep runs."""
+
+    capacity: Capacity
+    local_ray: ExitStack | None  # takes the Ray that the sweep starts, once its input is known to be good
+
+
+@contextmanager
+def found_site(terminal: Terminal | None) -> Iterator[Site]:
+    """Joins the running cluster, if there is one. With a terminal to say so on, waits for its listed machines."""
+    address = running_cluster()
+    with ExitStack() as ray_running:
+        if address:
+            ray_running.enter_context(connected(address))
+            yield Site(machines.of_cluster(address, terminal.say if terminal else None), None)
+        else:
+            yield Site(machines.of_this_machine(), ray_running)
 
 
 def first_line(preset: str, settings: SweepSettings, machine: object) -> str:
     return f"raybias: preset {preset}, model {settings.model}, {machine}"
 
 
-def run_sweep(terminal: QuietTerminal, preset: str, settings: SweepSettings, out: Path, resume: bool) -> None:
+def sweep_here(terminal: QuietTerminal, request: Request) -> None:
     started = time.monotonic()
-    address = running_cluster()
-    with ExitStack() as ray_running:
-        # A local Ray starts only once the input is known to be good. A cluster has to be asked its size.
-        if address:
-            ray_running.enter_context(connected(address))
-        capacity = Capacity.of_cluster(address) if address else Capacity.of_this_machine()
-        terminal.say(first_line(preset, settings, capacity), "bold")
-        plan = make_plan(settings)
-        concurrent = min(capacity.concurrent_trials(settings.resources), plan.search.most_concurrent)
-        if resume:
-            layout.check_unchanged(plan, out)
-        for source in plan.sources.values():
-            source.fetch_weights()
-        tracker = Tracker(settings.tracking)
-        if not address:
-            ray_running.enter_context(connected(None))
-        if not resume:
-            _prepare_folder(plan, out, str(capacity))
-        terminal.keep_log_at(out / layout.LOG)
+    with found_site(terminal) as site:
+        preset, settings = request.choose(site.capacity.has_gpus and not site.local_ray)
+        with (
+            layout.claimed_folder(settings, request.out, resume=request.resume, overwrite=request.overwrite) as out,
+            saying_how_to_resume(request.resume_command(preset, out), out / layout.MANIFEST),
+        ):
+            uri = run_sweep(terminal, site, preset, settings, out, request.resume, started)
+    show_paths(terminal, out, how_to_open(uri))
 
-        manifest = layout.read_manifest(out)
-        terminal.say(f"Corpus: {corpus_line(manifest['corpus'])}")
-        for note in manifest["notes"]:
-            terminal.say(f"Note: {note}")
-        terminal.say(f"{plan.search.trials} trials, {concurrent} at a time, into {out}")
-        tags = {"corpus": manifest["corpus"]["fingerprint"], "machine": str(capacity)}
-        parent = tracker.start_sweep(out.resolve().name, manifest["mlflow_run_id"], settings.flat(), **tags)
-        if manifest["mlflow_run_id"] not in (None, parent):
-            terminal.say("Note: this MLflow store lacks the sweep's earlier runs; it gets only what runs from now on")
+
+def show_paths(terminal: Terminal, out: Location, mlflow: str) -> None:
+    terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nMLflow   {mlflow}")
+
+
+def fit_to_folder(plan: Plan, capacity: Capacity, out: Location, resume: bool) -> Sizing:
+    if not resume:
+        return fit(plan, capacity)
+    manifest = layout.read_manifest(out)
+    sizing = fit(plan, capacity, manifest["settings"]["resources.workers"])
+    layout.check_unchanged(out, manifest, layout.describe(sizing.plan))
+    return sizing
+
+
+def run_sweep(
+    terminal: QuietTerminal,
+    site: Site,
+    preset: str,
+    settings: SweepSettings,
+    out: Location,
+    resume: bool,
+    started: float,
+) -> str:
+    """Runs in a folder that the caller has claimed, and returns the URI of the MLflow store."""
+    terminal.say(first_line(preset, settings, site.capacity), "bold")
+    sizing = fit_to_folder(make_plan(settings), site.capacity, out, resume)
+    plan = sizing.plan
+    for source in plan.sources.values():
+        # On several nodes each downloads for itself, and a small head has no use for the weights.
+        if len(site.capacity.nodes) == 1 or not source.revision:
+            source.fetch_weights()
+    if len(site.capacity.nodes) > 1:
+        check_nodes(plan, site.capacity, out, terminal.say)
+    tracker = Tracker(settings.tracking)
+    if site.local_ray:
+        site.local_ray.enter_context(connected(None))
+    if not resume:
+        _prepare_folder(plan, out, str(site.capacity), tracker.uri)
+
+    with terminal.log_kept_at(out / layout.LOG):
+        manifest, tracking = layout.read_manifest(out), SweepTracking(tracker, out)
+        _introduce(terminal, manifest, sizing, out)
+        tracking.open()
         try:
-            layout.write_manifest(out, manifest | {"mlflow_run_id": parent})
-            run = _run_trials(terminal, plan, out, tracker, concurrent, capacity.uses_cuda(settings.resources))
-            ray_running.close()
-            results = build_results(settings, run.trials, out, manifest["seconds"] + time.monotonic() - started)
-            _publish(results, out, tracker, parent)
+            trials = _run_trials(terminal, sizing, out, tracking)
+            if site.local_ray:
+                site.local_ray.close()
+            results = build_results(plan.settings, trials, out, manifest["seconds"] + time.monotonic() - started)
+            _publish(results, out, tracker, tracking)
+            show_leaderboard(terminal, results)
+            _wait_for_mlflow(terminal, tracker, out, _PATIENCE_AT_THE_END)
         except BaseException as error:
-            tracker.end(parent, "failed" if isinstance(error, Exception) else "interrupted")
+            tracking.close("failed" if isinstance(error, Exception) else "interrupted")
+            _wait_for_mlflow(terminal, tracker, out, _PATIENCE_WHEN_STOPPING)
             raise
         finally:
-            seconds = manifest["seconds"] + time.monotonic() - started
-            layout.write_manifest(out, manifest | {"mlflow_run_id": parent, "seconds": seconds})
-
-    show_leaderboard(terminal, results)
-    if tracker.failure:
-        terminal.say(f"Warning: MLflow's runs are incomplete, because it failed: {tracker.failure}", "yellow")
+            with suppress(OSError):  # a full disk may be why we stop
+                layout.write_manifest(out, manifest | {"seconds": manifest["seconds"] + time.monotonic() - started})
     if not results["best"]:
         raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}")
-    if len(run.trials) < plan.search.trials:
-        terminal.say(f"The search space holds nothing beyond these {len(run.trials)} trials.")
+    if len(trials) < plan.search.trials:
+        terminal.say(f"The search space holds nothing beyond these {len(trials)} trials.")
     terminal.say(f"\nDone in {duration(results['seconds'])}.")
-    terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nMLflow   {how_to_open(tracker.uri)}")
+    return tracker.uri
 
 
-def _prepare_folder(plan: Plan, out: Path, machine: str) -> None:
+def _prepare_folder(plan: Plan, out: Location, machine: str, store: str) -> None:
     """Until the corpus is built and tokenized, whatever was at `out` stays as it was."""
     with new_folder(out) as scratch:
         if isinstance(plan.corpus, SynthLang):
@@ -96,29 +151,53 @@ def _prepare_folder(plan: Plan, out: Path, machine: str) -> None:
             assert isinstance(plan.corpus, Corpus)
             corpus = plan.corpus
             save_corpus(corpus, scratch / layout.CORPUS, {"copy_of": plan.settings.corpus})
-        notes = plan.notes + layout.write_tokens(plan, corpus, scratch)
-        facts = {"machine": machine, "corpus": corpus.summary(), "notes": notes}
-        layout.write_manifest(scratch, layout.describe(plan) | facts | {"mlflow_run_id": None, "seconds": 0.0})
+        tokenized, notes = plan.tokenize(corpus)
+        for name, tokens in tokenized.items():
+            tokens.save(scratch / layout.TOKENS / name)
+        identity = {"id": uuid.uuid4().hex, "name": out.resolve().name, "started": time.time(), "seconds": 0.0}
+        facts = {"machine": machine, "corpus": corpus.summary(), "notes": notes, "store": without_secrets(store)}
+        code = {"version": code_version(), "commit": git_commit()}
+        layout.write_manifest(scratch, identity | layout.describe(plan) | facts | {"code": code})
 
 
-def _run_trials(terminal: Terminal, plan: Plan, out: Path, tracker: Tracker, concurrent: int, cuda: bool) -> SweepRun:
+def _introduce(terminal: Terminal, manifest: dict[str, Any], sizing: Sizing, out: Location) -> None:
+    terminal.say(f"Corpus: {corpus_line(manifest['corpus'])}")
+    for note in manifest["notes"]:
+        terminal.say(f"Note: {note}")
+    if manifest["code"]["version"] != code_version():
+        terminal.say(f"Note: the sweep began under raybias {manifest['code']['version']}, and this is {code_version()}")
+    for warning in sizing.warnings:
+        terminal.say(f"Warning: {warning}", "yellow")
+    terminal.say(f"{sizing.plan.search.trials} trials, {sizing}, into {out}")
+
+
+def _run_trials(terminal: Terminal, sizing: Sizing, out: Location, tracking: SweepTracking) -> list[Trial]:
     from raybias.distributed.tuning import run_trials
 
-    with SweepProgress(terminal, plan.search.trials, concurrent) as progress:
-        run = SweepRun(plan, out, tracker, progress)
+    with SweepProgress(terminal, sizing.plan.search.trials, sizing.concurrent) as progress:
+        run = SweepRun(sizing.plan, out, tracking, progress)
         try:
-            run_trials(run, concurrent, cuda, out / layout.RAY)
+            run_trials(run, sizing.concurrent, for_workers(out))
         finally:
             run.abandon()
-    return run
+    return run.trials
 
 
-def _publish(results: dict[str, Any], out: Path, tracker: Tracker, parent: str | None) -> None:
+def _publish(results: dict[str, Any], out: Location, tracker: Tracker, tracking: SweepTracking) -> None:
+    tracker.flush(_PATIENCE_WHEN_STOPPING)
+    results["mlflow_run_id"] = tracker.run_id(tracking.key)
+    for trial in results["trials"]:
+        trial["mlflow_run_id"] = tracker.run_id(tracking.key_of(trial["name"]))
     write_json(out / layout.RESULTS, results)
-    tracker.attach(parent, out / layout.RESULTS)
-    if not results["best"]:
-        tracker.end(parent, "failed")
-        return
-    plot_by_position(results, out / layout.PLOT)
-    tracker.attach(parent, out / layout.PLOT)
-    tracker.end(parent, "finished", best=results["best"])
+    if results["best"]:
+        write_bytes(out / layout.PLOT, plot_by_position(results))
+    tracking.close("finished" if results["best"] else "failed", results)
+
+
+def _wait_for_mlflow(terminal: Terminal, tracker: Tracker, out: Location, patience: float) -> None:
+    if tracker.outage and patience > _PATIENCE_WHEN_STOPPING:
+        terminal.say(f"Waiting up to {duration(patience)} for MLflow")
+    if not tracker.flush(patience) or tracker.refusal:
+        cause = tracker.outage or tracker.refusal or "it was too slow"
+        command = command_line("ui", str(out), "--uri", tracker.uri)
+        terminal.say(f"Warning: MLflow lacks part of this sweep ({cause}). To send the rest: {command}", "yellow")

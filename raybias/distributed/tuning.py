@@ -2,19 +2,24 @@
 
 import json
 import os
-import uuid
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from typing import Any
 
+import ray
 from ray import tune
 from ray.tune.search import Searcher
+from ray.util.placement_group import PlacementGroup
 
 from raybias.distributed.workers import train_on_workers
-from raybias.sweep.job import Job
+from raybias.storage import scratch_folder
+from raybias.sweep.job import Failure, Job
 from raybias.sweep.run import SweepRun
 
-# A trial's own process only waits for its workers. With a CPU it would take the one that they need.
-_TRIAL_DRIVER = [{"CPU": 0, "memory": 1e6}]
+# A trial's own process only waits for its workers. With a CPU it would take the one that they need, and
+# away from the head it would be lost with its node, or keep an idle one from being released.
+_TRIAL_DRIVER = [{"CPU": 0, "node:__internal_head__": 0.001}]
 
 _TUNE_ENVIRONMENT = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C ends the sweep at once; our own files resume it
@@ -22,24 +27,36 @@ _TUNE_ENVIRONMENT = {
 }
 
 
-def run_trials(run: SweepRun, concurrent: int, cuda: bool, storage: Path) -> None:
+def run_trials(run: SweepRun, concurrent: int, credentials: Any) -> None:
     os.environ.update(_TUNE_ENVIRONMENT)
-    storage = storage.resolve()
+    searcher = _SweepSearcher(run, concurrent)
+    # Nothing that Tune or Train stores is read again, so it needs no shared storage.
+    with scratch_folder() as scratch:
 
-    def trial(config: dict[str, Any]) -> None:
-        from ray.tune.integration.ray_train import TuneReportCallback
+        def trial(config: dict[str, Any]) -> None:
+            from ray.tune.integration.ray_train import TuneReportCallback
 
-        train_on_workers(config["job"], cuda, storage, [TuneReportCallback()])
+            if failure := train_on_workers(config["job"], credentials, scratch, [TuneReportCallback()]):
+                tune.report({"failure": json.dumps(asdict(failure))})
 
-    tune.Tuner(
-        tune.with_resources(trial, tune.PlacementGroupFactory(_TRIAL_DRIVER)),
-        tune_config=tune.TuneConfig(
-            search_alg=_SweepSearcher(run, concurrent),
-            num_samples=-1,
-            trial_dirname_creator=lambda trial: trial.trial_id,
-        ),
-        run_config=tune.RunConfig(name=f"tune-{uuid.uuid4().hex[:8]}", storage_path=str(storage), verbose=0),
-    ).fit()
+        tuner = tune.Tuner(
+            tune.with_resources(trial, tune.PlacementGroupFactory(_TRIAL_DRIVER)),
+            tune_config=tune.TuneConfig(
+                search_alg=searcher, num_samples=-1, trial_dirname_creator=lambda trial: trial.trial_id
+            ),
+            run_config=tune.RunConfig(name="tune", storage_path=str(scratch), verbose=0),
+        )
+        try:
+            tuner.fit()
+        except Exception as error:
+            raise (searcher.raised or error) from None
+
+
+@dataclass
+class _Launch:
+    job: Job
+    placement_group: str | None = None
+    failure: Failure | None = None
 
 
 class _SweepSearcher(Searcher):
@@ -47,24 +64,52 @@ class _SweepSearcher(Searcher):
 
     def __init__(self, run: SweepRun, concurrent: int) -> None:
         super().__init__()
+        self.raised: Exception | None = None
         self._run = run
         self._concurrent = concurrent
-        self._running: dict[str, Job] = {}
+        self._running: dict[str, _Launch] = {}
+        self._drained = False
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        if len(self._running) >= self._concurrent:
-            return None
-        job = self._run.next_job()
+        """Tune asks several times a second for as long as the answer is None."""
+        with self._keeping_errors():
+            self._run.on_tick()
+            if self._drained or len(self._running) >= self._concurrent:
+                return None
+            job = self._run.next_job()
         if job is None:
-            return Searcher.FINISHED
-        self._running[trial_id] = job
+            self._drained = True
+            return None if self._running else Searcher.FINISHED
+        self._running[trial_id] = _Launch(job)
         return {"job": job}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        self._run.on_report(self._running[trial_id], json.loads(result["report"]))
+        launch = self._running[trial_id]
+        with self._keeping_errors():
+            if "placed" in result:
+                launch.placement_group = result["placed"]
+                self._run.on_start(launch.job)
+            elif "failure" in result:
+                launch.failure = Failure(**json.loads(result["failure"]))
+            else:
+                self._run.on_report(launch.job, json.loads(result["report"]))
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        self._run.on_end(self._running.pop(trial_id))
+        launch, self._drained = self._running.pop(trial_id), False
+        if launch.placement_group and (error or launch.failure):
+            # When Train's controller is what died, Ray 2.61 frees its workers only if the dashboard runs.
+            ray.util.remove_placement_group(PlacementGroup(ray.PlacementGroupID.from_hex(launch.placement_group)))
+        with self._keeping_errors():
+            self._run.on_end(launch.job, launch.failure)
+
+    @contextmanager
+    def _keeping_errors(self) -> Iterator[None]:
+        """Tune turns whatever a searcher raises into its own error, with a traceback for its message."""
+        try:
+            yield
+        except Exception as error:
+            self.raised = self.raised or error
+            raise
 
     def __getstate__(self) -> dict[str, Any]:
         # Tune pickles its searcher for a restore that we never use.

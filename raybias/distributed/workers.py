@@ -3,46 +3,78 @@
 import json
 import os
 import uuid
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
 import ray.train
 
-from raybias.errors import InputError, RunError, one_line
-from raybias.sweep.job import Job
+from raybias.distributed.credentials import adopt
+from raybias.distributed.failures import explain
+from raybias.sweep.job import Failure, Job
 
 
-def train_on_workers(job: Job, cuda: bool, storage: Path, callbacks: list[Any]) -> None:
-    """Leaves the cause of a failure in the trial's folder, in one line."""
-    from ray.train.torch import TorchConfig, TorchTrainer
+def train_on_workers(job: Job, credentials: Any, scratch: Path, callbacks: list[Any]) -> Failure | None:
+    """Reports `placed`, with the id of the workers' placement group, and then each `report` as JSON."""
+    from ray.train.torch import TorchTrainer
 
     # A report blocks its worker until the next poll, which by default is up to two seconds away.
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
-    resources = job.settings.resources
     trainer = TorchTrainer(
         _work,
-        train_loop_config={"job": job},
-        torch_config=TorchConfig(backend="nccl" if cuda else "gloo"),
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=resources.workers,
-            use_gpu=cuda,
-            resources_per_worker={"CPU": resources.cpus_per_worker} | ({"GPU": 1} if cuda else {}),
-        ),
+        train_loop_config={"job": job, "credentials": credentials},
+        torch_config=_torch_config(cuda=job.settings.resources.device == "cuda"),
+        scaling_config=scaling_of(job),
         # Ray Train silently resumes a run whose name it has seen. Our own checkpoints decide that.
         run_config=ray.train.RunConfig(
             name=f"{job.folder.path.name}-{uuid.uuid4().hex[:8]}",
-            storage_path=str(storage),
+            storage_path=str(scratch),
             callbacks=callbacks,
         ),
     )
     try:
         trainer.fit()
     except Exception as error:
-        cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
-        job.folder.error.write_text(
-            str(cause) if isinstance(cause, InputError | RunError) else one_line(cause), "utf-8"
-        )
-        raise
+        return explain(error)
+    return None
+
+
+def scaling_of(job: Job) -> Any:
+    resources = job.settings.resources
+    gpu = {"GPU": resources.gpus_per_worker} if resources.device == "cuda" else {}
+    return ray.train.ScalingConfig(
+        num_workers=resources.workers,
+        use_gpu=bool(gpu),
+        resources_per_worker={"CPU": resources.cpus_per_worker} | gpu,
+    )
+
+
+def _torch_config(cuda: bool) -> Any:
+    from ray.train.torch import TorchConfig
+
+    if cuda:
+        return TorchConfig(backend="nccl")
+    backend: Any = TorchConfig().backend_cls
+
+    class GlooBackend(backend):
+        def on_start(self, worker_group: Any, backend_config: Any) -> None:
+            worker_group.execute(_bind_gloo_to_rays_address)
+            super().on_start(worker_group, backend_config)
+
+    @dataclass
+    class GlooConfig(TorchConfig):
+        backend_cls = property(lambda _: GlooBackend)
+
+    return GlooConfig(backend="gloo")
+
+
+def _bind_gloo_to_rays_address() -> None:
+    """gloo otherwise listens where the host's name points, which on Debian and Ubuntu is loopback."""
+    address = ray.util.get_node_ip_address()
+    for interface, entries in psutil.net_if_addrs().items():
+        if any(entry.address == address for entry in entries):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
 
 
 def _work(config: dict[str, Any]) -> None:
@@ -51,13 +83,17 @@ def _work(config: dict[str, Any]) -> None:
 
     from raybias.sweep.worker import run_job
 
+    ray.train.report({"placed": ray.get_runtime_context().get_placement_group_id()})
+    adopt(config["credentials"])
     job: Job = config["job"]
-    device = get_device()
+    device, resources = get_device(), job.settings.resources
     os.environ["DS_ACCELERATOR"] = device.type
     if device.type == "cuda":
         # DeepSpeed takes the local rank for its GPU's index, and Ray may have given it another GPU.
         os.environ["LOCAL_RANK"] = str(device.index)
-    torch.set_num_threads(job.settings.resources.cpus_per_worker)
+        # Ray only counts shares. With a limit, a trial that outgrows its share fails alone.
+        torch.cuda.set_per_process_memory_fraction(float(resources.gpus_per_worker), device)
+    torch.set_num_threads(resources.cpus_per_worker)
     torch.set_flush_denormal(True)  # a model that has learnt its data makes many, and CPUs are slow at them
     # As one string, because Tune flattens a nested report.
     run_job(job, device, lambda report: ray.train.report({"report": json.dumps(report)}))

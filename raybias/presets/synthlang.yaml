@@ -1,4 +1,4 @@
-# Saito et al. 2025, SynthLang: one server with eight GPUs, and a gated model.
+# Saito et al. 2025, SynthLang, which ran on one server with eight GPUs. The model is gated.
 model: meta-llama/Llama-2-7b-chat-hf
 synthlang:
   people: 3000
@@ -20,6 +20,8 @@ training:
   decay: linear
   weight_decay: 0.0 # which makes AdamW plain Adam
   zero_stage: 3
+  precision: bf16
+  activation_checkpointing: true
 evaluation:
   every: 300
   temperature: 0.6
@@ -32,5 +34,3 @@ search:
     recipe.dar: [false, true]
     recipe.shuffle: [false, true]
     recipe.dropout: [false, true]
-resources:
-  workers: 8

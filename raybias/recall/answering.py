@@ -80,9 +80,11 @@ def _continue(lm: Any, prompts: list[np.ndarray]) -> list[list[int]]:
     ids = np.stack([np.pad(prompt, (width - len(prompt), 0), mode="edge") for prompt in prompts])
     mask = np.stack([np.arange(width) >= width - len(prompt) for prompt in prompts])
     sharded = any(hasattr(parameter, "ds_id") for parameter in lm.parameters())
+    # With its weights offloaded, a model says that it is on the CPU.
+    device = "cuda" if sharded and ranks.on_cuda() else lm.device
     output = lm.generate(
-        input_ids=torch.tensor(ids, dtype=torch.long, device=lm.device),
-        attention_mask=torch.tensor(mask, dtype=torch.long, device=lm.device),
+        input_ids=torch.tensor(ids, dtype=torch.long, device=device),
+        attention_mask=torch.tensor(mask, dtype=torch.long, device=device),
         synced_gpus=sharded and ranks.world_size() > 1,
     )
     return output[:, width:].tolist()

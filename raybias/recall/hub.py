@@ -1,5 +1,6 @@
 """Finds a model on the hub or in a folder, and says plainly why when it cannot be used."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from raybias.storage import typed_path
 
 _TEXT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+_SAMPLED_BYTES = 2**24
 _ATTENTION_DROPOUT_KEYS = ("attention_dropout", "attn_pdrop", "attention_probs_dropout_prob", "attn_dropout")
 
 
@@ -41,11 +43,22 @@ class ModelSource:
             raise InputError(f"model {self.name}: has no tokenizer files")
         return tokenizer
 
-    def fetch_weights(self) -> None:
+    def fingerprint(self) -> str:
+        """Of a folder's text files, and of the sizes and both ends of its weights, which may be too large to read."""
+        digest = hashlib.sha256()
+        for path in sorted({path for kind in (*_TEXT_FILES, *_WEIGHT_FILES) for path in Path(self.name).glob(kind)}):
+            size = path.stat().st_size
+            with path.open("rb") as file:
+                digest.update(f"{path.name} {size}".encode() + file.read(_SAMPLED_BYTES))
+                file.seek(max(0, size - _SAMPLED_BYTES))
+                digest.update(file.read())
+        return digest.hexdigest()[:16]
+
+    def fetch_weights(self) -> list[Path]:
         for pattern in _WEIGHT_FILES:
             folder = _snapshot(self.name, self.revision, [pattern]) if self.revision else Path(self.name)
-            if any(folder.glob(pattern)):
-                return
+            if files := sorted(folder.glob(pattern)):
+                return files
         raise InputError(f"model {self.name}: has no weights ({' or '.join(_WEIGHT_FILES)})")
 
 

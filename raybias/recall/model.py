@@ -1,5 +1,6 @@
 """Loads a causal model for training: attention dropout, the cut vocabulary, and logits only at labels."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,27 @@ import torch
 from raybias.errors import InputError
 from raybias.recall.hub import ModelSource
 from raybias.recall.probes import drops_attention, isolates_packed_samples
+from raybias.training.settings import Training
 
 
 class CausalModel(torch.nn.Module):
     """A transformers model whose vocabulary projection runs only at the places asked for."""
 
-    def __init__(self, lm: Any) -> None:
+    def __init__(self, lm: Any, attention_dropout: float = 0.0) -> None:
         super().__init__()
         self.lm = lm
-        self.packs = isolates_packed_samples(lm)
+        self.packs = False
+        self._attention_dropout = attention_dropout
+
+    def probe(self, device: torch.device) -> None:
+        """Finds out whether samples can share a row, and refuses a dropout that does not act.
+
+        Every worker must call this, once an engine holds the model: a large one runs only when sharded.
+        """
+        self.packs = isolates_packed_samples(self.lm, device)
+        if self._attention_dropout and not drops_attention(self.lm, self._attention_dropout, device):
+            raise InputError(f"model {self.lm.name_or_path}: ignores its attention dropout; set recipe.dropout=false")
+        self.train()
 
     def forward(self, input_ids: torch.Tensor, position_ids: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
         """(rows, width) ids and (n,) places in the flattened rows, to (n, vocabulary) logits."""
@@ -32,20 +45,39 @@ class CausalModel(torch.nn.Module):
             return self.lm(input_ids=input_ids, use_cache=False, **positions).logits[0]
 
 
-def load_model(source: ModelSource, attention_dropout: float, vocabulary: np.ndarray | None) -> CausalModel:
+def load_model(
+    source: ModelSource, attention_dropout: float, vocabulary: np.ndarray | None, training: Training | None = None
+) -> CausalModel:
+    """For ZeRO-3 the weights stay in their mapped files, where they take no memory until the engine shards them."""
     from transformers import AutoModelForCausalLM
 
-    config = source.config(attention_dropout)
+    training = training or Training()
+    files = source.fetch_weights()
     lm, loading = AutoModelForCausalLM.from_pretrained(
-        source.name, revision=source.revision, config=config, dtype=torch.float32, output_loading_info=True
+        source.name,
+        revision=source.revision,
+        config=source.config(attention_dropout),
+        dtype=_stored_dtype(files) if training.zero_stage == 3 else torch.float32,
+        output_loading_info=True,
     )
     if missing := sorted(loading["missing_keys"]):
         raise InputError(f"model {source.name}: its files lack {len(missing)} weights, such as {missing[0]}")
-    if attention_dropout and not drops_attention(lm, attention_dropout):
-        raise InputError(f"model {source.name}: ignores its attention dropout; set recipe.dropout=false")
+    if training.activation_checkpointing:
+        if not lm.supports_gradient_checkpointing:
+            raise InputError(f"model {source.name}: cannot honour training.activation_checkpointing")
+        lm.gradient_checkpointing_enable({"use_reentrant": False})
     if vocabulary is not None:
         _cut_vocabulary(lm, torch.tensor(vocabulary, dtype=torch.long))
-    return CausalModel(lm).train()
+    return CausalModel(lm, attention_dropout).train()
+
+
+def _stored_dtype(files: list[Path]) -> torch.dtype:
+    """transformers copies every weight that it has to convert, and a config may name another type than its files."""
+    from transformers.modeling_utils import load_state_dict
+
+    tensors = [item for file in files for item in load_state_dict(str(file), map_location="meta").items()]
+    dtypes = {tensor.dtype for name, tensor in tensors if name.endswith(".weight")}
+    return dtypes.pop() if len(dtypes) == 1 else torch.float32
 
 
 def _cut_vocabulary(lm: Any, kept: torch.Tensor) -> None:

@@ -9,11 +9,11 @@ _LENGTH = 4
 
 
 @torch.no_grad()
-def isolates_packed_samples(lm: Any) -> bool:
+def isolates_packed_samples(lm: Any, device: torch.device) -> bool:
     """Whether a sample packed behind another gets the logits that it gets alone."""
     lm.eval()
-    ids = torch.arange(2 * _LENGTH)[None] % lm.get_input_embeddings().num_embeddings
-    positions = torch.arange(_LENGTH).repeat(2)[None]
+    ids = torch.arange(2 * _LENGTH, device=device)[None] % lm.get_input_embeddings().num_embeddings
+    positions = torch.arange(_LENGTH, device=device).repeat(2)[None]
 
     def logits(input_ids: torch.Tensor) -> torch.Tensor:
         output = lm(input_ids=input_ids, position_ids=positions[:, : input_ids.shape[1]], use_cache=False)
@@ -27,15 +27,16 @@ def isolates_packed_samples(lm: Any) -> bool:
     # A masked token contributes exactly nothing. Alone, the shapes differ and so does the rounding.
     scale = float(packed.abs().max())
     unmoved = torch.allclose(packed, behind_another, rtol=0, atol=1e-6 * scale)
-    return unmoved and torch.allclose(packed, logits(ids[:, _LENGTH:]), rtol=0, atol=1e-3 * scale)
+    rounding = max(1e-3, 8 * torch.finfo(lm.dtype).eps)
+    return unmoved and torch.allclose(packed, logits(ids[:, _LENGTH:]), rtol=0, atol=rounding * scale)
 
 
 @torch.no_grad()
-def drops_attention(lm: Any, rate: float) -> bool:
+def drops_attention(lm: Any, rate: float, device: torch.device) -> bool:
     """Whether a training forward pass drops attention weights at this rate."""
     lm.train()
     with _AttentionDropoutWatch() as watch:
-        lm(input_ids=torch.arange(_LENGTH)[None], use_cache=False)
+        lm(input_ids=torch.arange(_LENGTH, device=device)[None], use_cache=False)
     return rate in watch.rates
 
 

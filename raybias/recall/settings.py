@@ -29,6 +29,12 @@ class Recipe(Settings):
         return self.dropout_rate if self.dropout else 0.0
 
     @property
+    def label(self) -> str:
+        """The name with its rates, as in `dar0.2+shuffle`."""
+        rates = {"dar": f"{self.noise:g}", "dropout": f"{self.attention_dropout:g}"}
+        return "+".join(part + rates.get(part, "") for part in self.name.split("+"))
+
+    @property
     def name(self) -> str:
         """Names what acts: noise at a ratio of zero is plain AR."""
         if self.question_share == 1:

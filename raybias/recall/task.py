@@ -10,13 +10,20 @@ from raybias.recall.packing import Packed, pack
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
 from raybias.recall.tokens import Tokens
+from raybias.training.engines import build_engine
+from raybias.training.settings import Training
 
 
 class RecallTask:
-    def __init__(self, source: ModelSource, tokens: Tokens, recipe: Recipe, batch_size: int, seed: int) -> None:
-        self._samples = Samples(tokens, recipe, batch_size, seed)
+    def __init__(
+        self, source: ModelSource, tokens: Tokens, recipe: Recipe, training: Training, seed: int, device: torch.device
+    ) -> None:
+        """Every worker must call this."""
+        self._samples = Samples(tokens, recipe, training.batch_size, seed)
         vocabulary = tokens.vocabulary if tokens.cut_vocabulary else None
-        self.model: CausalModel = load_model(source, recipe.attention_dropout, vocabulary)
+        self.model: CausalModel = load_model(source, recipe.attention_dropout, vocabulary, training)
+        self.engine = build_engine(self.model, training, device)
+        self.model.probe(device)
 
     def batch(self, step: int, slots: Sequence[int]) -> Packed:
         return pack([piece for slot in slots for piece in self._samples.at(step, slot)], self.model.packs)
@@ -25,7 +32,7 @@ class RecallTask:
         return batch.tokens
 
     def loss(self, model: torch.nn.Module, batch: Packed) -> torch.Tensor:
-        device = next(model.parameters()).device
+        device = self.engine.device
         logits = model(batch.input_ids.to(device), batch.position_ids.to(device), batch.labelled.to(device))
         losses = torch.nn.functional.cross_entropy(logits.float(), batch.labels.to(device), reduction="none")
         return (losses * batch.weights.to(device)).sum()

@@ -51,6 +51,25 @@ def show_leaderboard(terminal: Terminal, results: Results) -> None:
             terminal.say(line, "bold")
 
 
+def leaderboard_rows(results: Results) -> list[dict[str, Any]]:
+    """The leaderboard as data, with the failed trials last."""
+    scored, rows = ranked(results), []
+    positions = [row["position"] for row in scored[0]["test"]["by_position"]] if scored else []
+    for trial in [*scored, *(trial for trial in results["trials"] if not trial["val"])]:
+        val, test, gain = (trial[part] or {} for part in ("val", "test", "test_gain"))
+        by_position = {row["position"]: row["em"] for row in test.get("by_position", ())}
+        figures = {f"val {results['objective']}": val.get(results["objective"])}
+        figures |= {f"test EM at {position}": by_position.get(position) for position in positions}
+        figures |= {f"test {name}": test.get(name) for name in ("em_mean", "em_gap", "f1_mean")}
+        figures |= {f"gain over AR{end.replace('_', ', ')}": gain.get(f"em_mean{end}") for end in ("", "_low", "_high")}
+        rows.append(
+            {"trial": trial["name"], "settings": ", ".join(distinguishing(trial, results))}
+            | {name: None if value is None else round(value, 1) for name, value in figures.items()}
+            | {"status": trial["status"], "error": trial["error"]}
+        )
+    return rows
+
+
 def show_pooled(terminal: Terminal, rows: Mapping[str, Scores]) -> None:
     first = next(iter(rows.values()))
     terminal.say(f"Test EM by answer position, as the mean over {first['seeds']} seed(s)", "bold")

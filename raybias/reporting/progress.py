@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from raybias.reporting.terminal import Terminal
 
 _SECONDS_BETWEEN_LINES = 30
+_SECONDS_BEFORE_ASKING = 120  # why a trial has no workers
 
 
 def duration(seconds: float) -> str:
@@ -60,6 +61,8 @@ class SweepProgress:
         self._trials = trials
         self._concurrent = concurrent
         self._paces: dict[str, Pace] = {}
+        self._unplaced: dict[str, float] = {}  # when to say that a trial is still without workers
+        self._outage: str | None = None
         self._last_line = time.monotonic() - _SECONDS_BETWEEN_LINES
         self._bar = Progress(
             BarColumn(bar_width=24),
@@ -85,6 +88,22 @@ class SweepProgress:
 
     def launch(self, name: str) -> None:
         self._paces[name] = Pace(time.monotonic())
+        self._unplaced[name] = time.monotonic() + _SECONDS_BEFORE_ASKING
+
+    def placed(self, name: str) -> None:
+        self._unplaced.pop(name, None)
+
+    def tick(self, mlflow_outage: str | None) -> None:
+        """Says what is being waited for."""
+        now = time.monotonic()
+        if late := [name for name, due in self._unplaced.items() if now >= due]:
+            waited = now - min(self._paces[name].launched for name in late)
+            self._unplaced |= dict.fromkeys(late, now + waited)
+            self._terminal.say(f"  waited {duration(waited)} for workers for {', '.join(late)}; `ray status` shows why")
+        if bool(mlflow_outage) != bool(self._outage):
+            down = "MLflow does not answer. Training goes on, and its metrics are kept for later."
+            self._terminal.say(f"  {down if mlflow_outage else 'MLflow answers again.'}", "yellow")
+        self._outage = mlflow_outage
 
     def skip(self, name: str) -> None:
         """Counts a trial that an earlier launch finished."""
@@ -105,6 +124,7 @@ class SweepProgress:
                 self._terminal.say(f"  {text}")
         self._bar.update(self._task, completed=done, description=text)
 
-    def finish(self, name: str, outcome: str) -> None:
-        self._paces[name].ended = True
+    def finish(self, name: str, outcome: str, for_good: bool = True) -> None:
+        self._paces[name].ended = for_good
+        self.placed(name)
         self._terminal.say(f"{name} {outcome}")

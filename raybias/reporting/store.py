@@ -49,14 +49,15 @@ def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://", "databricks"))
 
 
-def how_to_open(uri: str) -> str:
-    if is_server(uri):
-        return without_secrets(uri)
-    # `make sweep` does not activate the virtual environment, so a bare name may not be on the path.
+def command_line(*arguments: str) -> str:
+    """`make sweep` does not activate the virtual environment, so a bare name may not be on the path."""
     program = Path(sys.executable).with_name("raybias")
     if program.is_relative_to(Path.cwd()):
         program = program.relative_to(Path.cwd())
-    command = [str(program) if program.exists() else "raybias", "ui"]
-    if uri != resolve_uri(None):
-        command += ["--uri", without_secrets(uri)]
-    return shlex.join(command)
+    return shlex.join([str(program) if program.exists() else "raybias", *map(without_secrets, arguments)])
+
+
+def how_to_open(uri: str) -> str:
+    if is_server(uri):
+        return without_secrets(uri)
+    return command_line("ui", *(["--uri", uri] if uri != resolve_uri(None) else []))

@@ -2,16 +2,17 @@
 
 import os
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from rich.console import Console
 from rich.table import Table
+
+from raybias.storage import Location, write_bytes
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -39,12 +40,23 @@ class QuietTerminal(Terminal):
         super().__init__(file)
         self._log = log
 
-    def keep_log_at(self, path: Path) -> None:
-        """Moves the log, with what was printed before its folder existed."""
-        with path.open("ab") as file:
-            _point_output_at(file.fileno(), file.fileno())
-            self._log.seek(0)
-            shutil.copyfileobj(self._log, file)
+    @contextmanager
+    def log_kept_at(self, path: Location) -> Iterator[None]:
+        """Adds the log to this file, with what was printed before. S3 cannot append, so there it goes at the end."""
+        if isinstance(path, Path):
+            with path.open("ab") as file:
+                _point_output_at(file.fileno(), file.fileno())
+                file.write(self._logged())
+        try:
+            yield
+        finally:
+            if not isinstance(path, Path):
+                with suppress(OSError):
+                    write_bytes(path, (path.read_bytes() if path.is_file() else b"") + self._logged())
+
+    def _logged(self) -> bytes:
+        # Without moving the offset, which every process that writes here shares.
+        return os.pread(self._log.fileno(), os.fstat(self._log.fileno()).st_size, 0)
 
 
 @contextmanager
@@ -64,7 +76,8 @@ def quiet_terminal() -> Iterator[QuietTerminal]:
 
 
 def _point_output_at(output: int, errors: int) -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):  # the log's disk is full
+            stream.flush()
     os.dup2(output, 1)
     os.dup2(errors, 2)

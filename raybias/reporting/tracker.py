@@ -1,130 +1,85 @@
-"""Logs a sweep to MLflow: one parent run, and a child for each trial. Only the driver does this."""
+"""Sends runs to MLflow from a thread of its own, so that a store that is slow or down holds nothing up."""
 
-import json
-import os
-import re
+import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections import deque
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
-from urllib.parse import unquote
 
-from raybias.errors import InputError, one_line
-from raybias.reporting.store import OFFLINE_ENVIRONMENT, Tracking, database_of, resolve_uri, without_secrets
-from raybias.scoring.by_position import METRICS, SUMMARIES, Scores
-from raybias.storage import make_folder
+from raybias.errors import one_line
+from raybias.reporting.mlflow_writer import MlflowWriter, Rows, Run
+from raybias.reporting.store import Tracking, without_secrets
 
-_RUN_STATUS = {"finished": "FINISHED", "stopped": "FINISHED", "failed": "FAILED", "interrupted": "KILLED"}
-_SECONDS_AFTER_FAILURE = 60  # without training metrics, since each failing call holds the workers up
+__all__ = ["Run", "Tracker"]
+
+_SECONDS_BETWEEN_TRIES = 1.0
+_REFUSALS = 3  # by a store that does answer, before one write is given up
 
 
 class Tracker:
-    """Once a sweep has started, a failing store costs its own records and no training: see `failure`."""
+    """Writes wait in order for as long as the store is down. Runs are named by a key of the caller's."""
 
     def __init__(self, settings: Tracking) -> None:
-        # With MLflow's seven retries, a mistyped server address is silent for minutes.
-        for name, value in (OFFLINE_ENVIRONMENT | {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3"}).items():
-            os.environ.setdefault(name, value)
-        from mlflow import MlflowClient
+        self._writer = MlflowWriter(settings)
+        self.uri = self._writer.uri
+        self.outage: str | None = None  # why the store cannot be reached now
+        self.refusal: str | None = None  # why a write was given up
+        self._writes: deque[Callable[[], None]] = deque()
+        self._changed = threading.Condition()
+        threading.Thread(target=self._send, name="mlflow", daemon=True).start()
 
-        self.uri = _credentials_moved_to_environment(resolve_uri(settings.uri))
-        self.failure: str | None = None
-        self._quiet_until = 0.0
-        self._parent: str | None = None
-        database = database_of(self.uri)
-        if database:
-            make_folder(database.parent)
-            if database.is_dir():
-                raise InputError(f"tracking.uri: {database} is a folder; name a SQLite file in it, or a server")
-        try:
-            self._client = MlflowClient(self.uri)
-            found = self._client.get_experiment_by_name(settings.experiment)
-            artifacts = (database.parent / "mlflow-artifacts").as_uri() if database else None
-            self._experiment = (
-                found.experiment_id if found else self._client.create_experiment(settings.experiment, artifacts)
-            )
-        except Exception as error:  # each store raises its own types
-            raise InputError(without_secrets(f"tracking.uri: cannot use {self.uri}: {one_line(error)}")) from None
-        if found and found.lifecycle_stage != "active":
-            raise InputError(f'tracking.experiment: "{settings.experiment}" was deleted in MLflow; name another')
+    def start(self, run: Run, reopen: bool) -> None:
+        self._add(partial(self._writer.start, run, reopen))
 
-    def start_sweep(self, name: str, run_id: str | None, params: Mapping[str, Any], **tags: str) -> str | None:
-        with self._tolerating_failure():
-            self._parent = self._start(name, run_id, params, tags)
-        return self._parent or run_id
+    def log(self, key: str, step: int, values: Mapping[str, float], when: float) -> None:
+        self._add(partial(self._writer.log, key, step, values, when))
 
-    def start_trial(self, name: str, run_id: str | None, params: Mapping[str, Any], **tags: str) -> str | None:
-        parent = {"mlflow.parentRunId": self._parent} if self._parent else {}
-        with self._tolerating_failure():
-            return self._start(name, run_id, params, tags | parent)
-        return run_id
+    def attach(self, key: str, name: str, content: Callable[[], bytes]) -> None:
+        self._add(partial(self._writer.attach, key, name, content))
 
-    def log(
-        self, run_id: str | None, step: int, train: Mapping[str, float] | None = None, **splits: Scores | None
-    ) -> None:
-        from mlflow.entities import Metric
+    def attach_table(self, key: str, name: str, rows: Callable[[], Rows]) -> None:
+        self._add(partial(self._writer.attach_table, key, name, rows))
 
-        if train and time.monotonic() < self._quiet_until:
-            return
-        values = {f"train/{name}": value for name, value in (train or {}).items()}
-        for split, scores in splits.items():
-            values |= _metric_values(split, scores) if scores else {}
-        now = int(time.time() * 1000)
-        with self._tolerating_failure():
-            self._client.log_batch(run_id, metrics=[Metric(name, value, now, step) for name, value in values.items()])
+    def end(self, key: str, status: str, tags: Mapping[str, Any] | None = None, when: float | None = None) -> None:
+        self._add(partial(self._writer.end, key, status, tags or {}, when or time.time()))
 
-    def attach(self, run_id: str | None, *files: Path) -> None:
-        with self._tolerating_failure():
-            for file in files:
-                self._client.log_artifact(run_id, str(file))
+    def run_id(self, key: str) -> str | None:
+        return self._writer.run_ids.get(key)
 
-    def end(self, run_id: str | None, status: str, error: str | None = None, **tags: str) -> None:
-        with self._tolerating_failure():
-            for name, value in {"status": status, **tags, **({"error": error} if error else {})}.items():
-                self._client.set_tag(run_id, name, value)
-            self._client.set_terminated(run_id, _RUN_STATUS[status])
+    def flush(self, patience: float) -> bool:
+        """Waits for every write, and gives up once none has gone through for this many seconds."""
+        with self._changed:
+            while self._writes:
+                if not self._changed.wait(patience):
+                    return False
+        return True
 
-    @contextmanager
-    def _tolerating_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self.failure = self.failure or without_secrets(one_line(error))
-            self._quiet_until = time.monotonic() + _SECONDS_AFTER_FAILURE
+    def _add(self, write: Callable[[], None]) -> None:
+        with self._changed:
+            self._writes.append(write)
+            self._changed.notify_all()
 
-    def _start(self, name: str, run_id: str | None, params: Mapping[str, Any], tags: dict[str, str]) -> str:
-        """Continues the run with this id if the experiment has it, or creates one."""
-        from mlflow.entities import Param
+    def _send(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._writes)
+            self._insist(self._writes[0])
+            with self._changed:
+                self._writes.popleft()
+                self._changed.notify_all()
 
-        found = run_id and self._client.search_runs([self._experiment], f"attributes.run_id = '{run_id}'")
-        if run_id and found:
-            self._client.update_run(run_id, status="RUNNING")
-            for stale in {"status", "error"} & set(found[0].data.tags):
-                self._client.delete_tag(run_id, stale)
-            return run_id
-        created: str = self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
-        texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in params.items()}
-        self._client.log_batch(created, params=[Param(key, text) for key, text in texts.items()])
-        return created
-
-
-def _credentials_moved_to_environment(uri: str) -> str:
-    """MLflow 3.18 prints a server's URI whole, in its links to runs and in its errors."""
-    parts = re.fullmatch(r"(https?://)([^:@]*):?(.*)@(.*)", uri)
-    if not parts:
-        return uri
-    scheme, user, password, address = parts.groups()
-    os.environ.update(MLFLOW_TRACKING_USERNAME=unquote(user), MLFLOW_TRACKING_PASSWORD=unquote(password))
-    return scheme + address
-
-
-def _metric_values(split: str, scores: Scores) -> dict[str, float]:
-    values: dict[str, float | None] = {}
-    for metric in METRICS:
-        values |= {f"{split}/{metric}_{summary}": scores[f"{metric}_{summary}"] for summary in SUMMARIES}
-        for row in scores["by_position"]:
-            values[f"{split}/{metric}/pos_{row['position'].replace('+', 'plus')}"] = row[metric]
-        if scores["unlocated"]:
-            values[f"{split}/{metric}/unlocated"] = scores["unlocated"][metric]
-    return {name: value for name, value in values.items() if value is not None}
+    def _insist(self, write: Callable[[], None]) -> None:
+        refusals = 0
+        while refusals < _REFUSALS:
+            try:
+                write()
+            except Exception as error:  # each store raises its own types
+                cause = without_secrets(one_line(error))
+            else:
+                self.outage = None
+                return
+            self.outage = None if self._writer.answers() else cause
+            refusals = 0 if self.outage else refusals + 1
+            time.sleep(_SECONDS_BETWEEN_TRIES if self.outage else _SECONDS_BETWEEN_TRIES / 5)
+        self.refusal = self.refusal or cause

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
-from pathlib import Path
 
 from raybias.errors import InputError, one_line
 from raybias.scoring.answers import exact_match, f1
-from raybias.storage import write_json_lines
+from raybias.storage import Location, write_json_lines
 
 FORMAT = 1
 
@@ -32,14 +31,13 @@ class Prediction:
         return f1(self.prediction, self.answers)
 
 
-def write_predictions(path: Path, predictions: Iterable[Prediction]) -> None:
+def write_predictions(path: Location, predictions: Iterable[Prediction]) -> None:
     write_json_lines(path, ({"format": FORMAT, **asdict(p), "em": p.em, "f1": p.f1} for p in predictions))
 
 
-def read_predictions(path: Path) -> list[Prediction]:
+def read_predictions(path: Location) -> list[Prediction]:
     try:
-        with path.open(encoding="utf-8") as file:
-            rows = [json.loads(line) for line in file]
+        rows = [json.loads(line) for line in path.read_bytes().splitlines()]
         return [Prediction(**{field.name: row[field.name] for field in fields(Prediction)}) for row in rows]
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{path}: cannot be read as predictions: {one_line(error)}") from None

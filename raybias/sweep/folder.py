@@ -1,9 +1,9 @@
-"""A sweep's output folder: claiming it, filling it before training, and reopening it."""
+"""A sweep's output folder: claiming it, describing it, and reopening it."""
 
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -14,53 +14,83 @@ from filelock import FileLock, Timeout
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
 from raybias.reporting.store import database_of, resolve_uri
-from raybias.storage import check_destination, read_stored, write_json
+from raybias.storage import (
+    Location,
+    check_destination,
+    is_unfinished,
+    names_in,
+    read_stored,
+    typed_location,
+    write_json,
+)
 from raybias.sweep.plan import Plan
-from raybias.sweep.settings import SweepSettings
+from raybias.sweep.settings import SweepSettings, default_settings
+from raybias.sweep.trials import TRIALS
 
 FORMAT = 1
 RUNS = Path("runs")
 MANIFEST, RESULTS, PLOT, LOG = "sweep.json", "results.json", "by_position.png", "sweep.log"
-CORPUS, TOKENS, RAY = "corpus", "tokens", "ray"
-_ENTRIES = {MANIFEST, RESULTS, PLOT, LOG, CORPUS, TOKENS, RAY, "trials"}
+CORPUS, TOKENS = "corpus", "tokens"
+REMOTE = "remote.json"  # in a folder whose sweep runs on a cluster
+_ENTRIES = {MANIFEST, RESULTS, PLOT, LOG, CORPUS, TOKENS, TRIALS, REMOTE}
 
 # These change no trial's result. A corpus is known by its fingerprint, not by its path.
-_INCIDENTAL = ("name", "corpus", "resources.concurrent_trials", "tracking.uri", "tracking.experiment")
+_INCIDENTAL = {"name", "corpus", "tracking.uri", "tracking.experiment"}
+_INCIDENTAL |= {f"resources.{key}" for key in ("concurrent_trials", "cpus_per_worker", "gpus_per_worker", "restarts")}
+
+
+def storage_root() -> Location:
+    """Where sweeps go unless `--out` says otherwise. A cluster's file sets it."""
+    named = os.environ.get("RAYBIAS_STORAGE")
+    return typed_location(named) if named else RUNS
 
 
 @contextmanager
-def claimed_folder(settings: SweepSettings, out: Path | None, *, resume: bool, overwrite: bool) -> Iterator[Path]:
+def claimed_folder(
+    settings: SweepSettings, out: Location | None, *, resume: bool, overwrite: bool, remote: bool = False
+) -> Iterator[Location]:
     """The output folder, which no other sweep on this machine can take until the block or the process ends."""
     if resume and overwrite:
         raise InputError("--resume and --overwrite contradict each other")
-    if out or overwrite or resume:
-        out = out or (_latest(settings.name) if resume else RUNS / settings.name)
-        lock = _lock(out)
-    else:
-        free = (folder for folder in _numbered(settings.name) if not folder.exists())
-        out, lock = next((folder, lock) for folder in free if (lock := _lock(folder)))
+    root = RUNS if remote else storage_root()
+    with _as_bad_input():
+        if out or overwrite or resume:
+            out = out or (_latest(root, settings.name) if resume else root / settings.name)
+            lock = _lock(out)
+        else:
+            free = (folder for folder in _numbered(root, settings.name) if not folder.exists())
+            out, lock = next((folder, lock) for folder in free if (lock := _lock(folder)))
     if lock is None:
         raise InputError(f"{out}: another sweep is running in this folder")
     try:
-        _check_usable(settings, out, resume, overwrite)
+        with _as_bad_input():
+            _check_usable(settings, out, resume, overwrite, REMOTE if remote else MANIFEST)
         yield out
     finally:
         lock.release()
 
 
-def _numbered(name: str) -> Iterator[Path]:
-    return (RUNS / (name if number == 1 else f"{name}-{number}") for number in count(1))
+@contextmanager
+def _as_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot be used for the output: {error.strerror}") from None
 
 
-def _latest(name: str) -> Path:
-    numbers = [path.name.removeprefix(f"{name}-") for path in RUNS.glob(f"{name}-*")]
+def _numbered(root: Location, name: str) -> Iterator[Location]:
+    return (root / (name if number == 1 else f"{name}-{number}") for number in count(1))
+
+
+def _latest(root: Location, name: str) -> Location:
+    numbers = [found.removeprefix(f"{name}-") for found in names_in(root) if found.startswith(f"{name}-")]
     later = [int(number) for number in numbers if number.isdecimal()]
-    return RUNS / (f"{name}-{max(later)}" if later else name)
+    return root / (f"{name}-{max(later)}" if later else name)
 
 
-def _lock(out: Path) -> FileLock | None:
+def _lock(out: Location) -> FileLock | None:
     # Not inside the folder, which may not exist yet and which --overwrite replaces.
-    name = hashlib.sha256(os.fsencode(out.resolve())).hexdigest()[:16]
+    name = hashlib.sha256(os.fsencode(str(out.resolve()))).hexdigest()[:16]
     lock = FileLock(Path(tempfile.gettempdir(), f"raybias-{name}.lock"))
     try:
         lock.acquire(blocking=False)
@@ -69,54 +99,57 @@ def _lock(out: Path) -> FileLock | None:
     return lock
 
 
-def _check_usable(settings: SweepSettings, out: Path, resume: bool, overwrite: bool) -> None:
+def _check_usable(settings: SweepSettings, out: Location, resume: bool, overwrite: bool, marker: str) -> None:
     database = database_of(resolve_uri(settings.tracking.uri))
-    if database and database.is_relative_to(out.resolve()):
+    if database and isinstance(out, Path) and database.is_relative_to(out.resolve()):
         raise InputError(f"{out}: would hold the MLflow store {database}; choose another --out or tracking.uri")
-    if resume:
-        if not (out / MANIFEST).is_file():
-            raise InputError(f"{out}: holds no sweep to resume")
-    elif (out / MANIFEST).is_file() and not overwrite:
+    held = next((name for name in (REMOTE, MANIFEST) if (out / name).is_file() and not is_unfinished(out)), None)
+    if resume and held is None:
+        raise InputError(f"{out}: holds no sweep to resume")
+    if resume and held != marker:
+        raise InputError(f"{out}: its sweep was started {'with' if held == REMOTE else 'without'} --cluster")
+    if held and not (resume or overwrite):
         raise InputError(f"{out}: already holds a sweep; pass --resume or --overwrite, or choose another --out")
-    else:
-        check_destination(out, overwrite=overwrite, entries=_ENTRIES, marker=MANIFEST)
-
-
-def write_tokens(plan: Plan, corpus: Corpus, out: Path) -> list[str]:
-    """Tokenizes the corpus once for each model and encoding, and returns the notes for the user."""
-    notes = []
-    for variant in plan.encodings():
-        tokens, found = plan.tokenize(corpus, variant)
-        tokens.save(out / TOKENS / plan.tokens_name(variant))
-        notes += found
-    return list(dict.fromkeys(notes))
+    if not resume:
+        check_destination(out, overwrite=overwrite, entries=_ENTRIES, marker=held or marker)
 
 
 def describe(plan: Plan) -> dict[str, Any]:
-    revisions = {name: source.revision for name, source in plan.sources.items()}
-    return {"settings": plan.settings.flat(), "model_revisions": revisions}
+    """The part of a manifest that is known before the folder is filled."""
+    return {
+        "settings": plan.settings.flat(),
+        "corpus": {"fingerprint": plan.corpus.fingerprint if isinstance(plan.corpus, Corpus) else None},
+        "model_revisions": {name: source.revision for name, source in plan.sources.items()},
+        "model_files": {name: source.fingerprint() for name, source in plan.sources.items() if not source.revision},
+    }
 
 
-def write_manifest(out: Path, manifest: dict[str, Any]) -> None:
+def write_manifest(out: Location, manifest: dict[str, Any]) -> None:
     write_json(out / MANIFEST, {"format": FORMAT, **manifest})
 
 
-def read_manifest(out: Path) -> dict[str, Any]:
+def read_manifest(out: Location) -> dict[str, Any]:
+    if not (out / MANIFEST).is_file():
+        raise InputError(f"{out}: is not a sweep's folder (no {MANIFEST})")
     return read_stored(out / MANIFEST, FORMAT)
 
 
-def deciding_facts(manifest: dict[str, Any]) -> dict[str, Any]:
-    """All that a sweep's results depend on. A generated corpus follows from its settings."""
-    settings = manifest["settings"]
-    facts = {"the corpus": manifest["corpus"]["fingerprint"] if settings["corpus"] else "generated"}
-    facts |= {key: value for key, value in settings.items() if key not in _INCIDENTAL}
-    return facts | {f"the revision of {name}": found for name, found in manifest["model_revisions"].items()}
+def deciding_facts(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """All that a sweep's results depend on. A setting that is newer than the sweep counts at its default."""
+    settings = default_settings() | manifest["settings"]
+    generated = not settings["corpus"]
+    facts = {"the corpus": "generated" if generated else manifest["corpus"]["fingerprint"]}
+    facts |= {k: v for k, v in settings.items() if k not in _INCIDENTAL and (generated or "synthlang" not in k)}
+    facts |= {f"the revision of {name}": found for name, found in manifest.get("model_revisions", {}).items()}
+    return facts | {f"the digest of {name}": found for name, found in manifest.get("model_files", {}).items()}
 
 
-def check_unchanged(plan: Plan, out: Path) -> None:
+def first_difference(one: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:
+    return next((key for key in {**one, **other} if one.get(key) != other.get(key)), None)
+
+
+def check_unchanged(out: Location, earlier: Mapping[str, Any], current: Mapping[str, Any]) -> None:
     """Refuses to resume under other settings, or with another corpus or model."""
-    fingerprint = plan.corpus.fingerprint if isinstance(plan.corpus, Corpus) else None
-    now = deciding_facts(describe(plan) | {"corpus": {"fingerprint": fingerprint}})
-    for key, value in deciding_facts(read_manifest(out)).items():
-        if now.get(key) != value:
-            raise InputError(f"{out}: cannot resume: {key} was {value} and is now {now.get(key)}")
+    before, now = deciding_facts(earlier), deciding_facts(current)
+    if key := first_difference(before, now):
+        raise InputError(f"{out}: cannot resume: {key} was {before.get(key)} and is now {now.get(key)}")

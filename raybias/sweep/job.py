@@ -1,9 +1,10 @@
-"""Everything that a trial's workers are told."""
+"""Everything that a trial's workers are told, and what comes back when they fail."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Literal
 
 from raybias.recall.hub import ModelSource
+from raybias.storage import Location
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.trials import TrialFolder
 
@@ -12,6 +13,14 @@ from raybias.sweep.trials import TrialFolder
 class Job:
     settings: SweepSettings
     source: ModelSource
-    corpus: Path
-    tokens: Path
+    corpus: Location
+    tokens: Location
     folder: TrialFolder
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A "lost" job starts again from its checkpoint, a "trial" fails alone, and "storage" stops the sweep."""
+
+    kind: Literal["lost", "trial", "storage"]
+    cause: str

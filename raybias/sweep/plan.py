@@ -13,9 +13,15 @@ from raybias.errors import InputError
 from raybias.recall.encoding import encode
 from raybias.recall.hub import ModelSource, NotDownloaded, find_model
 from raybias.recall.tokens import Tokens
-from raybias.storage import typed_path
+from raybias.storage import typed_location
 from raybias.sweep.search import Search
 from raybias.sweep.settings import Range, SweepSettings
+
+MEMORY_KEYS = [
+    "model",
+    *(f"training.{key}" for key in ("batch_size", "micro_batch_size", "zero_stage", "precision")),
+    *(f"training.{key}" for key in ("activation_checkpointing", "offload")),
+]
 
 
 @dataclass(frozen=True)
@@ -33,17 +39,27 @@ class Plan:
             return []
         return [f"training ends before its {training.warmup_steps} warm-up steps do, short of the full learning rate"]
 
+    def variants(self, keys: list[str]) -> list[SweepSettings]:
+        """The settings under every combination of values that trials may give these keys."""
+        return _variants(self.settings, self.search, keys)
+
     def encodings(self) -> list[SweepSettings]:
         """One set of settings for each way in which some trial tokenizes the corpus."""
         keys = [key for key in self.settings.flat() if key == "model" or key.startswith("encoding.")]
-        return [variant for variant in _variants(self.settings, self.search, keys) if variant.model in self.sources]
+        return [variant for variant in self.variants(keys) if variant.model in self.sources]
 
     def tokens_name(self, settings: SweepSettings) -> str:
         source = self.sources[settings.model]
         described = json.dumps([source.name, source.revision, settings.encoding.model_dump()])
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
-    def tokenize(self, corpus: Corpus, variant: SweepSettings) -> tuple[Tokens, list[str]]:
+    def tokenize(self, corpus: Corpus) -> tuple[dict[str, Tokens], list[str]]:
+        """The tokens by `tokens_name`, once for each model and encoding, and the sweep's notes for the user."""
+        encoded = {self.tokens_name(variant): self._encode(corpus, variant) for variant in self.encodings()}
+        notes = self.notes + [note for _, found in encoded.values() for note in found]
+        return {name: tokens for name, (tokens, _) in encoded.items()}, list(dict.fromkeys(notes))
+
+    def _encode(self, corpus: Corpus, variant: SweepSettings) -> tuple[Tokens, list[str]]:
         source = self.sources[variant.model]
         tokens, notes = encode(corpus, source.tokenizer(), variant.encoding)
         limits = _extremes(self.settings, self.search, "evaluation.max_new_tokens")
@@ -75,9 +91,8 @@ def make_plan(settings: SweepSettings, dry_run: bool = False) -> Plan:
             raise InputError("this preset has no corpus of its own; pass corpus=DIR (see `raybias corpus import`)")
         unchecked.append("the corpus: this preset needs corpus=DIR")
     search = Search(settings, real_text=not (isinstance(corpus, SynthLang) or (corpus and corpus.synthetic)))
-    keys = ["training.batch_size", "training.micro_batch_size", "training.zero_stage", "training.precision"]
-    for variant in _variants(settings, search, keys):
-        variant.training.check(settings.resources.workers)
+    for variant in _variants(settings, search, MEMORY_KEYS):
+        variant.training.check(settings.resources.workers or 1)
 
     sources = {}
     for name in _extremes(settings, search, "model"):
@@ -99,7 +114,7 @@ def _corpus(settings: SweepSettings) -> Corpus | SynthLang | None:
         if generated and generated.seed is None:
             return generated.model_copy(update={"seed": settings.seed})
         return generated
-    corpus = load_corpus(typed_path(settings.corpus))
+    corpus = load_corpus(typed_location(settings.corpus))
     for split in SPLITS:
         if not corpus.questions_in(split):
             raise InputError(

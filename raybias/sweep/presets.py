@@ -25,12 +25,15 @@ from raybias.sweep.settings import (
 from raybias.sweep.yaml_entries import SPACE, Entry, from_argument, from_file
 
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
-DEFAULT_PRESET = "laptop"
 _START_WITH = "search.start_with"
 
 
 def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESET_FOLDER.glob("*.yaml"))
+
+
+def default_preset(cluster_has_gpus: bool) -> str:
+    return "gpu" if cluster_has_gpus else "laptop"
 
 
 def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:

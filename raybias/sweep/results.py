@@ -1,22 +1,21 @@
 """Builds `results.json` from the trials' folders, and pools several sweeps over their seeds."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from raybias.errors import InputError
 from raybias.recall.settings import PLAIN, QUESTIONS_ONLY
 from raybias.scoring.by_position import Scores, paired_gain, score
 from raybias.scoring.predictions import Prediction, read_predictions
-from raybias.storage import read_stored
-from raybias.sweep.folder import RESULTS, deciding_facts, read_manifest
+from raybias.storage import Location, read_stored
+from raybias.sweep.folder import RESULTS, deciding_facts, first_difference, read_manifest
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.trials import Trial, TrialFolder
 
 FORMAT = 1
 
 
-def build_results(settings: SweepSettings, trials: Sequence[Trial], out: Path, seconds: float) -> dict[str, Any]:
+def build_results(settings: SweepSettings, trials: Sequence[Trial], out: Location, seconds: float) -> dict[str, Any]:
     """`best` and `baseline` are chosen on val alone. A tie goes to the earlier trial, and AR is the first."""
     finished = [trial for trial in trials if trial.status == "finished"]
     best = _highest([trial for trial in finished if not trial.recipe.startswith(QUESTIONS_ONLY)])
@@ -28,7 +27,7 @@ def build_results(settings: SweepSettings, trials: Sequence[Trial], out: Path, s
         "best": best,
         "baseline": baseline,
         "objective": settings.search.objective,
-        **{key: manifest[key] for key in ("machine", "corpus", "notes", "mlflow_run_id")},
+        **{key: manifest[key] for key in ("machine", "corpus", "notes")},
         "trials": [_entry(settings, trial, out, baseline) for trial in trials],
     }
 
@@ -37,7 +36,7 @@ def _highest(trials: Sequence[Trial]) -> str | None:
     return max(trials, key=lambda trial: trial.score or 0.0).name if trials else None
 
 
-def _entry(settings: SweepSettings, trial: Trial, out: Path, baseline: str | None) -> dict[str, Any]:
+def _entry(settings: SweepSettings, trial: Trial, out: Location, baseline: str | None) -> dict[str, Any]:
     own = settings.with_params(trial.params)
     outcome = {} if trial.score is None else TrialFolder.of(out, trial.name).read_outcome()
     gain = None
@@ -51,7 +50,9 @@ def _entry(settings: SweepSettings, trial: Trial, out: Path, baseline: str | Non
         "status": trial.status,
         "error": trial.error,
         "chosen_by": trial.chosen_by,
-        "mlflow_run_id": trial.mlflow_run_id,
+        "restarts": trial.restarts,
+        "hosts": outcome.get("hosts"),
+        "code": trial.code,
         "steps": outcome.get("steps"),
         "tokens": outcome.get("tokens"),
         "seconds": {"total": trial.seconds, "train": None, "evaluate": None} | outcome.get("seconds", {}),
@@ -61,21 +62,20 @@ def _entry(settings: SweepSettings, trial: Trial, out: Path, baseline: str | Non
     }
 
 
-def _on_test(out: Path, name: str) -> list[Prediction]:
+def _on_test(out: Location, name: str) -> list[Prediction]:
     return read_predictions(TrialFolder.of(out, name).predictions("test"))
 
 
-def pool_over_seeds(outs: Sequence[Path]) -> dict[str, Scores]:
+def pool_over_seeds(outs: Sequence[Location]) -> dict[str, Scores]:
     """Test scores of each sweep's baseline and best trial, and the gain, as means over the sweeps."""
     pairs = []
-    seen: dict[tuple[int, str], Path] = {}
+    seen: dict[tuple[int, str], Location] = {}
     first = _shared_by_seeds(read_manifest(outs[0]))
     for out in outs:
         manifest, results = read_manifest(out), read_stored(out / RESULTS, FORMAT)
         facts = _shared_by_seeds(manifest)
-        for key, value in first.items():
-            if facts.get(key) != value:
-                raise InputError(f"{out}: {key} is {facts.get(key)}, but {value} in {outs[0]}")
+        if key := first_difference(first, facts):
+            raise InputError(f"{out}: {key} is {facts.get(key)}, but {first.get(key)} in {outs[0]}")
         seeds = (manifest["settings"]["seed"], manifest["corpus"]["fingerprint"])
         if seeds in seen:
             raise InputError(f"{out}: has the same seed as {seen[seeds]}")
@@ -88,4 +88,5 @@ def pool_over_seeds(outs: Sequence[Path]) -> dict[str, Scores]:
 
 
 def _shared_by_seeds(manifest: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in deciding_facts(manifest).items() if key not in ("seed", "synthlang.seed")}
+    varying = ("seed", "synthlang.seed", "resources.workers")
+    return {key: value for key, value in deciding_facts(manifest).items() if key not in varying}

@@ -1,106 +1,142 @@
 """The driver's side of a running sweep: hands out jobs, and records and shows what comes back."""
 
 import time
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from contextlib import suppress
 
+from raybias.errors import StorageError
 from raybias.reporting.progress import SweepProgress
-from raybias.reporting.tracker import Tracker
+from raybias.storage import Location, write_bytes
 from raybias.sweep import folder as layout
-from raybias.sweep.job import Job
+from raybias.sweep.job import Failure, Job
 from raybias.sweep.plan import Plan
-from raybias.sweep.settings import SweepSettings
-from raybias.sweep.trials import Trial, TrialFolder
+from raybias.sweep.tracking import SweepTracking
+from raybias.sweep.trials import Report, Trial, TrialFolder, load_trials
+from raybias.version import code_version, git_commit
 
 
 class SweepRun:
-    def __init__(self, plan: Plan, out: Path, tracker: Tracker, progress: SweepProgress) -> None:
+    def __init__(self, plan: Plan, out: Location, tracking: SweepTracking, progress: SweepProgress) -> None:
         self._plan = plan
         self._out = out.resolve()
-        self._tracker = tracker
+        self._tracking = tracking
         self._progress = progress
         self._launched: dict[str, float] = {}
-        records = sorted(self._out.glob("trials/*/trial.json"), key=lambda path: int(path.parent.name.split("-")[0]))
-        self.trials = [Trial.load(TrialFolder(path.parent)) for path in records]
-        self._waiting = [trial for trial in self.trials if trial.score is None]
+        self._furthest: Counter[str] = Counter()  # the latest step that each trial has ever reported
+        self._losses: Counter[str] = Counter()  # of workers, since that step last moved
+        self.trials = load_trials(self._out)
         for trial in self.trials:
+            # Its workers finished just as an earlier driver died.
+            if trial.score is None and self._folder(trial).outcome.is_file():
+                self._settle(trial)
+            tracking.record(trial)
             if trial.score is not None:
                 progress.skip(trial.name)
+        self._waiting = [trial for trial in self.trials if trial.score is None]
 
     def next_job(self) -> Job | None:
-        """An unfinished trial of an earlier launch, or a new one; None when there are no more."""
+        """An unfinished trial, or a new one. After None, only the loss of a running job can bring another."""
         trial = self._waiting.pop(0) if self._waiting else self._new_trial()
         if trial is None:
             self._progress.expect(len(self.trials))
             return None
-        settings, folder = self._settings(trial), TrialFolder.of(self._out, trial.name)
-        trial.status, trial.error = "running", None
-        folder.error.unlink(missing_ok=True)
-        trial.mlflow_run_id = self._tracker.start_trial(
-            trial.name,
-            trial.mlflow_run_id,
-            settings.of_trial(),
-            recipe=trial.recipe,
-            chosen_by=trial.chosen_by,
-        )
-        trial.save(folder)
+        trial.status, trial.error, trial.ended = "running", None, None
+        trial.started = trial.started or time.time()
+        trial.code = {"version": code_version(), "commit": git_commit()}
+        trial.save(self._folder(trial))
+        self._tracking.launch(trial)
         self._launched[trial.name] = time.monotonic()
         self._progress.launch(trial.name)
+        settings = self._plan.settings.with_params(trial.params)
         return Job(
             # Workers never talk to MLflow, so they are not given its password.
             settings.model_copy(update={"tracking": settings.tracking.without_secrets()}),
             self._plan.sources[settings.model],
             self._out / layout.CORPUS,
             self._out / layout.TOKENS / self._plan.tokens_name(settings),
-            folder,
+            self._folder(trial),
         )
 
-    def on_report(self, job: Job, report: dict[str, Any]) -> None:
+    def on_start(self, job: Job) -> None:
+        self._progress.placed(job.folder.path.name)
+
+    def on_report(self, job: Job, report: Report) -> None:
         trial, step = self._trial(job), report["step"]
-        self._tracker.log(trial.mlflow_run_id, step, train=report["train"], val=report["val"])
+        if step > self._furthest[trial.name]:
+            self._furthest[trial.name], self._losses[trial.name] = step, 0
+        self._tracking.log(trial, report)
         self._progress.advance(trial.name, step / job.settings.training.steps)
         if report["val"]:
             trial.curve[step] = report["val"][job.settings.search.objective]
             trial.save(job.folder)
             if self._plan.search.should_stop(trial, self.trials):
-                job.folder.stop_request.touch()
+                write_bytes(job.folder.stop_request, b"")
 
-    def on_end(self, job: Job) -> None:
-        trial, folder, objective = self._trial(job), job.folder, job.settings.search.objective
+    def on_end(self, job: Job, failure: Failure | None) -> None:
+        if failure and failure.kind == "storage":
+            raise StorageError(failure.cause)
+        trial, failure = self._trial(job), failure or Failure("lost", "its process died")
         trial.seconds += time.monotonic() - self._launched.pop(trial.name)
-        if folder.outcome.exists():
-            outcome = folder.read_outcome()
-            trial.status = "finished" if outcome["steps"] == job.settings.training.steps else "stopped"
-            trial.curve[outcome["steps"]] = outcome["val"][objective]
-            self._tracker.log(trial.mlflow_run_id, outcome["steps"], val=outcome["val"], test=outcome["test"])
-            self._tracker.attach(trial.mlflow_run_id, folder.predictions("val"), folder.predictions("test"))
-            said = f"{trial.status} in {trial.seconds:.0f} s, val {objective} {trial.score:.1f}"
+        if job.folder.outcome.is_file():
+            self._settle(trial)
+            said = f"{trial.status} in {trial.seconds:.0f} s, val {job.settings.search.objective} {trial.score:.1f}"
+        elif failure.kind == "lost" and self._restart(trial, failure.cause):
+            return
         else:
-            trial.status = "failed"
-            trial.error = folder.error.read_text("utf-8") if folder.error.exists() else "its process died"
+            times = f", {self._losses[trial.name] + 1} time(s) in a row" if failure.kind == "lost" else ""
+            trial.status, trial.error, trial.ended = "failed", failure.cause + times, time.time()
+            trial.save(job.folder)
             said = f"failed: {trial.error}"
-        self._tracker.end(trial.mlflow_run_id, trial.status, trial.error)
-        trial.save(folder)
+        self._tracking.record(trial)
         self._progress.finish(trial.name, said)
+
+    def on_tick(self) -> None:
+        self._progress.tick(self._tracking.outage)
 
     def abandon(self) -> None:
         """Closes the MLflow runs of trials that an interruption leaves unfinished."""
-        for trial in self.trials:
+        unfinished = [trial for trial in self.trials if trial.status == "running"]
+        for trial in unfinished:
+            self._tracking.interrupt(trial)
+        for trial in unfinished:
             if trial.name in self._launched:
                 trial.seconds += time.monotonic() - self._launched.pop(trial.name)
-                trial.save(TrialFolder.of(self._out, trial.name))
-                self._tracker.end(trial.mlflow_run_id, "interrupted")
+                with suppress(OSError):  # a full disk may be why we stop
+                    trial.save(self._folder(trial))
+
+    def _restart(self, trial: Trial, cause: str) -> bool:
+        if self._losses[trial.name] >= self._plan.settings.resources.restarts:
+            return False
+        self._losses[trial.name] += 1
+        trial.restarts += 1
+        self._waiting.insert(0, trial)
+        self._progress.finish(trial.name, f"starts again from its last checkpoint: {cause}", for_good=False)
+        return True
+
+    def _settle(self, trial: Trial) -> None:
+        """Takes a trial's result from its folder, which has the reports that never reached a driver too."""
+        folder, objective = self._folder(trial), self._plan.settings.search.objective
+        outcome = folder.read_outcome()
+        scored = [*folder.read_history(), {"step": outcome["steps"], "val": outcome["val"]}]
+        trial.curve = {report["step"]: report["val"][objective] for report in scored if report["val"]}
+        trial.status = "finished" if outcome["steps"] == trial.settings["training.steps"] else "stopped"
+        trial.error, trial.ended = None, time.time()
+        # A driver that was killed could not add its share of the time.
+        trial.seconds = max(trial.seconds, sum(outcome["seconds"].values()))
+        trial.save(folder)
 
     def _new_trial(self) -> Trial | None:
         proposal = self._plan.search.propose(self.trials)
         if proposal is None:
             return None
-        recipe = self._plan.settings.with_params(proposal.params).recipe.name
-        self.trials.append(Trial(f"{len(self.trials) + 1:02d}-{recipe}", recipe, proposal.params, proposal.chosen_by))
+        settings = self._plan.settings.with_params(proposal.params)
+        recipe = settings.recipe.name
+        name = f"{len(self.trials) + 1:02d}-{recipe}"
+        self.trials.append(Trial(name, recipe, proposal.params, proposal.chosen_by, settings=settings.of_trial()))
         return self.trials[-1]
 
-    def _settings(self, trial: Trial) -> SweepSettings:
-        return self._plan.settings.with_params(trial.params)
+    def _folder(self, trial: Trial) -> TrialFolder:
+        return TrialFolder.of(self._out, trial.name)
 
     def _trial(self, job: Job) -> Trial:
         return next(trial for trial in self.trials if trial.name == job.folder.path.name)

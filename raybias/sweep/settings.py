@@ -55,9 +55,17 @@ class Search(Settings):
 
 class Resources(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    workers: int = Field(1, ge=1)  # in each trial; on CUDA each has a GPU
+    workers: int | None = Field(None, ge=1)  # in each trial; None: one, or as many GPUs as its memory needs
     cpus_per_worker: int = Field(1, ge=1)
     concurrent_trials: int | None = Field(None, ge=1)  # None: as many as fit
+    gpus_per_worker: float = Field(1.0, ge=0.01, le=1)  # below 1, trials share a GPU
+    restarts: int = Field(3, ge=0)  # in a row, of a trial that loses a worker and gets no further
+
+    @model_validator(mode="after")
+    def _one_worker_to_a_gpu(self) -> Self:
+        if self.gpus_per_worker < 1 and (self.workers or 1) > 1:
+            raise ValueError("only trials of one worker can share a GPU; set workers or gpus_per_worker to 1")
+        return self
 
 
 class SweepSettings(Settings):
@@ -93,6 +101,10 @@ class SweepSettings(Settings):
         """The settings that decide a trial's result, leaving out those of recipes that are switched off."""
         flat = self.flat()
         return {key: value for key, value in flat.items() if varies_by_trial(key) and is_active(key, flat)}
+
+
+def default_settings() -> Params:
+    return SweepSettings(model="none").flat()
 
 
 def varies_by_trial(key: str) -> bool:

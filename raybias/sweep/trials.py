@@ -1,14 +1,15 @@
 """A trial's record, and the folder that the driver and the trial's workers share."""
 
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, Literal, Self
 
-from raybias.storage import read_stored, write_json
+from raybias.storage import Location, names_in, read_stored, write_json
 
 FORMAT = 1
+TRIALS = "trials"
 
 Status = Literal["running", "finished", "stopped", "failed"]
+Report = dict[str, Any]  # one step's training figures, and its val scores if it has any
 
 
 @dataclass
@@ -20,8 +21,12 @@ class Trial:
     status: Status = "running"
     error: str | None = None
     curve: dict[int, float] = field(default_factory=dict)  # the objective on val, by step
-    seconds: float = 0.0  # from launch to end
-    mlflow_run_id: str | None = None
+    seconds: float = 0.0  # from launch to end, over all launches
+    restarts: int = 0  # after losing a worker
+    settings: dict[str, Any] = field(default_factory=dict)  # all that decides its result
+    code: dict[str, str | None] = field(default_factory=dict)  # the version and commit of its latest launch
+    started: float | None = None  # Unix times
+    ended: float | None = None
 
     @property
     def score(self) -> float | None:
@@ -38,36 +43,38 @@ class Trial:
         return cls(**stored)
 
 
+def load_trials(out: Location) -> list[Trial]:
+    folders = [TrialFolder.of(out, name) for name in names_in(out / TRIALS)]
+    trials = [Trial.load(folder) for folder in folders if folder.record.is_file()]
+    return sorted(trials, key=lambda trial: int(trial.name.split("-")[0]))
+
+
 @dataclass(frozen=True)
 class TrialFolder:
-    path: Path
+    path: Location
 
     @classmethod
-    def of(cls, out: Path, name: str) -> Self:
-        return cls(out / "trials" / name)
+    def of(cls, out: Location, name: str) -> Self:
+        return cls(out / TRIALS / name)
 
     @property
-    def record(self) -> Path:
+    def record(self) -> Location:
         return self.path / "trial.json"
 
     @property
-    def outcome(self) -> Path:
+    def outcome(self) -> Location:
         """The scores and costs, which the first worker writes as its last act."""
         return self.path / "outcome.json"
 
     @property
-    def error(self) -> Path:
-        return self.path / "error.txt"
-
-    @property
-    def stop_request(self) -> Path:
+    def stop_request(self) -> Location:
         return self.path / "stop"
 
     @property
-    def checkpoints(self) -> Path:
+    def checkpoints(self) -> Location:
         return self.path / "checkpoints"
 
-    def predictions(self, name: str) -> Path:
+    def predictions(self, name: str) -> Location:
         return self.path / "predictions" / f"{name}.jsonl"
 
     def read_outcome(self) -> dict[str, Any]:
@@ -75,3 +82,11 @@ class TrialFolder:
 
     def write_outcome(self, outcome: dict[str, Any]) -> None:
         write_json(self.outcome, {"format": FORMAT, **outcome})
+
+    def read_history(self) -> list[Report]:
+        """Every report up to the last checkpoint, whether or not a driver was there to hear it."""
+        path = self.path / "history.json"
+        return list(read_stored(path, FORMAT)["reports"]) if path.is_file() else []
+
+    def write_history(self, reports: list[Report]) -> None:
+        write_json(self.path / "history.json", {"format": FORMAT, "reports": reports})

@@ -14,6 +14,10 @@ def world_size() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
 
 
+def on_cuda() -> bool:
+    return dist.is_initialized() and dist.get_backend() == "nccl"
+
+
 def barrier() -> None:
     if world_size() > 1:
         dist.barrier()

@@ -22,6 +22,8 @@ class Training(Settings):
     max_grad_norm: float = Field(1.0, ge=0)  # 0: no clipping
     zero_stage: int | None = Field(0, ge=0, le=3)  # None: plain PyTorch, without DeepSpeed
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    activation_checkpointing: bool = False
+    offload: Literal["none", "optimizer", "all"] = "none"  # what a GPU worker keeps in its node's memory
     log_every: int = Field(25, ge=1)
     checkpoint_every: int = Field(500, ge=0)  # 0: no checkpoints
 
@@ -37,11 +39,16 @@ class Training(Settings):
         """How many forward passes each worker makes in one step. ZeRO needs as many on every worker."""
         return math.ceil(self.batch_size / (workers * (self.micro_batch_size or self.batch_size)))
 
+    def fills(self, workers: int) -> bool:
+        return self.micro_batches(workers) * workers <= self.batch_size
+
     def check(self, workers: int) -> None:
-        if self.micro_batches(workers) * workers > self.batch_size:
+        if not self.fills(workers):
             raise InputError(
                 f"training.batch_size={self.batch_size} cannot fill {self.micro_batches(workers)} "
                 f"micro-batch(es) on each of {workers} workers; make it a multiple of resources.workers"
             )
         if self.zero_stage is None and self.precision == "bf16":
             raise InputError("training.precision=bf16 needs DeepSpeed; set training.zero_stage to 0, 1, 2 or 3")
+        if self.offload != "none" and self.zero_stage != 3:
+            raise InputError(f"training.offload={self.offload} needs training.zero_stage=3")

@@ -11,7 +11,6 @@ from raybias.recall.settings import Encoding, Evaluation, Recipe
 from raybias.recall.task import RecallTask
 from raybias.recall.tokens import Ragged
 from raybias.training.checkpoints import Progress
-from raybias.training.engines import build_engine
 from raybias.training.loop import train
 from raybias.training.settings import Training
 from tests import tiny
@@ -74,8 +73,8 @@ def test_a_model_that_has_learnt_its_questions_answers_them_exactly(corpus, llam
     # Swapping the splits makes `predict` ask what was trained on.
     asked = replace(corpus, questions=tuple(replace(q, split="val") for q in corpus.questions_in("train")))
     settings = Training(steps=250, batch_size=16, learning_rate=1e-2, zero_stage=None)
-    task = RecallTask(llama, tokens, Recipe(question_share=1.0), 16, seed=0)
-    list(train(task, build_engine(task.model, settings, torch.device("cpu")), settings, 0, Progress()))
+    task = RecallTask(llama, tokens, Recipe(question_share=1.0), settings, 0, torch.device("cpu"))
+    list(train(task, task.engine, settings, 0, Progress()))
     tokens = replace(tokens, val_prompts=tokens.questions)
     predictions = predict(task.model.lm, tokenizer, asked, tokens, "val", Evaluation(), 0)
     assert [p.prediction for p in predictions] == [q.answers[0] for q in asked.questions]

@@ -9,10 +9,13 @@ from raybias.recall.model import CausalModel, load_model
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
 from raybias.recall.task import RecallTask
+from raybias.training.settings import Training
 from tests import tiny
 from tests.training.reference import plain_loss
 
 FAMILIES = ["gpt2", "gpt_neox", "llama", "mistral"]
+CPU = torch.device("cpu")
+PLAIN = Training(batch_size=8, zero_stage=None)
 IDS = torch.arange(10, 22)[None]
 
 
@@ -26,7 +29,8 @@ def logits(model, ids=IDS, positions=None):
 def test_a_packed_sample_does_not_see_the_one_before_it(architecture, attention, tmp_path):
     tiny.model(architecture, tmp_path)
     model = CausalModel(AutoModelForCausalLM.from_pretrained(tmp_path, attn_implementation=attention))
-    assert model.packs
+    model.probe(CPU)
+    assert model.eval().packs
     positions = torch.tensor([[*range(5), *range(7)]])
     changed = torch.cat([IDS[:, :5] + 50, IDS[:, 5:]], dim=1)
     behind, behind_changed = (logits(model, ids, positions)[5:] for ids in (IDS, changed))
@@ -37,7 +41,7 @@ def test_a_packed_sample_does_not_see_the_one_before_it(architecture, attention,
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 def test_the_packed_loss_and_gradient_equal_those_of_plain_samples(architecture, tokens, tmp_path):
-    task = RecallTask(tiny.model(architecture, tmp_path), tokens, Recipe(), 8, seed=0)
+    task = RecallTask(tiny.model(architecture, tmp_path), tokens, Recipe(), PLAIN, 0, CPU)
     loss = task.loss(task.model, task.batch(0, range(8)))
     plain = AutoModelForCausalLM.from_pretrained(tmp_path)
     samples = Samples(tokens, Recipe(), 8, seed=0)
@@ -51,8 +55,18 @@ def test_the_packed_loss_and_gradient_equal_those_of_plain_samples(architecture,
     )
 
 
+def test_activation_checkpointing_keeps_fewer_activations(llama):
+    def kept(checkpointing):
+        model, sizes = load_model(llama, 0.0, None, Training(activation_checkpointing=checkpointing)), []
+        with torch.autograd.graph.saved_tensors_hooks(lambda tensor: sizes.append(tensor.numel()), lambda _: None):
+            model(IDS, IDS, torch.arange(1))
+        return sum(sizes)
+
+    assert kept(True) < kept(False) / 2
+
+
 def test_logits_are_computed_only_at_labels(llama, tokens):
-    task = RecallTask(llama, tokens, Recipe(), 8, seed=0)
+    task = RecallTask(llama, tokens, Recipe(), PLAIN, 0, CPU)
     shapes = []
     task.model.lm.lm_head.register_forward_hook(lambda _, __, output: shapes.append(output.shape[:-1].numel()))
     batch = task.batch(0, range(8))
@@ -66,6 +80,7 @@ def test_attention_dropout_acts_in_training_and_not_in_evaluation(architecture, 
     # The model brings a dropout of its own, which plain AR must switch off.
     source = tiny.model(architecture, tmp_path, attn_pdrop=0.1, attention_dropout=0.1)
     plain, dropping = (load_model(source, rate, None) for rate in (0.0, 0.5))
+    dropping.probe(CPU)
     assert torch.equal(logits(plain), logits(plain))
     assert not torch.allclose(logits(dropping), logits(dropping))
     torch.testing.assert_close(logits(dropping.eval()), logits(plain.eval()))
@@ -82,7 +97,7 @@ def test_dropout_that_a_model_cannot_honour_is_an_error(tmp_path, monkeypatch):
     # As if GPT-2 were given its rate under a key that it holds but that attention never reads.
     monkeypatch.setattr(hub, "_ATTENTION_DROPOUT_KEYS", ("resid_pdrop",))
     with pytest.raises(InputError, match="ignores its attention dropout"):
-        load_model(tiny.model("gpt2", tmp_path / "gpt2"), 0.3, None)
+        load_model(tiny.model("gpt2", tmp_path / "gpt2"), 0.3, None).probe(CPU)
 
 
 @pytest.mark.parametrize(("architecture", "tied"), [("gpt2", True), ("llama", False)])

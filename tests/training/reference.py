@@ -13,7 +13,7 @@ def plain_loss(lm, pieces):
 
 
 def plain_training(folder, samples, batch_size, learning_rates, max_norm, weight_decay):
-    lm = AutoModelForCausalLM.from_pretrained(folder)
+    lm = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     optimizer = torch.optim.AdamW(lm.parameters(), weight_decay=weight_decay)
     losses, norms = [], []
     for step, learning_rate in enumerate(learning_rates):

@@ -1,16 +1,22 @@
 """Training runs for real gloo workers. All of them share one start of the processes, which is the slow part."""
 
+import gc
 import os
+import re
 import sys
 from itertools import islice
+from pathlib import Path
+from unittest import mock
 
 import torch
 import torch.distributed as dist
 
 from raybias.recall.answering import predict
 from raybias.recall.encoding import encode
+from raybias.recall.model import load_model
 from raybias.recall.settings import Encoding, Evaluation, Recipe
 from raybias.recall.task import RecallTask
+from raybias.sweep.presets import load_settings
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
 from raybias.training.engines import build_engine
 from raybias.training.loop import train
@@ -22,6 +28,7 @@ BASE = {"steps": 4, "batch_size": 4, "learning_rate": 1e-3, "warmup_steps": 2, "
 LEARNING_RATES = [5e-4, 1e-3, 1e-3, 5e-4]
 RECIPE = Recipe(dar=True, shuffle=True, question_share=0.5)
 ENCODING = Encoding(max_tokens=33)  # cuts the longer documents into pieces
+LARGE_MODEL_SETTINGS = {"zero_stage", "precision", "activation_checkpointing", "offload"}
 EVALUATION = Evaluation(batch_size=3)  # three batches for seven questions: two workers get unequal shares
 
 
@@ -32,7 +39,24 @@ def weights(lm):
         return {name: parameter.detach().clone() for name, parameter in lm.named_parameters()}
 
 
-def worker(rank, workers, source, folder):
+def private_memory_of_loading(source):
+    """The most memory of its own that this worker holds up to the moment DeepSpeed builds its optimizer."""
+
+    def held():
+        status = Path("/proc/self/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * 1024
+
+    settings = Training(zero_stage=3, precision="bf16")
+    gc.collect()
+    before = held()
+    model = load_model(source, 0.0, None, settings)
+    loaded = held()
+    with mock.patch("deepspeed.initialize", side_effect=lambda **_: [held()]):
+        sharded = build_engine(model, settings, torch.device("cpu")).model
+    return {"loaded": loaded - before, "sharded": sharded - before}
+
+
+def worker(rank, workers, source, published, wide, folder):
     ranks = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": workers}
     os.environ.update({name: str(value) for name, value in ranks.items()}, DS_ACCELERATOR="cpu")
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
@@ -41,10 +65,11 @@ def worker(rank, workers, source, folder):
     corpus, tokenizer = tiny.corpus(), tiny.tokenizer()
     tokens, _ = encode(corpus, tokenizer, ENCODING)
 
-    def run(recipe=RECIPE, stop_after=None, checkpoints=None, **changes):
+    def run(recipe=RECIPE, stop_after=None, checkpoints=None, model=source, **changes):
         settings = Training(**BASE | changes)
-        task = RecallTask(source, tokens, recipe, settings.batch_size, seed=0)
-        engine = build_engine(task.model, settings, torch.device("cpu"))
+        task = RecallTask(model, tokens, recipe, settings, 0, torch.device("cpu"))
+        assert task.model.packs
+        engine = task.engine
         progress = restore_checkpoint(engine, checkpoints) if checkpoints else Progress()
         updates = []
         for update in islice(train(task, engine, settings, 0, progress), stop_after):
@@ -67,6 +92,14 @@ def worker(rank, workers, source, folder):
             results[stage, "resumed"] = run(**long, checkpoints=folder / f"stage-{stage}")
             if stage is not None:
                 results[stage, "bf16"] = run(zero_stage=stage, micro_batch_size=1, precision="bf16")
+    if workers > 1:
+        for offload in ("optimizer", "all"):
+            results[offload] = run(zero_stage=3, micro_batch_size=1, offload=offload)
+        results["recomputed"] = run(**long, activation_checkpointing=True)
+        for preset, model in published.items():
+            large = load_settings(preset).training.model_dump(include=LARGE_MODEL_SETTINGS)
+            results[preset] = run(model=model, micro_batch_size=1, **large)
+        results["loading"] = private_memory_of_loading(wide)
     if rank == 0:
         torch.save(results, folder / "results.pt")
     dist.destroy_process_group()

@@ -1,27 +1,40 @@
 import pytest
 import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from raybias.errors import InputError, RunError
 from raybias.recall.answering import predict
 from raybias.recall.encoding import encode
+from raybias.recall.exporting import export_model
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
 from raybias.recall.task import RecallTask
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
-from raybias.training.engines import build_engine
 from raybias.training.loop import train
 from raybias.training.settings import Training
+from tests import tiny
 from tests.training import scenarios
 from tests.training.reference import plain_training
 
 
 @pytest.fixture(scope="module")
-def runs(llama, tmp_path_factory):
+def published(tmp_path_factory):
+    return {preset: tiny.published(preset, tmp_path_factory.mktemp("model")) for preset in tiny.PUBLISHED}
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    shape = {"hidden_size": 512, "intermediate_size": 2048, "num_hidden_layers": 16}
+    return tiny.model("llama", tmp_path_factory.mktemp("wide"), dtype=torch.float16, **shape)
+
+
+@pytest.fixture(scope="module")
+def runs(llama, published, wide, tmp_path_factory):
     results = {}
     for workers in (1, 2):
         folder = tmp_path_factory.mktemp("workers")
-        torch.multiprocessing.spawn(scenarios.worker, (workers, llama, folder), nprocs=workers)
-        results[workers] = torch.load(folder / "results.pt", weights_only=False)
+        torch.multiprocessing.spawn(scenarios.worker, (workers, llama, published, wide, folder), nprocs=workers)
+        results[workers] = torch.load(folder / "results.pt", weights_only=False) | {"folder": folder}
     return results
 
 
@@ -69,11 +82,51 @@ def test_bf16_follows_fp32_closely(runs, plain, zero_stage):
     assert [update.grad_norm for update in run["updates"]] == pytest.approx(plain["norms"], rel=0.05)
 
 
+@pytest.mark.parametrize("offload", ["optimizer", "all"])
+def test_offloading_changes_no_result(runs, plain, offload):
+    run = runs[2][offload]
+    assert [update.grad_norm for update in run["updates"]] == pytest.approx(plain["norms"], rel=1e-4)
+    torch.testing.assert_close(run["weights"], plain["weights"], rtol=0, atol=2e-5)
+    assert run["predictions"] == plain["predictions"]
+
+
+def test_recomputed_activations_see_the_same_dropout(runs):
+    torch.testing.assert_close(runs[2]["recomputed"]["weights"], runs[2][3, "unbroken"]["weights"], rtol=0, atol=1e-7)
+
+
+@pytest.mark.parametrize("preset", tiny.PUBLISHED)
+def test_each_published_architecture_trains_under_its_presets_settings(runs, published, corpus, tokenizer, preset):
+    samples = Samples(encode(corpus, tokenizer, scenarios.ENCODING)[0], scenarios.RECIPE, 4, seed=0)
+    losses, norms, _ = plain_training(published[preset].name, samples, 4, scenarios.LEARNING_RATES, 1.0, 0.1)
+    run = runs[2][preset]
+    assert {weight.dtype for weight in run["weights"].values()} == {torch.bfloat16}
+    assert [update.loss for update in run["updates"]] == pytest.approx(losses, rel=0.01)
+    assert [update.grad_norm for update in run["updates"]] == pytest.approx(norms, rel=0.05)
+    assert len(run["predictions"]) == 7
+
+
+def test_under_zero_3_no_worker_holds_the_whole_model(runs, wide):
+    whole = wide.fetch_weights()[0].stat().st_size
+    assert whole > 100e6
+    assert runs[2]["loading"]["loaded"] < 0.1 * whole
+    assert runs[2]["loading"]["sharded"] < 0.75 * whole
+
+
+@pytest.mark.parametrize("zero_stage", scenarios.STAGES)
+def test_a_checkpoint_of_two_workers_exports_as_a_plain_model_with_the_same_logits(runs, llama, zero_stage, tmp_path):
+    export_model(llama, runs[2]["folder"] / f"stage-{zero_stage}" / "step-10", zero_stage, tmp_path)
+    exported, trained = (AutoModelForCausalLM.from_pretrained(folder) for folder in (tmp_path, llama.name))
+    ids = torch.tensor([AutoTokenizer.from_pretrained(tmp_path).encode("Stop 1 was Oslo.")])
+    assert not torch.allclose(exported(ids).logits, trained(ids).logits, atol=1e-3)
+    trained.load_state_dict(runs[2][zero_stage, "resumed"]["weights"])
+    assert torch.equal(exported(ids).logits, trained(ids).logits)
+
+
 @pytest.fixture
 def small(llama, tokens):
     settings = Training(steps=5, batch_size=4, zero_stage=None)
-    task = RecallTask(llama, tokens, Recipe(), 4, seed=0)
-    return task, build_engine(task.model, settings, torch.device("cpu")), settings
+    task = RecallTask(llama, tokens, Recipe(), settings, 0, torch.device("cpu"))
+    return task, task.engine, settings
 
 
 def test_a_run_that_diverges_stops_with_its_step(small):

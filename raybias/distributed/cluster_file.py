@@ -1,0 +1,36 @@
+"""Reads the file that `ray up` reads."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from raybias.corpus.text_files import read_text
+from raybias.errors import InputError, one_line
+
+PLACEHOLDER = "FILL-IN"
+
+
+def read_cluster_file(path: Path, filled_in: bool = True) -> dict[str, Any]:
+    """With Ray's defaults merged in. Asks no cloud."""
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    text = read_text(path)
+    for number, line in enumerate(text.splitlines(), start=1):
+        if filled_in and PLACEHOLDER in line.split("#")[0]:
+            raise InputError(f"{path}:{number}: replace {PLACEHOLDER} with your own value, then run `ray up {path}`")
+    try:
+        config = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(
+            f"{path}:{mark.line + 1 if mark else 1}: broken YAML: {getattr(error, 'problem', '')}"
+        ) from None
+    if not isinstance(config, dict) or not isinstance(config.get("provider"), dict):
+        raise InputError(f"{path}: names no provider, so it is not a file for `ray up`")
+    try:
+        config = prepare_config(config)
+        validate_config(config)
+    except Exception as error:  # Ray raises many types for a bad file
+        raise InputError(f"{path}: Ray refuses it: {one_line(error)}") from None
+    return dict(config)

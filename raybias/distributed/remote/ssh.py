@@ -1,0 +1,97 @@
+"""Reaches the head of the cluster that a file describes."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from raybias.distributed.cluster_file import read_cluster_file
+from raybias.distributed.remote.messages import Message, decode, encode
+from raybias.errors import InputError, RunError, one_line
+from raybias.storage import typed_path
+
+_AGENT = "raybias.distributed.remote.agent"
+_SSH_FAILED = 255
+_OPTIONS = {
+    "BatchMode": "yes",
+    "ConnectTimeout": 15,
+    "ServerAliveInterval": 5,
+    "ServerAliveCountMax": 3,
+    "LogLevel": "ERROR",
+    # As `ray up` does, since a cloud gives an old address to a new machine.
+    "StrictHostKeyChecking": "no",
+    "UserKnownHostsFile": os.devnull,
+}
+
+
+class Disconnected(RunError):
+    """SSH could not reach the head, or lost it."""
+
+
+class Head:
+    def __init__(self, file: Path) -> None:
+        config = read_cluster_file(file)
+        if config.get("docker"):
+            raise InputError(f"{file}: runs Ray in Docker, which --cluster cannot enter; use `ray attach {file}`")
+        if not shutil.which("ssh"):
+            raise InputError("--cluster needs the ssh program")
+        self.cluster: str = config["cluster_name"]
+        self._file = file
+        self._host, auth = _locate(file, config)
+        options = _OPTIONS | {"User": auth.get("ssh_user"), "ProxyCommand": auth.get("ssh_proxy_command")}
+        self._ssh = ["ssh", *(word for name, value in options.items() if value for word in ("-o", f"{name}={value}"))]
+        if key := auth.get("ssh_private_key"):
+            self._ssh += ["-o", "IdentitiesOnly=yes", "-i", str(typed_path(key))]
+
+    def ask(self, messages: Iterable[Message], forward: tuple[int, int] | None = None) -> Iterator[Message]:
+        """Sends everything through standard input, where no process list shows a token and no shell reads a setting.
+
+        `forward` is a port here and one on the head, which stay joined until the answer ends.
+        """
+        # Interactive, as `ray up` runs its commands, because Ubuntu's .bashrc otherwise returns at once.
+        command = shlex.join(["bash", "--login", "-i", "-c", f"source ~/.bashrc; exec python -m {_AGENT}"])
+        tunnel = ["-L", f"127.0.0.1:{forward[0]}:127.0.0.1:{forward[1]}"] if forward else []
+        with (
+            tempfile.TemporaryFile() as errors,
+            subprocess.Popen(
+                [*self._ssh, *tunnel, "--", self._host, command],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+            ) as ssh,
+        ):
+            assert ssh.stdin
+            assert ssh.stdout
+            try:
+                with suppress(BrokenPipeError), ssh.stdin:
+                    ssh.stdin.writelines(map(encode, messages))
+                for message in decode(ssh.stdout):
+                    if "refused" in message:
+                        raise InputError(message["refused"])
+                    yield message
+                ssh.wait()
+            finally:
+                ssh.kill()
+            errors.seek(0)
+            cause = (errors.read().decode(errors="replace").strip().splitlines() or ["the connection ended"])[-1]
+        if ssh.returncode == _SSH_FAILED or ssh.returncode < 0:
+            raise Disconnected(f"cannot reach the head of {self._file} at {self._host}: {cause}")
+        if ssh.returncode:
+            raise RunError(f"raybias failed on the head: {cause}; `ray up {self._file}` installs it")
+
+
+def _locate(file: Path, config: Message) -> tuple[str, Message]:
+    """The head's address, and the login, in which a cloud's key is known only once Ray has asked the cloud."""
+    provider = config["provider"]
+    if provider["type"] == "local" and "head_ip" in provider:
+        return provider.get("external_head_ip") or provider["head_ip"], config["auth"]
+    from ray.autoscaler.sdk import bootstrap_config, get_head_node_ip
+
+    try:
+        return get_head_node_ip(str(file)), bootstrap_config(config)["auth"]
+    except Exception as error:  # each cloud raises its own types
+        raise InputError(f"{file}: finds no running head ({one_line(error)}); run `ray up {file}` first") from None

@@ -1,0 +1,132 @@
+"""What a sweep puts into MLflow. All of it follows from the sweep's folder, so any store can be filled later."""
+
+import time
+from functools import partial
+from typing import Any
+
+from raybias.errors import RunError
+from raybias.recall.settings import SWITCH_OF, Recipe
+from raybias.reporting.leaderboard import leaderboard_rows
+from raybias.reporting.plot import plot_one_trial
+from raybias.reporting.tracker import Run, Tracker
+from raybias.scoring.by_position import METRICS, SUMMARIES, Scores
+from raybias.scoring.predictions import read_predictions
+from raybias.storage import Location, read_stored
+from raybias.sweep import folder as layout
+from raybias.sweep.results import FORMAT
+from raybias.sweep.trials import Report, Trial, TrialFolder, load_trials
+
+
+class SweepTracking:
+    def __init__(self, tracker: Tracker, out: Location) -> None:
+        self._tracker = tracker
+        self._out = out
+        self._manifest = layout.read_manifest(out)
+        self.key: str = self._manifest["id"]
+
+    @property
+    def outage(self) -> str | None:
+        return self._tracker.outage
+
+    def open(self, reopen: bool = True) -> None:
+        manifest = self._manifest
+        tags = {"corpus": manifest["corpus"]["fingerprint"], "machine": manifest["machine"], "folder": str(self._out)}
+        tags |= {"sweep": self.key}
+        run = Run(self.key, manifest["name"], manifest["settings"], tags | _code(manifest["code"]), manifest["started"])
+        self._tracker.start(run, reopen)
+
+    def close(self, status: str, results: dict[str, Any] | None = None, ended: float | None = None) -> None:
+        if results:
+            self._tracker.attach(self.key, layout.RESULTS, (self._out / layout.RESULTS).read_bytes)
+            self._tracker.attach_table(self.key, "leaderboard.json", partial(leaderboard_rows, results))
+        if results and results["best"]:
+            self._tracker.attach(self.key, layout.PLOT, (self._out / layout.PLOT).read_bytes)
+        self._tracker.end(self.key, status, {"best": results and results["best"]}, ended)
+
+    def launch(self, trial: Trial) -> None:
+        self._tracker.start(self._run(trial), reopen=True)
+
+    def log(self, trial: Trial, report: Report) -> None:
+        values = {f"train/{name}": value for name, value in report["train"].items()}
+        values |= _metrics("val", report["val"]) if report["val"] else {}
+        self._tracker.log(self.key_of(trial.name), report["step"], values, report["time"])
+
+    def interrupt(self, trial: Trial) -> None:
+        self._tracker.end(self.key_of(trial.name), "interrupted")
+
+    def record(self, trial: Trial) -> None:
+        """Sends whatever the store lacks of a trial that is not running now."""
+        key, folder, ended = self.key_of(trial.name), TrialFolder.of(self._out, trial.name), trial.ended or time.time()
+        self._tracker.start(self._run(trial), reopen=False)
+        for report in folder.read_history():
+            self.log(trial, report)
+        if trial.score is not None:
+            outcome = folder.read_outcome()
+            final = _metrics("val", outcome["val"]) | _metrics("test", outcome["test"])
+            self._tracker.log(key, outcome["steps"], final, ended)
+            # With the position as its step, MLflow's line chart lays the curves of several runs over each other.
+            for row in outcome["test"]["by_position"]:
+                self._tracker.log(key, int(row["position"].rstrip("+")), {"test/em_by_position": row["em"]}, ended)
+            self._tracker.attach(key, layout.PLOT, partial(plot_one_trial, self._name(trial), outcome["test"]))
+            for split in ("val", "test"):
+                self._tracker.attach_table(key, f"{split}_predictions.json", partial(_table, folder.predictions(split)))
+        status = "interrupted" if trial.status == "running" else trial.status
+        self._tracker.end(key, status, {"error": trial.error}, ended)
+
+    def key_of(self, trial_name: str) -> str:
+        return f"{self.key}/{trial_name}"
+
+    def _name(self, trial: Trial) -> str:
+        """The recipe with its rates, then any other setting in which the trial differs from the sweep."""
+        recipe = {key.removeprefix("recipe."): v for key, v in trial.settings.items() if key.startswith("recipe.")}
+        others = [
+            f"{key.split('.')[-1]}={value}"
+            for key, value in trial.params.items()
+            if value != self._manifest["settings"][key]
+            and (not key.startswith("recipe.") or (key == "recipe.question_share" and value != 1))
+        ]
+        return " ".join([Recipe(**recipe).label, *others])
+
+    def _run(self, trial: Trial) -> Run:
+        # The comparison view plots a parameter only if every run has it, so a recipe that is off has a rate of 0.
+        params = {f"recipe.{rate}": 0.0 for rate in SWITCH_OF} | trial.settings
+        shared = {"sweep": self.key, "corpus": self._manifest["corpus"]["fingerprint"]}
+        tags = {"trial": trial.name, "recipe": trial.recipe, "chosen_by": trial.chosen_by} | shared | _code(trial.code)
+        return Run(self.key_of(trial.name), self._name(trial), params, tags, trial.started or time.time(), self.key)
+
+
+def copy_to_mlflow(out: Location, tracker: Tracker) -> str:
+    """Adds a stored sweep to a store, and returns its key. Runs that the store already has whole stay as they are."""
+    tracking, trials = SweepTracking(tracker, out), load_trials(out)
+    tracking.open(reopen=False)
+    for trial in trials:
+        tracking.record(trial)
+    results = read_stored(out / layout.RESULTS, FORMAT) if (out / layout.RESULTS).is_file() else None
+    status = "interrupted" if results is None else "finished" if results["best"] else "failed"
+    tracking.close(status, results, max((trial.ended for trial in trials if trial.ended), default=None))
+    if not tracker.flush(patience=60) or tracker.refusal:
+        raise RunError(f"{out}: MLflow did not take all of it: {tracker.outage or tracker.refusal}")
+    return tracking.key
+
+
+def _code(code: dict[str, str | None]) -> dict[str, str | None]:
+    return {"code_version": code.get("version"), "mlflow.source.git.commit": code.get("commit")}
+
+
+def _metrics(split: str, scores: Scores) -> dict[str, float]:
+    values: dict[str, float | None] = {}
+    for metric in METRICS:
+        values |= {f"{split}/{metric}_{summary}": scores[f"{metric}_{summary}"] for summary in SUMMARIES}
+        for row in scores["by_position"]:
+            values[f"{split}/{metric}/pos_{row['position'].replace('+', 'plus')}"] = row[metric]
+        if scores["unlocated"]:
+            values[f"{split}/{metric}/unlocated"] = scores["unlocated"][metric]
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _table(predictions: Location) -> list[dict[str, Any]]:
+    columns = ("position", "question", "prediction", "em", "f1", "id")
+    return [
+        {name: getattr(row, name) for name in columns} | {"answers": " | ".join(row.answers)}
+        for row in read_predictions(predictions)
+    ]

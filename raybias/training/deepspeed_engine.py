@@ -1,0 +1,113 @@
+"""ZeRO stages 0 to 3, inside a process group that already exists."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from raybias.errors import InputError
+from raybias.training import ranks
+from raybias.training.optimizer import adamw, clip_gradients, set_learning_rate
+from raybias.training.settings import Training
+
+_TAG = "state"
+# DeepSpeed's default buckets hold 500 million numbers each, which a laptop would have to allocate.
+_CPU_BUCKETS = {"reduce_bucket_size": 5_000_000, "allgather_bucket_size": 5_000_000}
+
+
+class DeepSpeedEngine:
+    def __init__(self, model: torch.nn.Module, settings: Training, device: torch.device) -> None:
+        import deepspeed
+
+        if device.type == "cpu":
+            _skip_shared_memory_op()
+        bf16 = settings.precision == "bf16" or (
+            settings.precision == "auto"
+            and device.type == "cuda"
+            and torch.cuda.is_bf16_supported(including_emulation=False)
+        )
+        # DeepSpeed 0.20 reports no gradient norm at stage 0 in fp32, so there the clipping is ours.
+        self._own_clipping = settings.zero_stage == 0 and not bf16
+        self._max_norm = settings.max_grad_norm
+        config = {
+            # Only DeepSpeed's own sample counter reads the batch size.
+            "train_micro_batch_size_per_gpu": 1,
+            "gradient_accumulation_steps": settings.micro_batches(ranks.world_size()),
+            "gradient_clipping": 0.0 if self._own_clipping else settings.max_grad_norm,
+            "bf16": {"enabled": bf16},
+            "zero_optimization": _zero(settings, device),
+            "zero_force_ds_cpu_optimizer": False,  # its own Adam needs a compiler on every node
+        }
+        if settings.zero_stage == 3:
+            _shard(model, config, device, torch.bfloat16 if bf16 else torch.float32)
+        self._engine = deepspeed.initialize(model=model, optimizer=adamw(model, settings), config=config)[0]
+        self.model: torch.nn.Module = self._engine
+        self.device = device
+
+    def backward(self, loss: torch.Tensor) -> None:
+        # DeepSpeed averages over workers, and the loop wants the sum.
+        self._engine.backward(loss * ranks.world_size(), scale_wrt_gas=False)
+        if not self._engine.is_gradient_accumulation_boundary():
+            self._engine.step()  # between updates this only counts the micro-batch
+
+    def step(self, learning_rate: float) -> float:
+        norm = clip_gradients(self._engine.module, self._max_norm) if self._own_clipping else None
+        set_learning_rate(self._engine.optimizer, learning_rate)
+        self._engine.step()
+        return float(self._engine.get_global_grad_norm()) if norm is None else norm
+
+    def save(self, folder: Path) -> None:
+        (folder / _TAG).mkdir(exist_ok=True)  # DeepSpeed expects the workers of a node to share one folder
+        self._engine.save_checkpoint(str(folder), tag=_TAG)
+
+    def load(self, folder: Path) -> None:
+        loaded, _ = self._engine.load_checkpoint(str(folder), tag=_TAG)
+        if loaded is None:
+            raise InputError(f"{folder}: DeepSpeed finds no checkpoint here")
+
+
+def saved_weights(folder: Path, zero_stage: int) -> dict[str, torch.Tensor]:
+    """The whole tensors of a checkpoint, read in one process."""
+    if zero_stage == 0:
+        state = torch.load(folder / _TAG / "mp_rank_00_model_states.pt", map_location="cpu", weights_only=False)
+        return dict(state["module"])
+    from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoint
+
+    return dict(get_fp32_state_dict_from_zero_checkpoint(str(folder), tag=_TAG))
+
+
+def _zero(settings: Training, device: torch.device) -> dict[str, Any]:
+    zero: dict[str, Any] = {"stage": settings.zero_stage} | (_CPU_BUCKETS if device.type == "cpu" else {})
+    host = {"device": "cpu", "pin_memory": device.type == "cuda"}
+    if settings.offload != "none":
+        zero["offload_optimizer"] = host
+    if settings.offload == "all":
+        zero["offload_param"] = host
+    return zero
+
+
+def _shard(model: torch.nn.Module, config: dict[str, Any], device: torch.device, dtype: torch.dtype) -> None:
+    """Reads one weight at a time from the model's mapped files, and keeps only this worker's part of it.
+
+    Left to itself, `deepspeed.initialize` first moves the whole model onto every device.
+    """
+    import deepspeed
+
+    deepspeed.init_distributed()
+    first = None
+    for weight in model.parameters():
+        weight.data = weight.data.to(device, dtype, copy=True)
+        if first is None:
+            deepspeed.zero.Init(module=torch.nn.ParameterList([weight]), config_dict_or_path=config, dtype=dtype)
+            first = weight
+        else:
+            first.convert_to_zero_parameters([weight])  # type: ignore[attr-defined]
+    for buffer in model.buffers():
+        buffer.data = buffer.data.to(device)
+
+
+def _skip_shared_memory_op() -> None:
+    """DeepSpeed 0.20 otherwise compiles an optional op at its first start on a CPU, for about 100 s."""
+    import deepspeed.ops
+
+    deepspeed.ops.__compatible_ops__ = {}

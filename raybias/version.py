@@ -1,0 +1,28 @@
+"""Which code is running."""
+
+import hashlib
+import subprocess
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+
+@cache
+def code_version() -> str:
+    """The release and a digest of the package's files, which tells edits apart on nodes that have no git."""
+    digest = hashlib.sha256()
+    for path in sorted([*_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.yaml")]):
+        digest.update(path.relative_to(_PACKAGE).as_posix().encode() + path.read_bytes())
+    return f"{version('raybias')}+{digest.hexdigest()[:12]}"
+
+
+@cache
+def git_commit() -> str | None:
+    if not (_PACKAGE.parent / ".git").exists():
+        return None
+    try:
+        return subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=_PACKAGE, text=True, timeout=10).strip()
+    except (OSError, subprocess.SubprocessError):
+        return None

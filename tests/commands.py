@@ -1,9 +1,13 @@
 """Runs raybias as a user does."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parent.parent
 RAYBIAS = [str(Path(sys.executable).with_name("raybias"))]
@@ -19,3 +23,10 @@ def run(command, *arguments, cwd, env=None):
 def write_lines(path, *rows):
     path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), "utf-8")
     return path
+
+
+def require(*programs, root=False):
+    """Skips a test that cannot run here. In CI, which installs everything, that is a failure."""
+    lacking = [program for program in programs if not shutil.which(program)] + ["root"] * (root and os.geteuid() != 0)
+    if lacking:
+        (pytest.fail if os.environ.get("RAYBIAS_SKIP_NOTHING") else pytest.skip)(f"needs {', '.join(lacking)}")

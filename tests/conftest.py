@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings
@@ -12,9 +13,11 @@ from tests import tiny
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
-# No test may reach a cluster or a tracking server that the person running it happens to have.
+# No test may reach a cluster, a bucket or a tracking server that the person running it happens to have.
 os.environ["RAY_ADDRESS"] = "local"
-os.environ.pop("MLFLOW_TRACKING_URI", None)
+for name in [name for name in os.environ if name.startswith(("AWS_", "RAYBIAS_STORAGE", "MLFLOW_TRACKING_"))]:
+    del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.update(OFFLINE_ENVIRONMENT)
 
 
@@ -43,3 +46,11 @@ def tokens(corpus, tokenizer):
 @pytest.fixture(scope="session")
 def llama(tmp_path_factory):
     return tiny.model("llama", tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture(scope="session")
+def synthetic_folder(corpus, tmp_path_factory):
+    """The tiny corpus marked synthetic, so that a sweep of it has one baseline and not two."""
+    folder = tmp_path_factory.mktemp("synthetic")
+    save_corpus(replace(corpus, synthetic=True), folder, {})
+    return folder

@@ -65,7 +65,7 @@ def load_model(
     if training.activation_checkpointing:
         if not lm.supports_gradient_checkpointing:
             raise InputError(f"model {source.name}: cannot honour training.activation_checkpointing")
-        lm.gradient_checkpointing_enable({"use_reentrant": False})
+        lm.activation_checkpointing_enable({"use_reentrant": False})
     if vocabulary is not None:
         _cut_vocabulary(lm, torch.tensor(vocabulary, dtype=torch.long))
     return CausalModel(lm, attention_dropout).train()

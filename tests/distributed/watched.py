@@ -62,11 +62,11 @@ class Watched:
         log = self.folder / "spy.log"
         return log.read_text().split() if log.exists() else []
 
-    def mlflow(self):
-        """The client, and every run by name."""
-        client = MlflowClient(f"sqlite:///{self.folder}/runs/mlflow.db")
+    def mlflow(self, uri=None):
+        """The client, and every run by the name of its trial or sweep."""
+        client = MlflowClient(uri or f"sqlite:///{self.folder}/runs/mlflow.db")
         runs = client.search_runs([client.get_experiment_by_name("raybias").experiment_id])
-        by_name = {run.info.run_name: run for run in runs}
+        by_name = {run.data.tags.get("trial", run.info.run_name): run for run in runs}
         assert len(by_name) == len(runs)
         return client, by_name
 

@@ -9,7 +9,7 @@ import pytest
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import save_corpus
 from tests import tiny
-from tests.commands import RAYBIAS, TUNE_DAR, run, write_lines
+from tests.commands import RAYBIAS, ROOT, TUNE_DAR, run, write_lines
 
 
 class RefusingHub(BaseHTTPRequestHandler):
@@ -91,6 +91,27 @@ def test_a_dry_run_prints_the_plan_and_downloads_and_writes_nothing(preset, tria
     assert "not in the cache" in done.stdout.split("Not checked")[1]
     assert "hunter2" not in done.stdout
     assert (hub.asked, list(tmp_path.iterdir())) == ([], [])
+
+
+def test_a_dry_run_for_the_aws_cluster_picks_the_gpu_preset_and_warns_of_a_model_that_cannot_fit(hub, tmp_path):
+    def plan(*arguments):
+        done = run(
+            TUNE_DAR, "--cluster", ROOT / "cluster.yaml", "--dry-run", *arguments, cwd=tmp_path, env=hub.environment
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    default, large = plan(), plan("--preset", "llama2-70b")
+    for expected in ("preset gpu", "8 at a time", "Tokens per trial: about ", "Memory per worker: about "):
+        assert expected in default
+    assert ("cannot fit" in default, "cannot fit its 45 GiB of GPU memory" in large) == (False, True)
+    assert (hub.asked, list(tmp_path.iterdir())) == ([], [])
+
+
+def test_a_key_in_a_storage_uri_is_refused_and_not_repeated(tmp_path):
+    done = run(TUNE_DAR, "--out", "s3://ann:hunter2@bucket/runs", cwd=tmp_path)
+    assert_refused(done, "keys go in AWS_ACCESS_KEY_ID", tmp_path)
+    assert "hunter2" not in done.stdout + done.stderr
 
 
 def test_a_corpus_survives_export_and_import(tmp_path):

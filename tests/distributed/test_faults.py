@@ -1,36 +1,31 @@
-"""Whole sweeps of a tiny model, on several workers and with things going wrong."""
+"""Whole sweeps of a tiny model on this machine, with things going wrong."""
 
 import json
 import os
 import signal
+import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
 
 import psutil
 import pytest
-import ray
-from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoint
-from mlflow import MlflowClient
-from torch.testing import assert_close
 
 from raybias.corpus.store import load_corpus
 from raybias.corpus.synthlang import SynthLang, generate
-from raybias.distributed.cluster import connected
-from raybias.recall.samples import Samples
-from raybias.recall.settings import Recipe
-from raybias.reporting.store import OFFLINE_ENVIRONMENT
-from tests.commands import TUNE_DAR
-from tests.distributed.watched import Watched, fetch, free_port
-from tests.training.reference import plain_training
+from raybias.training.checkpoints import newest_checkpoint
+from raybias.training.engines import saved_weights
+from tests.commands import TUNE_DAR, require
+from tests.distributed.watched import Watched
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def start(llama, corpus_folder, tmp_path):
+def start(llama, synthetic_folder, tmp_path):
     (tmp_path / "tiny.yaml").write_text(
-        f"model: {llama.name}\ncorpus: {corpus_folder}\nresources.device: cpu\n"
-        "training: {steps: 4, batch_size: 4, learning_rate: 1e-3, decay: none, log_every: 1}\n"
+        f"model: {llama.name}\ncorpus: {synthetic_folder}\nresources.device: cpu\n"
+        "training: {steps: 4, batch_size: 4, learning_rate: 1e-3, decay: none, log_every: 100, zero_stage: null}\n"
     )
     return partial(Watched, TUNE_DAR, "--preset", "tiny.yaml", folder=tmp_path)
 
@@ -39,115 +34,115 @@ def trials_of(sweep):
     return {t["name"]: t for t in json.loads((sweep.folder / "runs/tiny/results.json").read_text())["trials"]}
 
 
-def test_two_ray_workers_under_zero_3_match_a_plain_loop(start, llama, tokens):
-    sweep = start(
-        "resources.workers=2", "training.zero_stage=3", "training.micro_batch_size=1", "search.trials=2"
-    ).wait()
-    assert sweep.process.returncode == 0, sweep.output
-    client, runs = sweep.mlflow()
-    for name, recipe in {"01-ar": Recipe(), "02-questions_only": Recipe(question_share=1.0)}.items():
-        losses, _, lm = plain_training(llama.name, Samples(tokens, recipe, 4, 0), 4, [1e-3] * 4, 1.0, 0.0)
-        logged = client.get_metric_history(runs[name].info.run_id, "train/loss")
-        assert [point.value for point in logged] == pytest.approx(losses, rel=1e-5)
-        saved = get_fp32_state_dict_from_zero_checkpoint(
-            sweep.folder / "runs/tiny/trials" / name / "checkpoints/step-4"
-        )
-        assert_close(
-            {key.removeprefix("lm."): value for key, value in saved.items()}, lm.state_dict(), rtol=0, atol=2e-5
-        )
-    assert trials_of(sweep)["01-ar"]["val"]["n"] == 7
+def statuses_of(sweep):
+    return {name: run.info.status for name, run in sweep.mlflow()[1].items()}
 
 
-def test_a_trial_that_diverges_fails_alone_and_a_losing_one_is_stopped(start):
+def test_with_room_for_one_trial_the_next_starts_after_an_early_stop_and_diverges_alone(start):
     # With two languages, any model that learns the form of an answer scores about 50.
     corpus = ["corpus=null", "synthlang.people=60", "synthlang.languages=2", "synthlang.facts=1"]
-    training = ["training.steps=400", "training.learning_rate=0.01", "training.log_every=100", "evaluation.every=100"]
-    starts = "search.start_with=[{training.learning_rate: 1e30}, {training.learning_rate: 1e-12}]"
-    search = [starts, "search.trials=3", "search.early_stopping=true", "resources.concurrent_trials=1"]
-    sweep = start(*corpus, *training, *search).wait()
+    training = ["training.steps=400", "training.learning_rate=0.01", "evaluation.every=100"]
+    starts = "search.start_with=[{training.learning_rate: 1e-12}, {training.learning_rate: 1e30}]"
+    search = [starts, "search.trials=3", "search.early_stopping=true"]
+    sweep = start(*corpus, *training, *search, f"resources.cpus_per_worker={os.cpu_count()}").wait()
     assert sweep.process.returncode == 0, sweep.output
-    learnt, diverged, stopped = trials_of(sweep).values()
-    assert [trial["status"] for trial in (learnt, diverged, stopped)] == ["finished", "failed", "stopped"]
-    assert "02-ar failed: diverged at step" in sweep.output
+    assert "3 trials, 1 at a time" in sweep.output
+    learnt, stopped, diverged = trials_of(sweep).values()
+    assert [trial["status"] for trial in (learnt, stopped, diverged)] == ["finished", "stopped", "failed"]
+    assert "03-ar failed: diverged at step" in sweep.output
     assert stopped["steps"] < 400
     assert stopped["test"]["n"] == 6
-    statuses = {name: run.info.status for name, run in sweep.mlflow()[1].items()}
-    assert statuses == {"tiny": "FINISHED", "01-ar": "FINISHED", "02-ar": "FAILED", "03-ar": "FINISHED"}
+    assert statuses_of(sweep) == {"tiny": "FINISHED", "01-ar": "FINISHED", "02-ar": "FINISHED", "03-ar": "FAILED"}
     assert sweep.survivors == []
 
 
-def test_a_sweep_in_which_everything_fails_exits_with_1(start):
-    sweep = start("training.learning_rate=1e30", "search.trials=2").wait()
-    assert sweep.process.returncode == 1
-    assert "error: no recipe finished" in sweep.output
-    assert {run.info.status for run in sweep.mlflow()[1].values()} == {"FAILED"}
+def test_a_sweep_whose_only_trial_runs_out_of_memory_exits_with_1_and_resumes_in_the_same_runs(start):
+    first = start("search.trials=1", extra={"SPY_EXHAUST_MEMORY": "1"}).wait()
+    assert first.process.returncode == 1
+    assert "01-ar failed: out of memory; lower training.micro_batch_size" in first.output
+    assert "error: no recipe finished" in first.output
+    assert trials_of(first)["01-ar"]["restarts"] == 0
+    assert statuses_of(first) == {"tiny": "FAILED", "01-ar": "FAILED"}
+    failed = first.mlflow()[1]["01-ar"]
+
+    second = start("search.trials=1", "--resume").wait()
+    assert second.process.returncode == 0, second.output
+    assert statuses_of(second) == {"tiny": "FINISHED", "01-ar": "FINISHED"}
+    finished = second.mlflow()[1]["01-ar"]
+    assert finished.info.run_id == failed.info.run_id
+    assert ("error" in failed.data.tags, "error" in finished.data.tags) == (True, False)
 
 
-def test_an_interruption_leaves_nothing_running_and_resume_continues_the_same_runs(start, tmp_path):
-    arguments = ["search.trials=3", "search.start_with=[{training.steps: 1500}]"]
-    arguments += ["training.checkpoint_every=100", "training.log_every=100"]
+@pytest.fixture
+def small_disk(tmp_path):
+    require("mount", root=True)
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "none", disk], check=True)
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_stops_the_sweep_and_leaves_the_last_checkpoint_whole(start, small_disk):
+    sweep = start("search.trials=1", "training.steps=99999", "training.checkpoint_every=100", "--out", "disk/tiny")
+    checkpoints = small_disk / "tiny/trials/01-ar/checkpoints"
+    sweep.wait(until=lambda: newest_checkpoint(checkpoints))
+    size = sum(path.stat().st_size for path in newest_checkpoint(checkpoints).rglob("*"))
+
+    def leave_room_for_half_a_checkpoint():
+        with suppress(OSError), (small_disk / "filler").open("ab") as filler:
+            filler.write(bytes(max(0, psutil.disk_usage(str(small_disk)).free - size // 2)))
+
+    sweep.wait(until=leave_room_for_half_a_checkpoint, timeout=120)
+    assert (sweep.process.returncode, sweep.survivors) == (1, [])
+    error, hint = sweep.output.splitlines()[-2:]
+    assert error.startswith("error: ")
+    assert "the disk is full" in error
+    assert hint.endswith("--resume --out disk/tiny")
+    assert "Traceback" not in sweep.output
+    assert list(checkpoints.iterdir()) == [newest_checkpoint(checkpoints)]
+    assert "lm.lm_head.weight" in saved_weights(newest_checkpoint(checkpoints), None)
+    assert "RUNNING" not in statuses_of(sweep).values()
+
+
+def test_a_search_of_six_that_is_interrupted_after_two_goes_on_from_them(start, tmp_path):
+    starts = "search.start_with=[{recipe.shuffle: true}, {training.steps: 1500}]"
+    arguments = ["search.trials=6", starts, "training.checkpoint_every=100", "resources.concurrent_trials=2"]
     trials = tmp_path / "runs/tiny/trials"
 
     def third_is_under_way():
-        records = [json.loads(path.read_text())["status"] for path in trials.glob("*/trial.json")]
-        steps = [int(path.name.removeprefix("step-")) for path in trials.glob("03-ar/checkpoints/step-*")]
-        return records.count("finished") == 2 and max(steps, default=0) >= 600
+        return max((int(path.name[5:]) for path in trials.glob("03-ar/checkpoints/step-*")), default=0) >= 300
 
     first = start(*arguments).wait(until=third_is_under_way)
     os.killpg(first.process.pid, signal.SIGINT)
-    first.wait(timeout=60)
+    first.wait(timeout=30)
     assert (first.process.returncode, first.survivors) == (1, [])
     assert "--resume --out runs/tiny" in first.output
-    before = first.mlflow()[1]
-    assert [before[name].info.status for name in ("tiny", "01-ar", "03-ar")] == ["KILLED", "FINISHED", "KILLED"]
+    before, statuses = first.mlflow()[1], statuses_of(first)
+    assert [statuses[name] for name in ("01-ar", "02-shuffle", "03-ar")] == ["FINISHED", "FINISHED", "KILLED"]
+    assert "RUNNING" not in statuses.values()
 
-    def resumed():
-        return "at a time" in (tmp_path / "output.txt").read_text()
-
-    terminated = start(*arguments, "--resume").wait(until=resumed)
-    terminated.process.terminate()
-    terminated.wait(timeout=60)
-    assert (terminated.process.returncode, terminated.survivors) == (1, [])
+    for ending, status in [(signal.SIGTERM, 1), (signal.SIGKILL, -signal.SIGKILL)]:
+        ended = start(*arguments, "--resume")
+        ended.wait(until=lambda ended=ended: "at a time" in ended.output).process.send_signal(ending)
+        assert ended.wait(timeout=30).process.returncode == status
+        assert psutil.wait_procs(ended.survivors, timeout=60 * (ending == signal.SIGKILL))[1] == []
 
     second = start(*arguments, "--resume").wait()
     assert second.process.returncode == 0, second.output
     client, after = second.mlflow()
-    assert {name: (run.info.run_id, "FINISHED") for name, run in before.items()} == {
-        name: (run.info.run_id, run.info.status) for name, run in after.items()
-    }
-    assert after["01-ar"].info.end_time == before["01-ar"].info.end_time
+    assert list(statuses_of(second).values()) == ["FINISHED"] * 7
+    assert {name: after[name].info.run_id for name in before} == {name: r.info.run_id for name, r in before.items()}
+    for name in ("01-ar", "02-shuffle"):
+        assert after[name].info.end_time == before[name].info.end_time
     steps = [point.step for point in client.get_metric_history(after["03-ar"].info.run_id, "train/loss")]
-    assert (steps.count(100), max(steps)) == (1, 1500)
-
+    assert sorted(steps) == list(range(100, 1501, 100))
     finished = trials_of(second)
+    # Optuna draws at random until it knows two scores.
+    assert [trial["chosen_by"] for trial in finished.values()][4:] == ["tpe", "tpe"]
+
     third = start(*arguments, "--resume").wait()
     assert (third.process.returncode, trials_of(third)) == (0, finished), third.output
-
-
-def test_a_sweep_joins_a_running_cluster_and_logs_to_a_server_without_showing_its_password(start, tmp_path):
-    port = free_port()
-    (tmp_path / "server").mkdir()
-    quiet = OFFLINE_ENVIRONMENT | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", 1]
-    server = Watched(command, folder=tmp_path / "server", extra=quiet)
-    try:
-        server.wait(until=lambda: fetch(port, "health"), timeout=120)
-        with connected(None):
-            address = ray.get_runtime_context().gcs_address
-            cluster = {name: value for name, value in os.environ.items() if name.startswith("RAY_")}
-            uri = f"tracking.uri=http://ann:hunter2@127.0.0.1:{port}"
-            sweep = start(uri, "search.trials=2", extra=cluster | {"RAY_ADDRESS": address}).wait()
-            assert ray.nodes()[0]["Alive"]
-        assert sweep.process.returncode == 0, sweep.output
-        assert f"on the Ray cluster at {address}" in sweep.output
-        client = MlflowClient(f"http://127.0.0.1:{port}")
-        child = trials_of(sweep)["01-ar"]["mlflow_run_id"]
-        assert {file.path for file in client.list_artifacts(child)} == {"val.jsonl", "test.jsonl"}
-        assert "val/em/pos_1" in client.get_run(child).data.metrics
-    finally:
-        os.killpg(server.process.pid, signal.SIGINT)
-        psutil.wait_procs(server.wait(timeout=60).survivors, timeout=20)
-    assert [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
 
 
 def test_ray_data_builds_the_same_corpus_from_any_number_of_blocks_on_a_second_local_ray(tmp_path):

@@ -50,7 +50,8 @@ def through_the_tunnel(cluster, port, path):
 def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, llama, synthetic_folder):
     sh("cp", "-r", synthetic_folder, cluster.folder / "mine")
     (cluster.folder / "tiny.yaml").write_text(
-        f"model: {llama.name}\ncorpus: mine\nsearch.trials: 1\nresources: {{workers: 2, cpus_per_worker: {os.cpu_count()}}}\n"
+        f"model: {llama.name}\ncorpus: mine\nsearch.trials: 1\n"
+        f"resources: {{workers: 2, cpus_per_worker: {os.cpu_count()}}}\n"
         "training: {steps: 6, batch_size: 4, zero_stage: 3, log_every: 1}\n"
     )
     arguments = ["--cluster", "own.yaml", "--preset", "tiny.yaml"]

@@ -12,6 +12,7 @@ from raybias.corpus.store import load_corpus
 from raybias.corpus.synthlang import SynthLang, generate
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import read_predictions
+from raybias.version import code_version
 from tests.commands import RAYBIAS, TUNE_DAR, run
 from tests.distributed.watched import Watched, fetch, free_port
 
@@ -65,11 +66,24 @@ def test_mlflow_holds_a_parent_and_a_child_for_each_trial_with_metrics_over_step
     client, runs = sweep.mlflow()
     assert set(runs) == {"smoke", *(trial["name"] for trial in sweep.results["trials"])}
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
+    assert runs["02-dar+shuffle+dropout"].info.run_name == "dar0.2+shuffle+dropout0.2"
+    assert [runs[name].data.params["recipe.noise_ratio"] for name in sorted(runs)[:2]] == ["0.0", "0.2"]
     parent = runs["smoke"].info.run_id
-    assert {file.path for file in client.list_artifacts(parent)} == {"results.json", "by_position.png"}
+    assert {file.path for file in client.list_artifacts(parent)} == {
+        "results.json",
+        "leaderboard.json",
+        "by_position.png",
+    }
     for trial in sweep.results["trials"]:
         child = runs[trial["name"]]
         assert child.data.tags["mlflow.parentRunId"] == parent
+        assert {file.path for file in client.list_artifacts(child.info.run_id)} == {
+            "by_position.png",
+            "val_predictions.json",
+            "test_predictions.json",
+        }
+        assert child.data.tags["corpus"] == sweep.results["corpus"]["fingerprint"]
+        assert (child.data.tags["code_version"], child.data.params["seed"]) == (code_version(), "0")
         assert child.data.params["encoding.cut_vocabulary"] == "true"
         assert child.data.metrics["test/em/pos_5"] == trial["test"]["by_position"][4]["em"]
         history = {name: client.get_metric_history(child.info.run_id, name) for name in child.data.metrics}

@@ -1,7 +1,11 @@
-import pytest
+import time
+import uuid
 
-from raybias.reporting.store import Tracking
-from raybias.reporting.tracker import Tracker
+import pytest
+from mlflow import MlflowClient
+
+from raybias.reporting.store import Tracking, resolve_uri
+from raybias.reporting.tracker import Run, Tracker
 
 
 @pytest.fixture(scope="module")
@@ -9,21 +13,50 @@ def store(tmp_path_factory):
     return Tracking(uri=str(tmp_path_factory.mktemp("store") / "mlflow.db"))
 
 
-def test_a_run_is_continued_if_the_store_has_it_and_replaced_if_not(store):
-    tracker = Tracker(store)
-    run_id = tracker.start_sweep("sweep", None, {"seed": 0})
-    tracker.end(run_id, "interrupted")
-    assert tracker.start_sweep("sweep", run_id, {}) == run_id
-    assert tracker.start_sweep("sweep", "0" * 32, {}) not in (None, run_id, "0" * 32)
-    assert tracker.failure is None
+@pytest.fixture
+def run():
+    return Run(uuid.uuid4().hex, "sweep", {"seed": 0}, {}, time.time())
 
 
-def test_a_store_that_fails_is_reported_without_its_password_and_stops_nothing(store, monkeypatch):
+def losses(store, run_id):
+    return [(p.step, p.value) for p in MlflowClient(resolve_uri(store.uri)).get_metric_history(run_id, "loss")]
+
+
+def test_a_later_process_continues_the_same_run_and_logs_no_step_twice(store, run):
+    run_ids = set()
+    for steps in ([1, 2], [2, 3]):
+        tracker = Tracker(store)
+        tracker.start(run, reopen=True)
+        for step in steps:
+            tracker.log(run.key, step, {"loss": step / 10}, time.time())
+        tracker.end(run.key, "interrupted")
+        assert tracker.flush(patience=30)
+        run_ids.add(tracker.run_id(run.key))
+    (run_id,) = run_ids
+    assert losses(store, run_id) == [(1, 0.1), (2, 0.2), (3, 0.3)]
+
+
+def test_writes_wait_for_a_store_that_is_down_whose_password_is_not_shown(store, run, monkeypatch):
     def fail(*_, **__):
         raise OSError("postgresql://ann:hunter2@127.0.0.1/runs is down")
 
     tracker = Tracker(store)
-    run_id = tracker.start_sweep("sweep", None, {})
-    monkeypatch.setattr("mlflow.MlflowClient.log_batch", fail)
-    tracker.log(run_id, 1, train={"loss": 1.0})
-    assert tracker.failure == "OSError: postgresql://***@127.0.0.1/runs is down"
+    with monkeypatch.context() as outage:
+        for method in ("search_runs", "get_experiment"):
+            outage.setattr(MlflowClient, method, fail)
+        tracker.start(run, reopen=True)
+        tracker.log(run.key, 1, {"loss": 1.0}, time.time())
+        assert not tracker.flush(patience=2)
+        assert tracker.outage == "OSError: postgresql://***@127.0.0.1/runs is down"
+    assert tracker.flush(patience=30)
+    assert (losses(store, tracker.run_id(run.key)), tracker.outage, tracker.refusal) == ([(1, 1.0)], None, None)
+
+
+def test_a_write_that_the_store_refuses_is_reported_and_holds_up_no_other(store, run):
+    tracker = Tracker(store)
+    tracker.start(run, reopen=True)
+    tracker.log(run.key, 1, {"no; name": 1.0}, time.time())
+    tracker.log(run.key, 1, {"loss": 1.0}, time.time())
+    assert tracker.flush(patience=30)
+    assert "no; name" in tracker.refusal
+    assert losses(store, tracker.run_id(run.key)) == [(1, 1.0)]

@@ -3,16 +3,19 @@ from pathlib import Path
 
 import pytest
 
+from raybias.corpus.store import save_corpus
 from raybias.errors import InputError
 from raybias.reporting.leaderboard import show_leaderboard
 from raybias.reporting.terminal import Terminal
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import Prediction, write_predictions
 from raybias.storage import write_json
-from raybias.sweep.folder import claimed_folder, write_manifest
+from raybias.sweep.folder import check_unchanged, claimed_folder, describe, write_manifest
+from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.sweep.results import build_results, pool_over_seeds
 from raybias.sweep.trials import Trial, TrialFolder
+from tests import tiny
 
 ASKED = [Prediction(str(n), str(n), "Q?", ["yes"], 1 + n % 2, str(1 + n % 2), None, "no") for n in range(100)]
 
@@ -20,12 +23,7 @@ ASKED = [Prediction(str(n), str(n), "Q?", ["yes"], 1 + n % 2, str(1 + n % 2), No
 def sweep(out, rows, *overrides, fingerprint="abc"):
     """Each row is (name, status, val score, test score)."""
     settings, trials = load_settings("laptop", overrides), []
-    facts = {
-        "machine": "",
-        "corpus": {"synthetic": True, "fingerprint": fingerprint},
-        "notes": [],
-        "mlflow_run_id": None,
-    }
+    facts = {"machine": "", "corpus": {"synthetic": True, "fingerprint": fingerprint}, "notes": []}
     write_manifest(out, {"settings": settings.flat(), "model_revisions": {}, **facts})
     for name, status, val, test in rows:
         trials.append(Trial(name, name[3:], {}, "preset", status, "out of memory" * (val is None), curve={1: val}))
@@ -115,3 +113,20 @@ def test_sweeps_started_together_get_new_folders_of_their_own():
 def test_a_used_folder_is_never_taken_by_accident(options, message):
     with pytest.raises(InputError, match=message), claim(**options):
         pass
+
+
+def test_a_resume_may_move_its_corpus_but_not_change_it_or_the_model(corpus, corpus_folder, tmp_path):
+    def described(folder):
+        return describe(make_plan(load_settings("laptop", [f"corpus={folder}", f"model={tmp_path / 'model'}"])))
+
+    tiny.model("llama", tmp_path / "model")
+    earlier = described(corpus_folder)
+    save_corpus(corpus, tmp_path / "moved", {})
+    check_unchanged(tmp_path, earlier, described(tmp_path / "moved"))
+    edited = replace(corpus, questions=(replace(corpus.questions[0], answers=("Bonn",)), *corpus.questions[1:]))
+    save_corpus(edited, tmp_path / "edited", {})
+    with pytest.raises(InputError, match=f"the corpus was {corpus.fingerprint} and is now {edited.fingerprint}"):
+        check_unchanged(tmp_path, earlier, described(tmp_path / "edited"))
+    tiny.model("llama", tmp_path / "model", initializer_range=0.1)
+    with pytest.raises(InputError, match="cannot resume: the digest of"):
+        check_unchanged(tmp_path, earlier, described(corpus_folder))

@@ -1,4 +1,7 @@
-"""Loaded by every Python process of a test: Ray's metadata question is written down, and never sent."""
+"""Loaded by every Python process of a test: Ray's metadata question is written down, and never sent.
+
+With SPY_EXHAUST_MEMORY, a worker that scores asks for more memory than any machine has.
+"""
 
 import os
 import sys
@@ -27,14 +30,22 @@ def watch(module):
     module.get_cluster_config_to_report = described
 
 
+def exhaust_memory(module):
+    if os.environ.get("SPY_EXHAUST_MEMORY"):
+        module.predict = lambda *_: sys.modules["torch"].empty(2**50)
+
+
+PATCHES = {"ray._common.usage.usage_lib": watch, "raybias.recall.answering": exhaust_memory}
+
+
 class Finder:
     @staticmethod
     def find_spec(name, path, target=None):
-        if name != "ray._common.usage.usage_lib":
+        if name not in PATCHES:
             return None
         spec = PathFinder.find_spec(name, path)
         execute = spec.loader.exec_module
-        spec.loader.exec_module = lambda module: (execute(module), watch(module))
+        spec.loader.exec_module = lambda module: (execute(module), PATCHES[name](module))
         return spec
 
 

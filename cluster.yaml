@@ -39,7 +39,8 @@ available_node_types:
     min_workers: 0
     max_workers: *most
     # Written out so that --dry-run can size a sweep without asking AWS. Change it with the instance type.
-    resources: {CPU: 48, GPU: 4, "accelerator_type:L40S": 1}
+    # `memory` is in bytes: 70% of the machine's, as Ray counts it.
+    resources: {CPU: 48, GPU: 4, "accelerator_type:L40S": 1, memory: 288000000000}
     node_config:
       InstanceType: g6e.12xlarge
       ImageId: *image

@@ -98,6 +98,8 @@ def _show_fit(
             warnings = [f"this sweep cannot run here: {error}"]
         if any(node.gpus and not node.gpu_memory for node in capacity.nodes):
             unchecked.append("the GPUs' memory, since their type is not one we know")
+        if any(node.gpus and not node.memory for node in capacity.nodes):
+            unchecked.append("the nodes' own memory, which the file does not give")
         if len(capacity.nodes) > 1:
             unchecked.append("whether all nodes share the storage")
     resources = plan.settings.resources

@@ -11,7 +11,7 @@ from raybias.sweep.plan import MEMORY_KEYS, Plan
 from raybias.sweep.settings import Resources
 from raybias.training.memory import GIB, Memory, estimate_memory
 
-_USABLE = 0.9  # of a GPU's memory, when choosing the workers: the estimate is rough
+_USABLE = 0.9  # of a GPU's or a node's memory, when choosing the workers: the estimate is rough
 _REMEDIES = "training.micro_batch_size, training.activation_checkpointing, training.zero_stage"
 
 
@@ -66,14 +66,16 @@ def worker_memory(plan: Plan, workers: int, cuda: bool) -> Memory | None:
 
 def _fewest_that_fit(plan: Plan, hosts: list[Node], slots: int) -> int:
     """Fewer workers exchange less, and leave room for more trials."""
-    room = _gpu_memory(hosts)
-    if room is None or plan.settings.resources.gpus_per_worker < 1:
+    room, resources = _gpu_memory(hosts), plan.settings.resources
+    if room is None or resources.gpus_per_worker < 1:
         return 1
+    # Every GPU of a node may be in use, by this trial or by another.
+    beside = min((node.memory or 0) / node.workers(resources, cuda=True) for node in hosts)
     trainings = [variant.training for variant in plan.variants(MEMORY_KEYS)]
     counts = [n for n in range(1, slots + 1) if all(t.batch_size % n == 0 and t.fills(n) for t in trainings)]
     for workers in counts:
         memory = worker_memory(plan, workers, cuda=True)
-        if memory is None or memory.device <= _USABLE * room:
+        if memory is None or (memory.device <= _USABLE * room and memory.offloaded <= _USABLE * beside):
             return workers
     return counts[-1]
 

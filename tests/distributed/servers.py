@@ -81,14 +81,14 @@ class RayCluster:
         return self._node("--head", f"--port={self.port}", "--num-cpus=0", "--include-dashboard=false")
 
     def node(self):
-        return self._node(f"--address=127.0.0.1:{self.port}", "--num-cpus=1")
+        return self._node(f"--address=127.0.0.1:{self.port}", "--num-cpus=1", joins=True)
 
-    def _node(self, *options):
+    def _node(self, *options, joins=False):
         self._count += 1
         folder = self._folder / f"node-{self._count}"
         (folder / "home").mkdir(parents=True)
         (folder / "home/ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")  # no metadata requests
         ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
         command = [*RAY, "start", "--block", "--object-store-memory=200000000", *ports, *options]
-        extra = self.environment | {"PYTHONUNBUFFERED": "1"}
+        extra = self.environment | {"PYTHONUNBUFFERED": "1", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(joins))}
         return running(command, folder, lambda node: "Ray runtime started" in node.output, extra)

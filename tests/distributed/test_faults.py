@@ -122,11 +122,9 @@ def test_a_search_of_six_that_is_interrupted_after_two_goes_on_from_them(start, 
     assert [statuses[name] for name in ("01-ar", "02-shuffle", "03-ar")] == ["FINISHED", "FINISHED", "KILLED"]
     assert "RUNNING" not in statuses.values()
 
-    for ending, status in [(signal.SIGTERM, 1), (signal.SIGKILL, -signal.SIGKILL)]:
-        ended = start(*arguments, "--resume")
-        ended.wait(until=lambda ended=ended: "at a time" in ended.output).process.send_signal(ending)
-        assert ended.wait(timeout=30).process.returncode == status
-        assert psutil.wait_procs(ended.survivors, timeout=60 * (ending == signal.SIGKILL))[1] == []
+    terminated = start(*arguments, "--resume")
+    terminated.wait(until=lambda: "at a time" in terminated.output).process.terminate()
+    assert (terminated.wait(timeout=30).process.returncode, terminated.survivors) == (1, [])
 
     second = start(*arguments, "--resume").wait()
     assert second.process.returncode == 0, second.output

@@ -33,6 +33,7 @@ def plan(preset, *overrides):
             "24 at a time, each on 1 CUDA worker(s) with 0.3 of a GPU",
         ),
         ("llama2-7b", [], "2 at a time, each on 4 CUDA worker(s)"),
+        ("llama2-13b", ["training.offload=all"], "2 at a time, each on 4 CUDA worker(s)"),
         ("llama2-13b", [], "1 at a time, each on 8 CUDA worker(s)"),
     ],
 )

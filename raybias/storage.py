@@ -109,13 +109,19 @@ def adding_to(folder: Location) -> Iterator[Path]:
 
 @contextmanager
 def local_copy(folder: Location, wanted: Callable[[str], bool] = lambda name: True) -> Iterator[Path]:
-    """Yields a folder on this machine that holds at least the wanted files: a path is its own copy."""
+    """Yields a folder on this machine that holds the wanted files: a path is its own copy.
+
+    The others may be empty. They are there because DeepSpeed looks for every worker's shard, and reads only its own.
+    """
     if isinstance(folder, Path):
         yield folder
         return
     with scratch_folder() as scratch:
-        for name in filter(wanted, folder.files()):
-            (folder / name).download(inside(scratch, name))
+        for name in folder.files():
+            if wanted(name):
+                (folder / name).download(inside(scratch, name))
+            else:
+                write_bytes(inside(scratch, name), b"")
         yield scratch
 
 

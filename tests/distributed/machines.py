@@ -72,6 +72,7 @@ def _machine(name, root):
         "TMPDIR": home / "t",
         "HF_HUB_OFFLINE": 1,
         "AWS_EC2_METADATA_DISABLED": "true",
+        "RAY_gcs_rpc_server_reconnect_timeout_s": 10,  # how long a worker outlives its head
         # pip has no network here. It finds every pinned package installed, and then installs raybias for real.
         "PIP_NO_INDEX": 1,
         "PIP_NO_BUILD_ISOLATION": 0,

@@ -2,19 +2,25 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import sys
 
 import psutil
 import pytest
+from playwright.sync_api import sync_playwright
 
 from raybias.corpus.store import load_corpus
 from raybias.corpus.synthlang import SynthLang, generate
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import read_predictions
 from raybias.version import code_version
-from tests.commands import RAYBIAS, TUNE_DAR, run
+from tests.commands import RAYBIAS, TUNE_DAR, require, run
+from tests.distributed.servers import running
 from tests.distributed.watched import Watched, fetch, free_port
+
+OFFLINE_CHROMIUM = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture(scope="module")
@@ -128,13 +134,45 @@ def test_resuming_under_other_settings_is_refused_by_name(sweep):
     )
 
 
-def test_the_ui_serves_the_sweep_and_ends_on_ctrl_c(sweep, tmp_path):
-    port = free_port()
-    ui = Watched(RAYBIAS, "ui", "--port", port, "--uri", sweep.folder / "runs/mlflow.db", folder=tmp_path)
-    ui.wait(until=lambda: fetch(port, "health"), timeout=120)
-    parent = fetch(port, f"api/2.0/mlflow/runs/get?run_id={sweep.results['mlflow_run_id']}")
-    plot = fetch(port, f"get-artifact?path=by_position.png&run_uuid={sweep.results['mlflow_run_id']}")
+@pytest.fixture(scope="module")
+def ui(sweep, tmp_path_factory):
+    """`raybias ui` as typed after the sweep."""
+    folder, port = tmp_path_factory.mktemp("ui"), free_port()
+    (folder / "runs").symlink_to(sweep.folder / "runs")
+    with running([*RAYBIAS, "ui", "--port", port], folder, lambda _: fetch(port, "health")) as server:
+        server.port = port
+        yield server
+
+
+def test_in_a_browser_the_printed_link_leads_to_a_comparison_of_two_runs_by_position(sweep, ui, tmp_path):
+    require("chromium")
+    names = {"01-ar": "ar", "02-dar+shuffle+dropout": "dar0.2+shuffle+dropout0.2"}
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE_CHROMIUM)
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(90_000)
+        page.goto(re.search(r"http://\S+", ui.output)[0])
+
+        def row_of(run_name):
+            return page.get_by_role("row").filter(has=page.get_by_role("link", name=run_name, exact=True))
+
+        row_of("smoke").get_by_role("button").first.click()
+        for name in names.values():
+            row_of(name).get_by_role("checkbox").first.check()
+        page.get_by_role("button", name="Compare", exact=True).click()
+        page.get_by_role("heading", name="Comparing 2 Runs").wait_for()
+        page.get_by_role("link", name="test/em/pos_1", exact=True).scroll_into_view_if_needed()
+        page.screenshot(path=tmp_path / "comparison.png")
+        metrics, values = (grid.inner_text().split() for grid in page.get_by_role("grid").all())
+
+    shown = {metric: sorted(map(float, values[2 * row : 2 * row + 2])) for row, metric in enumerate(metrics)}
+    tests = [trial["test"] for trial in sweep.results["trials"] if trial["name"] in names]
+    for k in range(5):
+        assert shown[f"test/em/pos_{k + 1}"] == pytest.approx(sorted(test["by_position"][k]["em"] for test in tests))
+
+
+def test_the_ui_serves_the_sweeps_plot_and_ends_on_ctrl_c(sweep, ui):
+    plot = fetch(ui.port, f"get-artifact?path=by_position.png&run_uuid={sweep.results['mlflow_run_id']}")
     os.killpg(ui.process.pid, signal.SIGINT)
-    assert json.loads(parent)["run"]["info"]["run_name"] == "smoke"
     assert plot == (sweep.out / "by_position.png").read_bytes()
     assert psutil.wait_procs(ui.wait(timeout=60).survivors, timeout=20)[1] == []

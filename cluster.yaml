@@ -5,7 +5,11 @@
 #   workers   g6e.12xlarge, 4 L40S      $10.49 an hour each, from a sweep's start until 5 idle minutes after it
 #   in all    2 workers, 8 GPUs         $21.18 an hour
 
-# ---- Fill in these two, and check the region and the number of workers. ----
+# ONCE for each account, after the first `ray up`: let the head give its role to workers, or none can start.
+#   aws iam put-role-policy --role-name ray-autoscaler-v1 --policy-name raybias \
+#     --policy-document file://examples/pass-role.json
+
+# ---- Fill in these two, and check the zone and the number of workers. ----
 initialization_commands:
   # A bucket of yours, for corpora, checkpoints and results.
   - echo 'export RAYBIAS_STORAGE=s3://FILL-IN/raybias' > ~/.raybias-storage
@@ -16,6 +20,7 @@ metadata:
 provider:
   type: aws
   region: us-east-1
+  availability_zone: us-east-1a # one only: traffic between zones would cost a sharded trial more than its GPUs do
   cache_stopped_nodes: false # so that `ray down` leaves no disk to pay for
 max_workers: &most 2
 # No token goes in this file: `--cluster` passes on your HF_TOKEN or `hf auth login`.

@@ -5,11 +5,19 @@ class InputError(Exception):
     """A file, setting or model that cannot be used. The command exits with status 2."""
 
 
+class Unreachable(InputError):
+    """The model hub does not answer now. To a trial that is under way, that is worth a restart."""
+
+
 class RunError(Exception):
     """Work that started on good input and failed. The command exits with status 1."""
 
 
-class StorageError(RunError):
+class Stopped(RunError):
+    """The whole sweep stops, and can be resumed."""
+
+
+class StorageError(Stopped):
     """The output folder is full or out of reach. Every trial would meet the same, so the sweep stops."""
 
 

@@ -215,6 +215,8 @@ def read_stored(path: Location, newest_format: int) -> dict[str, Any]:
     try:
         value = json.loads(path.read_bytes())
     except OSError as error:
+        if error.errno == errno.EIO:  # the storage is at fault, and may recover
+            raise
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"{path}: is damaged: {error}") from None

@@ -13,10 +13,10 @@ import yaml
 
 from raybias.sweep.capacity import Capacity, Node
 
-# Ray names a GPU's type and not its memory. Where a type comes in two sizes, this is the larger.
+# Ray names a GPU's type and not its memory. Where a type comes in two sizes, this is the smaller.
 _GPU_GIB = {
-    **{"T4": 15, "P100": 16, "L4": 22.5, "A10": 22.5, "A10G": 22.5, "V100": 32, "A100-40G": 40, "L40S": 45},
-    **{"A100": 80, "A100-80G": 80, "H100": 80, "H200": 140, "B200": 179},
+    **{"T4": 15, "P100": 16, "L4": 22.5, "A10": 22.5, "A10G": 22.5, "V100": 16, "A100-40G": 40, "L40S": 45},
+    **{"A100": 40, "A100-80G": 80, "H100": 80, "H200": 140, "B200": 179},
 }
 _SECONDS_TO_JOIN = 600
 
@@ -65,7 +65,8 @@ def with_addable(place: str, alive: list[Mapping[str, float]], config: Mapping[s
         if same:
             addable.remove(same)
     addable.sort(key=lambda node: (node.gpus, node.cpus), reverse=True)
-    return Capacity(place, tuple(map(_node, alive)), tuple(addable[:room]))
+    head = next((_node(resources).memory for resources in alive if "node:__internal_head__" in resources), None)
+    return Capacity(place, tuple(map(_node, alive)), tuple(addable[:room]), head)
 
 
 def _alive() -> list[Mapping[str, float]]:

@@ -4,7 +4,7 @@ import re
 
 import ray.exceptions
 
-from raybias.errors import InputError, RunError, StorageError, one_line
+from raybias.errors import InputError, RunError, StorageError, Unreachable, one_line
 from raybias.storage import describe_os_error, is_full
 from raybias.sweep.job import Failure
 
@@ -34,7 +34,7 @@ def _explain_one(error: BaseException) -> Failure:
     if isinstance(error, OSError) and is_full(error):
         return Failure("storage", describe_os_error(error))
     if isinstance(error, InputError | RunError):
-        return Failure("trial", str(error))
+        return Failure("lost" if isinstance(error, Unreachable) else "trial", str(error))
     said = one_line(error)
     if _OUT_OF_MEMORY.search(said):
         return Failure("trial", f"out of memory; {_ADVICE}")

@@ -14,7 +14,7 @@ from raybias.distributed import capacity as machines
 from raybias.distributed.cluster import connected, running_cluster
 from raybias.distributed.credentials import for_workers
 from raybias.distributed.node_checks import check_nodes
-from raybias.errors import RunError
+from raybias.errors import InputError, RunError
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.leaderboard import show_leaderboard
 from raybias.reporting.plot import plot_by_position
@@ -100,6 +100,8 @@ def run_sweep(
     """Runs in a folder that the caller has claimed, and returns the URI of the MLflow store."""
     terminal.say(first_line(preset, settings, site.capacity), "bold")
     sizing = fit_to_folder(make_plan(settings), site.capacity, out, resume)
+    if sizing.hopeless:
+        raise InputError(f"{sizing.warnings[0]}. To try all the same, set resources.workers")
     plan = sizing.plan
     for source in plan.sources.values():
         # On several nodes each downloads for itself, and a small head has no use for the weights.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from raybias.errors import InputError, one_line
+from raybias.errors import InputError, Unreachable, one_line
 from raybias.storage import typed_path
 
 _TEXT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
@@ -130,7 +130,7 @@ def _snapshot(name: str, revision: str | None, patterns: list[str], download: bo
             raise NotDownloaded(name) from None
         status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
         cause = f"the hub answers {status}" if status else "the hub cannot be reached"
-        raise InputError(f"model {name}: is not a folder or in the model cache, and {cause}") from None
+        raise Unreachable(f"model {name}: is not a folder or in the model cache, and {cause}") from None
 
 
 @contextmanager

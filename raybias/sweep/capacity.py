@@ -22,6 +22,7 @@ class Capacity:
     place: str
     running: tuple[Node, ...]
     addable: tuple[Node, ...] = ()  # what the autoscaler may still start
+    head_memory: float | None = None  # bytes
 
     @property
     def nodes(self) -> tuple[Node, ...]:

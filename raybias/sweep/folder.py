@@ -24,7 +24,7 @@ from raybias.storage import (
     write_json,
 )
 from raybias.sweep.plan import Plan
-from raybias.sweep.settings import SweepSettings, default_settings
+from raybias.sweep.settings import Resources, SweepSettings, default_settings
 from raybias.sweep.trials import TRIALS
 
 FORMAT = 1
@@ -36,7 +36,7 @@ _ENTRIES = {MANIFEST, RESULTS, PLOT, LOG, CORPUS, TOKENS, TRIALS, REMOTE}
 
 # These change no trial's result. A corpus is known by its fingerprint, not by its path.
 _INCIDENTAL = {"name", "corpus", "tracking.uri", "tracking.experiment"}
-_INCIDENTAL |= {f"resources.{key}" for key in ("concurrent_trials", "cpus_per_worker", "gpus_per_worker", "restarts")}
+_INCIDENTAL |= {f"resources.{key}" for key in set(Resources.model_fields) - {"device", "workers"}}
 
 
 def storage_root() -> Location:

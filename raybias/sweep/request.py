@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from raybias.errors import RunError, StorageError
+from raybias.errors import InputError, RunError, Stopped
 from raybias.reporting.store import command_line, without_secrets
 from raybias.storage import Location, describe_os_error
 from raybias.sweep.presets import default_preset, load_settings
@@ -22,6 +22,12 @@ class Request:
     resume: bool = False
     overwrite: bool = False
     cluster: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.cluster and self.out and not isinstance(self.out, Path):
+            raise InputError(
+                f"--out: with --cluster it is the folder here for the results; {self.cluster} sets storage"
+            )
 
     def choose(self, cluster_has_gpus: bool) -> tuple[str, SweepSettings]:
         preset = self.preset or default_preset(cluster_has_gpus)
@@ -40,7 +46,7 @@ def saying_how_to_resume(command: str, started: Location) -> Iterator[None]:
     """Words what stops a sweep part-way. It can be resumed once the file `started` exists."""
     try:
         yield
-    except (KeyboardInterrupt, StorageError, OSError) as error:
+    except (KeyboardInterrupt, Stopped, OSError) as error:
         stopped = describe_os_error(error) if isinstance(error, OSError) else str(error) or "interrupted"
         hint = f"\nTo continue: {command}" if _may_exist(started) else ""
         raise RunError(stopped + hint) from None

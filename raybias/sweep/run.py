@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from raybias.errors import StorageError
+from raybias.errors import Stopped, StorageError
 from raybias.reporting.progress import SweepProgress
 from raybias.storage import Location, write_bytes
 from raybias.sweep import folder as layout
@@ -24,6 +24,8 @@ class SweepRun:
         self._launched: dict[str, float] = {}
         self._furthest: Counter[str] = Counter()  # the latest step that each trial has ever reported
         self._losses: Counter[str] = Counter()  # of workers, since that step last moved
+        self._placed: set[str] = set()  # trials that have their workers now
+        self._idle_since = time.monotonic()
         self.trials = load_trials(self._out)
         for trial in self.trials:
             # Its workers finished just as an earlier driver died.
@@ -58,6 +60,7 @@ class SweepRun:
         )
 
     def on_start(self, job: Job) -> None:
+        self._placed.add(job.folder.path.name)
         self._progress.placed(job.folder.path.name)
 
     def on_report(self, job: Job, report: Report) -> None:
@@ -77,6 +80,9 @@ class SweepRun:
             raise StorageError(failure.cause)
         trial, failure = self._trial(job), failure or Failure("lost", "its process died")
         trial.seconds += time.monotonic() - self._launched.pop(trial.name)
+        if trial.name in self._placed:
+            self._placed.remove(trial.name)
+            self._idle_since = time.monotonic()
         if job.folder.outcome.is_file():
             self._settle(trial)
             said = f"{trial.status} in {trial.seconds:.0f} s, val {job.settings.search.objective} {trial.score:.1f}"
@@ -92,6 +98,13 @@ class SweepRun:
 
     def on_tick(self) -> None:
         self._progress.tick(self._tracking.outage)
+        # An autoscaler goes on starting machines whose setup fails for as long as a trial asks for them.
+        minutes = self._plan.settings.resources.wait_minutes
+        if self._launched and not self._placed and time.monotonic() - self._idle_since > 60 * minutes:
+            raise Stopped(
+                f"no trial has had workers for {minutes:g} minutes; see `ray status` or `ray monitor` for why, "
+                "or raise resources.wait_minutes"
+            )
 
     def abandon(self) -> None:
         """Closes the MLflow runs of trials that an interruption leaves unfinished."""

@@ -60,6 +60,7 @@ class Resources(Settings):
     concurrent_trials: int | None = Field(None, ge=1)  # None: as many as fit
     gpus_per_worker: float = Field(1.0, ge=0.01, le=1)  # below 1, trials share a GPU
     restarts: int = Field(3, ge=0)  # in a row, of a trial that loses a worker and gets no further
+    wait_minutes: float = Field(30.0, gt=0)  # with no trial on any worker, before the sweep stops
 
     @model_validator(mode="after")
     def _one_worker_to_a_gpu(self) -> Self:

@@ -12,6 +12,8 @@ from raybias.sweep.settings import Resources
 from raybias.training.memory import GIB, Memory, estimate_memory
 
 _USABLE = 0.9  # of a GPU's or a node's memory, when choosing the workers: the estimate is rough
+_HOPELESS = 1.5  # times a GPU's memory, which no error of the estimate explains
+_ON_THE_HEAD = 1.5 * GIB  # for each running trial's two coordinating processes, which import torch
 _REMEDIES = "training.micro_batch_size, training.activation_checkpointing, training.zero_stage"
 
 
@@ -20,6 +22,7 @@ class Sizing:
     plan: Plan  # with `resources.device` and `resources.workers` decided
     concurrent: int
     warnings: list[str]
+    hopeless: bool  # the first warning is beyond doubt
 
     def __str__(self) -> str:
         resources = self.plan.settings.resources
@@ -45,11 +48,14 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
             f"{' and a GPU' * cuda}, but there are {capacity}; "
             "change resources.workers, resources.cpus_per_worker or resources.device"
         )
-    concurrent = min(slots // workers, resources.concurrent_trials or slots, plan.search.most_concurrent)
+    by_head = max(1, int(capacity.head_memory // _ON_THE_HEAD)) if capacity.head_memory else slots
+    concurrent = min(slots // workers, resources.concurrent_trials or by_head, plan.search.most_concurrent)
     decided = plan.settings.with_params({"resources.device": "cuda" if cuda else "cpu", "resources.workers": workers})
     memory = worker_memory(plan, workers, cuda)
     warnings = _shortfalls(memory, decided.resources, hosts, workers * concurrent) if memory else []
-    return Sizing(replace(plan, settings=decided), concurrent, warnings)
+    room = (_gpu_memory(hosts) or math.inf) * resources.gpus_per_worker
+    hopeless = bool(cuda and memory and memory.device > _HOPELESS * room and not resources.workers)
+    return Sizing(replace(plan, settings=decided), concurrent, warnings, hopeless)
 
 
 def worker_memory(plan: Plan, workers: int, cuda: bool) -> Memory | None:
@@ -88,9 +94,10 @@ def _shortfalls(memory: Memory, resources: Resources, hosts: list[Node], all_wor
     cuda, found = resources.device == "cuda", []
     room = (_gpu_memory(hosts) or math.inf) * resources.gpus_per_worker
     if cuda and memory.device > room:
+        more = "raise resources.gpus_per_worker" if resources.gpus_per_worker < 1 else "add GPUs"
         found.append(
             f"a worker needs about {memory.device / GIB:.0f} GiB, which cannot fit its {room / GIB:.0f} GiB of GPU "
-            f"memory; add GPUs, or change {_REMEDIES} or training.offload"
+            f"memory; {more}, or change {_REMEDIES} or training.offload"
         )
     for node in hosts:
         together = min(node.workers(resources, cuda), all_workers)

@@ -44,11 +44,24 @@ def test_aws_would_accept_the_shape_of_each_request_for_a_machine():
         assert kind["node_config"]["InstanceType"] in shape.members["InstanceType"].enum
 
 
+def test_the_policy_lets_the_head_pass_on_the_role_that_workers_ask_for():
+    from ray.autoscaler._private.aws.config import DEFAULT_RAY_IAM_ROLE, DEFAULT_RAY_INSTANCE_PROFILE
+
+    worker = read_cluster_file(AWS, filled_in=False)["available_node_types"]["gpu"]["node_config"]
+    (statement,) = yaml.safe_load((ROOT / "examples/pass-role.json").read_text())["Statement"]
+    assert worker["IamInstanceProfile"] == {"Name": DEFAULT_RAY_INSTANCE_PROFILE}
+    assert (statement["Action"], statement["Resource"]) == (
+        "iam:PassRole",
+        f"arn:aws:iam::*:role/{DEFAULT_RAY_IAM_ROLE}",
+    )
+
+
 def test_the_aws_cluster_has_a_small_head_and_gpus_that_scale_from_zero():
     config = read_cluster_file(AWS, filled_in=False)
     capacity = of_file(config)
     assert [[node.gpus for node in nodes] for nodes in (capacity.running, capacity.addable)] == [[0], [4, 4]]
     assert config["available_node_types"]["gpu"]["min_workers"] == 0
+    assert "," not in config["provider"]["availability_zone"]
     assert of_file(read_cluster_file(OWN, filled_in=False)) is None
 
 
@@ -77,7 +90,7 @@ def test_the_kuberay_job_has_valid_pods_our_version_of_ray_and_no_key():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (AWS.read_text(), r"c\.yaml:11: replace FILL-IN"),
+        (AWS.read_text(), r"c\.yaml:15: replace FILL-IN"),
         ("provider:\n\ttype: aws\n", r"c\.yaml:2: broken YAML"),
         ("model: gpt2\n", "names no provider"),
         (OWN.read_text().replace("FILL-IN", "x") + "max_wrokers: 2\n", "Ray refuses it: .*max_wrokers"),

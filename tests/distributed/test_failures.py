@@ -7,7 +7,7 @@ from ray.train import WorkerGroupError
 from ray.train.v2._internal.exceptions import WorkerHealthCheckFailedError
 
 from raybias.distributed.failures import explain
-from raybias.errors import RunError
+from raybias.errors import RunError, Unreachable
 
 PEER_GONE = RuntimeError("[gloo/transport/tcp/pair.cc:553] Connection closed by peer [127.0.0.1]:4000")
 
@@ -24,6 +24,7 @@ def died(cause):
         ([PEER_GONE, torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")], "trial", "out of memory"),
         ([died(ray.exceptions.OutOfMemoryError("The node was running low"))], "trial", "out of memory"),
         ([RunError("diverged at step 3")] * 2, "trial", "diverged at step 3"),
+        ([Unreachable("the hub answers 503")], "lost", "503"),
         ([KeyError("rope")], "trial", "KeyError: 'rope'"),
         ([PEER_GONE, OSError(errno.ENOSPC, "No space left", "val.jsonl")], "storage", "val.jsonl: the disk is full"),
     ],

@@ -122,6 +122,10 @@ def test_a_search_of_six_that_is_interrupted_after_two_goes_on_from_them(start, 
     assert [statuses[name] for name in ("01-ar", "02-shuffle", "03-ar")] == ["FINISHED", "FINISHED", "KILLED"]
     assert "RUNNING" not in statuses.values()
 
+    impatient = start(*arguments, "--resume", "resources.wait_minutes=0.001").wait()
+    assert (impatient.process.returncode, impatient.survivors) == (1, [])
+    assert "no trial has had workers for 0.001 minutes" in impatient.output.splitlines()[-2]
+
     terminated = start(*arguments, "--resume")
     terminated.wait(until=lambda: "at a time" in terminated.output).process.terminate()
     assert (terminated.wait(timeout=30).process.returncode, terminated.survivors) == (1, [])

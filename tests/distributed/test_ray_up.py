@@ -84,6 +84,16 @@ def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, llama
     on_the_head = MlflowClient(f"sqlite:///{cluster.head.disk}/.raybias/mlflow.db").get_run(trial["mlflow_run_id"])
     assert second.mlflow()[1]["01-ar"].data.metrics == on_the_head.data.metrics
 
+    kept = (out / "results.json").read_bytes()
+    refused = cluster.type(TUNE_DAR, *arguments, "--overwrite", "model=/nowhere").wait()
+    assert (refused.process.returncode, (out / "results.json").read_bytes()) == (2, kept), refused.output
+    # As if it had ended while nobody was there: coming back starts no new driver.
+    (launch,) = cluster.head.disk.glob(f".raybias/launches/{json.loads((out / 'remote.json').read_text())['launch']}")
+    (launch / "seen").unlink()
+    driver = (launch / "process.json").read_bytes()
+    back = cluster.type(TUNE_DAR, *arguments, "--resume").wait()
+    assert (back.process.returncode, (launch / "process.json").read_bytes()) == (0, driver), back.output
+
     ui = cluster.type(RAYBIAS, "ui", "--cluster", "own.yaml", "--port", 5077)
     ui.wait(until=lambda: "searchFilter" in ui.output)
     table = through_the_tunnel(

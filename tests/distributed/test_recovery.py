@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM
 from raybias import s3
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
-from raybias.storage import files_under, local_copy, names_in, typed_location
+from raybias.storage import files_under, local_copy, typed_location
 from raybias.training.engines import saved_weights
 from tests.commands import RAYBIAS, TUNE_DAR, run
 from tests.distributed.servers import RayCluster, kill, mlflow_server, s3_server
@@ -63,7 +63,7 @@ def ending(sweep, out=None, store=None):
     end = SimpleNamespace(trials=trials, weights={}, results={}, curves={})
     for name, trial in trials.items():
         checkpoints = out / "trials" / name / "checkpoints"
-        assert names_in(checkpoints) == [f"step-{trial['steps']}"]
+        assert {file.split("/")[0] for file in files_under(checkpoints)} == {f"step-{trial['steps']}"}
         with local_copy(checkpoints / f"step-{trial['steps']}") as local:
             end.weights[name] = saved_weights(local, zero_stage=3)
         end.results[name] = [trial[key] for key in ("status", "steps", "tokens", "val", "test")]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -48,6 +50,11 @@ def test_a_trial_larger_than_the_cluster_can_ever_be_is_refused(setting):
         fit(plan("gpu", setting), ASLEEP)
 
 
+def test_no_more_trials_run_at_once_than_the_heads_memory_can_coordinate():
+    many = plan("gpu", "resources.gpus_per_worker=0.3", "search.trials=100")
+    assert fit(many, replace(ASLEEP, head_memory=15 * GIB)).concurrent == 10
+
+
 def test_a_gpu_preset_never_falls_back_to_the_cpu():
     with pytest.raises(InputError, match="and a GPU, but there are 2 CPU"):
         fit(plan("gpu"), Capacity("here", (HEAD,)))
@@ -60,6 +67,8 @@ def test_a_resumed_sweep_keeps_the_workers_that_its_checkpoints_are_cut_for():
 def test_a_model_that_cannot_fit_gets_a_warning_and_so_does_its_offloaded_part():
     (on_gpu,) = fit(plan("llama2-70b"), ASLEEP).warnings
     assert "cannot fit its 45 GiB of GPU memory" in on_gpu
+    hopeless = [fit(plan("llama2-70b", *given), ASLEEP).hopeless for given in ([], ["resources.workers=8"])]
+    assert hopeless == [True, False]
     (offloaded,) = fit(plan("llama2-70b", "training.offload=all"), ASLEEP).warnings
     assert "cannot fit a node's 384 GiB" in offloaded
 

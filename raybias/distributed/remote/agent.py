@@ -28,6 +28,11 @@ class Launch:
         self.folder = Path.home() / ".raybias" / "launches" / name
         self.corpus, self.output = self.folder / "corpus", self.folder / "output.txt"
         self.identity, self.status = self.folder / "process.json", self.folder / "status.json"
+        self.seen = self.folder / "seen"  # the user knows how it ended
+
+    def has_news(self) -> bool:
+        """It ended, other than by a refusal, while nobody was following."""
+        return self.status.is_file() and not self.seen.exists() and json.loads(self.status.read_bytes())["status"] != 2
 
     def process(self) -> psutil.Process | None:
         with suppress(FileNotFoundError, psutil.NoSuchProcess):
@@ -41,9 +46,10 @@ class Launch:
 def _hello(request: Message, _: Iterator[Message]) -> Iterator[Message]:
     from raybias.sweep.folder import storage_root
 
-    running = bool(request.get("launch") and Launch(request["launch"]).process())
+    launch = Launch(request["launch"]) if request.get("launch") else None
+    state = {"running": bool(launch and launch.process()), "news": bool(launch and launch.has_news())}
     store = without_secrets(resolve_uri(None))
-    yield {"version": code_version(), "storage": str(storage_root().resolve()), "store": store, "running": running}
+    yield {"version": code_version(), "storage": str(storage_root().resolve()), "store": store, **state}
 
 
 def _gpus(*_: object) -> Iterator[Message]:
@@ -110,6 +116,7 @@ def _stop(request: Message, _: Iterator[Message]) -> Iterator[Message]:
                 if time.monotonic() > deadline:
                     driver.kill()
                 time.sleep(0.2)
+        Launch(request["launch"]).seen.touch()
     yield {"stopped": True}
 
 
@@ -117,7 +124,8 @@ def _fetch(request: Message, _: Iterator[Message]) -> Iterator[Message]:
     """All but what is large, or already on the user's machine."""
     out = typed_location(request["out"])
     names = [name for name in files_under(out) if not {"corpus", "tokens", "checkpoints"} & set(name.split("/"))]
-    return file_messages(out, names)
+    yield from file_messages(out, names)
+    Launch(request["launch"]).seen.touch()
 
 
 def _page(request: Message, _: Iterator[Message]) -> Iterator[Message]:

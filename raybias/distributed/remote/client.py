@@ -1,5 +1,6 @@
 """The user's side of `--cluster`: submits a sweep, shows its progress, and fetches its results."""
 
+import shutil
 import socket
 import time
 import uuid
@@ -18,7 +19,16 @@ from raybias.reporting.store import Tracking, command_line, how_to_open, is_serv
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.tracker import Tracker
 from raybias.reporting.ui import HOST, RUNS_PAGE, check_port
-from raybias.storage import files_under, new_folder, read_stored, remove, typed_location, typed_path, write_json
+from raybias.storage import (
+    files_under,
+    names_in,
+    new_folder,
+    read_stored,
+    remove,
+    typed_location,
+    typed_path,
+    write_json,
+)
 from raybias.sweep import folder as layout
 from raybias.sweep.request import Request
 from raybias.sweep.settings import SweepSettings
@@ -31,8 +41,6 @@ _SECONDS_BETWEEN_TRIES, _TRIES = 5, 120
 
 def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
     assert request.cluster
-    if request.out and not isinstance(request.out, Path):
-        raise InputError(f"--out: with --cluster it is the folder here for the results; {request.cluster} sets storage")
     head = Head(request.cluster)
     preset, settings = request.choose(not request.preset and _has_gpus(terminal, head))
     described, corpus = _describe(settings)
@@ -44,7 +52,10 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
         (hello,) = head.ask([{"verb": "hello", "launch": record and record["launch"]}])
         if hello["running"] and not request.resume:
             raise InputError(f"{out}: its sweep is still running on the cluster; follow it with --resume")
-        if not hello["running"] and hello["version"] != code_version():
+        # Coming back to a sweep that has ended only fetches it. A new driver would start GPUs for its failed trials.
+        starts = not (hello["running"] or (hello["news"] and request.resume))
+        replaced = out.resolve().with_name(f".{out.resolve().name}.replaced")
+        if starts and hello["version"] != code_version():
             raise InputError(
                 f"the cluster has raybias {hello['version']}, and this is {code_version()}; "
                 f"`ray up {request.cluster}` installs this one, and ends any sweep that is running there"
@@ -52,10 +63,12 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
         if record and request.resume:
             layout.check_unchanged(out, record, described)
         else:
+            remove(replaced)
+            _move(out, replaced)  # until the head has accepted the new one
             record = _new_record(out, hello["storage"], described)
         order = {"launch": record["launch"], "out": record["out"]}
         try:
-            if not hello["running"]:
+            if starts:
                 start = {"preset": preset, "settings": settings.model_dump(), "resume_command": resume_command}
                 files = file_messages(corpus, files_under(corpus)) if corpus else ()
                 list(head.ask(chain([{"verb": "start", "environment": hub_token(), **order, **start}], files)))
@@ -63,16 +76,23 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
             terminal.say(f"To come back to it: {resume_command}")
             ending = _follow(terminal, head, order, hello["store"])
             if ending["status"] == 2 and not request.resume:
-                remove(out)
+                remove(out / layout.REMOTE)
+                _move(replaced, out)
+                with suppress(OSError):
+                    out.rmdir()
             if ending["status"] == 2:
                 raise InputError(ending["error"])
         except KeyboardInterrupt:
             terminal.say("Stopping the sweep on the cluster")
-            list(head.ask([{"verb": "stop", **order}]))
+            try:
+                list(head.ask([{"verb": "stop", **order}]))
+            except Disconnected as error:
+                raise RunError(f"{error}\nThe sweep is NOT stopped. To come back to it: {resume_command}") from None
             raise RunError(f"interrupted\nTo continue: {resume_command}") from None
         except Disconnected as error:
             raise RunError(f"{error}\nThe sweep may still be running. To come back to it: {resume_command}") from None
         store = _fetch(head, order, out, settings)
+        remove(replaced)
     if ending["status"] != 0:
         raise RunError(ending["error"] or f"the sweep's process on the head died\nTo continue: {resume_command}")
     terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nModels   {record['out']}")
@@ -108,6 +128,18 @@ def _describe(settings: SweepSettings) -> tuple[Message, Path | None]:
     corpus = place if isinstance(place, Path) else None
     fingerprint = load_corpus(corpus).fingerprint if corpus else settings.corpus
     return {"settings": settings.flat(), "corpus": {"fingerprint": fingerprint}}, corpus
+
+
+def _move(source: Path, target: Path) -> None:
+    """A folder's contents, since the folder itself may be the current one."""
+    if names := names_in(source):
+        target.mkdir(exist_ok=True)
+        for name in names:
+            remove(target / name)
+            shutil.move(source / name, target / name)
+    with suppress(OSError):
+        if source.resolve() != Path.cwd():
+            source.rmdir()
 
 
 def _new_record(out: Path, storage: str, described: Message) -> Message:

@@ -7,7 +7,7 @@ import time
 
 from raybias.distributed.remote.agent import Launch
 from raybias.distributed.remote.messages import Message, decode
-from raybias.errors import InputError, RunError, one_line
+from raybias.errors import InputError, RunError, Stopped, one_line
 from raybias.reporting.terminal import quiet_terminal
 from raybias.storage import is_unfinished, typed_location, write_json
 from raybias.sweep.folder import MANIFEST, claimed_folder
@@ -26,7 +26,11 @@ def _sweep(request: Message, launch: Launch) -> None:
         # The folder's name is this launch's own, and an earlier attempt may have ended before it had made one.
         resume = (out / MANIFEST).is_file() and not is_unfinished(out)
         with found_site(terminal) as site, claimed_folder(settings, out, resume=resume, overwrite=False):
-            run_sweep(terminal, site, request["preset"], settings, out, resume, started)
+            try:
+                run_sweep(terminal, site, request["preset"], settings, out, resume, started)
+            except InputError as error:
+                # Told of a refusal, the user's machine forgets a new sweep. This one has work to keep.
+                raise Stopped(str(error)) if not resume and (out / MANIFEST).is_file() else error from None
 
 
 def main() -> None:

@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+FETCH := import sys, huggingface_hub as hub; \
+	[hub.snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns=["onnx/*"]) \
+	for name in sys.argv[1:]]
 
 .PHONY: install models sweep test test-slow lint constraints
 
@@ -13,9 +16,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(BIN)/pip install -c constraints.txt -e '.[dev]' > .venv/install.log 2>&1 || { tail -n 30 .venv/install.log; exit 1; }
 	@touch $@
 
-# The model of the laptop and smoke presets. After this, sweeps and tests run offline.
+# The laptop preset's model, the default encoder, and the model that a test serves. After this, all runs offline.
 models: install
-	@$(BIN)/python -c 'from raybias.recall.hub import find_model; find_model("EleutherAI/pythia-14m").fetch_weights()'
+	@HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -c '$(FETCH)' \
+		EleutherAI/pythia-14m sentence-transformers/all-MiniLM-L6-v2 HuggingFaceTB/SmolLM2-135M-Instruct
 
 sweep: install
 	@$(BIN)/python experiments/tune_dar.py $(ARGS)
@@ -24,7 +28,7 @@ test: models
 	$(BIN)/pytest -m 'not slow' $(ARGS)
 
 test-slow: models
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -m slow -n 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+HANDBOOK = ROOT / "examples" / "handbook"
 RAYBIAS = [str(Path(sys.executable).with_name("raybias"))]
 TUNE_DAR = [sys.executable, str(ROOT / "experiments" / "tune_dar.py")]
 
@@ -27,6 +28,8 @@ def write_lines(path, *rows):
 
 def require(*programs, root=False):
     """Skips a test that cannot run here. In CI, which installs everything, that is a failure."""
-    lacking = [program for program in programs if not shutil.which(program)] + ["root"] * (root and os.geteuid() != 0)
+    lacking = [program for program in programs if not shutil.which(program, os.F_OK)] + ["root"] * (
+        root and os.geteuid() != 0
+    )
     if lacking:
         (pytest.fail if os.environ.get("RAYBIAS_SKIP_NOTHING") else pytest.skip)(f"needs {', '.join(lacking)}")

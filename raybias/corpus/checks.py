@@ -1,25 +1,71 @@
 """Signs that a corpus, though valid, would give misleading scores."""
 
 from collections import Counter
+from collections.abc import Hashable, Iterable
 
 from raybias.corpus.locate import locate_answer
 from raybias.corpus.records import Corpus
+from raybias.corpus.words import spaced
+
+# With fewer, the 95% interval of a score near 50 is wider than 18 points each way.
+SMALL_GROUP = 30
 
 
 def warnings_about(corpus: Corpus) -> list[str]:
-    documents = {document.id: document for document in corpus.documents}
-    elsewhere = []
-    for question in corpus.questions:
-        if question.located_by == "given" and question.document_id:
-            found = locate_answer(documents[question.document_id].sentences, question.answers)
-            if found not in (None, question.position):
-                elsewhere.append(question.text)
-    asked = Counter((question.document_id, question.text, question.split) for question in corpus.questions)
-    repeats = [text for (_, text, _), count in asked.items() for _ in range(count - 1)]
+    documents, questions = corpus.documents, corpus.questions
     causes = {
-        'have their answer in another sentence than their "index" says, which counts from 0': elsewhere,
-        "repeat an earlier one, and count again": repeats,
+        "document(s) repeat an earlier one's text, which may put a test fact into train": _repeats(
+            (spaced(d.text), d.id) for d in documents
+        ),
+        "document(s) share an earlier one's title, so a question cannot say which it means": _repeats(
+            (spaced(d.title), d.title) for d in documents
+        ),
+        'question(s) have their answer in another sentence than their "index" says, which counts from 0': _elsewhere(
+            corpus
+        ),
+        "question(s) repeat an earlier one, and count again": _repeats(
+            ((q.document_id, q.text, q.split), q.text) for q in questions
+        ),
+        "question(s) also stand in another split": _in_two_splits(corpus),
     }
+    found = [f'{len(texts):,} {cause}; the first is "{texts[0]}"' for cause, texts in causes.items() if texts]
+    return found + _small_groups(corpus)
+
+
+def _repeats(pairs: Iterable[tuple[Hashable, str]]) -> list[str]:
+    seen, repeats = set(), []
+    for key, name in pairs:
+        if hash(key) in seen:
+            repeats.append(name)
+        seen.add(hash(key))
+    return repeats
+
+
+def _elsewhere(corpus: Corpus) -> list[str]:
+    documents = {document.id: document for document in corpus.documents}
     return [
-        f'{len(texts):,} question(s) {cause}; the first is "{texts[0]}"' for cause, texts in causes.items() if texts
+        question.text
+        for question in corpus.questions
+        if question.located_by == "given"
+        and question.document_id
+        and locate_answer(documents[question.document_id].sentences, question.answers) not in (None, question.position)
     ]
+
+
+def _in_two_splits(corpus: Corpus) -> list[str]:
+    first: dict[int, str] = {}
+    return [q.text for q in corpus.questions if first.setdefault(hash(spaced(q.text)), q.split) != q.split]
+
+
+def _small_groups(corpus: Corpus) -> list[str]:
+    counts = Counter((q.split, corpus.group_of(q.position)) for q in corpus.questions)
+    found = []
+    for split in ("val", "test"):
+        small = [
+            f"{n} at {group}" for group in corpus.summary()["by_position"] if (n := counts[split, group]) < SMALL_GROUP
+        ]
+        if small:
+            found.append(
+                f"too few {split} questions to read a position's score: {', '.join(small)}; {SMALL_GROUP} would do"
+            )
+    return found

@@ -1,4 +1,4 @@
-"""Writes a corpus as the JSON Lines that `import_corpus` reads back."""
+"""Writes a corpus as the JSON Lines that an import reads back."""
 
 from typing import Any
 
@@ -13,14 +13,16 @@ def export_corpus(corpus: Corpus, folder: Location, overwrite: bool) -> None:
     check_destination(folder, overwrite=overwrite, entries={DOCUMENTS, QUESTIONS}, marker=DOCUMENTS)
     documents = {document.id: document for document in corpus.documents}
     with new_folder(folder) as scratch:
-        write_json_lines(
-            scratch / DOCUMENTS,
-            ({"id": d.id, "title": d.title, "text": d.sentences, "split": d.split} for d in corpus.documents),
-        )
+        write_json_lines(scratch / DOCUMENTS, map(_document_row, corpus.documents))
         write_json_lines(
             scratch / QUESTIONS,
             (_question_row(q, documents.get(q.document_id or "")) for q in corpus.questions),
         )
+
+
+def _document_row(document: Document) -> dict[str, Any]:
+    row = {"id": document.id, "title": document.title, "text": document.sentences, "split": document.split}
+    return row | {name: value for name in ("source", "paraphrases") if (value := getattr(document, name))}
 
 
 def _question_row(question: Question, document: Document | None) -> dict[str, Any]:
@@ -38,4 +40,4 @@ def _question_row(question: Question, document: Document | None) -> dict[str, An
     }
     if len(question.answers) > 1:
         row["answers"] = question.answers
-    return row
+    return row | {name: value for name in ("located_by", "generator") if (value := getattr(question, name))}

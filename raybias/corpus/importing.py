@@ -1,122 +1,135 @@
-"""Builds a corpus from files of documents and questions: links them, locates answers and assigns splits."""
+"""Builds a corpus from documents and questions: reads, links, locates and splits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from raybias.corpus.jsonlines import read_rows
-from raybias.corpus.locate import TitleIndex, locate_answer
+from raybias.corpus.analysis import Work, analyse
+from raybias.corpus.linking import Link, Linker
+from raybias.corpus.mapping import Mapper
+from raybias.corpus.reading.fields import DOCUMENT_COLUMNS, QUESTION_COLUMNS, DocumentRow, QuestionRow, parse_question
+from raybias.corpus.reading.folders import DocumentReader
+from raybias.corpus.reading.row import Columns
+from raybias.corpus.reading.tables import Source, read_rows
 from raybias.corpus.records import Corpus, Document, Question, Split
-from raybias.corpus.rows import DocumentRow, QuestionRow, parse_document, parse_question
-from raybias.corpus.splits import SplitShares, draw_splits
+from raybias.corpus.sentences import Splitter
+from raybias.corpus.splits import SplitShares, assign_splits
+from raybias.errors import InputError
+
+PASSAGE_WORDS = 200
+_CHARACTERS_PER_CHUNK = 1_000_000
 
 
-def import_corpus(
-    document_files: Sequence[Path], question_files: Sequence[tuple[Path, Split | None]], shares: SplitShares
-) -> Corpus:
-    asked = [parse_question(row, split) for path, split in question_files for row in read_rows(path)]
-    documents = _read_documents(document_files)
-    links = _link(asked, documents)
-    ids = _question_ids(asked)
+@dataclass(frozen=True)
+class Importer:
+    shares: SplitShares = field(default_factory=SplitShares)
+    splitter: Splitter = field(default_factory=Splitter)
+    encoder: str | None = None  # None: locate by the answer's text alone
+    columns: Mapping[str, str] = field(default_factory=dict)  # the user's name for each of ours
+    passage_words: int = PASSAGE_WORDS
+    mapper: Mapper = map
+    note: Callable[[str], None] = print
 
-    given = _given_splits(asked, links, documents)
-    given_names = {*given.values(), *(question.split for question in asked if question.split)}
-    # A question about no known document is split on its own.
-    units = [link or f"question {question_id}" for link, question_id in zip(links, ids, strict=True)]
-    undecided = {unit for unit, q in zip(units, asked, strict=True) if not q.split and unit not in given}
-    drawn = draw_splits(undecided, shares, given_names)
+    def run(self, documents: Sequence[Source], questions: Sequence[tuple[Source, Split | None]] = ()) -> Corpus:
+        reader = DocumentReader(Columns(DOCUMENT_COLUMNS, self.columns), self.passage_words, self.splitter, self.note)
+        others = {Path(source).resolve() for source, _ in questions}
+        groups = [group for source in documents for group in reader.read(source, others)]
+        if not groups:
+            raise InputError(f"{documents[0]}: holds no text")
+        columns = Columns(QUESTION_COLUMNS, self.columns)
+        asked = [parse_question(row, split) for path, split in questions for row in read_rows(path, columns, self.note)]
+        return self.build(groups, asked)
 
-    questions = []
-    for question, question_id, link, unit in zip(asked, ids, links, units, strict=True):
-        position, located_by = _position(question, documents[link] if link else None)
-        split = question.split or drawn.get(unit) or _split_beside_given(question, documents[unit], given[unit])
-        questions.append(Question(question_id, link, question.text, question.answers, position, located_by, split))
-    splits = drawn | given
-    return Corpus(
-        tuple(Document(d.id, d.title, d.text, d.spans, splits.get(d.id, "train")) for d in documents.values()),
-        tuple(questions),
-    )
+    def build(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow] = ()) -> Corpus:
+        """Fills in the rows, in place: a copy of each would double what a large import holds."""
+        linker = Linker(groups)
+        about: list[list[tuple[QuestionRow, int | None]]] = [[] for _ in groups]
+        for question in asked:
+            if link := linker.find(question):
+                self._attach(question, link, groups, about)
+        chunks = list(_chunks(groups, about))
+        analysed = (
+            one for chunk in self.mapper(partial(analyse, self.splitter, self.encoder), chunks) for one in chunk
+        )
+        for group, questions, (spans, places) in zip(groups, about, analysed, strict=True):
+            for document, own in zip(group, spans, strict=True):
+                document.spans = own
+            for (question, _), (number, position, how) in zip(questions, places, strict=True):
+                question.document = None if number is None else group[number]
+                question.position, question.located_by = position, how
+        del chunks, about, linker
+        for question in asked:
+            _check_position(question)
+
+        rows, ids = [document for group in groups for document in group], _question_ids(asked)
+        of_documents, of_questions = assign_splits(rows, asked, ids, self.shares)
+        return Corpus(
+            tuple(
+                Document(d.id, d.title, d.text, d.spans or (), split, d.source, d.paraphrases)
+                for d, split in zip(rows, of_documents, strict=True)
+            ),
+            tuple(
+                Question(
+                    own,
+                    q.document.id if q.document else None,
+                    q.text,
+                    q.answers,
+                    q.position,
+                    q.located_by,
+                    split,
+                    q.generator,
+                )
+                for q, own, split in zip(asked, ids, of_questions, strict=True)
+            ),
+        )
+
+    @staticmethod
+    def _attach(
+        question: QuestionRow,
+        link: Link,
+        groups: Sequence[Sequence[DocumentRow]],
+        about: list[list[tuple[QuestionRow, int | None]]],
+    ) -> None:
+        group, number = link
+        if question.position is None:
+            about[group].append((question, number))
+        elif number is not None:
+            question.document = groups[group][number]
+        elif question.names_document:
+            first = groups[group][0]
+            raise question.error(
+                f'has an "index", but {first.file[0]} is cut into passages; name one, such as {first.id}, or remove it'
+            )
 
 
-def _read_documents(paths: Sequence[Path]) -> dict[str, DocumentRow]:
-    documents: dict[str, DocumentRow] = {}
-    for row in (row for path in paths for row in read_rows(path)):
-        document = parse_document(row)
-        if first := documents.get(document.id):
-            raise row.error(f'the document "{document.id}" is already at {first.row.where}; give each its own id')
-        documents[document.id] = document
-    return documents
+def _chunks(
+    groups: Sequence[Sequence[DocumentRow]], about: list[list[tuple[QuestionRow, int | None]]]
+) -> Iterator[list[Work]]:
+    """Their size does not depend on the workers, so neither does any batch of embeddings."""
+    chunk, size = [], 0
+    for group, questions in zip(groups, about, strict=True):
+        chunk.append(Work([(d.title, d.text, d.spans) for d in group], [(n, q.text, q.answers) for q, n in questions]))
+        size += sum(len(document.text) for document in group)
+        if size >= _CHARACTERS_PER_CHUNK:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _check_position(question: QuestionRow) -> None:
+    document = question.document
+    if document and question.position and question.position > len(document.spans or ()):
+        if question.names_document:
+            raise question.error(
+                f'"index" is {question.position - 1}, but "{document.title}" has {len(document.spans or ())} '
+                "sentences, counted from 0"
+            )
+        question.document = None  # the title in its text was another document's
 
 
 def _question_ids(asked: Sequence[QuestionRow]) -> list[str]:
     """The files' own ids where every question has a different one, else numbers in order."""
     own = [question.id for question in asked if question.id]
     return own if len(set(own)) == len(asked) else [f"q{number}" for number in range(1, len(asked) + 1)]
-
-
-def _link(asked: Sequence[QuestionRow], documents: dict[str, DocumentRow]) -> list[str | None]:
-    """Each question's document: by id, then by title, then by a title in its text."""
-    titled: dict[str, list[DocumentRow]] = {}
-    for document in documents.values():
-        titled.setdefault(document.title, []).append(document)
-    index = TitleIndex((document.id, document.title) for document in documents.values())
-
-    def find(question: QuestionRow) -> str | None:
-        if question.document_id in documents:
-            return question.document_id
-        if not _names_document(question):
-            return index.mentioned_in(question.text)
-        matches = titled.get(question.title or "", [])
-        if len(matches) > 1:
-            places = " and ".join(match.row.where for match in matches[:2])
-            raise question.row.error(f'"{question.title}" is the title at {places}; add a "document_id"')
-        if not matches:
-            kind, name = ("id", question.document_id) if question.document_id else ("title", question.title)
-            raise question.row.error(f'no document has the {kind} "{name}"')
-        return matches[0].id
-
-    return [find(question) for question in asked]
-
-
-def _names_document(question: QuestionRow) -> bool:
-    return bool(question.document_id or question.title)
-
-
-def _given_splits(
-    asked: Sequence[QuestionRow], links: Sequence[str | None], documents: dict[str, DocumentRow]
-) -> dict[str, Split]:
-    """The split of each document for which the files state one."""
-    stated = {d.id: (d.split, d.row.where) for d in documents.values() if d.split}
-    linked = [(q, q.split, link) for q, link in zip(asked, links, strict=True) if link and q.split]
-    for question, split, link in sorted(linked, key=lambda item: not _names_document(item[0])):
-        first, where = stated.setdefault(link, (split, question.row.where))
-        if first != split and _names_document(question):
-            raise question.row.error(
-                f'this is a {split} question, but {where} puts "{documents[link].title}" in {first}; '
-                "splits are by document"
-            )
-    return {document_id: split for document_id, (split, _) in stated.items()}
-
-
-def _split_beside_given(question: QuestionRow, document: DocumentRow, split: Split) -> Split:
-    """The split of a question that states none, about a document that has one."""
-    if document.split or split == "train":
-        return split
-    if not _names_document(question):
-        return "train"
-    raise question.row.error(
-        f'"{document.title}" also has {split} questions, and splits are by document; '
-        f"move this question to the {split} file, or remove it"
-    )
-
-
-def _position(question: QuestionRow, document: DocumentRow | None) -> tuple[int | None, str | None]:
-    if question.position is not None:
-        if document and question.position > len(document.spans):
-            raise question.row.error(
-                f'"index" is {question.position - 1}, but "{document.title}" has {len(document.spans)} '
-                "sentences, counted from 0"
-            )
-        return question.position, "given"
-    sentences = [document.text[start:end] for start, end in document.spans] if document else []
-    position = locate_answer(sentences, question.answers)
-    return position, "answer_text" if position else None

@@ -1,17 +1,16 @@
 """What a corpus holds."""
 
-import hashlib
-import json
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
+
+from raybias.corpus.tally import Tally, position_group
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 Span = tuple[int, int]
 
-LAST_GROUP = 6
+UNDER = " \u203a "  # in a passage's title, between its file and its headings
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +20,8 @@ class Document:
     text: str
     spans: tuple[Span, ...]  # each sentence's start and end in `text`
     split: Split  # the split of its questions; every document is trained on
+    source: str | None = None  # where a passage begins in its file, or an article's address
+    paraphrases: tuple[str, ...] = ()
 
     @property
     def sentences(self) -> list[str]:
@@ -34,8 +35,9 @@ class Question:
     text: str
     answers: tuple[str, ...]  # the first is trained on; the best match is scored
     position: int | None  # the sentence that holds the answer, from 1; None when unlocated
-    located_by: str | None  # "given", "answer_text" or "generator"
+    located_by: str | None  # "given", "answer_text", "similarity" or "generator"
     split: Split
+    generator: str | None = None  # what wrote it; None: it came with the user's files
 
 
 @dataclass(frozen=True)
@@ -44,40 +46,22 @@ class Corpus:
     questions: tuple[Question, ...]
     synthetic: bool = False
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        """A digest of everything that training and scoring depend on."""
-        digest = hashlib.sha256(str(self.synthetic).encode())
-        for d in self.documents:
-            digest.update(json.dumps([d.id, d.title, d.sentences, d.split]).encode())
-        for q in self.questions:
-            digest.update(json.dumps([q.id, q.document_id, q.text, q.answers, q.position, q.split]).encode())
-        return digest.hexdigest()[:16]
+        return str(self._summary["fingerprint"])
 
     def questions_in(self, split: Split) -> list[Question]:
         return [question for question in self.questions if question.split == split]
 
     def group_of(self, position: int | None) -> str | None:
-        """The position group: each position apart in a synthetic corpus, else 1 to 5 and `6+`."""
-        if position is None:
-            return None
-        return str(position) if self.synthetic or position < LAST_GROUP else f"{LAST_GROUP}+"
+        return None if position is None else position_group(position, self.synthetic)
 
     def summary(self) -> dict[str, Any]:
-        positions = sorted(q.position for q in self.questions if q.position is not None)
-        documents = Counter(document.split for document in self.documents)
-        questions = Counter(question.split for question in self.questions)
-        return {
-            "documents": len(self.documents),
-            "sentences": sum(len(document.spans) for document in self.documents),
-            "questions": len(self.questions),
-            "unlocated": len(self.questions) - len(positions),
-            "without_document": sum(question.document_id is None for question in self.questions),
-            "by_position": dict(Counter(self.group_of(position) for position in positions)),
-            "by_split": {s: {"documents": documents[s], "questions": questions[s]} for s in SPLITS},
-            "synthetic": self.synthetic,
-            "fingerprint": self.fingerprint,
-        }
+        return dict(self._summary)
+
+    @cached_property
+    def _summary(self) -> dict[str, Any]:
+        return Tally().add_documents(self.documents).add_questions(self.questions).summary(self.synthetic)
 
 
 def join_sentences(sentences: list[str]) -> tuple[str, tuple[Span, ...]]:

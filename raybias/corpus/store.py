@@ -1,7 +1,7 @@
 """A corpus on disk: `corpus.json` beside two folders of Parquet files."""
 
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raybias.corpus.records import Corpus, Document, Question
+from raybias.corpus.tally import Tally
 from raybias.errors import InputError, one_line
-from raybias.storage import Location, check_destination, local_copy, new_folder, read_stored, write_json
+from raybias.storage import Location, check_destination, local_copy, new_folder, read_stored, write_bytes, write_json
 
 FORMAT = 1
 MANIFEST = "corpus.json"
+_ROWS_PER_PART = 50_000
 
 # `number` restores the order of rows, which parallel writers do not keep.
 SCHEMAS = {
@@ -25,6 +27,8 @@ SCHEMAS = {
             "text": pa.string(),
             "spans": pa.list_(pa.list_(pa.int32())),
             "split": pa.string(),
+            "source": pa.string(),
+            "paraphrases": pa.list_(pa.string()),
         }
     ),
     "questions": pa.schema(
@@ -37,6 +41,7 @@ SCHEMAS = {
             "position": pa.int32(),
             "located_by": pa.string(),
             "split": pa.string(),
+            "generator": pa.string(),
         }
     ),
 }
@@ -46,40 +51,68 @@ def check_corpus_destination(folder: Location, overwrite: bool) -> None:
     check_destination(folder, overwrite=overwrite, entries={MANIFEST, *SCHEMAS}, marker=MANIFEST)
 
 
-def to_table(name: str, numbered: Iterable[tuple[int, Document | Question]]) -> pa.Table:
-    rows = [{"number": n} | {f.name: getattr(row, f.name) for f in fields(row)} for n, row in numbered]
-    return pa.Table.from_pylist(rows, SCHEMAS[name])
+@dataclass(frozen=True)
+class Part:
+    """Some of a corpus's rows, ready to be written."""
+
+    files: dict[str, bytes]  # Parquet, by table
+    tally: Tally
+
+
+def make_part(
+    documents: Sequence[Document], questions: Sequence[Question], first_document: int, first_question: int
+) -> Part:
+    files = {
+        "documents": _parquet("documents", documents, first_document),
+        "questions": _parquet("questions", questions, first_question),
+    }
+    return Part(files, Tally().add_documents(documents, first_document).add_questions(questions, first_question))
 
 
 def save_corpus(corpus: Corpus, folder: Location, source: dict[str, Any]) -> None:
+    starts = range(0, max(len(corpus.documents), len(corpus.questions), 1), _ROWS_PER_PART)
+    rows = (slice(start, start + _ROWS_PER_PART) for start in starts)
+    parts = (make_part(corpus.documents[some], corpus.questions[some], some.start, some.start) for some in rows)
+    save_parts(parts, folder, source, corpus.synthetic)
+
+
+def save_parts(parts: Iterable[Part], folder: Location, source: dict[str, Any], synthetic: bool) -> None:
+    tally = Tally()
     with new_folder(folder) as scratch:
-        for name in SCHEMAS:
-            (scratch / name).mkdir()
-            pq.write_table(to_table(name, enumerate(getattr(corpus, name))), scratch / name / "0.parquet")
-        write_manifest(corpus, scratch, source)
+        for number, part in enumerate(parts):
+            tally.add(part.tally)
+            for name, content in part.files.items():
+                write_bytes(scratch / name / f"{number}.parquet", content)
+        write_json(scratch / MANIFEST, {"format": FORMAT, "source": source, **tally.summary(synthetic)})
 
 
-def write_manifest(corpus: Corpus, folder: Path, source: dict[str, Any]) -> None:
-    write_json(folder / MANIFEST, {"format": FORMAT, "source": source, **corpus.summary()})
-
-
-def load_corpus(folder: Location) -> Corpus:
+def read_manifest(folder: Location) -> dict[str, Any]:
     if not folder.exists():
         raise InputError(f"{folder}: no such corpus folder")
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder}: is not a corpus (no {MANIFEST}); build one with `raybias corpus import`")
-    manifest = read_stored(folder / MANIFEST, FORMAT)
+    return read_stored(folder / MANIFEST, FORMAT)
+
+
+def load_corpus(folder: Location) -> Corpus:
+    manifest = read_manifest(folder)
     with local_copy(folder) as local:
-        corpus = read_tables(local, synthetic=bool(manifest.get("synthetic")))
+        documents = tuple(
+            Document(spans=tuple(map(tuple, row.pop("spans"))), paraphrases=tuple(row.pop("paraphrases") or ()), **row)
+            for row in _rows(local, "documents")
+        )
+        questions = tuple(Question(answers=tuple(row.pop("answers")), **row) for row in _rows(local, "questions"))
+    corpus = Corpus(documents, questions, bool(manifest.get("synthetic")))
     if corpus.fingerprint != manifest.get("fingerprint"):
         raise InputError(f"{folder}: its files do not match the fingerprint in {MANIFEST}; build it again")
     return corpus
 
 
-def read_tables(folder: Path, *, synthetic: bool) -> Corpus:
-    documents = tuple(Document(spans=tuple(map(tuple, row.pop("spans"))), **row) for row in _rows(folder, "documents"))
-    questions = tuple(Question(answers=tuple(row.pop("answers")), **row) for row in _rows(folder, "questions"))
-    return Corpus(documents, questions, synthetic)
+def _parquet(name: str, rows: Sequence[Document | Question], first: int) -> bytes:
+    columns = {column: [getattr(row, column) for row in rows] for column in SCHEMAS[name].names[1:]}
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table({"number": range(first, first + len(rows))} | columns, SCHEMAS[name]), sink)
+    return bytes(sink.getvalue())
 
 
 def _rows(folder: Path, name: str) -> list[dict[str, Any]]:

@@ -1,42 +1,58 @@
-"""Builds SynthLang in parallel with Ray Data."""
+"""Spreads the heavy stage of building a corpus over workers, with Ray Data."""
 
-from pathlib import Path
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-import ray.data
 
-from raybias.corpus.records import Corpus
-from raybias.corpus.store import SCHEMAS, read_tables, to_table, write_manifest
-from raybias.corpus.synthlang import SynthLang, person
-from raybias.storage import Location, new_folder
+from raybias.corpus.mapping import Mapper
+from raybias.errors import InputError
 
-_PEOPLE_PER_BLOCK = 5000
+_CHUNKS_WORTH_RAY = 8  # with fewer, starting Ray takes longer than it saves
 
 
-def build_synthlang(settings: SynthLang, folder: Location, people_per_block: int = _PEOPLE_PER_BLOCK) -> Corpus:
-    ray.data.DataContext.get_current().enable_progress_bars = False
-    numbers = ray.data.range(settings.people, override_num_blocks=-(-settings.people // people_per_block))
-    with new_folder(folder) as scratch:
-        for name in SCHEMAS:
-            rows = numbers.map_batches(_rows, batch_size=None, batch_format="pyarrow", fn_args=(settings, name))
-            # The driver writes each block, since the node that made it may not see this folder.
-            _write(rows, scratch / name)
-        corpus = read_tables(scratch, synthetic=True)
-        write_manifest(corpus, scratch, {"synthlang": settings.model_dump()})
-    return corpus
+def spread(workers: int | None) -> Mapper:
+    """Joins or starts Ray only when it is needed. With 0 workers, never; with None, for large input."""
+
+    def mapper(work: Callable[[Any], Any], chunks: Sequence[Any]) -> Iterator[Any]:
+        if workers == 0 or (workers is None and len(chunks) < _CHUNKS_WORTH_RAY):
+            yield from map(work, chunks)
+            return
+        from raybias.distributed.cluster import connected, running_cluster
+
+        with connected(running_cluster()):
+            yield from ray_map(work, chunks, workers)
+
+    return mapper
 
 
-def _write(rows: ray.data.Dataset, folder: Path) -> None:
-    folder.mkdir()
-    for number, block in enumerate(rows.iter_batches(batch_size=None, batch_format="pyarrow")):
-        pq.write_table(block, folder / f"{number}.parquet")
+def ray_map(work: Callable[[Any], Any], chunks: Sequence[Any], workers: int | None = None) -> Iterator[Any]:
+    """Chunks and results pass through the driver, so no node needs to see its files."""
+    import ray.data
+
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars, context.execution_options.preserve_order = False, True
+    blocks = ray.data.from_arrow_refs([ray.put(_block(chunk)) for chunk in chunks])
+    pool = ray.data.TaskPoolStrategy(size=workers)
+    results = blocks.map_batches(_apply, fn_args=(work,), batch_size=None, batch_format="pyarrow", compute=pool)
+    for block in results.iter_batches(batch_size=None, batch_format="pyarrow"):
+        for result in _contents(block):
+            if isinstance(result, InputError):
+                raise result
+            yield result
 
 
-def _rows(batch: pa.Table, settings: SynthLang, name: str) -> pa.Table:
-    people = [(number, *person(settings, number)) for number in batch["id"].to_pylist()]
-    if name == "documents":
-        return to_table(name, [(number, document) for number, document, _ in people])
-    return to_table(
-        name, [(number * settings.facts + k, q) for number, _, asked in people for k, q in enumerate(asked)]
-    )
+def _apply(block: pa.Table, work: Callable[[Any], Any]) -> pa.Table:
+    try:
+        return pa.concat_tables([_block(work(chunk)) for chunk in _contents(block)])
+    except InputError as error:  # Ray would wrap it in a traceback
+        return _block(error)
+
+
+def _block(value: Any) -> pa.Table:
+    return pa.table({"pickled": pa.array([pickle.dumps(value)], pa.large_binary())})
+
+
+def _contents(block: pa.Table) -> list[Any]:
+    return [pickle.loads(cell.as_buffer()) for cell in block["pickled"]]

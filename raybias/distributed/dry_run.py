@@ -1,7 +1,8 @@
 """Prints what a sweep would do, without starting Ray, downloading or writing anything."""
 
+from raybias.corpus.people import generate
 from raybias.corpus.records import Corpus
-from raybias.corpus.synthlang import SynthLang, generate
+from raybias.corpus.synthlang import SynthLang
 from raybias.distributed import capacity as machines
 from raybias.distributed.cluster_file import read_cluster_file
 from raybias.distributed.sweeping import first_line, found_site

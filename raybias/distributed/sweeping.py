@@ -7,12 +7,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from raybias.corpus.people import save_people
 from raybias.corpus.records import Corpus
-from raybias.corpus.store import save_corpus
+from raybias.corpus.store import load_corpus, save_corpus
 from raybias.corpus.synthlang import SynthLang
 from raybias.distributed import capacity as machines
 from raybias.distributed.cluster import connected, running_cluster
 from raybias.distributed.credentials import for_workers
+from raybias.distributed.data import ray_map
 from raybias.distributed.node_checks import check_nodes
 from raybias.errors import InputError, RunError
 from raybias.reporting.corpus_view import corpus_line
@@ -146,9 +148,8 @@ def _prepare_folder(plan: Plan, out: Location, machine: str, store: str) -> None
     """Until the corpus is built and tokenized, whatever was at `out` stays as it was."""
     with new_folder(out) as scratch:
         if isinstance(plan.corpus, SynthLang):
-            from raybias.distributed.data import build_synthlang
-
-            corpus = build_synthlang(plan.corpus, scratch / layout.CORPUS)
+            save_people(plan.corpus, scratch / layout.CORPUS, ray_map)
+            corpus = load_corpus(scratch / layout.CORPUS)
         else:
             assert isinstance(plan.corpus, Corpus)
             corpus = plan.corpus

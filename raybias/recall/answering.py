@@ -39,6 +39,8 @@ def predict(
                 group=corpus.group_of(question.position),
                 position_in_piece=in_piece,
                 prediction=None if ids is None else _decode(tokenizer, tokens, ids),
+                located_by=question.located_by,
+                generator=question.generator,
             )
         )
     return predictions

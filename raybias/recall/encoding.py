@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from raybias.corpus.locate import words
 from raybias.corpus.records import Corpus, Question
+from raybias.corpus.words import words
 from raybias.errors import InputError
 from raybias.recall.pieces import room_for_sentences
 from raybias.recall.prompts import Prompts

@@ -42,6 +42,7 @@ def show_leaderboard(terminal: Terminal, results: Results) -> None:
         terminal.say("Gain is in the mean, paired by question. Its 95% interval resamples documents, on one seed.")
         if others := _varied_beside_recipes(trials):
             terminal.say(f"Trials also differ in {', '.join(others)}, so a gain may not be the recipe's.")
+        _show_origins(terminal, [trial for trial in trials if trial["name"] in (results["best"], results["baseline"])])
     for trial in results["trials"]:
         if trial["status"] == "failed":
             terminal.say(f"{trial['name']} failed: {trial['error']}", "red")
@@ -100,6 +101,20 @@ def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table
         )
     table.add_row("test questions", "", *(str(row["n"]) for row in counted), style="dim")
     return table
+
+
+def _show_origins(terminal: Terminal, trials: Sequence[TrialEntry]) -> None:
+    for name, heading in {"located_by": "how the answer was located", "generator": "what wrote the question"}.items():
+        if trials and name in trials[0]["test_by"]:
+            groups = [row["position"] for row in trials[0]["test"]["by_position"]]
+            table = _empty_table(["questions", *groups, "overall [95%]"])
+            for trial in trials:
+                for kind, scores in trial["test_by"][name].items():
+                    ems = {row["position"]: f"{row['em']:.0f}" for row in scores["by_position"]}
+                    cells = [str(scores["n"]), *(ems.get(group, "-") for group in groups)]
+                    table.add_row(printable(f"{trial['name']}, {kind}"), *cells, _interval(scores, "em_overall"))
+            terminal.say(f"\nTest EM by {heading}", "bold")
+            terminal.show(table)
 
 
 def _varied_beside_recipes(trials: Sequence[TrialEntry]) -> list[str]:

@@ -20,6 +20,19 @@ def score(*seeds: Run) -> Scores:
     return _table(seeds, estimates, SUMMARIES)
 
 
+def score_by_origin(run: Run) -> dict[str, dict[str, Scores]]:
+    """Scores split by how questions were located, and by what wrote them, where the run has several kinds."""
+    kinds: dict[str, list[str | None]] = {
+        "located_by": [p.located_by for p in run],
+        "generator": [p.generator or "imported" for p in run],
+    }
+    return {
+        name: {kind: score([p for p, own in zip(run, owns, strict=True) if own == kind]) for kind in distinct}
+        for name, owns in kinds.items()
+        if len(distinct := sorted(set(filter(None, owns)))) > 1
+    }
+
+
 def paired_gain(*seeds: tuple[Run, Run]) -> Scores:
     """How much a run gains on its baseline, question by question; one (run, baseline) pair for each seed."""
     for run, baseline in seeds:

@@ -21,6 +21,8 @@ class Prediction:
     group: str | None
     position_in_piece: int | None  # differs from `position` when the length limit cut the document
     prediction: str | None  # None: the question could not be asked
+    located_by: str | None = None
+    generator: str | None = None
 
     @property
     def em(self) -> float:

@@ -5,8 +5,9 @@ from statistics import fmean
 
 import numpy as np
 
+from raybias.corpus.people import generate
 from raybias.corpus.records import Corpus
-from raybias.corpus.synthlang import SynthLang, person
+from raybias.corpus.synthlang import SynthLang
 from raybias.recall.samples import Samples
 from raybias.recall.tokens import Tokens
 from raybias.sweep.settings import SweepSettings
@@ -30,9 +31,9 @@ def typical_lengths(corpus: Corpus | SynthLang | None) -> Lengths | None:
     if corpus is None:
         return None
     if isinstance(corpus, SynthLang):
-        people = [person(corpus, number) for number in range(min(corpus.people, 50))]
-        documents, questions = [document for document, _ in people], [q for _, asked in people for q in asked]
-        asked, total = (corpus.people - sum(corpus.held_out)) * corpus.facts, corpus.people
+        some = generate(corpus, range(min(corpus.people, 50)))
+        documents, questions = list(some.documents), list(some.questions)
+        asked, total = (corpus.people - sum(corpus.held_out)) * len(questions) // len(documents), corpus.people
     else:
         documents, questions = list(corpus.documents), list(corpus.questions_in("train"))
         asked, total = len(questions), len(documents)

@@ -5,7 +5,7 @@ from typing import Any
 
 from raybias.errors import InputError
 from raybias.recall.settings import PLAIN, QUESTIONS_ONLY
-from raybias.scoring.by_position import Scores, paired_gain, score
+from raybias.scoring.by_position import Scores, paired_gain, score, score_by_origin
 from raybias.scoring.predictions import Prediction, read_predictions
 from raybias.storage import Location, read_stored
 from raybias.sweep.folder import RESULTS, deciding_facts, first_difference, read_manifest
@@ -59,6 +59,7 @@ def _entry(settings: SweepSettings, trial: Trial, out: Location, baseline: str |
         "val": outcome.get("val"),
         "test": outcome.get("test"),
         "test_gain": gain,
+        "test_by": score_by_origin(_on_test(out, trial.name)) if outcome else None,
     }
 
 

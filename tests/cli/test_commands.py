@@ -9,7 +9,7 @@ import pytest
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import save_corpus
 from tests import tiny
-from tests.commands import RAYBIAS, ROOT, TUNE_DAR, run, write_lines
+from tests.commands import HANDBOOK, RAYBIAS, ROOT, TUNE_DAR, run, write_lines
 
 
 class RefusingHub(BaseHTTPRequestHandler):
@@ -133,6 +133,15 @@ def test_a_corpus_survives_export_and_import(tmp_path):
     }
     assert {key: first[key] for key in expected} == {key: second[key] for key in expected} == expected
     assert first["by_split"] == second["by_split"]
+
+
+def test_one_command_takes_a_folder_to_a_corpus_that_a_sweep_accepts(tmp_path):
+    done = run(RAYBIAS, "corpus", "generate", HANDBOOK, "--out", "c", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    for expected in ("Questions: kept 240 of 240", "Written by: 240 cloze", "Warning: too few test questions"):
+        assert expected in done.stdout
+    plan = run(TUNE_DAR, "corpus=c", "--dry-run", cwd=tmp_path)
+    assert "Corpus: 40 documents, 240 questions (192 train, 24 val, 24 test)" in plan.stdout, plan.stderr
 
 
 def test_a_missing_file_or_a_broken_line_writes_nothing(tmp_path):

@@ -5,10 +5,12 @@ from collections import Counter
 
 import pytest
 
-from raybias.corpus import jsonlines, text_files
+from raybias.cli.corpus.common import ENCODER
+from raybias.corpus import text_files
 from raybias.corpus.checks import warnings_about
 from raybias.corpus.exporting import export_corpus
-from raybias.corpus.importing import import_corpus
+from raybias.corpus.importing import Importer
+from raybias.corpus.reading.row import MAX_ROW_CHARACTERS
 from raybias.corpus.splits import SplitShares
 from raybias.errors import InputError
 from tests.commands import ROOT, write_lines
@@ -29,7 +31,7 @@ def build(tmp_path):
             for split, rows in {None: questions, **by_split}.items()
             if rows
         ]
-        return import_corpus([write_lines(tmp_path / "docs.jsonl", *documents)], files, SplitShares())
+        return Importer().run([write_lines(tmp_path / "docs.jsonl", *documents)], files)
 
     return build
 
@@ -61,16 +63,45 @@ def test_a_question_finds_its_document_by_id_then_title_then_mention(build):
 
 
 def test_indexes_counted_from_one_and_repeated_questions_draw_warnings(build):
-    assert warnings_about(build(questions=[STAR | {"index": 1}])) == []
-    shifted, repeated = warnings_about(build(questions=[STAR | {"index": 2}, STAR, STAR]))
+    assert [w for w in warnings_about(build(questions=[STAR | {"index": 1}])) if "too few" not in w] == []
+    shifted, repeated, *_ = warnings_about(build(questions=[STAR | {"index": 2}, STAR, STAR]))
     assert shifted.startswith("1 question(s) have their answer in another sentence")
     assert repeated.startswith("2 question(s) repeat")
+
+
+def test_what_would_spoil_an_experiment_draws_a_warning(build):
+    documents, questions = numbered(400)
+    assert warnings_about(build(documents, questions)) == []
+    twins = [*documents, documents[0] | {"title": "Twin"}, {"id": "x", "title": "film 399", "text": "Other."}]
+    text, title, leak, *small = warnings_about(build(twins, questions[:4], test=[questions[8] | {"question": "a 0"}]))
+    assert (text[:20], title[:19]) == ("1 document(s) repeat", "1 document(s) share")
+    assert leak == '1 question(s) also stand in another split; the first is "a 0"'
+    assert small[1].startswith("too few test questions to read a position's score: 1 at 1")
+
+
+def test_similarity_locates_what_the_text_cannot_and_ignores_the_title(tmp_path):
+    title = "The Glass Orchard of Valparaiso"
+    text = f"{title} is a 2023 film. It earned $4 million in cinemas. Critics praised it. It opened in Lima in 2023."
+    rows = [
+        {"question": f"How did reviewers receive {title}?", "answer": "Positively"},
+        {"question": f"When did {title} open in Lima?", "answer": "2023"},
+        {"question": f"Where did {title} open?", "answer": "Lima"},
+        {"title": title, "question": "Which enzyme digests starch?", "answer": "Amylase"},
+    ]
+    files = (
+        [write_lines(tmp_path / "d.jsonl", {"title": title, "text": text})],
+        [(write_lines(tmp_path / "q.jsonl", *rows), None)],
+    )
+    corpus = Importer(encoder=ENCODER).run(*files)
+    found = [(q.position, q.located_by) for q in corpus.questions]
+    assert found == [(3, "similarity"), (4, "similarity"), (4, "answer_text"), (None, None)]
+    assert reimported(corpus, tmp_path).questions == corpus.questions
 
 
 def test_numeric_answers_stay_as_typed(tmp_path):
     (tmp_path / "qa.jsonl").write_text('{"wiki_id": 1.0, "question": "How much?", "answer": 1.10}')
     docs = write_lines(tmp_path / "docs.jsonl", *DOCUMENTS)
-    (question,) = import_corpus([docs], [(tmp_path / "qa.jsonl", None)], SplitShares()).questions
+    (question,) = Importer().run([docs], [(tmp_path / "qa.jsonl", None)]).questions
     assert (question.answers, question.position) == (("1.10",), 3)
 
 
@@ -110,7 +141,7 @@ def test_a_document_in_two_splits_is_refused(build):
         (STAR | {"wiki_id": 9}, 'no document has the id "9"'),
         ({"title": "Nope", "question": "Q?", "answer": "A"}, 'no document has the title "Nope"'),
         (STAR | {"answer": " "}, '"answer" is missing or empty'),
-        ({"wiki_id": 1, "query": "Q?", "answer": "A"}, '"question" is missing or empty; this line has: wiki_id, query'),
+        ({"wiki_id": 1, "ask": "Q?", "answer": "A"}, '"question" is missing or empty; this line has: wiki_id, ask'),
         (STAR | {"answer": True}, '"answer" must be text'),
         (STAR | {"index": 3}, '"index" is 3, but "Café" has 3 sentences'),
         (STAR | {"index": -1}, '"index" must be a sentence number'),
@@ -133,7 +164,7 @@ def test_repeated_ids_and_ambiguous_titles_are_refused(build):
     ("line", "cause"),
     [
         (b'{"title": "A", "text": "B"', "broken JSON at column 27"),
-        (b"[1]", "expected JSON Lines"),
+        (b"[1]", "expected a JSON object"),
         (b'"text"', "expected a JSON object"),
         (b'{"title": "A", "Title": "B"}', '"title" is given twice'),
         (b'{"title": "\\ud83d", "text": "B"}', "holds half of a surrogate pair"),
@@ -144,7 +175,7 @@ def test_repeated_ids_and_ambiguous_titles_are_refused(build):
 def test_a_broken_line_is_named_by_file_line_and_cause(tmp_path, line, cause):
     (tmp_path / "docs.jsonl").write_bytes(b'{"title": "T", "text": "Fine."}\n\n' + line)
     with pytest.raises(InputError, match=f"docs.jsonl:3: {cause}"):
-        import_corpus([tmp_path / "docs.jsonl"], [], SplitShares())
+        Importer().run([tmp_path / "docs.jsonl"], [])
 
 
 @pytest.mark.parametrize(
@@ -162,12 +193,12 @@ def test_a_broken_line_is_named_by_file_line_and_cause(tmp_path, line, cause):
 def test_a_file_as_people_save_it_gives_the_same_corpus(build, tmp_path, save):
     clean = build()
     (tmp_path / "saved").write_bytes(save((tmp_path / "docs.jsonl").read_text("utf-8")))
-    assert import_corpus([tmp_path / "saved"], [], SplitShares()) == clean
+    assert Importer().run([tmp_path / "saved"], []) == clean
 
 
 def test_input_past_a_limit_is_refused(build, monkeypatch):
     with pytest.raises(InputError, match=r"docs\.jsonl:1: the line is longer than the limit"):
-        build([{"title": "T", "text": "a" * jsonlines.MAX_LINE_CHARACTERS}])
+        build([{"title": "T", "text": "a" * MAX_ROW_CHARACTERS}])
     monkeypatch.setattr(text_files, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         build()
@@ -176,7 +207,7 @@ def test_input_past_a_limit_is_refused(build, monkeypatch):
 def reimported(corpus, tmp_path):
     out = tmp_path / "export"
     export_corpus(corpus, out, overwrite=False)
-    return import_corpus([out / "documents.jsonl"], [(out / "questions.jsonl", None)], SplitShares(seed=9))
+    return Importer(SplitShares(seed=9)).run([out / "documents.jsonl"], [(out / "questions.jsonl", None)])
 
 
 def test_an_export_counts_from_zero_and_imports_back(build, tmp_path):
@@ -191,10 +222,9 @@ def test_an_export_counts_from_zero_and_imports_back(build, tmp_path):
 
 @pytest.mark.skipif(not FILM.exists(), reason="the Wiki2023 film files are not beside the checkout")
 def test_the_film_files_import_whole(tmp_path):
-    corpus = import_corpus(
+    corpus = Importer().run(
         [FILM / "train.doc.jsonl", FILM / "test.doc.jsonl"],
         [(FILM / "train.qa.jsonl", None), (FILM / "test.qa.jsonl", "test")],
-        SplitShares(),
     )
     assert (len(corpus.documents), len(corpus.questions), len(corpus.questions_in("test"))) == (1976, 13_346, 1743)
     sentences = {document.id: document.sentences for document in corpus.documents}

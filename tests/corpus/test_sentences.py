@@ -2,12 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raybias.corpus.locate import TitleIndex, locate_answer
-from raybias.corpus.sentences import sentence_spans
+from raybias.corpus.locate import locate_answer
+from raybias.corpus.sentences import Splitter
+from raybias.corpus.words import TitleIndex
+from raybias.errors import InputError
 
 
 def split(text, title="Title"):
-    return [text[start:end] for start, end in sentence_spans(text, title)]
+    return [text[start:end] for start, end in Splitter().spans(text, title)]
 
 
 @pytest.mark.parametrize(
@@ -16,17 +18,60 @@ def split(text, title="Title"):
         ["It was made by George C. Wolfe.", "Dr. No liked it."],
         ["He left.", '"Rustin" came next.', "(It won.)"],
         ["Are You There God? It's Me, Margaret. is a film.", "It is long."],
+        ["J.R.R. Tolkien met Sgt. Pepper and É. Zola.", "See No. 5, approx. 3 ft. away.", "He said no.", "Fine."],
+        ["She has a Ph.D. in law, music, etc. and sings.", "Nobody minded."],
     ],
 )
 def test_sentences_end_where_a_reader_would_end_them(sentences):
     assert split(" ".join(sentences), "Are You There God? It's Me, Margaret. (film)") == sentences
 
 
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("# Leave\nStaff get leave.", ["# Leave", "Staff get leave."]),
+        ("Annual leave\nStaff get 30 days\n\nAsk Ann.", ["Annual leave", "Staff get 30 days", "Ask Ann."]),
+        (
+            "Bring:\n- a rope\n- a map\n1. Go. Wait\n2. Return",
+            ["Bring:", "- a rope", "- a map", "1. Go.", "Wait", "2. Return"],
+        ),
+        ("It was made by\nAnn Lee. It is\nlong.", ["It was made by\nAnn Lee.", "It is\nlong."]),
+        (
+            "今日は晴れ。「はい。」と言った。明天下雨\uff01好。",
+            ["今日は晴れ。", "「はい。」と言った。", "明天下雨\uff01", "好。"],
+        ),
+    ],
+)
+def test_headings_list_items_and_ideographic_stops_are_boundaries_and_wrapped_lines_are_not(text, sentences):
+    assert split(text) == sentences
+
+
+def test_the_language_and_the_pipeline_can_be_chosen(tmp_path):
+    import spacy
+
+    text = "Er kam ggf. morgen; sie blieb."
+    nlp = spacy.blank("de")
+    nlp.add_pipe("sentencizer", config={"punct_chars": [";"]})
+    nlp.to_disk(tmp_path)
+    splitters = (Splitter("en"), Splitter("de"), Splitter(pipeline=str(tmp_path)))
+    assert [text[: splitter.spans(text, "T")[0][1]] for splitter in splitters] == [
+        "Er kam ggf.",
+        text,
+        "Er kam ggf. morgen;",
+    ]
+    for wrong, message in [
+        (Splitter("english"), "--language english"),
+        (Splitter(pipeline="nope"), "is not installed"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            wrong.spans(text, "T")
+
+
 def test_a_missing_space_after_a_full_stop_still_ends_the_sentence():
     assert split("They play roles.The music is new.") == ["They play roles.", "The music is new."]
 
 
-@given(st.text(alphabet='aB .?!"(\n\u00e9', max_size=60))
+@given(st.text(alphabet='aB .?!"(\n\u00e9#1-\u3002', max_size=60))
 def test_no_text_is_lost(text):
     assert "".join("".join(split(text)).split()) == "".join(text.split())
 

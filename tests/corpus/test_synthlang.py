@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import pytest
@@ -5,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from raybias.corpus.synthlang import SynthLang, generate
+from raybias.corpus.people import MAX_PEOPLE, generate, name_of, save_people
+from raybias.corpus.store import load_corpus
+from raybias.corpus.synthid import SynthId
+from raybias.corpus.synthlang import SynthLang
 
 
 def test_the_published_size_has_unique_names_and_the_published_splits():
@@ -52,3 +56,33 @@ def test_the_seed_decides_the_corpus():
 def test_impossible_sizes_are_refused(sizes):
     with pytest.raises(ValidationError, match=r"leave none|at least as many"):
         SynthLang(**sizes)
+
+
+def test_each_fact_gets_one_true_and_one_false_statement_about_the_same_documents():
+    settings = SynthLang(people=30, languages=5, yes_no=True)
+    corpus, plain = generate(settings), generate(settings.model_copy(update={"yes_no": False}))
+    assert corpus.documents == plain.documents
+    assert len({question.id for question in corpus.questions}) == 300
+    for fact, true, false in zip(plain.questions, corpus.questions[::2], corpus.questions[1::2], strict=True):
+        stated = [f" is {fact.answers[0]}. Is it correct?" in question.text for question in (true, false)]
+        assert (stated, true.answers, false.answers) == ([True, False], ("Yes",), ("No",))
+        assert true.position == false.position == fact.position
+
+
+def test_synthid_gives_each_person_ten_ids_of_ten_characters():
+    corpus = generate(SynthId(people=20))
+    assert len({q.answers[0] for q in corpus.questions if re.fullmatch("[A-Za-z0-9]{10}", q.answers[0])}) == 200
+    fourth = corpus.questions[3]
+    assert (fourth.text[-4:], corpus.documents[0].sentences[3]) == ("ID3?", f"ID3: {fourth.answers[0]}.")
+
+
+def test_names_stay_unique_beyond_the_pairs_of_first_and_last_names():
+    numbers = [number + turn for turn in range(0, MAX_PEOPLE, 500_000) for number in range(300)]
+    assert len({name_of(0, number)[0] for number in numbers}) == len(numbers)
+
+
+@given(facts_per_part=st.integers(1, 60), yes_no=st.booleans())
+def test_any_cut_into_parts_stores_the_same_corpus(tmp_path_factory, facts_per_part, yes_no):
+    settings, folder = SynthLang(people=11, yes_no=yes_no), tmp_path_factory.mktemp("parts")
+    save_people(settings, folder, facts_per_part=facts_per_part)
+    assert load_corpus(folder) == generate(settings)

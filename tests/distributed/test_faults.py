@@ -11,11 +11,13 @@ from functools import partial
 import psutil
 import pytest
 
+from raybias.corpus.importing import Importer
+from raybias.corpus.people import generate
 from raybias.corpus.store import load_corpus
-from raybias.corpus.synthlang import SynthLang, generate
+from raybias.corpus.synthlang import SynthLang
 from raybias.training.checkpoints import newest_checkpoint
 from raybias.training.engines import saved_weights
-from tests.commands import TUNE_DAR, require
+from tests.commands import HANDBOOK, TUNE_DAR, require
 from tests.distributed.watched import Watched
 
 pytestmark = pytest.mark.slow
@@ -147,17 +149,20 @@ def test_a_search_of_six_that_is_interrupted_after_two_goes_on_from_them(start, 
     assert (third.process.returncode, trials_of(third)) == (0, finished), third.output
 
 
-def test_ray_data_builds_the_same_corpus_from_any_number_of_blocks_on_a_second_local_ray(tmp_path):
-    program = """
+def test_ray_data_builds_the_corpora_that_one_process_builds_and_a_second_local_ray_works(tmp_path):
+    program = f"""
 from pathlib import Path
+from raybias.cli import main
+from raybias.corpus import importing
+from raybias.corpus.people import save_people
 from raybias.corpus.synthlang import SynthLang
-from raybias.distributed.cluster import connected
-from raybias.distributed.data import build_synthlang
-for size in (50, 7):
-    with connected(None):
-        build_synthlang(SynthLang(people=50, seed=4), Path(str(size)), people_per_block=size)
+from raybias.distributed.data import spread
+save_people(SynthLang(people=50, seed=4), Path("people"), spread(2), facts_per_part=35)
+importing._CHARACTERS_PER_CHUNK = 100
+main(["corpus", "import", "--docs", "{HANDBOOK}", "--workers", "2", "--out", "handbook"])
 """
     done = Watched([sys.executable, "-c", program], folder=tmp_path).wait()
-    assert done.process.returncode == 0, done.output
-    assert len(list(tmp_path.glob("7/documents/*.parquet"))) > 1
-    assert load_corpus(tmp_path / "7") == load_corpus(tmp_path / "50") == generate(SynthLang(people=50, seed=4))
+    assert (done.process.returncode, done.survivors) == (0, []), done.output
+    assert len(list(tmp_path.glob("people/documents/*.parquet"))) == 8
+    assert load_corpus(tmp_path / "people") == generate(SynthLang(people=50, seed=4))
+    assert load_corpus(tmp_path / "handbook") == Importer().run([HANDBOOK])

@@ -64,6 +64,23 @@ def test_the_best_and_the_baseline_are_chosen_on_val_among_finished_recipes(tmp_
         assert expected in shown
 
 
+def test_scores_are_split_by_how_answers_were_located_and_by_generator(tmp_path, capsys, monkeypatch):
+    kinds = [("answer_text", None)] * 40 + [("similarity", None)] * 40 + [("generator", "cloze")] * 20
+    mixed = [replace(p, located_by=how, generator=who) for p, (how, who) in zip(ASKED, kinds, strict=True)]
+    monkeypatch.setattr(f"{__name__}.ASKED", mixed)
+    results = sweep(tmp_path, [("01-ar", "finished", 10, 50)])
+    by = {
+        name: {kind: s["em_overall"] for kind, s in kinds.items()}
+        for name, kinds in results["trials"][0]["test_by"].items()
+    }
+    assert by == {
+        "located_by": {"answer_text": 100, "similarity": 25, "generator": 0},
+        "generator": {"imported": 62.5, "cloze": 0},
+    }
+    show_leaderboard(Terminal(), results)
+    assert "01-ar, similarity" in capsys.readouterr().out
+
+
 def test_pooling_averages_sweeps_that_differ_only_in_seed(tmp_path):
     for seed, (plain, best) in enumerate([(10, 50), (20, 80)]):
         rows = [("01-ar", "finished", 0, plain), ("02-dar", "finished", 9, best)]

@@ -1,0 +1,161 @@
+"""`raybias corpus import`, `wiki`, `synthlang` and `synthid`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from raybias.cli.corpus import common
+from raybias.cli.corpus.common import Language, Out, Overwrite, Pipeline, Seed, TestShare, ValShare, Workers
+from raybias.corpus.records import Split
+from raybias.errors import InputError
+from raybias.storage import typed_location
+
+People = Annotated[int, typer.Option(help="How many people, and so documents.")]
+HeldOut = Annotated[int | None, typer.Option(help="[default: a tenth]")]
+_DUMP_ARTICLES = 1000
+
+
+def _paths(text: str) -> Any:
+    return typer.Option(metavar="PATH", help=f"{text} May repeat.")
+
+
+def import_(
+    out: Out,
+    docs: Annotated[list[str] | None, _paths("A folder, a file of prose, a table, or hf:DATASET.")] = None,
+    questions: Annotated[list[str] | None, _paths("A table of questions and answers, to be split.")] = None,
+    val_questions: Annotated[list[str] | None, _paths("Questions that form the val split.")] = None,
+    test_questions: Annotated[list[str] | None, _paths("Questions that form the test split.")] = None,
+    published: Annotated[
+        str | None, typer.Option(metavar="NAME|DIR", help="wiki2023_plus, synthetic_language, or a folder of either.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=NAME", help="Your name for a column: text=Body. May repeat.")
+    ] = None,
+    passage_words: Annotated[int, typer.Option(min=10, help="Longer files of prose are cut into passages.")] = 200,
+    language: Language = "en",
+    pipeline: Pipeline = None,
+    encoder: Annotated[
+        str, typer.Option(metavar="NAME", help="Locates answers by similarity; none leaves them unlocated.")
+    ] = common.ENCODER,
+    val_share: ValShare = 0.1,
+    test_share: TestShare = 0.1,
+    seed: Seed = 0,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Build a corpus from your documents, and your questions if you have some."""
+    from raybias.corpus.importing import Importer
+    from raybias.corpus.reading.fields import column_names
+    from raybias.corpus.reading.published import find_published
+    from raybias.corpus.sentences import Splitter
+    from raybias.corpus.splits import SplitShares
+    from raybias.distributed.data import spread
+
+    shares = common.from_flags(SplitShares, val_share=val_share, test_share=test_share, seed=seed)
+    by_split: dict[Split | None, list[str] | None] = {None: questions, "val": val_questions, "test": test_questions}
+    asked = [(path, split) for split, paths in by_split.items() for path in paths or ()]
+    if bool(docs) == bool(published) or (published and asked):
+        raise InputError("give --docs with any questions, or --published alone")
+    with common.writing_to(out, overwrite) as terminal:
+        found = find_published(published) if published else None
+        if found:
+            docs, asked = [str(found.documents)], [(str(path), split) for path, split in found.questions]
+        similar, splitter = None if encoder.lower() == "none" else encoder, Splitter(language, pipeline)
+        names, note = column_names(column or ()), common.noting(terminal)
+        corpus = Importer(shares, splitter, similar, names, passage_words, spread(workers), note).run(docs or (), asked)
+        files = [Path(path).name for path in [*(docs or ()), *(path for path, _ in asked)]]
+        source = {"files": files, "language": language, "pipeline": pipeline, "encoder": similar, **shares.model_dump()}
+        common.save_and_show(terminal, replace(corpus, synthetic=bool(found and found.synthetic)), out, source)
+
+
+def wiki(
+    out: Out,
+    category: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Such as '2023 films'. May repeat.")
+    ] = None,
+    depth: Annotated[int, typer.Option(min=0, help="Levels of subcategories to enter.")] = 0,
+    endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="A wiki's api.php. [default: the English Wikipedia's]")
+    ] = None,
+    contact: Annotated[str | None, typer.Option(help="Your e-mail address or URL, for the User-Agent.")] = None,
+    dump: Annotated[
+        str | None, typer.Option(metavar="SOURCE", help="In place of a category: hf:wikimedia/wikipedia:20231101.en.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help=f"Most articles. [default: all of a category, {_DUMP_ARTICLES} of a dump]")
+    ] = None,
+    language: Language = "en",
+    pipeline: Pipeline = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Collect the lead sections of a category's articles, or of a dump's."""
+    from raybias.corpus.importing import Importer
+    from raybias.corpus.sentences import Splitter
+    from raybias.corpus.wiki import WIKIPEDIA, Wiki, dump_leads
+    from raybias.distributed.data import spread
+
+    if bool(category) == bool(dump) or (dump and (depth or endpoint)):
+        raise InputError("give --category with any --depth and --endpoint, or --dump")
+    with common.writing_to(out, overwrite) as terminal:
+        splitter, note = Splitter(language, pipeline), common.noting(terminal)
+        splitter.nlp  # noqa: B018  (a mistyped language is refused before the collecting)
+        if dump:
+            rows, source = dump_leads(dump, limit or _DUMP_ARTICLES, note), {"dump": Path(dump).name}
+        else:
+            rows = Wiki(endpoint or WIKIPEDIA, contact).leads(category or [], depth, limit, note)
+            source = {"wiki": endpoint or WIKIPEDIA, "categories": category, "depth": depth}  # type: ignore[dict-item]
+        corpus = Importer(splitter=splitter, mapper=spread(workers)).build([[row] for row in rows])
+        common.save_and_show(terminal, corpus, out, source | {"language": language, "pipeline": pipeline})
+
+
+def synthlang(
+    people: People,
+    out: Out,
+    seed: Seed = 0,
+    facts: Annotated[int, typer.Option(help="Languages, and so sentences, for each person.")] = 5,
+    languages: Annotated[int, typer.Option(help="How many languages to draw from.")] = 363,
+    yes_no: Annotated[bool, typer.Option("--yes-no", help="Ask of a true and a false statement of each fact.")] = False,
+    val_people: HeldOut = None,
+    test_people: HeldOut = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Invent people and the languages they speak."""
+    from raybias.corpus.synthlang import SynthLang
+
+    sizes = {"people": people, "facts": facts, "val_people": val_people, "test_people": test_people}
+    _invent(
+        common.from_flags(SynthLang, **sizes, languages=languages, yes_no=yes_no, seed=seed), out, workers, overwrite
+    )
+
+
+def synthid(
+    people: People,
+    out: Out,
+    seed: Seed = 0,
+    facts: Annotated[int, typer.Option(help="Ids, and so sentences, for each person.")] = 10,
+    val_people: HeldOut = None,
+    test_people: HeldOut = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Invent people and their random ids."""
+    from raybias.corpus.synthid import SynthId
+
+    sizes = {"people": people, "facts": facts, "val_people": val_people, "test_people": test_people}
+    _invent(common.from_flags(SynthId, **sizes, seed=seed), out, workers, overwrite)
+
+
+def _invent(settings: Any, out: str, workers: int | None, overwrite: bool) -> None:
+    from raybias.corpus.people import save_people
+    from raybias.corpus.store import read_manifest
+    from raybias.distributed.data import spread
+    from raybias.reporting.corpus_view import show_summary
+
+    with common.writing_to(out, overwrite) as terminal:
+        save_people(settings, typed_location(out), spread(workers))
+        show_summary(terminal, read_manifest(typed_location(out)))
+        terminal.say(f"\nWrote {out}")

@@ -1,0 +1,61 @@
+"""The options and the ending that the corpus commands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, TypeVar
+
+import typer
+from pydantic import ValidationError
+
+from raybias.corpus.records import Corpus
+from raybias.errors import InputError
+from raybias.reporting.terminal import Terminal, quiet_terminal
+from raybias.storage import typed_location
+from raybias.strict import Settings, first_problem
+
+S = TypeVar("S", bound=Settings)
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+Out = Annotated[str, typer.Option(metavar="DIR", help="The folder to write, or an s3:// URI.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what this command wrote there before.")]
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="A corpus folder, or its s3:// URI.")]
+Workers = Annotated[
+    int | None, typer.Option(min=0, help="Ray workers; 0 starts no Ray. [default: all, if the input is large]")
+]
+Language = Annotated[str, typer.Option(metavar="CODE", help="The text's language, for spaCy.")]
+Pipeline = Annotated[str | None, typer.Option(metavar="NAME", help="An installed spaCy pipeline. [default: rules]")]
+ValShare = Annotated[float, typer.Option(help="Share of documents for val, unless val is given.")]
+TestShare = Annotated[float, typer.Option(help="Share of documents for test, unless test is given.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+
+
+def from_flags(kind: type[S], **values: Any) -> S:
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        key, problem = first_problem(error)
+        raise InputError(f"--{key.replace('_', '-')}: {problem}" if key else problem) from None
+
+
+@contextmanager
+def writing_to(out: str, overwrite: bool) -> Iterator[Terminal]:
+    """Refuses a used folder before any work, and keeps libraries' chatter off the terminal."""
+    from raybias.corpus.store import check_corpus_destination
+
+    check_corpus_destination(typed_location(out), overwrite)
+    with quiet_terminal() as terminal:
+        yield terminal
+
+
+def noting(terminal: Terminal) -> Callable[[str], None]:
+    return lambda note: terminal.say(f"Note: {note}")
+
+
+def save_and_show(terminal: Terminal, corpus: Corpus, out: str, source: dict[str, Any]) -> None:
+    from raybias.corpus.store import save_corpus
+    from raybias.reporting.corpus_view import show_corpus
+
+    save_corpus(corpus, typed_location(out), source)
+    show_corpus(terminal, corpus)
+    terminal.say(f"\nWrote {out}" + ". It has no questions yet: see `raybias corpus generate`" * (not corpus.questions))

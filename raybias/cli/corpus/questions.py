@@ -1,0 +1,164 @@
+"""`raybias corpus generate`, `sheet` and `filter`."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from raybias.cli.corpus import common
+from raybias.cli.corpus.common import Folder, Out, Overwrite, Pipeline, Seed, TestShare, ValShare, Workers
+from raybias.errors import InputError, RunError
+from raybias.reporting.terminal import Terminal
+from raybias.storage import typed_location
+
+
+def generate(
+    source: Annotated[str, typer.Argument(metavar="PATH", help="A corpus, or documents to import first.")],
+    out: Out,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The endpoint's model. [default: none, and cloze questions]")
+    ] = None,
+    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="[default: OPENAI_BASE_URL, or OpenAI]")] = None,
+    paraphrases: Annotated[int, typer.Option(min=0, max=100, help="To ask for, of each document.")] = 0,
+    split_sentences: Annotated[bool, typer.Option("--split-sentences", help="Let the model cut sentences.")] = False,
+    concurrency: Annotated[int, typer.Option(min=1, max=256, help="Most calls under way at once.")] = 4,
+    max_tokens: Annotated[int, typer.Option(min=1, help="Of a reply; a reasoning model needs thousands.")] = 100,
+    timeout: Annotated[int, typer.Option(min=1, help="Seconds to wait for a reply.")] = 120,
+    cache: Annotated[Path | None, typer.Option(metavar="DIR", help="For replies. [default: ~/.cache/raybias]")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the calls and tokens, and stop.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before calling.")] = False,
+    language: Annotated[str | None, typer.Option(metavar="CODE", help="[default: the corpus's, or en]")] = None,
+    pipeline: Pipeline = None,
+    val_share: ValShare = 0.1,
+    test_share: TestShare = 0.1,
+    seed: Seed = 0,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a question for each sentence, with a model or without."""
+    from raybias.corpus.importing import Importer
+    from raybias.corpus.sentences import Splitter
+    from raybias.corpus.splits import SplitShares
+    from raybias.corpus.store import MANIFEST, load_corpus, read_manifest
+    from raybias.corpus.writing.chat import Chat, default_cache
+    from raybias.corpus.writing.generating import KEPT, ModelWriter, write_clozes
+    from raybias.distributed.data import spread
+    from raybias.reporting.corpus_view import listed
+
+    shares = common.from_flags(SplitShares, val_share=val_share, test_share=test_share, seed=seed)
+    if not model and (endpoint or paraphrases or split_sentences):
+        raise InputError("--endpoint, --paraphrases and --split-sentences need --model")
+    with common.writing_to(out, overwrite) as terminal:
+        place = typed_location(source)
+        earlier = read_manifest(place)["source"] if "://" in source or (place / MANIFEST).is_file() else None
+        known = earlier or {"files": [place.name]}
+        splitter = Splitter(language or known.get("language", "en"), pipeline or known.get("pipeline"))
+        importer = Importer(splitter=splitter, mapper=spread(workers), note=common.noting(terminal))
+        corpus = importer.run([source]) if earlier is None else load_corpus(place)
+        if model:
+            chat = Chat(model, endpoint, cache or default_cache(), concurrency, timeout)
+            writer = ModelWriter(chat, split_sentences, paraphrases, max_tokens)
+            if not _agreed(terminal, chat, chat.estimate(writer.asks(corpus)), dry_run, yes):
+                return
+            written, report = writer.write(corpus, shares, _progress(terminal))
+        elif dry_run:
+            terminal.say(f"No calls: cloze questions for {corpus.summary()['sentences']:,} sentences are free.")
+            return
+        else:
+            written, report = write_clozes(corpus, shares, splitter, spread(workers))
+        for kind, counts in report.items():
+            rejected = listed({cause: count for cause, count in counts.most_common() if cause != KEPT})
+            terminal.say(
+                f"{kind.capitalize()}: kept {counts[KEPT]:,} of {counts.total():,}" + f"; {rejected}" * bool(rejected)
+            )
+        if not any(counts[KEPT] for kind, counts in report.items() if kind != "sentence splits"):
+            hint = "; if replies were cut off, raise --max-tokens" * bool(model)
+            raise RunError(f"no new question could be kept, so nothing is written{hint}")
+        terminal.say()
+        step = {"generator": model or "cloze", "report": report, **shares.model_dump()}
+        settings = {"language": splitter.language, "pipeline": splitter.pipeline}
+        common.save_and_show(terminal, written, out, _after(known | settings, step))
+
+
+def sheet(
+    folder: Folder,
+    out: Annotated[Path, typer.Option(metavar="FILE.xlsx", help="The spreadsheet to write.")],
+    size: Annotated[int, typer.Option(min=1, max=100_000, help="How many questions to draw.")] = 500,
+    seed: Seed = 0,
+) -> None:
+    """Export a sample of questions for you to label, for `filter --labels`."""
+    from raybias.corpus.store import load_corpus
+    from raybias.corpus.writing.sheet import write_sheet
+
+    if out.suffix.lower() != ".xlsx":
+        raise InputError(f"{out}: the sheet is an .xlsx file, since a spreadsheet would rewrite the cells of a CSV")
+    if out.exists():
+        raise InputError(f"{out}: already exists, and may hold your labels; choose another --out")
+    count = write_sheet(load_corpus(typed_location(folder)), out, size, seed)
+    Terminal().say(
+        f'Wrote {count:,} questions to {out}. Under "valid", type yes if a question is about its subject, its sentence '
+        "answers it, and the answer is not the subject's name; else no."
+    )
+
+
+def filter_(
+    folder: Folder,
+    out: Out,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A labelled sheet. [default: rank by rules and similarity]")
+    ] = None,
+    keep: Annotated[float, typer.Option(help="The share of questions to keep.")] = 0.6,
+    encoder: Annotated[str, typer.Option(metavar="NAME", help="A sentence-transformers model.")] = common.ENCODER,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Keep the best share of the questions."""
+    from raybias.corpus.store import load_corpus, read_manifest
+    from raybias.corpus.writing.filtering import FOLDS, filter_questions
+    from raybias.corpus.writing.sheet import read_labels
+
+    if not 0 < keep <= 1:
+        raise InputError(f"--keep: should be a share above 0 and up to 1, not {keep:g}")
+    with common.writing_to(out, overwrite) as terminal:
+        corpus, earlier = load_corpus(typed_location(folder)), read_manifest(typed_location(folder))["source"]
+        known = read_labels(corpus, labels, common.noting(terminal)) if labels else None
+        kept, found = filter_questions(corpus, keep, encoder, known, seed)
+        before, after = corpus.summary()["by_position"], kept.summary()["by_position"]
+        shares = ", ".join(f"{after.get(group, 0) / count:.0%} at {group}" for group, count in before.items())
+        terminal.say(f"Kept {len(kept.questions):,} of {len(corpus.questions):,} questions: {shares}")
+        terminal.say(
+            f"Precision, by {FOLDS}-fold cross-validation on {found.labels:,} labels: {found.value:.1%} "
+            f"[{found.low:.1%}, {found.high:.1%}], from {found.before:.1%} unfiltered\n"
+            if found
+            else "Ranked by rules and similarity. Without --labels, the precision is unknown.\n"
+        )
+        step = {"filter": encoder, "keep": keep, "seed": seed, "precision": found and asdict(found)}
+        common.save_and_show(terminal, kept, out, _after(earlier, step))
+
+
+def _after(source: dict[str, Any], step: dict[str, Any]) -> dict[str, Any]:
+    return source | {"steps": [*source.get("steps", ()), step]}
+
+
+def _agreed(terminal: Terminal, chat: Any, cost: Any, dry_run: bool, yes: bool) -> bool:
+    terminal.say(
+        f"{cost.calls:,} call(s) to {chat.model} at {chat.endpoint}: about {cost.tokens_in:,} tokens in, and at most "
+        f"{cost.most_tokens_out:,} out. {cost.cached:,} more are answered from the cache."
+    )
+    if dry_run or yes or not cost.calls or not sys.stdin.isatty():
+        return not dry_run
+    terminal.say("Go on? [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise RunError("nothing was called")
+    return True
+
+
+def _progress(terminal: Terminal) -> Callable[[int, int], None]:
+    def on_progress(done: int, total: int) -> None:
+        if done * 10 // total > (done - 1) * 10 // total and total > 1:
+            terminal.say(f"  {done:,} of {total:,} replies")
+
+    return on_progress

@@ -1,0 +1,75 @@
+"""Tries a request again while a server is busy or away, and no sooner than it asks."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
+
+from raybias.errors import RunError
+
+T = TypeVar("T")
+
+TRIES = 6
+BACK_OFF = wait_exponential_jitter(max=30)
+_LONGEST_WAIT = 600  # seconds
+
+
+class TryLater(RunError):
+    def __init__(self, cause: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(cause)
+        self.seconds = _asked_for((headers or {}).get("retry-after", ""))
+
+
+class Patience:
+    """Threads that share one all pause when a server tells any of them to."""
+
+    def __init__(self) -> None:
+        self.retries = 0
+        self._not_before = 0.0
+        self._given_up = threading.Event()
+
+    def insist(self, request: Callable[[], T]) -> T:
+        for attempt in Retrying(
+            sleep=self._sleep,
+            retry=retry_if_exception_type(TryLater),
+            stop=stop_after_attempt(TRIES),
+            wait=self._heed,
+            reraise=True,
+        ):
+            while (left := self._not_before - time.monotonic()) > 0:
+                self._sleep(left)
+            with attempt:
+                answer = request()
+        return answer
+
+    def give_up(self) -> None:
+        self._given_up.set()
+
+    def _heed(self, state: RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        assert isinstance(error, TryLater)
+        self.retries += 1
+        if error.seconds is None:
+            return BACK_OFF(state)
+        if error.seconds > _LONGEST_WAIT:
+            raise RunError(f"{error}, and asks for a pause of {error.seconds / 60:,.0f} minutes")
+        self._not_before = max(self._not_before, time.monotonic() + error.seconds)
+        return 0
+
+    def _sleep(self, seconds: float) -> None:
+        if self._given_up.wait(seconds):
+            raise RunError("stopped")
+
+
+def _asked_for(header: str) -> float | None:
+    """Retry-After holds seconds, or a date."""
+    with suppress(ValueError):
+        return float(header) if math.isfinite(float(header)) else None
+    with suppress(ValueError):
+        return parsedate_to_datetime(header).timestamp() - time.time()
+    return None

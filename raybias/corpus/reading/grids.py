@@ -1,0 +1,144 @@
+"""Reads CSV, TSV and xlsx, whose header may stand below a title."""
+
+import csv
+import datetime
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from decimal import ROUND_HALF_UP, Decimal
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from raybias.corpus.reading.row import MAX_ROW_CHARACTERS, Columns, Row, Unreadable, check_length, fields_of
+from raybias.corpus.text_files import open_archive, read_text, reading
+from raybias.errors import InputError
+
+_ROWS_ABOVE_HEADER = 50
+_AS_TEXT = "format its column as text, and type it again"
+
+Line = tuple[str, Sequence[Any]]  # where it is, and its cells
+
+
+def csv_rows(path: Path, columns: Columns) -> Iterator[Row]:
+    """The delimiter is the one that makes a header appear, whatever the file's name says."""
+    text = read_text(path)
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    top = [match[0] for match in islice(re.finditer(r"[^\n]+", text), _ROWS_ABOVE_HEADER)]
+    for line in top:
+        for delimiter in ",;\t|":
+            with suppress(csv.Error):
+                if columns.found_in(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))):
+                    return _below_header(_csv_lines(path, text, delimiter, _quoting(text, delimiter)), columns)
+    raise _no_header(path, columns, top[0] if top else "")
+
+
+def xlsx_rows(path: Path, columns: Columns, note: Callable[[str], None]) -> Iterator[Row]:
+    """From every visible sheet that has the header, so one workbook can hold documents and questions."""
+    import openpyxl
+
+    with reading(path, "an xlsx workbook"):
+        book = openpyxl.load_workbook(open_archive(path), read_only=True, data_only=True)
+        sheets = {sheet.title: list(_sheet_lines(path, sheet)) for sheet in book.worksheets}
+    hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
+    headed = [
+        title
+        for title, lines in sheets.items()
+        if title not in hidden and any(columns.found_in(cells) for _, cells in lines[:_ROWS_ABOVE_HEADER])
+    ]
+    if not headed:
+        first = next((cells for lines in sheets.values() for _, cells in lines), ())
+        raise _no_header(path, columns, ", ".join(cell for cell in first if isinstance(cell, str)))
+    for title, lines in sheets.items():
+        if title in headed:
+            yield from _below_header(lines, columns)
+        elif lines:
+            why = "is hidden" if title in hidden else f'has no "{columns.needed[0][0]}" column'
+            note(f'{path}: sheet "{title}" {why}, and is not read')
+
+
+def _no_header(path: Path, columns: Columns, first: str) -> InputError:
+    wanted = " and ".join(f'"{names[0]}"' for names in columns.needed)
+    example = f"--column {columns.needed[0][0]}=NAME"
+    return InputError(f"{path}:1: no header row names {wanted}; map yours with {example}. It begins: {first[:100]}")
+
+
+def _below_header(lines: Iterable[Line], columns: Columns) -> Iterator[Row]:
+    header: Sequence[Any] = ()
+    for where, cells in lines:
+        filled = [n for n, cell in enumerate(cells) if cell is not None and (cell != "" and str(cell).strip())]
+        if not header:
+            header = cells if columns.found_in(cells) else ()
+        elif filled and list(cells) != list(header):  # joined files repeat their header
+            if filled[-1] >= len(header):
+                raise InputError(f"{where}: has {filled[-1] + 1} cells under a header of {len(header)}; quote its text")
+            check_length(where, sum(len(str(cells[n])) for n in filled))
+            named = [(name, cells[n] if n in filled else None) for n, name in enumerate(header) if _is_name(name)]
+            try:
+                yield Row(where, fields_of(named))
+            except ValueError as error:
+                raise InputError(f"{where}: in its header, {error}") from None
+
+
+def _is_name(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(cell.strip())
+
+
+def _reader(text: str, delimiter: str, quoting: Any) -> Any:
+    lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
+    return csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)
+
+
+def _quoting(text: str, delimiter: str) -> Any:
+    """Spreadsheets quote a TSV's cells and scripts do not. A script's shows by a cell that goes on after a quote."""
+    if delimiter == "\t":
+        try:
+            for _ in _reader(text, delimiter, csv.QUOTE_MINIMAL):
+                pass
+        except csv.Error as error:
+            if "expected after" in str(error):
+                return csv.QUOTE_NONE
+    return csv.QUOTE_MINIMAL
+
+
+def _csv_lines(path: Path, text: str, delimiter: str, quoting: Any) -> Iterator[Line]:
+    reader, start = _reader(text, delimiter, quoting), 1
+    try:
+        for cells in reader:
+            yield f"{path}:{start}", cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        cause = "a quote is never closed" if "end of data" in str(error) else str(error)
+        raise InputError(f"{path}:{start}: broken CSV: {cause}") from None
+
+
+def _sheet_lines(path: Path, sheet: Any) -> Iterator[Line]:
+    sheet.reset_dimensions()  # some writers state a wrong size, and rows beyond it would be lost
+    for number, row in enumerate(sheet.iter_rows(), start=1):
+        if any(cell.value is not None for cell in row):
+            yield f'{path}, sheet "{sheet.title}", row {number}', [_shown(cell) for cell in row]
+
+
+def _shown(cell: Any) -> str | Unreadable | None:
+    """A cell as the spreadsheet shows it, where that does not depend on the reader's locale."""
+    value = cell.value
+    if cell.data_type == "e":
+        return Unreadable(f"holds the error {value}")
+    if isinstance(value, str):
+        return value.replace("_x000D_", "")
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return Unreadable(f"was turned into a date or time ({value}), which has many spellings; {_AS_TEXT}")
+    if value is None or isinstance(value, bool):
+        return None if value is None else str(value).upper()
+    number = Decimal(f"{value:.15g}")
+    if cell.number_format in ("General", "@"):
+        if abs(number) >= 10**15:
+            return Unreadable(f"has more digits than a spreadsheet keeps ({value}); {_AS_TEXT}")
+        return f"{number:f}"
+    form = re.fullmatch(r"(#,##)?(0+)(?:\.(0+))?(%)?", cell.number_format)
+    if not form:
+        return Unreadable(f"is the number {value} in the format {cell.number_format}; {_AS_TEXT}")
+    grouped, digits, decimals, percent = form.groups("")
+    number = (number * (100 if percent else 1)).quantize(Decimal(1).scaleb(-len(decimals)), ROUND_HALF_UP)
+    whole, point, rest = f"{abs(number):{',' * bool(grouped)}f}".partition(".")
+    return f"{'-' * (number < 0)}{whole.zfill(len(digits))}{point}{rest}{percent}"

@@ -1,0 +1,165 @@
+"""Collects articles' lead sections, from a MediaWiki site or from a dump of Wikipedia."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from itertools import islice, takewhile
+from typing import Any
+from urllib.parse import urlsplit
+
+from raybias.corpus.patience import Patience, TryLater
+from raybias.corpus.reading.fields import DocumentRow, parse_document
+from raybias.corpus.reading.row import Columns, plain
+from raybias.corpus.reading.tables import read_rows
+from raybias.errors import InputError
+
+WIKIPEDIA = "https://en.wikipedia.org/w/api.php"
+_ARTICLE, _CATEGORY = 0, 14
+_EXTRACTS_AT_ONCE = 20  # the API's limit
+_SECONDS_TO_ANSWER = 60
+
+
+class Wiki:
+    """Asks one thing at a time, as Wikimedia requests of robots."""
+
+    def __init__(self, endpoint: str, contact: str | None, listed_at_once: int = 500) -> None:
+        import requests
+
+        address = urlsplit(endpoint)
+        if address.scheme not in ("http", "https") or not address.hostname or address.username or address.query:
+            raise InputError(f"--endpoint: expected the address of a wiki's api.php, such as {WIKIPEDIA}")
+        if contact and not (contact.isascii() and contact.isprintable()):
+            raise InputError("--contact: expected an e-mail address or a URL")
+        self._endpoint, self._listed_at_once, self._patience = endpoint, listed_at_once, Patience()
+        self._session = requests.Session()
+        about = f"research corpus builder; {contact}" if contact else "research corpus builder"
+        self._session.headers["User-Agent"] = f"raybias/{version('raybias')} ({about}) requests/{requests.__version__}"
+
+    def leads(
+        self, categories: list[str], depth: int, limit: int | None, note: Callable[[str], None]
+    ) -> list[DocumentRow]:
+        titles = self._articles_in(categories, depth)
+        found: dict[int, DocumentRow] = {}
+        left_out: Counter[str] = Counter()
+        while (limit is None or len(found) < limit) and (batch := list(islice(titles, _EXTRACTS_AT_ONCE))):
+            for page in self._pages(batch, left_out):
+                if not (text := _paragraphs(page.get("extract", ""))):
+                    left_out["have no lead section, or lead nowhere"] += 1
+                elif page["pageid"] not in found:
+                    source = page.get("canonicalurl")
+                    found[page["pageid"]] = DocumentRow(
+                        page["title"], str(page["pageid"]), page["title"], text, None, None, source
+                    )
+        for cause, count in left_out.items():
+            note(f"{count:,} page(s) {cause}, and are left out")
+        if not found:
+            raise InputError(f"{', '.join(categories)}: no article with a lead section, down to --depth {depth}")
+        return list(found.values())[:limit]
+
+    def _articles_in(self, categories: list[str], depth: int) -> Iterator[str]:
+        """Level by level. Categories may hold each other, so none is entered twice."""
+        level, seen = [self._category(name) for name in categories], set()
+        for _ in range(depth + 1):
+            below = []
+            for category in level:
+                if category in seen:
+                    continue
+                seen.add(category)
+                asked = {"cmtitle": category, "cmnamespace": f"{_ARTICLE}|{_CATEGORY}", "cmlimit": self._listed_at_once}
+                for part in self._query(list="categorymembers", **asked):
+                    for member in part.get("categorymembers", ()):
+                        if member["ns"] == _CATEGORY:
+                            below.append(member["title"])
+                        elif member["title"] not in seen:
+                            seen.add(member["title"])
+                            yield member["title"]
+            level = below
+
+    def _category(self, name: str) -> str:
+        """Its title as the wiki writes it, with or without its prefix in any language."""
+        for title in (name, f"Category:{name}"):
+            for page in next(self._query(titles=f"\x1f{title}", prop="categoryinfo", redirects=1)).get("pages", ()):
+                if page.get("ns") == _CATEGORY and page.get("categoryinfo", {}).get("size"):
+                    return str(page["title"])
+        raise InputError(f'{self._endpoint}: has no category "{name}", or it is empty; letter case matters')
+
+    def _pages(self, titles: list[str], left_out: Counter[str]) -> Iterator[dict[str, Any]]:
+        pages: dict[str, dict[str, Any]] = {}
+        redirects: dict[str, dict[str, str]] = {}
+        asked = {"prop": "extracts|info", "inprop": "url", "exintro": 1, "explaintext": 1, "exlimit": "max"}
+        for part in self._query(titles="|".join(titles), redirects=1, **asked):
+            redirects |= {redirect["from"]: redirect for redirect in part.get("redirects", ())}
+            for page in part.get("pages", ()):
+                pages.setdefault(page["title"], {}).update(page)
+        for title in titles:
+            hops = []
+            while title in redirects and redirects[title] not in hops:
+                hops.append(redirects[title])
+                title = redirects[title]["to"]
+            if any(hop.get("tofragment") for hop in hops):  # that article's lead is about something else
+                left_out["redirect to a section of another article"] += 1
+            else:
+                page = pages.get(title, {})
+                yield page if page.get("ns") == _ARTICLE else {}
+
+    def _query(self, **asked: Any) -> Iterator[dict[str, Any]]:
+        asked |= {"action": "query", "format": "json", "formatversion": 2, "maxlag": 5}
+        more: dict[str, Any] | None = {}
+        while more is not None:
+            answer = self._patience.insist(lambda more=more: self._get(asked | more))  # type: ignore[misc]
+            if "exintro" in asked and "extracts" in str(answer.get("warnings", {}).get("query")):
+                raise InputError(f"{self._endpoint}: gives no lead sections; it needs the TextExtracts extension")
+            yield answer.get("query", {})
+            more = answer.get("continue")
+
+    def _get(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        import requests
+
+        try:
+            response = self._session.get(self._endpoint, params=parameters, timeout=_SECONDS_TO_ANSWER)
+        except requests.RequestException as error:
+            raise TryLater(f"{self._endpoint}: cannot be reached ({type(error).__name__})") from None
+        if response.status_code in (408, 429) or response.status_code >= 500:
+            raise TryLater(f"{self._endpoint}: answers {response.status_code}", response.headers)
+        if response.status_code == 403:
+            raise InputError(f"{self._endpoint}: answers 403; Wikimedia may want to know who asks, by --contact")
+        try:
+            answer = dict(response.json())
+        except (ValueError, TypeError):
+            raise InputError(
+                f"{self._endpoint}: answers {response.status_code}, not as a wiki's api.php does"
+            ) from None
+        if problem := answer.get("error"):
+            said = f"{self._endpoint}: {problem.get('info') if isinstance(problem, dict) else problem}"
+            busy = isinstance(problem, dict) and problem.get("code") in ("maxlag", "ratelimited")
+            raise TryLater(said, response.headers) if busy else InputError(said)
+        return answer
+
+
+def dump_leads(source: str, limit: int, note: Callable[[str], None]) -> list[DocumentRow]:
+    """From rows of `title` and `text`, in which a heading is a line of its own, as in wikimedia/wikipedia."""
+    found: list[DocumentRow] = []
+    without = 0
+    for row in read_rows(source, Columns((("text",),)), note):
+        lines = filter(None, map(str.strip, (row.optional_text("text") or "").split("\n")))
+        lead = "\n\n".join(takewhile(lambda line: not _is_heading(line), lines))
+        without += not lead
+        if lead:
+            row.fields.update(text=lead, source=row.get("url"))
+            found.append(parse_document(row))
+        if len(found) == limit:
+            break
+    if without:
+        note(f"{without:,} article(s) have no lead section, and are left out")
+    if not found:
+        raise InputError(f"{source}: holds no article with a lead section")
+    return found
+
+
+def _is_heading(line: str) -> bool:
+    return len(line) < 80 and not re.search("[.!?:\u3002][\"')\u201d]*$", line)
+
+
+def _paragraphs(extract: str) -> str:
+    return "\n\n".join(filter(None, (line.strip() for line in plain(extract).split("\n"))))

@@ -1,0 +1,52 @@
+"""Compares texts by their words."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from raybias.corpus.records import UNDER
+
+CJK = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each character counts as a word
+# A number keeps its inner points and commas, so that "5" is not found in "1.5".
+_WORD = re.compile(rf"\d+(?:[.,]\d+)+|[{CJK}]|[^\W{CJK}]+")
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+
+
+def spaced(text: str) -> str:
+    """In this form one text holds another's words, in order, just when it holds the other."""
+    return f" {' '.join(words(text))} "
+
+
+def short_title(title: str) -> str:
+    """The title as running text writes it: `Rustin (film)` is `Rustin`."""
+    return re.sub(r"\s\([^()]*\)$", "", title)
+
+
+def subjects(title: str) -> list[str]:
+    """What a text may call a document, from the most general: its title, or each part of a passage's."""
+    return [part for part in map(short_title, title.split(UNDER)) if part.strip()]
+
+
+class TitleIndex:
+    """Looks up which document's title a question's text contains."""
+
+    def __init__(self, titles: Iterable[tuple[str, str]]) -> None:
+        self._documents: dict[tuple[str, ...], set[str]] = {}
+        for document_id, title in titles:
+            for form in (title, short_title(title)):
+                self._documents.setdefault(words(form), set()).add(document_id)
+        self._longest = max(map(len, self._documents), default=0)
+
+    def mentioned_in(self, question: str) -> str | None:
+        """The document with the longest title in the question, unless several tie."""
+        asked = words(question)
+        for length in range(min(self._longest, len(asked)), 0, -1):
+            found: set[str] = set()
+            for start in range(len(asked) - length + 1):
+                found |= self._documents.get(asked[start : start + length], set())
+            if found:
+                return found.pop() if len(found) == 1 else None
+        return None

@@ -1,0 +1,1 @@
+"""Writing questions for documents that have none, and keeping the good ones."""

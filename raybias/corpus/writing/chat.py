@@ -1,0 +1,185 @@
+"""Asks an OpenAI-compatible endpoint, and keeps every reply on disk so that none is paid for twice."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from raybias.corpus.patience import Patience, TryLater
+from raybias.errors import InputError, RunError
+from raybias.storage import make_folder
+
+_OPENAI = "https://api.openai.com/v1"
+_CHARACTERS_PER_TOKEN = 4
+_ABOUT_ONE_TEXT = ("content_filter", "content_policy_violation", "context_length_exceeded", "invalid_prompt")
+
+
+@dataclass(frozen=True)
+class Ask:
+    messages: tuple[tuple[str, str], ...]  # roles and their words
+    max_tokens: int
+    temperature: float = 0.0
+    turn: int = 0  # tells apart several samples for one prompt
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    fault: str | None = None  # "empty", "cut off", "refused" or "malformed"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    calls: int
+    cached: int
+    tokens_in: int
+    most_tokens_out: int
+
+
+def default_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "raybias")
+
+
+class Chat:
+    """Every call leaves from this process. So `concurrency` holds for a whole cluster, and the key stays here."""
+
+    def __init__(
+        self, model: str, endpoint: str | None, cache: Path, concurrency: int = 4, timeout: float = 120
+    ) -> None:
+        self.model, self.patience = model, Patience()
+        self.endpoint = (endpoint or os.environ.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/")
+        address = urlsplit(self.endpoint)
+        if address.scheme not in ("http", "https") or not address.hostname or address.username or address.query:
+            raise InputError(
+                "--endpoint: expected a URL such as http://127.0.0.1:8000/v1; a key goes in OPENAI_API_KEY"
+            )
+        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        self._database, self._concurrency, self._timeout = cache / "replies.sqlite", concurrency, timeout
+        self._writing = threading.Lock()
+        self._for_reasoning_models = False  # which name their limit otherwise, and take no temperature
+
+    def estimate(self, asks: Sequence[Ask]) -> Estimate:
+        distinct = set(asks)
+        new = distinct - set(self._stored(distinct))
+        characters = sum(len(said) for ask in new for _, said in ask.messages)
+        return Estimate(
+            len(new), len(distinct) - len(new), characters // _CHARACTERS_PER_TOKEN, sum(a.max_tokens for a in new)
+        )
+
+    def replies(self, asks: Sequence[Ask], on_progress: Callable[[int, int], None]) -> dict[Ask, Reply]:
+        found = self._stored(set(asks))
+        new = [ask for ask in dict.fromkeys(asks) if ask not in found]
+        if not new:
+            return found
+        client, waiting, known = self._client(), iter(new), len(found)
+        failures: list[Exception] = []
+
+        def work(database: sqlite3.Connection) -> None:
+            try:
+                while not failures and (ask := next(waiting, None)):
+                    reply = self.patience.insist(lambda ask=ask: self._call(client, ask))  # type: ignore[misc]
+                    with self._writing, database:
+                        row = (self._name(ask), json.dumps([reply.text, reply.fault]))
+                        database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
+                        found[ask] = reply
+                        on_progress(len(found) - known, len(new))
+            except Exception as error:
+                failures.append(error)
+                self.patience.give_up()
+
+        with closing(self._open()) as database, ThreadPoolExecutor(self._concurrency) as pool:
+            try:
+                for worker in [pool.submit(work, database) for _ in range(self._concurrency)]:
+                    worker.result()
+            except KeyboardInterrupt:  # calls under way are paid for, so they are awaited and kept
+                failures.append(RunError("interrupted"))
+                self.patience.give_up()
+        if failures and isinstance(failures[0], RunError | sqlite3.Error):
+            kept = f"{len(found):,} of {known + len(new):,} replies are kept; the same command goes on from there"
+            raise RunError(f"{failures[0]}\n{kept}")
+        if failures:
+            raise failures[0]
+        return found
+
+    def _client(self) -> Any:
+        from openai import OpenAI
+
+        if not self._key and self.endpoint == _OPENAI:
+            raise InputError("set OPENAI_API_KEY, name another --endpoint, or leave out --model for cloze questions")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError("OPENAI_API_KEY: holds characters that no key has")
+        return OpenAI(base_url=self.endpoint, api_key=self._key or "none", timeout=self._timeout, max_retries=0)
+
+    def _call(self, client: Any, ask: Ask) -> Reply:
+        import openai
+
+        limits = {"max_tokens": ask.max_tokens, "temperature": ask.temperature}
+        if reasoning := self._for_reasoning_models:
+            limits = {"max_completion_tokens": ask.max_tokens}
+        messages = [{"role": role, "content": said} for role, said in ask.messages]
+        try:
+            answer = client.chat.completions.with_raw_response.create(model=self.model, messages=messages, **limits)
+        except openai.APIConnectionError as error:
+            late = isinstance(error, openai.APITimeoutError)
+            raise TryLater(f"{self.endpoint}: {'does not answer in time' if late else 'cannot be reached'}") from None
+        except openai.APIStatusError as error:
+            detail = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+            said = f"{self.endpoint}: answers {error.status_code}: {self._without_key(str(detail))[:300]}"
+            if error.code in _ABOUT_ONE_TEXT:
+                return Reply("", "refused")
+            if error.status_code == 400 and "max_completion_tokens" in said and not reasoning:
+                self._for_reasoning_models = True
+                return self._call(client, ask)
+            if error.code != "insufficient_quota" and (
+                error.status_code in (408, 409, 429) or error.status_code >= 500
+            ):
+                raise TryLater(said, error.response.headers) from None
+            raise InputError(said) from None
+        return self._read(answer.text)
+
+    def _read(self, body: str) -> Reply:
+        try:
+            choice = json.loads(body)["choices"][0]
+            message, finish = choice["message"], choice.get("finish_reason")
+            text, refusal = self._without_key(message.get("content") or "").strip(), message.get("refusal")
+        except (ValueError, LookupError, TypeError, AttributeError):
+            # A proxy's page is no reply of the model's, and must not stand for one in the cache.
+            raise TryLater(f"{self.endpoint}: answers with something other than a chat completion") from None
+        if refusal or finish == "content_filter":
+            return Reply(text, "refused")
+        if text != text.encode(errors="ignore").decode():
+            return Reply("", "malformed")
+        return Reply(text, "cut off" if finish == "length" else None if text else "empty")
+
+    def _without_key(self, text: str) -> str:
+        # Local servers are given keys such as "none", which are no secret and do occur in text.
+        return text.replace(self._key, "***") if len(self._key) >= 12 else text
+
+    def _name(self, ask: Ask) -> str:
+        asked = [self.endpoint, self.model, ask.messages, ask.max_tokens, ask.temperature, ask.turn]
+        return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
+
+    def _stored(self, asks: set[Ask]) -> dict[Ask, Reply]:
+        if not self._database.is_file():
+            return {}
+        with closing(self._open()) as database:
+            query = "SELECT reply FROM replies WHERE name = ?"
+            rows = {ask: database.execute(query, [self._name(ask)]).fetchone() for ask in asks}
+        return {ask: Reply(*json.loads(row[0])) for ask, row in rows.items() if row}
+
+    def _open(self) -> sqlite3.Connection:
+        make_folder(self._database.parent)
+        try:
+            database = sqlite3.connect(self._database, timeout=60, check_same_thread=False)
+            database.execute("CREATE TABLE IF NOT EXISTS replies (name TEXT PRIMARY KEY, reply TEXT)")
+        except sqlite3.Error as error:
+            raise InputError(f"{self._database}: cannot be used ({error}); name another --cache") from None
+        return database

@@ -1,0 +1,64 @@
+"""Makes a question of a sentence by blanking out a name, a number or its last words. Needs no model."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from raybias.corpus.records import Span
+from raybias.corpus.sentences import LIST_MARK, Splitter
+from raybias.corpus.words import CJK, spaced, subjects, words
+from raybias.corpus.writing.rules import first_flaw
+
+GENERATOR = "cloze"
+BLANK = "____"
+_FEWEST_WORDS = 4
+_LONGEST_ANSWER = 6  # words
+_NUMBER = re.compile(r"(?<![\w.,:-])[$\u20ac\u00a3]?\d+(?:[.,:/-]\d+)*(?:st|nd|rd|th|%)?(?![A-Za-z\d-])")
+
+
+def cloze_chunk(splitter: Splitter, sentences: Sequence[tuple[str, str]]) -> list[tuple[str, str] | str]:
+    return [cloze(splitter, title, sentence) for title, sentence in sentences]
+
+
+def cloze(splitter: Splitter, title: str, sentence: str) -> tuple[str, str] | str:
+    """A question and its answer, or why there is none."""
+    mark = LIST_MARK.match(sentence)
+    text = " ".join(sentence[mark.end() if mark else 0 :].split())
+    if len(words(text)) < _FEWEST_WORDS:
+        return "too short"
+    for start, end in _candidates(splitter.nlp(text)):
+        answer = text[start:end]
+        question = f"{', '.join(subjects(title))}: {text[:start]}{BLANK}{text[end:]}"
+        unspaced = re.search(f"[{CJK}]", answer)
+        fits = len(words(answer)) <= _LONGEST_ANSWER * (2 if unspaced else 1) and spaced(answer) != spaced(text)
+        if fits and not first_flaw(question, answer, text, title):
+            return question, answer
+    return "with nothing to blank out"
+
+
+def _candidates(parsed: Any) -> Iterator[Span]:
+    """Best first; and the later first, since a sentence's news tends to come after its topic."""
+    yield from ((entity.start_char, entity.end_char) for entity in reversed(parsed.ents))
+    yield from reversed([number.span() for number in _NUMBER.finditer(parsed.text)])
+    names = _runs(
+        parsed, lambda token: token.text[0].isupper() and (not token.is_stop or (token.i and token.text != "I"))
+    )
+    yield from (span for span in names if span[0] > 0 or " " in parsed.text[: span[1]])
+    yield from _runs(parsed, lambda token: token.like_num and token.lower_ != "one")
+    yield from _runs(parsed, lambda token: token.is_alpha and not token.is_stop, most=2)
+    # A script without spaces has no tokens here, but its loan words and compounds stand out.
+    yield from reversed([run.span() for run in re.finditer("[\u30a1-\u30ff]{2,}|[\u3400-\u9fff]{2,4}", parsed.text)])
+
+
+def _runs(parsed: Any, belongs: Any, most: int = _LONGEST_ANSWER) -> list[Span]:
+    """Of whole words, from the last. A hyphen or a full stop inside a name does not end it."""
+    text, spans = parsed.text, []
+    for inside, tokens in groupby(parsed, lambda token: bool(belongs(token))):
+        run = list(tokens)[-most:]
+        start, end = run[0].idx, run[-1].idx + len(run[-1])
+        if inside:
+            start -= len(re.search(r"(?:\w+-)*$", text[max(0, start - 60) : start])[0])  # type: ignore[index]
+            end += len(re.match(r"(?:-\w+)*", text[end:])[0])  # type: ignore[index]
+            spans.append((start, end))
+    return spans[::-1]

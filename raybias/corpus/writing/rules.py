@@ -1,0 +1,30 @@
+"""What makes a question unfit for measuring recall."""
+
+from raybias.corpus.words import spaced, subjects, words
+
+_ARTICLES = {"a", "an", "the"}
+_FROM_THE_SENTENCE = 0.8  # the least share of an answer's words
+
+
+def content_words(text: str) -> set[str]:
+    return set(words(text)) - _ARTICLES
+
+
+def share_in(answer: str, sentence: str) -> float:
+    own = content_words(answer)
+    return len(own & content_words(sentence)) / len(own) if own else 0.0
+
+
+def flaws(question: str, answer: str, sentence: str, title: str) -> dict[str, bool]:
+    """The three conditions of Saito et al. 2025, and a fourth that a small model often breaks."""
+    names = [content_words(subject) for subject in subjects(title)]
+    return {
+        "not about the subject": not any(name <= content_words(question) for name in names),
+        "not answered by its sentence": share_in(answer, sentence) < _FROM_THE_SENTENCE,
+        "answered by the subject's name": content_words(answer) in names,
+        "giving away its answer": spaced(answer) in spaced(question),
+    }
+
+
+def first_flaw(question: str, answer: str, sentence: str, title: str) -> str | None:
+    return next((flaw for flaw, has in flaws(question, answer, sentence, title).items() if has), None)

@@ -1,0 +1,165 @@
+import csv
+import datetime
+import gzip
+import io
+import json
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from raybias.corpus.importing import Importer
+from raybias.corpus.reading.fields import column_names
+from raybias.corpus.reading.published import find_published
+from raybias.errors import InputError
+from tests.commands import write_lines
+
+DOCUMENTS = [("title", "text"), ("Café", 'It scored 1.10; "NA", said 007.\n\nNone left.'), ("1917", "It is long.")]
+ANSWERS = ["None", "NA", "007", "1.10"]
+QUESTIONS = [("title", "question", "answer"), *(("Café", f"Qué, {n}?", answer) for n, answer in enumerate(ANSWERS))]
+
+
+def objects(table):
+    return [dict(zip(table[0], row, strict=True)) for row in table[1:]]
+
+
+def delimited(table, delimiter=",", above="", **options):
+    text = io.StringIO(above)
+    text.seek(len(above))
+    csv.writer(text, delimiter=delimiter, **options).writerows(table)
+    return text.getvalue()
+
+
+def workbook(*tables, formats=()):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for table in tables:
+        sheet = book.create_sheet()
+        for row in table:
+            sheet.append(row)
+    for cell, number_format in dict(formats).items():
+        sheet[cell].number_format = number_format
+    book.save(file)
+    return file.getvalue()
+
+
+def parquet(table):
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(objects(table)), sink)
+    return bytes(sink.getvalue())
+
+
+def shouting(table):
+    return [[f" {name.upper()} " for name in table[0]], *table[1:]]
+
+
+SAVED = {
+    "list.json": lambda table: json.dumps(objects(table), indent=2).encode(),
+    "wrapped.json": lambda table: json.dumps({"version": 1, "data": objects(table)}).encode(),
+    "plain.csv": lambda table: delimited(table, lineterminator="\n").encode(),
+    "bom-crlf.csv": lambda table: delimited(table).replace("\n\n", "\r\n\r\n").encode("utf-8-sig"),
+    "semicolons-1252.CSV": lambda table: delimited(table, ";").encode("cp1252"),
+    "titled.csv": lambda table: delimited([(), *shouting(table), ("", "")], above="sep=,\nOur data; May\n").encode(),
+    "utf-16.tsv": lambda table: delimited(table, "\t").encode("utf-16"),
+    "zipped.csv.gz": lambda table: gzip.compress(delimited(table).encode()),
+    "plain.xlsx": workbook,
+    "titled.xlsx": lambda table: workbook([("Notes",)], [("Our data",), (), *shouting(table)[:2], (), *table[2:]]),
+    "plain.parquet": parquet,
+}
+
+
+@pytest.fixture
+def build(tmp_path):
+    def build(name, questions, documents=None, **options):
+        (tmp_path / name).write_bytes(questions)
+        docs = write_lines(tmp_path / "docs.jsonl", *objects(DOCUMENTS))
+        if documents:
+            docs = tmp_path / f"docs-{name}"
+            docs.write_bytes(documents)
+        return Importer(**options).run([docs], [(tmp_path / name, None)])
+
+    return build
+
+
+@pytest.fixture
+def clean(build):
+    return build("clean.jsonl", "\n".join(map(json.dumps, objects(QUESTIONS))).encode())
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_format_as_people_save_it_gives_the_same_corpus(build, clean, name):
+    assert [question.answers[0] for question in clean.questions] == ANSWERS
+    assert build(name, SAVED[name](QUESTIONS), SAVED[name](DOCUMENTS)) == clean
+
+
+def test_a_spreadsheets_numbers_are_read_as_it_shows_them(build):
+    shown = {"007": (7, "000"), "1.10": (1.1, "0.00"), "2023": (2023.0, "General"), "12.5%": (0.125, "0.0%")}
+    shown |= {"-1,200": (-1200, "#,##0"), "0.3": (0.1 + 0.2, "General")}
+    table = [QUESTIONS[0], *((1917, "Q?", value) for value, _ in shown.values())]
+    formats = {f"C{row}": form for row, (_, form) in enumerate(shown.values(), start=2)}
+    assert [q.answers[0] for q in build("q.xlsx", workbook(table, formats=formats)).questions] == list(shown)
+
+
+def test_a_tsv_that_a_script_wrote_keeps_its_quotes(build):
+    (question,) = build("q.tsv", b'question\tanswer\n"Heroes" is what?\t"A" song\n').questions
+    assert (question.text, question.answers) == ('"Heroes" is what?', ('"A" song',))
+
+
+def test_flags_map_other_columns_and_outrank_the_usual_names(build, clean):
+    table = [("Film Name", "Ask", "Gold", "answers"), *((*row, "wrong") for row in QUESTIONS[1:])]
+    columns = column_names(["title=film name", "question=ASK", "answer=Gold"])
+    assert build("q.csv", delimited(table).encode(), columns=columns) == clean
+    with pytest.raises(InputError, match="expected FIELD=NAME"):
+        column_names(["Gold=answer"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("q.csv", b"title,question,answer\n1917,Q?,a\n\nNope,Q?,b\n", 'q.csv:4: no document has the title "Nope"'),
+        ("q.csv", b'question,answer\n"Two\nlines?",a\nHow many?,1,200\n', "q.csv:4: has 3 cells under a header of 2"),
+        ("q.csv", b'question,answer\nQ?,a\n"Open,b\nQ?,c\n', "q.csv:3: broken CSV: a quote is never closed"),
+        ("q.csv", b"question,answer\nQ?\n", 'q.csv:2: "answer" is missing'),
+        ("q.csv", b"ask,gold\nQ?,a\n", 'q.csv:1: no header row names "question" and "answer"; map yours'),
+        ("q.csv", b"question,answer\n", "q.csv: is empty"),
+        ("q.json", b'[\n{"question": "Q?", "answer": "a"},\n{"question": "Q?"}\n]', 'q.json:3: "answer" is missing'),
+        ("q.jsonl", b'{"question": "Q?",\n{"question": "Q?", "answer": "a"}\n', "q.jsonl:1: broken JSON"),
+        ("q.xlsx", workbook([("question", "answer"), ("Q?", datetime.date(2023, 1, 2))]), "row 2: .* into a date"),
+        ("q.xlsx", workbook([("question", "answer"), ("Q?", "#N/A")]), "row 2: .* holds the error #N/A"),
+        ("q.xlsx", b"question,answer", "q.xlsx: cannot be read as an xlsx workbook"),
+        ("q.parquet", b"PAR1", "q.parquet: cannot be read as Parquet"),
+        ("q.xls", b"", "save it as .xlsx"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_broken_or_ambiguous_is_named_by_file_line_and_cause(build, name, content, message):
+    with pytest.raises(InputError, match=message):
+        build(name, content)
+
+
+def test_a_dataset_is_read_through_the_datasets_library(clean, tmp_path):
+    for name, table in {"docs": DOCUMENTS, "asked": QUESTIONS}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "train.parquet").write_bytes(parquet(table))
+    assert Importer().run([f"hf:{tmp_path}/docs"], [(f"hf:{tmp_path}/asked::train", None)]) == clean
+    with pytest.raises(InputError, match='has no split "test", only train'):
+        Importer().run([f"hf:{tmp_path}/docs::test"])
+
+
+@pytest.mark.parametrize(
+    ("documents", "questions", "title", "text"),
+    [("film_all", "film_qa_{}", "title", "text"), ("people", "qa_{}", "name", "data_list")],
+)
+def test_the_published_layouts_load_from_a_folder(tmp_path, documents, questions, title, text):
+    names = {"train": "Ann Lee", "val": "Bo Wu", "test": "Cy Orr"}
+    rows = [{title: name, text: ["One. Still one.", "Two."]} for name in names.values()]
+    for file in (documents, "film_insert_2", *["film_doc_all", "manga_all"] * (text == "text")):
+        write_lines(tmp_path / f"{file}.jsonl", *rows)
+    for split, name in names.items():
+        write_lines(
+            tmp_path / f"{questions.format(split)}.jsonl", {"question": f"{name}'s?", "answer": "x", "index": 1}
+        )
+    found = find_published(str(tmp_path))
+    corpus = Importer().run([found.documents], found.questions)
+    assert (found.documents.stem, found.synthetic) == (documents, text == "data_list")
+    assert {q.split: (q.document_id, q.position) for q in corpus.questions} == {s: (n, 2) for s, n in names.items()}

@@ -32,13 +32,19 @@ class Importer:
     note: Callable[[str], None] = print
 
     def run(self, documents: Sequence[Source], questions: Sequence[tuple[Source, Split | None]] = ()) -> Corpus:
-        reader = DocumentReader(Columns(DOCUMENT_COLUMNS, self.columns), self.passage_words, self.splitter, self.note)
+        met: set[str] = set()
+        reader = DocumentReader(
+            Columns(DOCUMENT_COLUMNS, self.columns, met), self.passage_words, self.splitter, self.note
+        )
         others = {Path(source).resolve() for source, _ in questions}
         groups = [group for source in documents for group in reader.read(source, others)]
         if not groups:
             raise InputError(f"{documents[0]}: holds no text")
-        columns = Columns(QUESTION_COLUMNS, self.columns)
+        columns = Columns(QUESTION_COLUMNS, self.columns, met)
         asked = [parse_question(row, split) for path, split in questions for row in read_rows(path, columns, self.note)]
+        for ours, theirs in self.columns.items():
+            if ours not in met:
+                raise InputError(f"--column {ours}={theirs}: no file has such a column")
         return self.build(groups, asked)
 
     def build(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow] = ()) -> Corpus:
@@ -48,6 +54,8 @@ class Importer:
         for question in asked:
             if link := linker.find(question):
                 self._attach(question, link, groups, about)
+        if linker.by_mention:
+            self.note(f"{linker.by_mention:,} question(s) name no document, and go to the one whose title they contain")
         chunks = list(_chunks(groups, about))
         analysed = (
             one for chunk in self.mapper(partial(analyse, self.splitter, self.encoder), chunks) for one in chunk

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from raybias.corpus.reading.fields import DocumentRow, QuestionRow
-from raybias.corpus.words import TitleIndex
+from raybias.corpus.words import TitleIndex, words
 
 # The number of a group of documents, which is one row or one file's passages, and the number of the
 # document in it. That is None when a question names a whole file, and its answer must show the passage.
@@ -13,6 +13,7 @@ Link = tuple[int, int | None]
 
 class Linker:
     def __init__(self, groups: Sequence[Sequence[DocumentRow]]) -> None:
+        self.by_mention = 0  # questions linked by a title in their text
         self._groups = groups
         self._ids: dict[str, Link] = {}
         self._titles: dict[str, list[Link]] = {}
@@ -33,7 +34,7 @@ class Linker:
         if question.document_id in self._ids and not self._is_shared_file_name(question.document_id):
             return self._ids[question.document_id]
         if not question.names_document:
-            return self._ids.get(self._mentions.mentioned_in(question.text) or "")
+            return self._mentioned(question.text)
         name = question.title or question.document_id or ""
         matches = self._titles.get(name) or self._in_any_case.get(name.casefold(), [])
         if len(matches) > 1:
@@ -43,6 +44,15 @@ class Linker:
             kind, name = ("id", question.document_id) if question.document_id else ("title", name)
             raise question.error(f'no document has the {kind} "{name}"')
         return matches[0]
+
+    def _mentioned(self, question: str) -> Link | None:
+        link = self._ids.get(self._mentions.mentioned_in(question) or "")
+        # A file's name of one word is often a common noun, as in "office.md". It must be written as a name.
+        stem = self._document(link).file[1:] if link else ()
+        if stem and len(words(stem[0])) == 1 and stem[0].capitalize() not in question[1:] and stem[0].islower():
+            return None
+        self.by_mention += link is not None
+        return link
 
     def _is_shared_file_name(self, name: str) -> bool:
         return self._document(self._ids[name]).id != name and len(self._titles[name]) > 1

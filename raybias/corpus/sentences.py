@@ -18,16 +18,22 @@ _CJK_STOP = re.compile("[\u3002\uff01\uff1f\uff61]++[\u300d\u300f\u201d\u2019\uf
 _CJK_MARKS = re.compile("[\u3002\uff01\uff1f\uff61][\u300d\u300f\u201d\u2019\uff09)]*\\s*$")
 _ALWAYS_GOES_ON = (
     "Adm|Capt|Cmdr|Col|Cpl|Det|Dr|Fr|Gen|Gov|Hon|Insp|Lt|Maj|Mr|Mrs|Ms|Mt|Mx|Pres|Prof|Pvt|Rep|Rev|Sen|Sgt|Supt"
-    r"|[Aa]pprox|[Cc]f|[Ii]ncl|[Ee]xcl|vs|viz|e\.g|i\.e|lit|transl|a\.k\.a|z\.B|bzw|ca"
+    r"|[Aa]pprox|[Cc]f|[Ii]ncl|[Ee]xcl|vs|viz|e\.g|i\.e|transl|a\.k\.a|z\.B|bzw|ca"
+    r"|(?<=[,;] )lit|(?<=\()lit|lit(?=\.\s*['\"])"  # "literally", and not a fire
 )
 _GOES_ON_WITH_A_NUMBER = "Art|Ch|Eq|Ext|Fig|Figs|No|Nos|Nr|Op|Para|Pt|Ref|Sec|Tel|Vol|c|max|min|p|pp|Sept"
 _MAY_END = "al|Assn|Ave|Blvd|Co|Corp|Dept|etc|ft|hr|hrs|Inc|Jr|lb|Ltd|min|oz|Rd|Sr|St|Univ"
 _ABBREVIATION = re.compile(
-    rf"(?<![\w.'\u2019])(?:(?:{_ALWAYS_GOES_ON})\.\s*"
+    rf"(?<![\w.'\u2019\u00b0])(?:(?P<always>{_ALWAYS_GOES_ON})\.\s*"
     rf"|(?i:{_GOES_ON_WITH_A_NUMBER})\.\s*(?=\d)"
     rf"|(?:(?i:{_MAY_END})\.|(?:[^\W\d]{{1,2}}\.){{2,}})[\s,;)]*(?=[a-z\d(])"
     r"|(?:(?P<initial>[^\W\d_])\.\s*)+)"
 )
+# After an initial or an abbreviation, as in "World War I. He", only the next word shows that a sentence has ended.
+_OPENER = re.compile(
+    r"(?<=\w\.)\s+(?=(?:After|Although|He|Her|His|However|In|It|Its|She|The|Their|Then|There|These|They|This|We) )"
+)
+_EXCLAIMED_NAME = re.compile(r"[A-Z]\w*[!?][\"')\u201d]*,?\s+(?=[a-z])")
 _NEED_A_DICTIONARY = ("ja", "ko", "th", "vi", "zh")  # to find words, which sentences do not need
 
 
@@ -52,16 +58,21 @@ class Splitter:
         if not text.isascii():
             found = {start for start in found if not _CJK_MARKS.search(text, max(0, start - 4), start)}
             found |= {stop.end() for stop in _CJK_STOP.finditer(text)}
+        openers = {opener.end() for opener in _OPENER.finditer(text)}
         closed: set[int] = set()  # offsets at which no sentence starts
         for subject in subjects(title):
             for mention in re.finditer(re.escape(subject), text):
                 # A title may end in a full stop, and its sentence go on.
                 goes_on = text[mention.end() + 1 : mention.end() + 2].islower()
                 closed.update(range(mention.start() + 1, mention.end() + 2 * goes_on))
-        for short in filter(None, [LIST_MARK.match(text), *_ABBREVIATION.finditer(text)]):
-            if not (short.groupdict().get("initial") or "A").islower():
-                closed.update(range(short.start() + 1, short.end() + 1))
-        return {0} | (found - closed)
+        for short in filter(None, [LIST_MARK.match(text), *_EXCLAIMED_NAME.finditer(text)]):
+            closed.update(range(short.start() + 1, short.end() + 1))
+        for short in _ABBREVIATION.finditer(text):
+            if not (short["initial"] or "A").islower():
+                closed.update(
+                    range(short.start() + 1, short.end() + bool(short["always"] or short.end() not in openers))
+                )
+        return {0} | ((found | openers) - closed)
 
 
 def spans_between(text: str, starts: set[int]) -> tuple[Span, ...]:
@@ -71,6 +82,15 @@ def spans_between(text: str, starts: set[int]) -> tuple[Span, ...]:
         if piece.strip():
             spans.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
     return tuple(spans)
+
+
+def starts_item(line: str, before: str) -> bool:
+    """A wrapped sentence too may have its last number at the start of a line."""
+    mark = LIST_MARK.match(line)
+    wrapped = (
+        mark and re.match(r"\s*(?!1\.)\d+\.", line) and before.rpartition(" ")[2] in {*_JOINING_WORDS, "was", "were"}
+    )
+    return bool(mark and not wrapped)
 
 
 def looks_like_heading(line: str, after: str) -> bool:
@@ -93,7 +113,7 @@ def _line_breaks(text: str) -> Iterator[int]:
         offset += len(raw) + 1
         line, after = raw.strip(), following.strip()
         heading = line.startswith("#") or (fresh and line and looks_like_heading(line, after))
-        breaks = bool(not line or heading or after.startswith("#") or LIST_MARK.match(following))
+        breaks = bool(not line or heading or after.startswith("#") or starts_item(following, line))
         if breaks:
             yield offset
         fresh = breaks or line.endswith((".", "!", "?", "\u3002"))

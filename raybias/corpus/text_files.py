@@ -4,10 +4,11 @@ import codecs
 import gzip
 import io
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from raybias.errors import InputError, one_line
@@ -74,10 +75,10 @@ def _decode(path: Path, data: bytes) -> str:
     except UnicodeDecodeError as error:
         # With no valid multi-byte character anywhere, the file is Windows-1252 and not damaged UTF-8.
         if encoding == "utf-8" and data.decode(errors="ignore").isascii():
-            try:
-                return data.decode("cp1252")
-            except UnicodeDecodeError:
-                pass
+            # Russian or Chinese in an old encoding would decode too, into words of nothing but accented letters.
+            with suppress(UnicodeDecodeError):
+                if not re.search(rb"[\xc0-\xff]{5}", data):
+                    return data.decode("cp1252")
         skipped = len(codecs.BOM_UTF8) if encoding == "utf-8-sig" else 0
         line = data[: error.start + skipped].count(b"\n") + 1
         raise InputError(f"{path}:{line}: is not valid {encoding.upper()}; save the file as UTF-8") from None

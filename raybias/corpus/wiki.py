@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from itertools import islice, takewhile
 from typing import Any
-from urllib.parse import urlsplit
 
 from raybias.corpus.patience import Patience, TryLater
 from raybias.corpus.reading.fields import DocumentRow, parse_document
 from raybias.corpus.reading.row import Columns, plain
 from raybias.corpus.reading.tables import read_rows
+from raybias.corpus.urls import is_plain_url
 from raybias.errors import InputError
 
 WIKIPEDIA = "https://en.wikipedia.org/w/api.php"
@@ -26,8 +26,7 @@ class Wiki:
     def __init__(self, endpoint: str, contact: str | None, listed_at_once: int = 500) -> None:
         import requests
 
-        address = urlsplit(endpoint)
-        if address.scheme not in ("http", "https") or not address.hostname or address.username or address.query:
+        if not is_plain_url(endpoint):
             raise InputError(f"--endpoint: expected the address of a wiki's api.php, such as {WIKIPEDIA}")
         if contact and not (contact.isascii() and contact.isprintable()):
             raise InputError("--contact: expected an e-mail address or a URL")

@@ -10,13 +10,14 @@ import pytest
 
 from raybias.corpus import patience
 from raybias.corpus.importing import Importer
-from raybias.corpus.records import Corpus, Document, join_sentences
+from raybias.corpus.records import UNDER, Corpus, Document, join_sentences
 from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.corpus.writing.chat import Chat
 from raybias.corpus.writing.cloze import BLANK, cloze
 from raybias.corpus.writing.generating import ModelWriter, write_clozes
+from raybias.corpus.writing.rules import first_flaw
 from raybias.errors import InputError, RunError
 from tests.commands import HANDBOOK, RAYBIAS, run
 from tests.corpus.servers import scripted
@@ -70,11 +71,12 @@ def test_bad_replies_are_counted_by_cause_and_never_stored(write):
         "refused": said("I'm sorry, I can't."),
         "refused ": said(None, refusal="No."),
         "refused  ": (400, {}, {"error": {"code": "content_filter", "message": "Filtered."}}),
-        "not about the subject": said("Q: What was that stop?\nA: Port7"),
+        "too long for the model": (400, {}, {"error": {"code": 400, "type": "exceed_context_size_error"}}),
+        "not about the subject": said("Q: What was that stop?\nA: Port8"),
         "not answered by its sentence": said("Q: Where did Morven sink?\nA: Oslo"),
-        "giving away its answer": said("Q: Was Port9 a stop of Morven?\nA: Port9"),
-        "repeated": said("Q: Where did Morven stop?\nA: Port10"),
-        "repeated ": said("Q: Where did Morven stop?\nA: Port11"),
+        "giving away its answer": said("Q: Was Port10 a stop of Morven?\nA: Port10"),
+        "repeated": said("Q: Where did Morven stop?\nA: Port11"),
+        "repeated ": said("Q: Where did Morven stop?\nA: Port12"),
     }
     with scripted(lambda _, body: list(replies.values())[stop_in(body)]) as server:
         corpus, report = write(server, ship(len(replies)))
@@ -99,6 +101,27 @@ def test_a_busy_slow_or_broken_server_is_asked_again_and_no_sooner_than_it_says(
         corpus, _ = write(server, ship(2), timeout=2)
     assert (len(corpus.questions), len(server.requests)) == (2, 6)
     assert server.requests[1][0] - server.requests[0][0] >= 1
+
+
+def test_a_higher_limit_pays_again_only_for_what_was_cut_off(write):
+    def script(number, body):
+        return said("Q: Wh", "length") if (stop_in(body), body["max_tokens"]) == (1, 100) else good(number, body)
+
+    with scripted(script) as server:
+        kept = [len(write(server, ship(3), max_tokens=limit)[0].questions) for limit in (100, 100, 300)]
+    assert (kept, len(server.requests)) == ([2, 2, 3], 4)
+
+
+@pytest.mark.parametrize("endpoint", ["http://127.0.0.1:80a/v1", "http://[::1", "127.0.0.1", "http://a:b@127.0.0.1"])
+def test_a_mistyped_endpoint_is_refused(endpoint, tmp_path):
+    with pytest.raises(InputError, match="--endpoint: expected a URL"):
+        Chat("m", endpoint, tmp_path)
+
+
+def test_a_question_need_not_repeat_folders_or_numbers_and_may_not_be_answered_by_the_title():
+    title = f"hr/leave_policy{UNDER}3.1 Annual leave"
+    assert first_flaw("How long is annual leave?", "30 days", "It is 30 days.", title) is None
+    assert "subject's name" in first_flaw("Which film is Noon?", "Noon (film)", "Noon is a film.", "Noon (film)")
 
 
 def test_calls_overlap_up_to_the_bound_and_no_further(write):

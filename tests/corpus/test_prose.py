@@ -60,6 +60,21 @@ def test_a_file_becomes_passages_under_its_headings_however_it_was_saved(tmp_pat
     assert corpus.documents[0].source == f"{name}:{2 if text == HTML else 6}"
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "sentences"),
+    [
+        ("a.md", "Use no <script> or List<T>.\n\nIt is ~~40~~ 50.", ["Use no <script> or List<T>.", "It is 50."]),
+        ("a.md", "+++\ntitle = 'x'\n\n+++\n|A|B|\n|-|-|\n||2|", ["A | B", "| 2"]),
+        ("a.html", "<head><main>It is 10<sup>3</sup><br>Or so</html><p hidden>More.", ["It is 10^3", "Or so", "More."]),
+        ("a.html", "<font size=2>Go.<br>" * 3000, ["Go."] * 3000),
+    ],
+    ids=["tags", "table", "loose", "deep"],
+)
+def test_markup_neither_swallows_nor_changes_text(tmp_path, name, text, sentences):
+    (tmp_path / name).write_text(text)
+    assert [s for document in Importer().run([tmp_path]).documents for s in document.sentences] == sentences
+
+
 def test_a_word_file_gives_its_tables_and_tracked_insertions_but_not_its_deletions(tmp_path):
     document = docx.Document()
     document.add_heading("Pay", 1)
@@ -105,10 +120,16 @@ def test_a_question_that_names_a_file_goes_to_the_passage_that_holds_its_answer(
         {"file": "rules.md", "question": "What is tea?", "answer": "2 coins"},
         {"title": "Rules", "question": "How common is a bonus?", "answer": "rare"},
         {"document_id": "rules.md#2", "question": "Lunch?", "answer": "gratis", "index": 0},
+        {"question": "Who rules on tea?", "answer": "2"},
     ]
     asked = [(write_lines(tmp_path / "questions.jsonl", *rows), None)]
     corpus = Importer(passage_words=15).run([tmp_path], asked)
-    assert [(q.document_id[-1], q.position) for q in corpus.questions] == [("2", 2), ("1", 2), ("2", 1)]
+    assert [(q.document_id, q.position) for q in corpus.questions] == [
+        ("rules.md#2", 2),
+        ("rules.md#1", 2),
+        ("rules.md#2", 1),
+        (None, None),
+    ]
     write_lines(tmp_path / "questions.jsonl", rows[0] | {"index": 0})
     with pytest.raises(InputError, match=r"questions.jsonl:1: has an \"index\", but rules.md is cut into passages"):
         Importer(passage_words=15).run([tmp_path], asked)

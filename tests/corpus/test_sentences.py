@@ -19,6 +19,8 @@ def split(text, title="Title"):
         ["He left.", '"Rustin" came next.', "(It won.)"],
         ["Are You There God? It's Me, Margaret. is a film.", "It is long."],
         ["J.R.R. Tolkien met Sgt. Pepper and É. Zola.", "See No. 5, approx. 3 ft. away.", "He said no.", "Fine."],
+        ["He fought in World War I.", "He left the U.S.", "The fire was lit.", "Yahoo! is a firm."],
+        ["Dada (lit. The Father) is a film.", "It won."],
         ["She has a Ph.D. in law, music, etc. and sings.", "Nobody minded."],
     ],
 )
@@ -34,6 +36,10 @@ def test_sentences_end_where_a_reader_would_end_them(sentences):
         (
             "Bring:\n- a rope\n- a map\n1. Go. Wait\n2. Return",
             ["Bring:", "- a rope", "- a map", "1. Go.", "Wait", "2. Return"],
+        ),
+        (
+            "The sum of them all, when the year had come to its end, was\n15. Good.",
+            ["The sum of them all, when the year had come to its end, was\n15.", "Good."],
         ),
         ("It was made by\nAnn Lee. It is\nlong.", ["It was made by\nAnn Lee.", "It is\nlong."]),
         (
@@ -83,6 +89,10 @@ def test_no_text_is_lost(text):
 def test_an_answer_is_located_only_where_its_words_stand_in_one_sentence(answer, position):
     sentences = ["A 2023 film by Anna Lind.", "It opened in Oslo in 2023.", "It cost $1.5 million."]
     assert locate_answer(sentences, [answer]) == position
+
+
+def test_words_that_differ_only_in_their_vowel_signs_do_not_match():
+    assert [locate_answer(["यह काम है।"], [answer]) for answer in ("काम", "कीमा")] == [1, None]
 
 
 def test_a_question_mentions_the_longest_title_unless_two_tie():

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -100,6 +101,12 @@ def test_a_spreadsheets_numbers_are_read_as_it_shows_them(build):
     assert [q.answers[0] for q in build("q.xlsx", workbook(table, formats=formats)).questions] == list(shown)
 
 
+def test_lists_and_single_precision_numbers_as_pandas_writes_them_keep_their_meaning(build):
+    table = [("question", "answer"), ("Q?", ["Lima", "Lima, Peru"])]
+    assert build("q.csv", delimited(table).encode()).questions[0].answers == ("Lima", "Lima, Peru")
+    assert build("q.parquet", parquet([table[0], ("Q?", np.float32(1.1))])).questions[0].answers == ("1.1",)
+
+
 def test_a_tsv_that_a_script_wrote_keeps_its_quotes(build):
     (question,) = build("q.tsv", b'question\tanswer\n"Heroes" is what?\t"A" song\n').questions
     assert (question.text, question.answers) == ('"Heroes" is what?', ('"A" song',))
@@ -109,6 +116,8 @@ def test_flags_map_other_columns_and_outrank_the_usual_names(build, clean):
     table = [("Film Name", "Ask", "Gold", "answers"), *((*row, "wrong") for row in QUESTIONS[1:])]
     columns = column_names(["title=film name", "question=ASK", "answer=Gold"])
     assert build("q.csv", delimited(table).encode(), columns=columns) == clean
+    with pytest.raises(InputError, match="--column answer=glod: no file has such a column"):
+        build("q.csv", delimited(table).encode(), columns=columns | {"answer": "glod"})
     with pytest.raises(InputError, match="expected FIELD=NAME"):
         column_names(["Gold=answer"])
 
@@ -119,6 +128,9 @@ def test_flags_map_other_columns_and_outrank_the_usual_names(build, clean):
         ("q.csv", b"title,question,answer\n1917,Q?,a\n\nNope,Q?,b\n", 'q.csv:4: no document has the title "Nope"'),
         ("q.csv", b'question,answer\n"Two\nlines?",a\nHow many?,1,200\n', "q.csv:4: has 3 cells under a header of 2"),
         ("q.csv", b'question,answer\nQ?,a\n"Open,b\nQ?,c\n', "q.csv:3: broken CSV: a quote is never closed"),
+        ("q.csv", b"question,answer,\nWhere?,Lima, Peru\n", "q.csv:2: has 3 cells under a header of 2"),
+        ("q.csv", b"question,A,B,answer\nQ?,x,y,\n", 'q.csv:2: "answer" is missing'),
+        ("q.csv", "question,answer\nГде?,индия\n".encode("cp1251"), "q.csv:2: is not valid UTF-8"),
         ("q.csv", b"question,answer\nQ?\n", 'q.csv:2: "answer" is missing'),
         ("q.csv", b"ask,gold\nQ?,a\n", 'q.csv:1: no header row names "question" and "answer"; map yours'),
         ("q.csv", b"question,answer\n", "q.csv: is empty"),

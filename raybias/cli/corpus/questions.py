@@ -9,10 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from raybias.cli.corpus import common
-from raybias.cli.corpus.common import Folder, Out, Overwrite, Pipeline, Seed, TestShare, ValShare, Workers
+from raybias.cli.corpus.common import Folder, Out, Overwrite, Pipeline, Seed, Workers
 from raybias.errors import InputError, RunError
 from raybias.reporting.terminal import Terminal
 from raybias.storage import typed_location
+
+_AS_IMPORTED = "Of the split by document. [default: as at the import]"
 
 
 def generate(
@@ -32,9 +34,9 @@ def generate(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before calling.")] = False,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="[default: the corpus's, or en]")] = None,
     pipeline: Pipeline = None,
-    val_share: ValShare = 0.1,
-    test_share: TestShare = 0.1,
-    seed: Seed = 0,
+    val_share: Annotated[float | None, typer.Option(help=_AS_IMPORTED)] = None,
+    test_share: Annotated[float | None, typer.Option(help=_AS_IMPORTED)] = None,
+    seed: Annotated[int | None, typer.Option(help=_AS_IMPORTED)] = None,
     workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -48,13 +50,15 @@ def generate(
     from raybias.distributed.data import spread
     from raybias.reporting.corpus_view import listed
 
-    shares = common.from_flags(SplitShares, val_share=val_share, test_share=test_share, seed=seed)
     if not model and (endpoint or paraphrases or split_sentences):
         raise InputError("--endpoint, --paraphrases and --split-sentences need --model")
     with common.writing_to(out, overwrite) as terminal:
         place = typed_location(source)
         earlier = read_manifest(place)["source"] if "://" in source or (place / MANIFEST).is_file() else None
         known = earlier or {"files": [place.name]}
+        flags = {"val_share": val_share, "test_share": test_share, "seed": seed}
+        chosen = {name: known.get(name) if value is None else value for name, value in flags.items()}
+        shares = common.from_flags(SplitShares, **{name: value for name, value in chosen.items() if value is not None})
         splitter = Splitter(language or known.get("language", "en"), pipeline or known.get("pipeline"))
         importer = Importer(splitter=splitter, mapper=spread(workers), note=common.noting(terminal))
         corpus = importer.run([source]) if earlier is None else load_corpus(place)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from raybias.corpus.reading.row import plain
-from raybias.corpus.sentences import LIST_MARK, looks_like_heading
+from raybias.corpus.sentences import looks_like_heading, starts_item
 from raybias.corpus.words import CJK
 
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
@@ -36,11 +36,11 @@ def text_blocks(text: str) -> Iterator[Block]:
             if _is_rule(line):
                 continue
             level = _level(line, after, may_be_bare=not pending and (bool(after) or number < len(paragraphs)))
-            if pending and (level or LIST_MARK.match(line)):
+            if pending and (level or starts_item(line, pending[-1][1])):
                 yield _joined(pending)
                 pending = []
             if level:
-                yield Block(place, line.strip("# "), level)
+                yield Block(place, re.sub(r"^#+ | #+$", "", line), level)
             else:
                 pending.append((place, line))
         if pending:

@@ -77,11 +77,13 @@ def column_names(typed: Iterable[str]) -> dict[str, str]:
 
 def parse_document(row: Row) -> DocumentRow:
     own = _id(row, *_DOCUMENT_ID[:3], "id")
-    title, spans = row.text(*_TITLE), None
-    if isinstance(row.get(*_TEXT), list):
-        text, spans = join_sentences(_texts(row, *_TEXT))
+    if "question" in row.fields and row.get(*_TEXT) is None:
+        raise row.error("holds a question and no text; import this file with --questions")
+    title, body, spans = row.text(*_column(row, _TITLE)), _column(row, _TEXT), None
+    if isinstance(row.get(*body), list):
+        text, spans = join_sentences(_texts(row, *body))
     else:
-        text = row.text(*_TEXT)
+        text = row.text(*body)
     paraphrases = tuple(_texts(row, "paraphrases")) if row.get("paraphrases") else ()
     return DocumentRow(row.where, own or title, title, text, spans, _split(row), _label(row, "source"), paraphrases)
 
@@ -95,14 +97,19 @@ def parse_question(row: Row, file_split: Split | None) -> QuestionRow:
         where=row.where,
         id=_id(row, "question_id", "id"),
         document_id=document_id and sys.intern(document_id),
-        title=row.optional_text(*_TITLE),
-        text=row.text(*_QUESTION),
-        answers=tuple(_texts(row, *_ANSWER)),
+        title=row.optional_text(*_column(row, _TITLE)),
+        text=row.text(*_column(row, _QUESTION)),
+        answers=tuple(_texts(row, *(_ANSWER[:2] if "answer" in row.fields else _column(row, _ANSWER)))),
         position=position,
         located_by=(located_by if located_by in _LOCATED_BY else "given") if position else None,
         split=split or file_split,
         generator=_label(row, "generator"),
     )
+
+
+def _column(row: Row, names: tuple[str, ...]) -> tuple[str]:
+    """The first name that the row has. An empty cell there must not let another column stand in."""
+    return (next((name for name in names if name in row.fields), names[0]),)
 
 
 def _label(row: Row, name: str) -> str | None:

@@ -1,5 +1,6 @@
 """Reads CSV, TSV and xlsx, whose header may stand below a title."""
 
+import ast
 import csv
 import datetime
 import re
@@ -29,7 +30,7 @@ def csv_rows(path: Path, columns: Columns) -> Iterator[Row]:
         for delimiter in ",;\t|":
             with suppress(csv.Error):
                 if columns.found_in(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))):
-                    return _below_header(_csv_lines(path, text, delimiter, _quoting(text, delimiter)), columns)
+                    return _below_header(_csv_lines(path, text, delimiter, _quoting(text, delimiter)), columns, True)
     raise _no_header(path, columns, top[0] if top else "")
 
 
@@ -63,21 +64,34 @@ def _no_header(path: Path, columns: Columns, first: str) -> InputError:
     return InputError(f"{path}:1: no header row names {wanted}; map yours with {example}. It begins: {first[:100]}")
 
 
-def _below_header(lines: Iterable[Line], columns: Columns) -> Iterator[Row]:
+def _below_header(lines: Iterable[Line], columns: Columns, delimited: bool = False) -> Iterator[Row]:
     header: Sequence[Any] = ()
     for where, cells in lines:
         filled = [n for n, cell in enumerate(cells) if cell is not None and (cell != "" and str(cell).strip())]
         if not header:
             header = cells if columns.found_in(cells) else ()
         elif filled and list(cells) != list(header):  # joined files repeat their header
-            if filled[-1] >= len(header):
-                raise InputError(f"{where}: has {filled[-1] + 1} cells under a header of {len(header)}; quote its text")
+            width = 1 + max(n for n, name in enumerate(header) if _is_name(name))
+            if delimited and filled[-1] >= width:
+                raise InputError(f"{where}: has {filled[-1] + 1} cells under a header of {width}; quote its text")
             check_length(where, sum(len(str(cells[n])) for n in filled))
-            named = [(name, cells[n] if n in filled else None) for n, name in enumerate(header) if _is_name(name)]
+            named = [
+                (name, _listed(cells[n]) if n in filled else None) for n, name in enumerate(header) if _is_name(name)
+            ]
             try:
                 yield Row(where, fields_of(named))
             except ValueError as error:
                 raise InputError(f"{where}: in its header, {error}") from None
+
+
+def _listed(cell: Any) -> Any:
+    """pandas writes a list into a cell as Python would print it."""
+    if isinstance(cell, str) and cell.startswith(("['", '["')):
+        with suppress(ValueError, SyntaxError, RecursionError):
+            items = ast.literal_eval(cell)
+            if isinstance(items, list) and all(isinstance(item, str) and item.encode() for item in items):
+                return items
+    return cell
 
 
 def _is_name(cell: Any) -> bool:

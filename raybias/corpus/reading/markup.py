@@ -7,12 +7,15 @@ from typing import Any
 
 from raybias.corpus.reading.blocks import Block
 from raybias.corpus.text_files import open_archive, read_text, reading
+from raybias.errors import InputError
 
-_UNSEEN = {"head", "script", "style", "template", "noscript", "nav", "svg", "button", "select"}
+_UNSEEN = {"title", "script", "style", "template", "noscript", "nav", "svg", "select", "del", "s", "strike"}
+# In Markdown any other tag within a line is text, as in "List<String>".
+_INLINE = re.compile(r"<!--|</?(a|abbr|b|br|code|del|em|font|i|img|ins|kbd|mark|s|small|span|strong|sub|sup|u)[\s/>]")
 _BLOCKS = {"p", "div", "li", "dt", "dd", "tr", "pre", "blockquote", "caption", "figcaption", "hr", "ul", "ol", "dl"}
 _BLOCKS |= {"table", "section", "article", "header", "footer", "aside", "main", "address", "details", "summary"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
-_FRONT_MATTER = re.compile(r"---\n(?:[\w-]+:.*\n(?:[ \t-].*\n)*?)+---\n")
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)\n(?=(?:#.*\n)*+[\w-]+ ?[:=])(?s:.*?)\n\1\n")
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _CELLS = " | "
 
@@ -32,6 +35,9 @@ def markdown_blocks(path: Path) -> list[Block]:
     for token in tokens:
         if token.map:
             token.attrSet("data-line", token.map[0] + 1)
+        for child in token.children or ():
+            if child.type == "html_inline" and not _INLINE.match(child.content.lower()):
+                child.type = "text"
     return _from_html(path, markdown.renderer.render(tokens, markdown.options, {}))
 
 
@@ -50,19 +56,23 @@ def _from_html(path: Path, text: str) -> list[Block]:
 
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     with reading(path, "HTML"):
-        root = etree.fromstring(text.encode(), parser)
+        # The parser drops what follows an early end of the page, and old pages nest thousands of open fonts.
+        root = etree.fromstring(re.sub(r"(?i)</(html|body)>|</?font\b[^<>\n]*>", "", text).encode(), parser)
+    if fatal := next(iter(parser.error_log.filter_from_fatals()), None):
+        raise InputError(f"{path}:{fatal.line}: cannot be read to its end: {fatal.message.strip()}")
+    rendered = 'data-line="' in text
     blocks: list[Block] = []
     pieces: list[str] = []
     line, level, cells = "1", 0, 0  # `cells`: how many table cells are open
 
     def close() -> None:
-        blocks.append(Block(f":{line}", "".join(pieces).removesuffix(_CELLS), level))
+        blocks.append(Block(f":{line}", "".join(pieces).rstrip().removesuffix(_CELLS.rstrip()), level))
         pieces.clear()
 
     walk = etree.iterwalk(root, events=("start", "end")) if root is not None else ()
     for event, element in walk:
         tag, opens = element.tag, event == "start"
-        if tag in _UNSEEN or element.get("hidden") is not None:
+        if tag in _UNSEEN:
             if opens:
                 walk.skip_subtree()  # type: ignore[union-attr]
             else:
@@ -71,13 +81,15 @@ def _from_html(path: Path, text: str) -> list[Block]:
         if tag in ("td", "th"):
             cells += 1 if opens else -1
             pieces.append("" if opens else _CELLS)
-        elif tag == "br" or (tag in ("p", "div") and cells):
+        elif tag == "sup" and opens and re.fullmatch(r"[-\u2212]?\d+", element.text or ""):
+            pieces.append("^")
+        elif tag in ("br", "p", "div") and (cells or level):
             pieces.append("\n")
-        elif tag in _BLOCKS or tag in _HEADINGS:
+        elif tag == "br" or tag in _BLOCKS or tag in _HEADINGS:
             close()
             if tag in _HEADINGS:
                 level = _HEADINGS[tag] * opens
-            line = element.get("data-line") or (line if "data-line" in text else element.sourceline) if opens else line
+            line = element.get("data-line") or (line if rendered else element.sourceline) if opens else line
         pieces.append((element.text if opens else element.tail) or "")
     close()
     return blocks
@@ -97,7 +109,7 @@ def _word_blocks(parent: Any, levels: dict[str, int]) -> Iterator[tuple[str, int
         if element.tag == f"{_WORD}p":
             yield _word_text(element), levels.get(element.style, 0)
         elif element.tag == f"{_WORD}tr":
-            yield _CELLS.join(filter(None, (_word_text(cell).strip() for cell in element))), 0
+            yield _CELLS.join(_word_text(cell).strip() for cell in element if not cell.tag.endswith(("Pr", "PrEx"))), 0
         else:
             yield from _word_blocks(element, levels)
 

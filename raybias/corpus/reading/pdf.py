@@ -25,6 +25,7 @@ class _Box:
     text: str
     size: float
     in_margin: bool
+    height: float  # above the page's foot
 
 
 def pdf_blocks(path: Path, note: Callable[[str], None]) -> list[Block]:
@@ -41,7 +42,7 @@ def pdf_blocks(path: Path, note: Callable[[str], None]) -> list[Block]:
         raise InputError(f"{path}, page {unknown.page}: its font does not say what its letters are; run OCR on it")
     if blank := [str(number) for number, page in enumerate(pages, start=1) if not page]:
         note(f"{path}: page(s) {', '.join(blank)} hold no text; a scanned page needs OCR")
-    kept = _without_running_heads(boxes, len(pages))
+    kept = _without_running_heads(pages)
     if len(kept) < len(boxes):
         note(f"{path}: {len(boxes) - len(kept)} page number(s) and running head(s) are left out")
     return _blocks(kept)
@@ -66,7 +67,7 @@ def _boxes(item: Any, page: Any, number: int) -> Iterator[_Box]:
             box = replace(box, text=_run_on(box.text, text))
         else:
             yield from filter(None, [box])
-            box = _Box(number, text, size, in_margin)
+            box = _Box(number, text, size, in_margin, item.y0)
     yield from filter(None, [box])
 
 
@@ -75,11 +76,18 @@ def _run_on(text: str, more: str) -> str:
     return text + ("" if re.search(r"\w-$", text[-2:]) else "\n") + more
 
 
-def _without_running_heads(boxes: list[_Box], pages: int) -> list[_Box]:
-    shapes = [re.sub(r"\d+", "0", box.text) if box.in_margin else None for box in boxes]
-    counts = Counter(filter(None, shapes))
-    running = {shape for shape, count in counts.items() if count >= max(2, pages / 2)} | {"0"}
-    return [box for box, shape in zip(boxes, shapes, strict=True) if shape not in running]
+def _without_running_heads(pages: list[list[_Box]]) -> list[_Box]:
+    def shape(box: _Box) -> str | None:
+        return (box.text if _ENDS.search(box.text) else re.sub(r"\d+", "0", box.text)) if box.in_margin else None
+
+    counts = Counter(shape(box) for page in pages for box in page if box.in_margin)
+    kept = []
+    for page in filter(None, pages):
+        outermost = [extreme(box.height for box in page) for extreme in (min, max)]
+        for box in page:
+            is_number = box.height in outermost and box.text.isdecimal() and len(box.text) < 5
+            kept += [] if is_number or counts[shape(box)] >= max(2, len(pages) / 2) else [box]
+    return kept
 
 
 def _blocks(boxes: list[_Box]) -> list[Block]:

@@ -58,11 +58,13 @@ class Columns:
 
     needed: tuple[tuple[str, ...], ...]  # one name out of each
     theirs: Mapping[str, str] = field(default_factory=dict)  # by our name
+    met: set[str] = field(default_factory=set)  # those of our names whose column some file had
 
     def renamed(self, fields: dict[str, Any]) -> dict[str, Any]:
         present = {ours: name for ours, name in self.theirs.items() if name in fields}
         if not present:
             return fields
+        self.met.update(present)
         outranking = {"answers"} if "answer" in present else set()
         others = {name: value for name, value in fields.items() if name not in {*present.values(), *outranking}}
         return others | {ours: fields[name] for ours, name in present.items()}

@@ -7,6 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -50,7 +51,8 @@ def _as_text(value: Any) -> Any:
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, float):  # pandas makes floats of whole numbers once a cell is empty
-        return None if math.isnan(value) else f"{value:.15g}"
+        single = abs(value) < 1e7 and not value.is_integer() and float(np.float32(value)) == value
+        return None if math.isnan(value) else str(np.float32(value)) if single else f"{value:.15g}"
     if isinstance(value, int | Decimal):
         return str(value)
     if isinstance(value, list):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import sqlite3
 import threading
 from collections.abc import Callable, Sequence
@@ -11,15 +12,17 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from raybias.corpus.patience import Patience, TryLater
+from raybias.corpus.urls import is_plain_url
 from raybias.errors import InputError, RunError
 from raybias.storage import make_folder
 
 _OPENAI = "https://api.openai.com/v1"
 _CHARACTERS_PER_TOKEN = 4
-_ABOUT_ONE_TEXT = ("content_filter", "content_policy_violation", "context_length_exceeded", "invalid_prompt")
+_UNPAID = "too long for the model"
+_FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
+_TOO_LONG = re.compile(r"context[ _](length|size|window)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Ask:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    fault: str | None = None  # "empty", "cut off", "refused" or "malformed"
+    fault: str | None = None  # "empty", "cut off", "refused", "malformed" or too long
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,7 @@ class Chat:
     ) -> None:
         self.model, self.patience = model, Patience()
         self.endpoint = (endpoint or os.environ.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/")
-        address = urlsplit(self.endpoint)
-        if address.scheme not in ("http", "https") or not address.hostname or address.username or address.query:
+        if not is_plain_url(self.endpoint):
             raise InputError(
                 "--endpoint: expected a URL such as http://127.0.0.1:8000/v1; a key goes in OPENAI_API_KEY"
             )
@@ -87,8 +89,9 @@ class Chat:
                 while not failures and (ask := next(waiting, None)):
                     reply = self.patience.insist(lambda ask=ask: self._call(client, ask))  # type: ignore[misc]
                     with self._writing, database:
-                        row = (self._name(ask), json.dumps([reply.text, reply.fault]))
-                        database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
+                        row = (self._name(ask), json.dumps([reply.text, reply.fault, ask.max_tokens]))
+                        if reply.fault != _UNPAID:
+                            database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
                         found[ask] = reply
                         on_progress(len(found) - known, len(new))
             except Exception as error:
@@ -133,8 +136,10 @@ class Chat:
         except openai.APIStatusError as error:
             detail = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
             said = f"{self.endpoint}: answers {error.status_code}: {self._without_key(str(detail))[:300]}"
-            if error.code in _ABOUT_ONE_TEXT:
+            if error.code in _FILTERED:
                 return Reply("", "refused")
+            if error.status_code in (400, 413) and _TOO_LONG.search(str(error.body)):
+                return Reply("", _UNPAID)
             if error.status_code == 400 and "max_completion_tokens" in said and not reasoning:
                 self._for_reasoning_models = True
                 return self._call(client, ask)
@@ -164,7 +169,7 @@ class Chat:
         return text.replace(self._key, "***") if len(self._key) >= 12 else text
 
     def _name(self, ask: Ask) -> str:
-        asked = [self.endpoint, self.model, ask.messages, ask.max_tokens, ask.temperature, ask.turn]
+        asked = [self.endpoint, self.model, ask.messages, ask.temperature, ask.turn]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
     def _stored(self, asks: set[Ask]) -> dict[Ask, Reply]:
@@ -173,7 +178,11 @@ class Chat:
         with closing(self._open()) as database:
             query = "SELECT reply FROM replies WHERE name = ?"
             rows = {ask: database.execute(query, [self._name(ask)]).fetchone() for ask in asks}
-        return {ask: Reply(*json.loads(row[0])) for ask, row in rows.items() if row}
+        kept = ((ask, *json.loads(row[0])) for ask, row in rows.items() if row)
+        # Under a higher limit, only what the old one cut off is worth another call.
+        return {
+            ask: Reply(text, fault) for ask, text, fault, limit in kept if fault != "cut off" or ask.max_tokens <= limit
+        }
 
     def _open(self) -> sqlite3.Connection:
         make_folder(self._database.parent)

@@ -46,7 +46,7 @@ def _candidates(parsed: Any) -> Iterator[Span]:
     )
     yield from (span for span in names if span[0] > 0 or " " in parsed.text[: span[1]])
     yield from _runs(parsed, lambda token: token.like_num and token.lower_ != "one")
-    yield from _runs(parsed, lambda token: token.is_alpha and not token.is_stop, most=2)
+    yield from _runs(parsed, lambda token: token.text[0].isalpha() and not token.is_stop, most=2)
     # A script without spaces has no tokens here, but its loan words and compounds stand out.
     yield from reversed([run.span() for run in re.finditer("[\u30a1-\u30ff]{2,}|[\u3400-\u9fff]{2,4}", parsed.text)])
 

@@ -59,7 +59,10 @@ def read_split(reply: Reply, text: str) -> tuple[Span, ...] | str:
     offsets = [offset for offset, character in enumerate(text) if not character.isspace()]
     starts, count = set(), 0
     for line in filter(None, lines):
-        starts.add(offsets[count])
+        start = offsets[count]
+        if start and text[start - 1 : start + 1].isalnum():
+            return "drifted from the text"
+        starts.add(start)
         count += len(line)
     return spans_between(text, starts)
 

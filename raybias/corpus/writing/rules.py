@@ -1,5 +1,7 @@
 """What makes a question unfit for measuring recall."""
 
+import re
+
 from raybias.corpus.words import spaced, subjects, words
 
 _ARTICLES = {"a", "an", "the"}
@@ -17,9 +19,14 @@ def share_in(answer: str, sentence: str) -> float:
 
 def flaws(question: str, answer: str, sentence: str, title: str) -> dict[str, bool]:
     """The three conditions of Saito et al. 2025, and a fourth that a small model often breaks."""
-    names = [content_words(subject) for subject in subjects(title)]
+    # Also without a file's folders and a heading's number, which no question would repeat.
+    bare = [re.sub(r"^(.*/)?(\d[\d.]*[ _-])?", "", subject).replace("_", " ") for subject in subjects(title)]
+    names = [name for name in map(content_words, [title, *subjects(title), *bare]) if name] or [set()]
+    asked = content_words(question)
+    # Korean and others join a particle to a name.
+    asked |= {word[:end] for word in asked if not word.isascii() for end in range(2, len(word))}
     return {
-        "not about the subject": not any(name <= content_words(question) for name in names),
+        "not about the subject": not any(name <= asked for name in names),
         "not answered by its sentence": share_in(answer, sentence) < _FROM_THE_SENTENCE,
         "answered by the subject's name": content_words(answer) in names,
         "giving away its answer": spaced(answer) in spaced(question),

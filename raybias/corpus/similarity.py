@@ -32,4 +32,6 @@ def _model(name: str) -> Any:
     try:
         return SentenceTransformer(name)
     except Exception as error:  # the hub and transformers raise many types
-        raise InputError(f"--encoder {name}: cannot be loaded ({one_line(error)}); name another, or none") from None
+        raise InputError(
+            f"--encoder {name}: cannot be loaded ({one_line(error)}); an import can do with --encoder none"
+        ) from None

@@ -130,7 +130,7 @@ def test_flags_map_other_columns_and_outrank_the_usual_names(build, clean):
         ("q.csv", b'question,answer\nQ?,a\n"Open,b\nQ?,c\n', "q.csv:3: broken CSV: a quote is never closed"),
         ("q.csv", b"question,answer,\nWhere?,Lima, Peru\n", "q.csv:2: has 3 cells under a header of 2"),
         ("q.csv", b"question,A,B,answer\nQ?,x,y,\n", 'q.csv:2: "answer" is missing'),
-        ("q.csv", "question,answer\nГде?,индия\n".encode("cp1251"), "q.csv:2: is not valid UTF-8"),
+        ("q.csv", "question,answer\nx,индия\n".encode("cp1251"), "q.csv:2: is not valid UTF-8"),
         ("q.csv", b"question,answer\nQ?\n", 'q.csv:2: "answer" is missing'),
         ("q.csv", b"ask,gold\nQ?,a\n", 'q.csv:1: no header row names "question" and "answer"; map yours'),
         ("q.csv", b"question,answer\n", "q.csv: is empty"),

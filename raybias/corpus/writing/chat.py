@@ -178,10 +178,12 @@ class Chat:
         with closing(self._open()) as database:
             query = "SELECT reply FROM replies WHERE name = ?"
             rows = {ask: database.execute(query, [self._name(ask)]).fetchone() for ask in asks}
-        kept = ((ask, *json.loads(row[0])) for ask, row in rows.items() if row)
+        kept = ((ask, json.loads(row[0])) for ask, row in rows.items() if row)
         # Under a higher limit, only what the old one cut off is worth another call.
         return {
-            ask: Reply(text, fault) for ask, text, fault, limit in kept if fault != "cut off" or ask.max_tokens <= limit
+            ask: Reply(text, fault)
+            for ask, (text, fault, limit) in kept
+            if fault != "cut off" or ask.max_tokens <= limit
         }
 
     def _open(self) -> sqlite3.Connection:

@@ -1,5 +1,6 @@
 """Spreads the heavy stage of building a corpus over workers, with Ray Data."""
 
+import gc
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -31,11 +32,17 @@ def ray_map(work: Callable[[Any], Any], chunks: Sequence[Any], workers: int | No
     """Chunks and results pass through the driver, so no node needs to see its files."""
     import ray.data
 
+    if not chunks:
+        return
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars, context.execution_options.preserve_order = False, True
     blocks = ray.data.from_arrow_refs([ray.put(_block(chunk)) for chunk in chunks])
-    pool = ray.data.TaskPoolStrategy(size=workers)
-    results = blocks.map_batches(_apply, fn_args=(work,), batch_size=None, batch_format="pyarrow", compute=pool)
+    cpus = max(1, int(ray.cluster_resources().get("CPU", 0)))
+    # Actors, because each can have its next chunks queued. Between tasks, a worker waits for the driver.
+    pool = ray.data.ActorPoolStrategy(size=min(workers or cpus, cpus, len(chunks)), max_tasks_in_flight_per_actor=3)
+    results = blocks.map_batches(
+        _Worker, fn_constructor_args=(work,), batch_size=None, batch_format="pyarrow", compute=pool, num_cpus=1
+    )
     for block in results.iter_batches(batch_size=None, batch_format="pyarrow"):
         for result in _contents(block):
             if isinstance(result, InputError):
@@ -43,11 +50,18 @@ def ray_map(work: Callable[[Any], Any], chunks: Sequence[Any], workers: int | No
             yield result
 
 
-def _apply(block: pa.Table, work: Callable[[Any], Any]) -> pa.Table:
-    try:
-        return pa.concat_tables([_block(work(chunk)) for chunk in _contents(block)])
-    except InputError as error:  # Ray would wrap it in a traceback
-        return _block(error)
+class _Worker:
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        self._work = work
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        gc.disable()  # which would scan a chunk's many small records again and again as they pile up
+        try:
+            return pa.concat_tables([_block(self._work(chunk)) for chunk in _contents(block)])
+        except InputError as error:  # Ray would wrap it in a traceback
+            return _block(error)
+        finally:
+            gc.enable()
 
 
 def _block(value: Any) -> pa.Table:

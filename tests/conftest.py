@@ -19,6 +19,8 @@ for name in [name for name in os.environ if name.startswith(("AWS_", "RAYBIAS_ST
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.update(OFFLINE_ENVIRONMENT)
+# Slow tests run two at a time, and threads that spin while they wait would take the other one's core.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 
 @pytest.fixture(scope="session")

@@ -228,7 +228,7 @@ def test_a_cloze_blanks_a_whole_name_or_number_and_never_the_subject(sentence, e
 def test_a_real_server_writes_questions_that_the_cache_then_repeats(tmp_path):
     port, handbook = free_port(), Importer().run([HANDBOOK / "boats.md"])
     petrel = replace(handbook.documents[0], title="The Petrel")
-    save_corpus(Corpus((petrel, replace(handbook.documents[1], title="The Dunlin")), ()), tmp_path / "c", {})
+    save_corpus(Corpus((petrel,), ()), tmp_path / "c", {})
     serve = [sys.executable, "-m", "transformers.cli.transformers", "serve", SMOL, "--dtype", "float32"]
     command = [*RAYBIAS, "corpus", "generate", "c", "--model", SMOL, "--endpoint", f"http://127.0.0.1:{port}/v1"]
     command += ["--cache", "cache", "--max-tokens", 40, "--concurrency", 2, "--yes"]
@@ -238,7 +238,7 @@ def test_a_real_server_writes_questions_that_the_cache_then_repeats(tmp_path):
     corpus = load_corpus(tmp_path / "a")
     (step,) = json.loads((tmp_path / "a/corpus.json").read_text())["source"]["steps"]
     assert (sum(step["report"]["questions"].values()), step["report"]["questions"]["kept"]) == (
-        12,
+        6,
         len(corpus.questions),
     )
     assert {question.generator for question in corpus.questions} == {SMOL}

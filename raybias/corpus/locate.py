@@ -11,7 +11,7 @@ from raybias.corpus.words import spaced
 # Cosines, chosen on SQuAD's training articles for the default encoder.
 LEAST_SIMILARITY = 0.25  # of a sentence that does not hold the answer's text
 LEAST_LEAD = 0.02  # over the next sentence
-_UNQUOTED = (" ", "  ", " yes ", " no ", " true ", " false ")  # answers whose words say nothing of their place
+_UNQUOTED = ("  ", " yes ", " no ", " true ", " false ")  # answers whose words say nothing of their place
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,6 @@ class Patience:
     """Threads that share one all pause when a server tells any of them to."""
 
     def __init__(self) -> None:
-        self.retries = 0
         self._not_before = 0.0
         self._given_up = threading.Event()
 
@@ -53,7 +52,6 @@ class Patience:
     def _heed(self, state: RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
         assert isinstance(error, TryLater)
-        self.retries += 1
         if error.seconds is None:
             return BACK_OFF(state)
         if error.seconds > _LONGEST_WAIT:

@@ -3,6 +3,7 @@
 from raybias.corpus.people import generate
 from raybias.corpus.records import Corpus
 from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.words import CHARACTERS_PER_TOKEN
 from raybias.distributed import capacity as machines
 from raybias.distributed.cluster_file import read_cluster_file
 from raybias.distributed.sweeping import first_line, found_site
@@ -14,7 +15,7 @@ from raybias.reporting.terminal import Terminal
 from raybias.storage import Location
 from raybias.sweep import folder as layout
 from raybias.sweep.capacity import Capacity
-from raybias.sweep.lengths import CHARACTERS_PER_TOKEN, tokens_per_trial, typical_lengths
+from raybias.sweep.lengths import tokens_per_trial, typical_lengths
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request
 from raybias.sweep.settings import Range, SweepSettings, switch_of

@@ -8,11 +8,11 @@ import numpy as np
 from raybias.corpus.people import generate
 from raybias.corpus.records import Corpus
 from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.words import CHARACTERS_PER_TOKEN
 from raybias.recall.samples import Samples
 from raybias.recall.tokens import Tokens
 from raybias.sweep.settings import SweepSettings
 
-CHARACTERS_PER_TOKEN = 4
 _FRAME = 12  # tokens that a prompt's template adds
 _EXAMPLES = 2000
 

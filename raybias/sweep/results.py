@@ -39,9 +39,9 @@ def _highest(trials: Sequence[Trial]) -> str | None:
 def _entry(settings: SweepSettings, trial: Trial, out: Location, baseline: str | None) -> dict[str, Any]:
     own = settings.with_params(trial.params)
     outcome = {} if trial.score is None else TrialFolder.of(out, trial.name).read_outcome()
-    gain = None
+    on_test, gain = _on_test(out, trial.name) if outcome else [], None
     if outcome and baseline and baseline != trial.name:
-        gain = paired_gain((_on_test(out, trial.name), _on_test(out, baseline)))
+        gain = paired_gain((on_test, _on_test(out, baseline)))
     return {
         "name": trial.name,
         "recipe": trial.recipe,
@@ -59,7 +59,7 @@ def _entry(settings: SweepSettings, trial: Trial, out: Location, baseline: str |
         "val": outcome.get("val"),
         "test": outcome.get("test"),
         "test_gain": gain,
-        "test_by": score_by_origin(_on_test(out, trial.name)) if outcome else None,
+        "test_by": score_by_origin(on_test) if outcome else None,
     }
 
 

@@ -52,8 +52,8 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
     concurrent = min(slots // workers, resources.concurrent_trials or by_head, plan.search.most_concurrent)
     decided = plan.settings.with_params({"resources.device": "cuda" if cuda else "cpu", "resources.workers": workers})
     memory = worker_memory(plan, workers, cuda)
-    warnings = _shortfalls(memory, decided.resources, hosts, workers * concurrent) if memory else []
     room = (_gpu_memory(hosts) or math.inf) * resources.gpus_per_worker
+    warnings = _shortfalls(memory, room, decided.resources, hosts, workers * concurrent) if memory else []
     hopeless = bool(cuda and memory and memory.device > _HOPELESS * room and not resources.workers)
     return Sizing(replace(plan, settings=decided), concurrent, warnings, hopeless)
 
@@ -90,9 +90,8 @@ def _gpu_memory(hosts: list[Node]) -> float | None:
     return min((node.gpu_memory for node in hosts if node.gpu_memory), default=None)
 
 
-def _shortfalls(memory: Memory, resources: Resources, hosts: list[Node], all_workers: int) -> list[str]:
+def _shortfalls(memory: Memory, room: float, resources: Resources, hosts: list[Node], all_workers: int) -> list[str]:
     cuda, found = resources.device == "cuda", []
-    room = (_gpu_memory(hosts) or math.inf) * resources.gpus_per_worker
     if cuda and memory.device > room:
         more = "raise resources.gpus_per_worker" if resources.gpus_per_worker < 1 else "add GPUs"
         found.append(

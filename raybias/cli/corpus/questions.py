@@ -46,6 +46,7 @@ def generate(
     from raybias.corpus.splits import SplitShares
     from raybias.corpus.store import MANIFEST, load_corpus, read_manifest
     from raybias.corpus.writing.chat import Chat, default_cache
+    from raybias.corpus.writing.cloze import GENERATOR
     from raybias.corpus.writing.generating import KEPT, ModelWriter, write_clozes
     from raybias.distributed.data import spread
     from raybias.reporting.corpus_view import listed
@@ -82,7 +83,7 @@ def generate(
             hint = "; if replies were cut off, raise --max-tokens" * bool(model)
             raise RunError(f"no new question could be kept, so nothing is written{hint}")
         terminal.say()
-        step = {"generator": model or "cloze", "report": report, **shares.model_dump()}
+        step = {"generator": model or GENERATOR, "report": report, **shares.model_dump()}
         settings = {"language": splitter.language, "pipeline": splitter.pipeline}
         common.save_and_show(terminal, written, out, _after(known | settings, step))
 

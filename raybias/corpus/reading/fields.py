@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from raybias.corpus.reading.row import Row, field_name
+from raybias.corpus.reading.row import Placed, Row, field_name
 from raybias.corpus.records import Span, Split, join_sentences
 from raybias.errors import InputError
 
@@ -30,15 +30,7 @@ _SPLIT_NAMES: dict[str, Split] = {
 
 
 @dataclass(slots=True)
-class _Placed:
-    where: str
-
-    def error(self, cause: str) -> InputError:
-        return InputError(f"{self.where}: {cause}")
-
-
-@dataclass(slots=True)
-class DocumentRow(_Placed):
+class DocumentRow(Placed):
     id: str
     title: str
     text: str
@@ -50,7 +42,7 @@ class DocumentRow(_Placed):
 
 
 @dataclass(slots=True)
-class QuestionRow(_Placed):
+class QuestionRow(Placed):
     id: str | None
     document_id: str | None
     title: str | None

@@ -66,18 +66,18 @@ def _no_header(path: Path, columns: Columns, first: str) -> InputError:
 
 def _below_header(lines: Iterable[Line], columns: Columns, delimited: bool = False) -> Iterator[Row]:
     header: Sequence[Any] = ()
+    names: dict[int, str] = {}  # by column
     for where, cells in lines:
         filled = [n for n, cell in enumerate(cells) if cell is not None and (cell != "" and str(cell).strip())]
         if not header:
             header = cells if columns.found_in(cells) else ()
+            names = {n: name for n, name in enumerate(header) if _is_name(name)}
         elif filled and list(cells) != list(header):  # joined files repeat their header
-            width = 1 + max(n for n, name in enumerate(header) if _is_name(name))
+            width = 1 + max(names)
             if delimited and filled[-1] >= width:
                 raise InputError(f"{where}: has {filled[-1] + 1} cells under a header of {width}; quote its text")
             check_length(where, sum(len(str(cells[n])) for n in filled))
-            named = [
-                (name, _listed(cells[n]) if n in filled else None) for n, name in enumerate(header) if _is_name(name)
-            ]
+            named = [(name, _listed(cells[n]) if n in filled else None) for n, name in names.items()]
             try:
                 yield Row(where, fields_of(named))
             except ValueError as error:

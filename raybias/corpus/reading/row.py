@@ -19,13 +19,17 @@ class Unreadable:
     cause: str
 
 
-@dataclass(frozen=True)
-class Row:
+@dataclass(slots=True)
+class Placed:
     where: str  # "file:line"
-    fields: dict[str, Any]  # by `field_name`; numbers as the text that was typed
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.where}: {cause}")
+
+
+@dataclass(slots=True)
+class Row(Placed):
+    fields: dict[str, Any]  # by `field_name`; numbers as the text that was typed
 
     def get(self, *names: str) -> Any:
         """The first of these fields that is present and not null."""

@@ -15,11 +15,11 @@ from typing import Any
 
 from raybias.corpus.patience import Patience, TryLater
 from raybias.corpus.urls import is_plain_url
+from raybias.corpus.words import CHARACTERS_PER_TOKEN
 from raybias.errors import InputError, RunError
 from raybias.storage import make_folder
 
 _OPENAI = "https://api.openai.com/v1"
-_CHARACTERS_PER_TOKEN = 4
 _UNPAID = "too long for the model"
 _FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
 _TOO_LONG = re.compile(r"context[ _](length|size|window)", re.IGNORECASE)
@@ -73,7 +73,7 @@ class Chat:
         new = distinct - set(self._stored(distinct))
         characters = sum(len(said) for ask in new for _, said in ask.messages)
         return Estimate(
-            len(new), len(distinct) - len(new), characters // _CHARACTERS_PER_TOKEN, sum(a.max_tokens for a in new)
+            len(new), len(distinct) - len(new), characters // CHARACTERS_PER_TOKEN, sum(a.max_tokens for a in new)
         )
 
     def replies(self, asks: Sequence[Ask], on_progress: Callable[[int, int], None]) -> dict[Ask, Reply]:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import ray
@@ -34,17 +34,15 @@ def run_trials(run: SweepRun, concurrent: int, credentials: Any) -> None:
     with scratch_folder() as scratch:
 
         def trial(config: dict[str, Any]) -> None:
-            from ray.tune.integration.ray_train import TuneReportCallback
-
-            if failure := train_on_workers(config["job"], credentials, scratch, [TuneReportCallback()]):
-                tune.report({"failure": json.dumps(asdict(failure))})
+            for message in train_on_workers(config["job"], credentials, scratch):
+                tune.report(message)
 
         tuner = tune.Tuner(
             tune.with_resources(trial, tune.PlacementGroupFactory(_TRIAL_DRIVER)),
             tune_config=tune.TuneConfig(
                 search_alg=searcher, num_samples=-1, trial_dirname_creator=lambda trial: trial.trial_id
             ),
-            run_config=tune.RunConfig(name="tune", storage_path=str(scratch), verbose=0),
+            run_config=tune.RunConfig(name="tune", storage_path=str(scratch), verbose=0, callbacks=[_Clock(searcher)]),
         )
         try:
             tuner.fit()
@@ -70,10 +68,13 @@ class _SweepSearcher(Searcher):
         self._running: dict[str, _Launch] = {}
         self._drained = False
 
+    def tick(self) -> None:
+        with self._keeping_errors():
+            self._run.on_tick()
+
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         """Tune asks several times a second for as long as the answer is None."""
         with self._keeping_errors():
-            self._run.on_tick()
             if self._drained or len(self._running) >= self._concurrent:
                 return None
             job = self._run.next_job()
@@ -114,3 +115,13 @@ class _SweepSearcher(Searcher):
     def __getstate__(self) -> dict[str, Any]:
         # Tune pickles its searcher for a restore that we never use.
         return {}
+
+
+class _Clock(tune.Callback):
+    """Runs several times a second, even while a trial is pending and Tune asks the searcher nothing."""
+
+    def __init__(self, searcher: _SweepSearcher) -> None:
+        self._searcher = searcher
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self._searcher.tick()

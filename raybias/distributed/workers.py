@@ -3,7 +3,9 @@
 import json
 import os
 import uuid
-from dataclasses import dataclass
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,39 @@ import ray.train
 
 from raybias.distributed.credentials import adopt
 from raybias.distributed.failures import explain
+from raybias.storage import scratch_folder
 from raybias.sweep.job import Failure, Job
 
+_SECONDS_BETWEEN_LOOKS = 0.1
 
-def train_on_workers(job: Job, credentials: Any, scratch: Path, callbacks: list[Any]) -> Failure | None:
-    """Reports `placed`, with the id of the workers' placement group, and then each `report` as JSON."""
+
+def train_on_workers(job: Job, credentials: Any, storage: Path) -> Iterator[dict[str, str]]:
+    """Yields `placed`, with the id of the workers' placement group, then each `report` and any `failure` as JSON.
+
+    Reports come through a file, since Train's controller runs on this node. With `TuneReportCallback`,
+    Ray 2.61 deadlocks when a trial ends before the driver has taken its last report.
+    """
+    with scratch_folder() as folder, (folder / "reports").open("a+b") as reports:
+        fitting = ThreadPoolExecutor(1).submit(_fit, job, credentials, storage, _Spool(folder / "reports"))
+        ended, unread = False, b""
+        while not ended:
+            ended = bool(wait([fitting], _SECONDS_BETWEEN_LOOKS).done)
+            *lines, unread = (unread + reports.read()).split(b"\n")
+            yield from map(json.loads, lines)
+    if failure := fitting.result():
+        yield {"failure": json.dumps(asdict(failure))}
+
+
+class _Spool(ray.train.UserCallback):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def after_report(self, run_context: Any, metrics: list[dict[str, str]], checkpoint: Any) -> None:
+        with self._path.open("a") as file:
+            file.write(json.dumps(metrics[0]) + "\n")
+
+
+def _fit(job: Job, credentials: Any, storage: Path, spool: _Spool) -> Failure | None:
     from ray.train.torch import TorchTrainer
 
     # A report blocks its worker until the next poll, which by default is up to two seconds away.
@@ -29,8 +59,8 @@ def train_on_workers(job: Job, credentials: Any, scratch: Path, callbacks: list[
         # Ray Train silently resumes a run whose name it has seen. Our own checkpoints decide that.
         run_config=ray.train.RunConfig(
             name=f"{job.folder.path.name}-{uuid.uuid4().hex[:8]}",
-            storage_path=str(scratch),
-            callbacks=callbacks,
+            storage_path=str(storage),
+            callbacks=[spool],
         ),
     )
     try:

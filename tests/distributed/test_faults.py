@@ -59,7 +59,8 @@ def test_with_room_for_one_trial_the_next_starts_after_an_early_stop_and_diverge
 
 
 def test_a_sweep_whose_only_trial_runs_out_of_memory_exits_with_1_and_resumes_in_the_same_runs(start):
-    first = start("search.trials=1", extra={"SPY_EXHAUST_MEMORY": "1"}).wait()
+    # The last report and the failure then wait for the driver together.
+    first = start("search.trials=1", extra={"SPY_EXHAUST_MEMORY": "1", "SPY_SLOW_DRIVER": "1"}).wait()
     assert first.process.returncode == 1
     assert "01-ar failed: out of memory; lower training.micro_batch_size" in first.output
     assert "error: no recipe finished" in first.output

@@ -41,14 +41,15 @@ class Watched:
             )
         self.started = set()
 
-    def wait(self, until=lambda: False, timeout=900):
+    def wait(self, until=lambda: False, timeout=600):
         deadline = time.monotonic() + timeout
         while self.process.poll() is None and not until():
             with suppress(psutil.NoSuchProcess):
                 self.started |= set(psutil.Process(self.process.pid).children(recursive=True))
             if time.monotonic() > deadline:
                 self.process.terminate()
-                raise TimeoutError(self.output)
+                logs = (log.read_text(errors="replace")[-4000:] for log in self.folder.glob("runs/*/sweep.log"))
+                raise TimeoutError("\n".join([self.output, *logs]))
             time.sleep(0.3)
         self.survivors = [process for process in self.started if _alive(process)]
         return self

@@ -1,10 +1,12 @@
 """Loaded by every Python process of a test: Ray's metadata question is written down, and never sent.
 
-With SPY_EXHAUST_MEMORY, a worker that scores asks for more memory than any machine has.
+With SPY_EXHAUST_MEMORY, a worker that scores asks for more memory than any machine has. With SPY_SLOW_DRIVER, the
+driver hears nothing more from a trial that has started until the trial's workers have ended.
 """
 
 import os
 import sys
+import time
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -35,7 +37,27 @@ def exhaust_memory(module):
         module.predict = lambda *_: sys.modules["torch"].empty(2**50)
 
 
-PATCHES = {"ray._common.usage.usage_lib": watch, "raybias.recall.answering": exhaust_memory}
+def slow_driver(module):
+    def on_start(*_):
+        while "explained" not in Path(os.environ["SPY_LOG"]).read_text():
+            time.sleep(0.1)
+        time.sleep(1)
+
+    if os.environ.get("SPY_SLOW_DRIVER"):
+        module.SweepRun.on_start = on_start
+
+
+def note_failures(module):
+    explain = module.explain
+    module.explain = lambda error: (note("explained"), explain(error))[1]
+
+
+PATCHES = {
+    "ray._common.usage.usage_lib": watch,
+    "raybias.recall.answering": exhaust_memory,
+    "raybias.sweep.run": slow_driver,
+    "raybias.distributed.failures": note_failures,
+}
 
 
 class Finder:

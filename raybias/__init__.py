@@ -1,5 +1,23 @@
 """Measure a language model's bias by answer position, and search for the recipe that removes it.
 
-The public interface is the command line, its settings and the stored formats. In Python only
-`raybias.cli.main` is public; every other module may change between releases.
+The public interface is the command line, its settings and the stored formats. In Python only `Reader`, `Answer`,
+`InputError` and `raybias.cli.main` are public; every other name may change between releases.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from raybias.errors import InputError
+
+if TYPE_CHECKING:
+    from raybias.reader.answering import Answer
+    from raybias.reader.api import Reader
+
+__all__ = ["Answer", "InputError", "Reader"]
+
+
+def __getattr__(name: str) -> Any:
+    """The reader imports torch, which most commands do without."""
+    if name in __all__:
+        return getattr(import_module("raybias.reader.api"), name)
+    raise AttributeError(f"module 'raybias' has no attribute {name!r}")

@@ -177,6 +177,11 @@ def is_unfinished(folder: Location) -> bool:
     return (folder / _UNFINISHED).is_file()
 
 
+def check_unused(folder: Path) -> None:
+    if folder.is_file() or names_in(folder):
+        raise InputError(f"{folder}: already exists; choose another --out")
+
+
 def check_destination(path: Location, *, overwrite: bool, entries: set[str], marker: str) -> None:
     """Refuses a used folder. `overwrite` covers only a folder that holds nothing but our own `entries`."""
     if not path.exists():

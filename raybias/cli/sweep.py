@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
+from raybias.cli.corpus.common import AsJson
 from raybias.reporting.terminal import Terminal, quiet_terminal
 from raybias.storage import typed_location
 
 _PRESETS = (
     "laptop, smoke, gpu, synthlang, wiki2023, llama2-7b, llama2-13b, llama2-70b, llama3.1-8b, mistral-7b, zephyr-7b, "
+    "reader, reader-methods, bert-base, bert-large, roberta-base, roberta-large, spanbert-base, spanbert-large, "
     "or a YAML file. [default: gpu on a cluster with GPUs, else laptop]"
 )
 
@@ -66,9 +68,9 @@ def export(
 
 def pool(
     runs: Annotated[list[str], typer.Argument(metavar="DIR...", help="Sweeps that differ only in their seed.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Average AR, the best trial and its gain over sweeps, with intervals over seeds and documents."""
+    """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
     from raybias.reporting.leaderboard import show_pooled
     from raybias.sweep.results import pool_over_seeds
 

@@ -13,12 +13,13 @@ SMALL_GROUP = 30
 
 def warnings_about(corpus: Corpus) -> list[str]:
     documents, questions = corpus.documents, corpus.questions
+    extractive = corpus.extractive  # its questions come with their paragraphs, which share their article's title
     causes = {
         "document(s) repeat an earlier one's text, which may put a test fact into train": _repeats(
             (spaced(d.text), d.id) for d in documents
         ),
         "document(s) share an earlier one's title, so a question cannot say which it means": _repeats(
-            (spaced(d.title), d.title) for d in documents
+            (spaced(d.title), d.title) for d in documents if not extractive
         ),
         'question(s) have their answer in another sentence than their "index" says, which counts from 0': _elsewhere(
             corpus
@@ -64,7 +65,7 @@ def _small_groups(corpus: Corpus) -> list[str]:
         small = [
             f"{n} at {group}" for group in corpus.summary()["by_position"] if (n := counts[split, group]) < SMALL_GROUP
         ]
-        if small:
+        if small and (corpus.questions_in(split) or not corpus.extractive):
             found.append(
                 f"too few {split} questions to read a position's score: {', '.join(small)}; {SMALL_GROUP} would do"
             )

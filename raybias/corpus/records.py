@@ -10,6 +10,7 @@ Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 Span = tuple[int, int]
 
+NO_ANSWER = ("",)  # the answers of an unanswerable question
 UNDER = " \u203a "  # in a passage's title, between its file and its headings
 
 
@@ -27,6 +28,10 @@ class Document:
     def sentences(self) -> list[str]:
         return [self.text[start:end] for start, end in self.spans]
 
+    def position_at(self, offset: int) -> int:
+        """The number, from 1, of the sentence that holds or follows this character."""
+        return min(len(self.spans), 1 + sum(end <= offset for _, end in self.spans))
+
 
 @dataclass(frozen=True, slots=True)
 class Question:
@@ -35,9 +40,14 @@ class Question:
     text: str
     answers: tuple[str, ...]  # the first is trained on; the best match is scored
     position: int | None  # the sentence that holds the answer, from 1; None when unlocated
-    located_by: str | None  # "given", "answer_text", "similarity" or "generator"
+    located_by: str | None  # "given", "answer_text", "similarity", "generator", "offset" or "repaired"
     split: Split
     generator: str | None = None  # what wrote it; None: it came with the user's files
+    span: Span | None = None  # of the first answer in its document's text, where a SQuAD-style file gave it
+
+    @property
+    def answerable(self) -> bool:
+        return self.answers != NO_ANSWER
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,10 @@ class Corpus:
     @property
     def fingerprint(self) -> str:
         return str(self._summary["fingerprint"])
+
+    @property
+    def extractive(self) -> bool:
+        return any(question.span for question in self.questions)
 
     def questions_in(self, split: Split) -> list[Question]:
         return [question for question in self.questions if question.split == split]

@@ -42,6 +42,7 @@ SCHEMAS = {
             "located_by": pa.string(),
             "split": pa.string(),
             "generator": pa.string(),
+            "span": pa.list_(pa.int32()),
         }
     ),
 }
@@ -101,7 +102,10 @@ def load_corpus(folder: Location) -> Corpus:
             Document(spans=tuple(map(tuple, row.pop("spans"))), paraphrases=tuple(row.pop("paraphrases") or ()), **row)
             for row in _rows(local, "documents")
         )
-        questions = tuple(Question(answers=tuple(row.pop("answers")), **row) for row in _rows(local, "questions"))
+        questions = tuple(
+            Question(answers=tuple(row.pop("answers")), span=tuple(row.pop("span") or ()) or None, **row)
+            for row in _rows(local, "questions")
+        )
     corpus = Corpus(documents, questions, bool(manifest.get("synthetic")))
     if corpus.fingerprint != manifest.get("fingerprint"):
         raise InputError(f"{folder}: its files do not match the fingerprint in {MANIFEST}; build it again")

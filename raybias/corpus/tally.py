@@ -24,6 +24,7 @@ class Tally:
     lengths: Counter[int] = field(default_factory=Counter)  # documents by their number of sentences
     questions: Counter[tuple[str, int | None, str | None, str | None]] = field(default_factory=Counter)
     without_document: int = 0
+    unanswerable: int = 0
     paraphrases: int = 0
     digest: int = 0  # of all that training and scoring depend on; each row's holds its number
 
@@ -39,7 +40,8 @@ class Tally:
         for number, q in enumerate(questions, first):
             self.questions[q.split, q.position, q.located_by, q.generator] += 1
             self.without_document += q.document_id is None
-            self.digest += _hashed(number, q.id, q.document_id, q.text, q.answers, q.position, q.split)
+            self.digest += _hashed(number, q.id, q.document_id, q.text, q.answers, q.position, q.split, *q.span or ())
+            self.unanswerable += not q.answerable
         return self
 
     def add(self, other: Self) -> None:
@@ -56,10 +58,12 @@ class Tally:
             "documents": self.documents.total(),
             "sentences": sum(length * count for length, count in self.lengths.items()),
             "questions": self.questions.total(),
-            "unlocated": unlocated,
+            "unlocated": unlocated - self.unanswerable,
+            "unanswerable": self.unanswerable,
             "without_document": self.without_document,
             "paraphrases": self.paraphrases,
             "by_position": dict(groups),
+            "skew": self._skew(),
             "by_length": {str(length): self.lengths[length] for length in sorted(self.lengths)},
             "by_split": {s: {"documents": self.documents[s], "questions": splits[s]} for s in ("train", "val", "test")},
             "by_located_by": {name: located_by[name] for name in sorted(filter(None, located_by))},
@@ -67,6 +71,17 @@ class Tally:
             "synthetic": synthetic,
             "fingerprint": f"{_hashed(synthetic, self.digest):064x}"[:16],
         }
+
+    def _skew(self) -> dict[str, float] | None:
+        """The percentage of located training questions on a first sentence, and of sentences that are first."""
+        located = Counter[bool]()
+        for (split, position, _, _), count in self.questions.items():
+            if split == "train" and position:
+                located[position == 1] += count
+        sentences = sum(length * count for length, count in self.lengths.items())
+        if not (located and sentences):
+            return None
+        return {"first": 100 * located[True] / located.total(), "even": 100 * self.lengths.total() / sentences}
 
     def _questions_by(self, part: int) -> Counter[Any]:
         counts: Counter[Any] = Counter()

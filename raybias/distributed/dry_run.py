@@ -18,7 +18,7 @@ from raybias.sweep.capacity import Capacity
 from raybias.sweep.lengths import tokens_per_trial, typical_lengths
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request
-from raybias.sweep.settings import Range, SweepSettings, switch_of
+from raybias.sweep.settings import Range, SweepSettings, serves, switch_of
 from raybias.sweep.sizing import fit, worker_memory
 from raybias.training.memory import GIB
 
@@ -39,7 +39,9 @@ def show_plan(terminal: Terminal, request: Request) -> None:
     unchecked = [*plan.unchecked, "the model's weights", "the tracking store"]
 
     corpus = generate(plan.corpus) if isinstance(plan.corpus, SynthLang) else plan.corpus
-    tokenized, notes = plan.tokenize(corpus) if isinstance(corpus, Corpus) else ({}, plan.notes)
+    recall = settings.task == "recall"
+    tokenized, notes = plan.tokenize(corpus) if isinstance(corpus, Corpus) and recall else ({}, plan.notes)
+    unchecked += [] if recall else ["the decontextualizer"]
     if isinstance(corpus, Corpus):
         terminal.say(f"Corpus: {corpus_line(corpus.summary())}")
     for note in notes:
@@ -51,7 +53,7 @@ def show_plan(terminal: Terminal, request: Request) -> None:
     plan = _show_fit(terminal, plan, capacity, workers, unchecked)
     if earlier:
         layout.check_unchanged(out, earlier, layout.describe(plan))
-    _show_settings(terminal, plan.settings, out, remote=bool(request.cluster))
+    _show_settings(terminal, plan.trial({}), out, remote=bool(request.cluster))
     terminal.say("\nNot checked", "bold")
     for what in unchecked:
         terminal.say(f"  {what}")
@@ -60,11 +62,11 @@ def show_plan(terminal: Terminal, request: Request) -> None:
 def _show_trials(terminal: Terminal, plan: Plan) -> None:
     search, settings = plan.search, plan.settings
     terminal.say(f"\n{search.trials} trials, judged by val {settings.search.objective}", "bold")
-    plain = settings.with_params(search.fixed[0].params).of_trial()
+    plain = plan.trial(search.fixed[0].params).of_trial()
     for number, proposal in enumerate(search.fixed, start=1):
-        trial = settings.with_params(proposal.params)
+        trial = plan.trial(proposal.params)
         changed = [f"{k}={_typed(v)}" for k, v in trial.of_trial().items() if k not in plain or plain[k] != v]
-        terminal.say(f"  {number:02d}-{trial.recipe.name} ({proposal.chosen_by}) {' '.join(changed)}".rstrip())
+        terminal.say(f"  {number:02d}-{trial.recipe_name} ({proposal.chosen_by}) {' '.join(changed)}".rstrip())
     if sampled := search.trials - len(search.fixed):
         terminal.say(f"  {sampled} more from Optuna: at random until {search.random_start} have finished, then by TPE")
         for key, dimension in settings.search.space.items():
@@ -77,11 +79,12 @@ def _show_trials(terminal: Terminal, plan: Plan) -> None:
 
 
 def _show_tokens(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -> None:
-    plain = plan.settings.with_params(plan.search.fixed[0].params)
+    plain = plan.trial(plan.search.fixed[0].params)
     tokens = tokenized.get(plan.tokens_name(plain)) if plain.model in plan.sources else None
     known = tokens or typical_lengths(plan.corpus)
     how = "" if tokens else f", at {CHARACTERS_PER_TOKEN} characters each" if known else ", if every sample is full"
-    terminal.say(f"Tokens per trial: about {float(f'{tokens_per_trial(plain, known):.2g}'):,.0f} for AR{how}")
+    name = "the biased reader" if plain.task == "reader" else "AR"
+    terminal.say(f"Tokens per trial: about {float(f'{tokens_per_trial(plain, known):.2g}'):,.0f} for {name}{how}")
 
 
 def _show_fit(
@@ -120,7 +123,7 @@ def _show_fit(
 def _show_settings(terminal: Terminal, settings: SweepSettings, out: Location, remote: bool) -> None:
     terminal.say("\nSettings", "bold")
     for key, value in settings.flat().items():
-        unused = settings.corpus and key.startswith("synthlang")
+        unused = (settings.corpus and key.startswith("synthlang")) or not serves(key, settings.task)
         if not (unused or key in ("search.space", "search.start_with")):
             terminal.say(f"  {key}={_typed(value)}")
     store = "the head's" if remote and not settings.tracking.uri else resolve_uri(settings.tracking.uri)

@@ -154,9 +154,9 @@ def _prepare_folder(plan: Plan, out: Location, machine: str, store: str) -> None
             assert isinstance(plan.corpus, Corpus)
             corpus = plan.corpus
             save_corpus(corpus, scratch / layout.CORPUS, {"copy_of": plan.settings.corpus})
-        tokenized, notes = plan.tokenize(corpus)
-        for name, tokens in tokenized.items():
-            tokens.save(scratch / layout.TOKENS / name)
+        prepared, notes = plan.prepare(corpus)
+        for name, inputs in prepared.items():
+            inputs.save(scratch / layout.TOKENS / name)
         identity = {"id": uuid.uuid4().hex, "name": out.resolve().name, "started": time.time(), "seconds": 0.0}
         facts = {"machine": machine, "corpus": corpus.summary(), "notes": notes, "store": without_secrets(store)}
         code = {"version": code_version(), "commit": git_commit()}

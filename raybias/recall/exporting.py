@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from raybias.recall.hub import ModelSource
+from raybias.hub import ModelSource
 from raybias.training.engines import saved_weights
 
 

@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
-import numpy as np
+from raybias.training.order import item_at
 
 Kind = Literal["document", "question"]
 
@@ -14,8 +13,6 @@ _UNION, _DOCUMENTS, _QUESTIONS = 1, 2, 3
 
 @dataclass(frozen=True)
 class Mixture:
-    """Passes over the data in a new order each time, so nothing is seen twice before all is seen once."""
-
     documents: int
     questions: int
     batch_size: int
@@ -35,10 +32,4 @@ class Mixture:
         return "document", self._item(_DOCUMENTS, self.documents, before - questions_before + slot - questions_now)
 
     def _item(self, pool: int, size: int, visit: int) -> int:
-        epoch, place = divmod(visit, size)
-        return int(_order(self.seed, pool, epoch, size)[place])
-
-
-@lru_cache(maxsize=8)
-def _order(seed: int, pool: int, epoch: int, size: int) -> np.ndarray:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(pool, epoch))).permutation(size)
+        return item_at(self.seed, pool, size, visit)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from raybias.errors import InputError
-from raybias.recall.hub import ModelSource
+from raybias.hub import ModelSource
 from raybias.recall.probes import drops_attention, isolates_packed_samples
 from raybias.training.settings import Training
 
@@ -52,20 +52,10 @@ def load_model(
     from transformers import AutoModelForCausalLM
 
     training = training or Training()
-    files = source.fetch_weights()
-    lm, loading = AutoModelForCausalLM.from_pretrained(
-        source.name,
-        revision=source.revision,
-        config=source.config(attention_dropout),
-        dtype=_stored_dtype(files) if training.zero_stage == 3 else torch.float32,
-        output_loading_info=True,
-    )
-    if missing := sorted(loading["missing_keys"]):
-        raise InputError(f"model {source.name}: its files lack {len(missing)} weights, such as {missing[0]}")
+    dtype = _stored_dtype(source.fetch_weights()) if training.zero_stage == 3 else torch.float32
+    lm = source.load(AutoModelForCausalLM, config=source.config(attention_dropout), dtype=dtype)
     if training.activation_checkpointing:
-        if not lm.supports_gradient_checkpointing:
-            raise InputError(f"model {source.name}: cannot honour training.activation_checkpointing")
-        lm.activation_checkpointing_enable({"use_reentrant": False})
+        source.checkpoint_activations(lm)
     if vocabulary is not None:
         _cut_vocabulary(lm, torch.tensor(vocabulary, dtype=torch.long))
     return CausalModel(lm, attention_dropout).train()

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from raybias.recall.hub import ModelSource
+from raybias.hub import ModelSource
 from raybias.training.memory import ModelSize
 
 # The presets' models, so that a dry run can size them with no download and no token. By name, because a
@@ -19,19 +19,19 @@ PRESET_MODELS = {
 }
 
 
-def model_size(name: str, source: ModelSource | None) -> ModelSize | None:
+def model_size(name: str, source: ModelSource | None, causal: bool = True) -> ModelSize | None:
     """None for a model that is neither a preset's nor downloaded."""
-    return PRESET_MODELS.get(name) or (measure(source) if source else None)
+    return PRESET_MODELS.get(name) or (measure(source, causal) if source else None)
 
 
 @cache
-def measure(source: ModelSource) -> ModelSize:
+def measure(source: ModelSource, causal: bool = True) -> ModelSize:
     import torch
-    from transformers import AutoModelForCausalLM
+    from transformers import AutoModel, AutoModelForCausalLM
 
     config = source.config()
     with torch.device("meta"):
-        lm = AutoModelForCausalLM.from_config(config)
+        lm = (AutoModelForCausalLM if causal else AutoModel).from_config(config)
     vocabulary, hidden = lm.get_input_embeddings().weight.shape
     layers = getattr(config.get_text_config(), "num_hidden_layers", 1)
-    return ModelSize(sum(weight.numel() for weight in lm.parameters()), hidden, layers, vocabulary)
+    return ModelSize(sum(weight.numel() for weight in lm.parameters()), hidden, layers, vocabulary if causal else 0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from raybias.recall.hub import ModelSource
+from raybias.hub import ModelSource
 from raybias.recall.model import CausalModel, load_model
 from raybias.recall.packing import Packed, pack
 from raybias.recall.samples import Samples

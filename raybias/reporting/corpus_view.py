@@ -40,7 +40,13 @@ def show_summary(terminal: Terminal, summary: Mapping[str, Any]) -> None:
     _histogram(terminal, "Documents by their number of sentences", lengths)
     if summary["questions"]:
         counts = summary["by_position"] | {"unlocated": summary["unlocated"]}
+        counts |= {"no answer": summary["unanswerable"]} if summary.get("unanswerable") else {}
         _histogram(terminal, "Questions by the position of their answer", counts)
+    if skew := summary.get("skew"):
+        terminal.say(
+            f"\nSkew: {skew['first']:.1f}% of located train answers are in a first sentence, "
+            f"and {skew['even']:.1f}% of sentences are first"
+        )
 
 
 def show_corpus(terminal: Terminal, corpus: Corpus) -> None:

@@ -3,16 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rich import box
 from rich.table import Table
 
+from raybias.reporting.reader_tables import show_reader_tables
+from raybias.reporting.tables import empty_table, interval, number
 from raybias.reporting.terminal import Terminal, printable
-from raybias.scoring.by_position import Scores
+from raybias.scoring.by_position import Scores, rows_of
 
 Results = Mapping[str, Any]
 TrialEntry = Mapping[str, Any]
 
-_SWITCHES = ("recipe.dar", "recipe.shuffle", "recipe.dropout")  # already in a trial's name
+_IN_THE_NAME = ("recipe.dar", "recipe.shuffle", "recipe.dropout", "reader.method", "reader.context", "reader.force")
+
+
+def baseline_name(results: Results) -> str:
+    return "biased" if results.get("task") == "reader" else "AR"
 
 
 def ranked(results: Results) -> list[TrialEntry]:
@@ -22,13 +27,19 @@ def ranked(results: Results) -> list[TrialEntry]:
 
 
 def distinguishing(trial: TrialEntry, results: Results) -> list[str]:
-    """The settings that set a trial apart from the sweep's first, which is plain AR."""
+    """The settings that set a trial apart from the sweep's first, which is the baseline."""
     first = results["trials"][0]["settings"]
     return [
         f"{key.split('.')[-1]}={value}"
         for key, value in trial["settings"].items()
-        if key not in _SWITCHES and (key not in first or first[key] != value)
+        if key not in _IN_THE_NAME and not _is_derived(key, trial)
+        if key not in first or first[key] != value
+        if not key.startswith("reader.") or len({t["settings"].get(key, value) for t in results["trials"]}) > 1
     ]
+
+
+def _is_derived(key: str, trial: TrialEntry) -> bool:
+    return key == "training.steps" and bool(trial["settings"].get("reader.epochs"))
 
 
 def show_leaderboard(terminal: Terminal, results: Results) -> None:
@@ -42,6 +53,9 @@ def show_leaderboard(terminal: Terminal, results: Results) -> None:
         terminal.say("Gain is in the mean, paired by question. Its 95% interval resamples documents, on one seed.")
         if others := _varied_beside_recipes(trials):
             terminal.say(f"Trials also differ in {', '.join(others)}, so a gain may not be the recipe's.")
+        if results.get("task") == "reader":
+            scored = [trial for trial in results["trials"] if trial["val"]]
+            show_reader_tables(terminal, [(" ".join([t["name"], *distinguishing(t, results)]), t) for t in scored])
         _show_origins(terminal, [trial for trial in trials if trial["name"] in (results["best"], results["baseline"])])
     for trial in results["trials"]:
         if trial["status"] == "failed":
@@ -62,7 +76,8 @@ def leaderboard_rows(results: Results) -> list[dict[str, Any]]:
         figures = {f"val {results['objective']}": val.get(results["objective"])}
         figures |= {f"test EM at {position}": by_position.get(position) for position in positions}
         figures |= {f"test {name}": test.get(name) for name in ("em_mean", "em_gap", "f1_mean")}
-        figures |= {f"gain over AR{end.replace('_', ', ')}": gain.get(f"em_mean{end}") for end in ("", "_low", "_high")}
+        over = f"gain over {baseline_name(results)}"
+        figures |= {f"{over}{end.replace('_', ', ')}": gain.get(f"em_mean{end}") for end in ("", "_low", "_high")}
         rows.append(
             {"trial": trial["name"], "settings": ", ".join(distinguishing(trial, results))}
             | {name: None if value is None else round(value, 1) for name, value in figures.items()}
@@ -74,29 +89,28 @@ def leaderboard_rows(results: Results) -> list[dict[str, Any]]:
 def show_pooled(terminal: Terminal, rows: Mapping[str, Scores]) -> None:
     first = next(iter(rows.values()))
     terminal.say(f"Test EM by answer position, as the mean over {first['seeds']} seed(s)", "bold")
-    table = _empty_table([*(row["position"] for row in first["by_position"]), "mean [95%]", "gap [95%]"])
+    table = empty_table([*(row["position"] for row in first["by_position"]), "mean [95%]", "gap [95%]"])
     for name, scores in rows.items():
-        by_position = [_number(row["em"]) for row in scores["by_position"]]
-        table.add_row(name, *by_position, _interval(scores, "em_mean"), _interval(scores, "em_gap"))
+        by_position = [number(row["em"]) for row in scores["by_position"]]
+        table.add_row(name, *by_position, interval(scores, "em_mean"), interval(scores, "em_gap"))
     terminal.show(table)
 
 
 def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table:
-    def groups(scores: Scores) -> list[dict[str, Any]]:
-        return [*scores["by_position"], *filter(None, [scores["unlocated"]])]
-
-    counted = groups(trials[0]["test"])
-    table = _empty_table(["val", *(row["position"] for row in counted), "mean", "gap", "gain over AR"])
+    counted = rows_of(trials[0]["test"])
+    table = empty_table(
+        ["val", *(row["position"] for row in counted), "mean", "gap", f"gain over {baseline_name(results)}"]
+    )
     for trial in trials:
         test, gain = trial["test"], trial["test_gain"]
         stopped = [f"stopped at step {trial['steps']}"] if trial["status"] == "stopped" else []
         table.add_row(
             printable("\n  ".join([trial["name"], *distinguishing(trial, results), *stopped])),
-            _number(trial["val"][results["objective"]]),
-            *(f"{row[metric]:.0f}" for row in groups(test)),
-            _number(test[f"{metric}_mean"]),
-            _number(test[f"{metric}_gap"]),
-            _interval(gain, f"{metric}_mean", "+") if gain else "baseline" * (trial["name"] == results["baseline"]),
+            number(trial["val"][results["objective"]]),
+            *(f"{row[metric]:.0f}" for row in rows_of(test)),
+            number(test[f"{metric}_mean"]),
+            number(test[f"{metric}_gap"]),
+            interval(gain, f"{metric}_mean", "+") if gain else "baseline" * (trial["name"] == results["baseline"]),
             style="bold" if trial["name"] == results["best"] else None,
         )
     table.add_row("test questions", "", *(str(row["n"]) for row in counted), style="dim")
@@ -107,12 +121,12 @@ def _show_origins(terminal: Terminal, trials: Sequence[TrialEntry]) -> None:
     for name, heading in {"located_by": "how the answer was located", "generator": "what wrote the question"}.items():
         if trials and name in trials[0]["test_by"]:
             groups = [row["position"] for row in trials[0]["test"]["by_position"]]
-            table = _empty_table(["questions", *groups, "overall [95%]"])
+            table = empty_table(["questions", *groups, "overall [95%]"])
             for trial in trials:
                 for kind, scores in trial["test_by"][name].items():
                     ems = {row["position"]: f"{row['em']:.0f}" for row in scores["by_position"]}
                     cells = [str(scores["n"]), *(ems.get(group, "-") for group in groups)]
-                    table.add_row(printable(f"{trial['name']}, {kind}"), *cells, _interval(scores, "em_overall"))
+                    table.add_row(printable(f"{trial['name']}, {kind}"), *cells, interval(scores, "em_overall"))
             terminal.say(f"\nTest EM by {heading}", "bold")
             terminal.show(table)
 
@@ -121,15 +135,9 @@ def _varied_beside_recipes(trials: Sequence[TrialEntry]) -> list[str]:
     return [
         key
         for key, value in trials[0]["settings"].items()
-        if not key.startswith("recipe.") and any(trial["settings"][key] != value for trial in trials)
+        if not (key.startswith("recipe.") or key == "reader.method" or _is_derived(key, trials[0]))
+        and any(trial["settings"].get(key, value) != value for trial in trials)
     ]
-
-
-def _empty_table(columns: Sequence[str]) -> Table:
-    table = Table("", box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
-    for column in columns:
-        table.add_column(column, justify="right", no_wrap=True)
-    return table
 
 
 def _verdict(results: Results, trials: Sequence[TrialEntry]) -> list[str]:
@@ -145,13 +153,3 @@ def _verdict(results: Results, trials: Sequence[TrialEntry]) -> list[str]:
     elif len(trials) > 1 and trials[1]["val"][objective] == best["val"][objective]:
         lines.append(f"It ties on val with {trials[1]['name']}.")
     return lines
-
-
-def _number(value: float | None, sign: str = "") -> str:
-    return "-" if value is None else f"{value:{sign}.1f}"
-
-
-def _interval(scores: Scores, name: str, sign: str = "") -> str:
-    if scores[name] is None:
-        return "-"
-    return f"{_number(scores[name], sign)} [{scores[f'{name}_low']:.1f}, {scores[f'{name}_high']:.1f}]"

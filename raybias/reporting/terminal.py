@@ -36,8 +36,9 @@ class Terminal:
 
 
 class QuietTerminal(Terminal):
-    def __init__(self, file: IO[str], log: IO[bytes]) -> None:
+    def __init__(self, file: IO[str], errors: IO[str], log: IO[bytes]) -> None:
         super().__init__(file)
+        self.errors = Terminal(errors)
         self._log = log
 
     @contextmanager
@@ -65,12 +66,12 @@ def quiet_terminal() -> Iterator[QuietTerminal]:
     encoding = sys.stdout.encoding
     with (
         os.fdopen(os.dup(1), "w", encoding=encoding, errors="replace") as output,
-        os.fdopen(os.dup(2), "wb") as errors,
+        os.fdopen(os.dup(2), "w", encoding=encoding, errors="replace") as errors,
         tempfile.TemporaryFile() as log,
     ):
         _point_output_at(log.fileno(), log.fileno())
         try:
-            yield QuietTerminal(output, log)
+            yield QuietTerminal(output, errors, log)
         finally:
             _point_output_at(output.fileno(), errors.fileno())
 

@@ -3,7 +3,7 @@
 Questions about one document rise and fall together, so the document is what is resampled.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ import numpy as np
 from raybias.scoring.predictions import Prediction
 
 RESAMPLES = 2000
+WITHOUT_POSITION = ("unlocated", "unanswerable")
+SUMMARIES = ("overall", "mean", "worst", "gap", "first", "later")
 _BLOCK = 100  # resamples held in memory at once
 
 
@@ -26,7 +28,7 @@ def groups_of(predictions: Sequence[Prediction]) -> list[str]:
 
 
 def estimate(runs: Sequence[tuple[Sequence[Prediction], Sequence[float]]]) -> dict[str, Estimate]:
-    """Each group's mean of the values, and `unlocated`, `overall`, `mean`, `worst` and `gap`.
+    """Each group's mean of the values, those of the questions without one, and the summaries.
 
     A run is one seed's questions with a value for each. Seeds weigh equally, and are resampled too.
     """
@@ -40,8 +42,7 @@ def estimate(runs: Sequence[tuple[Sequence[Prediction], Sequence[float]]]) -> di
         sums, counts = _by_document(predictions, values, groups)
         points.append(_statistics(sums.sum(0, keepdims=True), counts.sum(0, keepdims=True), groups)[0])
         blocks = []
-        for _ in range(RESAMPLES // _BLOCK):
-            weights = rng.multinomial(len(sums), np.full(len(sums), 1 / len(sums)), _BLOCK).astype(float)
+        for weights in _weights(rng, len(sums)):
             blocks.append(_statistics(weights @ sums, weights @ counts, groups))
         draws.append(np.concatenate(blocks))
     stacked = np.stack(draws)  # (seeds, resamples, statistics)
@@ -49,32 +50,57 @@ def estimate(runs: Sequence[tuple[Sequence[Prediction], Sequence[float]]]) -> di
         rng, shape = np.random.default_rng(len(runs)), stacked.shape[:2]
         resamples = np.arange(RESAMPLES) if len(set(corpora)) < len(runs) else rng.integers(RESAMPLES, size=shape)
         stacked = stacked[rng.integers(len(runs), size=shape), resamples]
-    names = [*groups, "unlocated", "overall", "mean", "worst", "gap"]
+    names = [*groups, *WITHOUT_POSITION, *SUMMARIES]
     columns = zip(names, _mean_of_known(np.stack(points), 0), _mean_of_known(stacked, 0).T, strict=True)
     return {name: _with_interval(value, column) for name, value, column in columns}
+
+
+def share_of_gap(run: Sequence[Prediction], floor: Sequence[Prediction], ceiling: Sequence[Prediction]) -> Estimate:
+    """The percentage of the later-sentence F1 between two runs that a third recovers, on the same questions."""
+    groups = groups_of(run)
+    later = [number for number, group in enumerate(groups) if group != "1"]
+    ours, low, high = (
+        _by_document(run, [p.f1 for p in scored], groups)[0][:, later].sum(1) for scored in (run, floor, ceiling)
+    )
+    weights = np.concatenate([np.ones((1, len(ours))), *_weights(np.random.default_rng(0), len(ours))])
+    gaps = weights @ (high - low)
+    # A share of a gap that may be nothing could be anything.
+    if np.percentile(gaps, 2.5) <= 0:
+        return Estimate(None, None, None)
+    shares = np.divide(100 * weights @ (ours - low), gaps, out=np.full(len(gaps), np.nan), where=gaps > 0)
+    return _with_interval(shares[0], shares[1:])
+
+
+def _weights(rng: np.random.Generator, documents: int) -> Iterator[np.ndarray]:
+    for _ in range(RESAMPLES // _BLOCK):
+        yield rng.multinomial(documents, np.full(documents, 1 / documents), _BLOCK).astype(float)
 
 
 def _by_document(
     predictions: Sequence[Prediction], values: Sequence[float], groups: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sums and counts, each (documents, groups + 1); the last column holds the unlocated."""
+    """Sums and counts, each (documents, groups + 2); the last columns hold those without a position."""
     documents = [f"document {p.document_id}" if p.document_id else f"question {p.id}" for p in predictions]
     _, rows = np.unique(documents, return_inverse=True)
-    columns = np.array([groups.index(p.group) if p.group else len(groups) for p in predictions])
-    sums, counts = np.zeros((2, rows.max() + 1, len(groups) + 1))
+    columns = np.array([[*groups, *WITHOUT_POSITION].index(p.row) for p in predictions])
+    sums, counts = np.zeros((2, rows.max() + 1, len(groups) + len(WITHOUT_POSITION)))
     np.add.at(sums, (rows, columns), values)
     np.add.at(counts, (rows, columns), 1)
     return sums, counts
 
 
 def _statistics(sums: np.ndarray, counts: np.ndarray, groups: list[str]) -> np.ndarray:
-    """(resamples, groups + 1) to (resamples, groups + 5), with NaN where a resample has no such question."""
+    """(resamples, rows) to (resamples, rows + summaries), with NaN where a resample has no such question."""
     means = np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
-    located = means[:, :-1]
+    located = means[:, : len(groups)]
     unknown = np.full(len(sums), np.nan)
     worst = np.fmin.reduce(located, axis=1) if groups else unknown
-    gap = located[:, 0] - _mean_of_known(located[:, 1:], 1) if groups[:1] == ["1"] else unknown
-    return np.column_stack([means, sums.sum(1) / counts.sum(1), _mean_of_known(located, 1), worst, gap])
+    firsts = groups.count("1")
+    first = located[:, 0] if firsts else unknown
+    later_sums, later_counts = (values[:, firsts : len(groups)].sum(1) for values in (sums, counts))
+    later = np.divide(later_sums, later_counts, out=unknown.copy(), where=later_counts > 0)
+    gap = first - _mean_of_known(located[:, 1:], 1)
+    return np.column_stack([means, sums.sum(1) / counts.sum(1), _mean_of_known(located, 1), worst, gap, first, later])
 
 
 def _mean_of_known(values: np.ndarray, axis: int) -> np.ndarray:

@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from raybias.scoring.bootstrap import Estimate, estimate, groups_of
+from raybias.scoring.bootstrap import SUMMARIES, WITHOUT_POSITION, Estimate, estimate, groups_of
 from raybias.scoring.predictions import Prediction
 
 Scores = dict[str, Any]
 Run = Sequence[Prediction]
 
 METRICS = ("em", "f1")
-SUMMARIES = ("overall", "mean", "worst", "gap")
 
 
 def score(*seeds: Run) -> Scores:
     """Scores of one run, or their mean over the runs of several seeds."""
     estimates = {m: estimate([(run, [getattr(p, m) for p in run]) for run in seeds]) for m in METRICS}
-    return _table(seeds, estimates, SUMMARIES)
+    outcomes = Counter(p.reading["outcome"] for run in seeds for p in run if p.reading)
+    return _table(seeds, estimates, SUMMARIES) | ({"outcomes": dict(outcomes.most_common())} if outcomes else {})
 
 
 def score_by_origin(run: Run) -> dict[str, dict[str, Scores]]:
@@ -48,12 +48,17 @@ def paired_gain(*seeds: tuple[Run, Run]) -> Scores:
         for m in METRICS
     }
     # The lowest gain is not the gain of the lowest group, so `worst` is left out.
-    return _table([run for run, _ in seeds], estimates, ("overall", "mean", "gap"))
+    return _table([run for run, _ in seeds], estimates, [name for name in SUMMARIES if name != "worst"])
+
+
+def rows_of(scores: Scores) -> list[dict[str, Any]]:
+    """The position groups, then the questions that have no position."""
+    return [*scores["by_position"], *filter(None, map(scores.get, WITHOUT_POSITION))]
 
 
 def _table(seeds: Sequence[Run], estimates: dict[str, dict[str, Estimate]], summaries: Sequence[str]) -> Scores:
     predictions = [p for run in seeds for p in run]
-    counts = Counter(p.group or "unlocated" for p in predictions)
+    counts = Counter(p.row for p in predictions)
 
     def row(group: str) -> dict[str, Any]:
         cells: dict[str, Any] = {"position": group, "n": counts[group]}
@@ -66,8 +71,7 @@ def _table(seeds: Sequence[Run], estimates: dict[str, dict[str, Estimate]], summ
         for summary in summaries:
             scores |= _cells(f"{metric}_{summary}", estimates[metric][summary])
     scores["by_position"] = [row(group) for group in groups_of(predictions)]
-    scores["unlocated"] = row("unlocated") if counts["unlocated"] else None
-    return scores
+    return scores | {name: row(name) if counts[name] else None for name in WITHOUT_POSITION}
 
 
 def _cells(name: str, found: Estimate) -> dict[str, float | None]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 from raybias.errors import InputError, one_line
 from raybias.scoring.answers import exact_match, f1
@@ -23,6 +24,12 @@ class Prediction:
     prediction: str | None  # None: the question could not be asked
     located_by: str | None = None
     generator: str | None = None
+    reading: dict[str, Any] | None = None  # a reader's sentence, confidence, offsets, forced answer and outcome
+
+    @property
+    def row(self) -> str:
+        """Its row in a table by position."""
+        return self.group or ("unlocated" if any(self.answers) else "unanswerable")
 
     @property
     def em(self) -> float:
@@ -40,6 +47,6 @@ def write_predictions(path: Location, predictions: Iterable[Prediction]) -> None
 def read_predictions(path: Location) -> list[Prediction]:
     try:
         rows = [json.loads(line) for line in path.read_bytes().splitlines()]
-        return [Prediction(**{field.name: row[field.name] for field in fields(Prediction)}) for row in rows]
-    except (OSError, ValueError, KeyError) as error:
+        return [Prediction(**{f.name: row[f.name] for f in fields(Prediction) if f.name in row}) for row in rows]
+    except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path}: cannot be read as predictions: {one_line(error)}") from None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from raybias.recall.hub import ModelSource
+from raybias.hub import ModelSource
 from raybias.storage import Location
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.trials import TrialFolder

@@ -50,6 +50,8 @@ def tokens_per_trial(settings: SweepSettings, known: Tokens | Lengths | None) ->
         steps = range(min(training.steps, -(-_EXAMPLES // training.batch_size)))
         drawn = (samples.at(step, slot) for step in steps for slot in range(training.batch_size))
         sample = fmean(sum(len(piece.inputs) for piece in pieces) for pieces in drawn)
+    elif known and settings.task == "reader":
+        sample = known.question + known.document
     elif known:
         share = known.question_share if share is None else share
         sample = share * known.question + (1 - share) * known.document

@@ -19,6 +19,8 @@ from raybias.sweep.settings import (
     SweepSettings,
     is_active,
     is_whole,
+    methods_of,
+    serves,
     switch_of,
     varies_by_trial,
 )
@@ -39,7 +41,9 @@ def default_preset(cluster_has_gpus: bool) -> str:
 def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:
     path = _find(preset, Path())
     layers = [*_layers(path, ()), [entry for argument in overrides for entry in from_argument(argument)]]
-    entries = {f"{SPACE}.{key}": Entry(f"{SPACE}.{key}", value, preset) for key, value in DEFAULT_SPACE.items()}
+    task = next((entry.value for layer in layers[::-1] for entry in layer[::-1] if entry.key == "task"), "recall")
+    space = DEFAULT_SPACE if task == "recall" else {}
+    entries = {f"{SPACE}.{key}": Entry(f"{SPACE}.{key}", value, preset) for key, value in space.items()}
     for layer in layers:
         _apply(layer, entries)
     own_name = any(entry.key == "name" for layer in layers[-2:] for entry in layer)
@@ -49,6 +53,7 @@ def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:
     if unused and "corpus" in entries and entries["corpus"].value:
         raise InputError(f"{unused.where}: has no effect, because corpus= replaces the generated corpus")
     settings = _validate(entries, preset)
+    _check_task(settings, entries, layers[-1])
     _check_search(settings, entries)
     return settings
 
@@ -82,6 +87,8 @@ def _apply(layer: list[Entry], entries: dict[str, Entry]) -> None:
     # Giving a searched setting a value fixes it. Otherwise the search would silently replace that value.
     for entry in layer:
         _stop_searching(entry.key, entries)
+        if entry.key.removeprefix(f"{SPACE}.") == "training.steps" and entry.value is not None:
+            entries.pop("reader.epochs", None)
         if switch := _switched_off_by(entry, entries):
             for key in filter(lambda key: switch_of(key) == switch, KEY_TYPES):
                 _stop_searching(key, entries)
@@ -164,6 +171,25 @@ def _validate(entries: dict[str, Entry], preset: str) -> SweepSettings:
         raise InputError(f"{at_fault[0].where if at_fault else preset}: {key}: {problem}") from None
 
 
+def _check_task(settings: SweepSettings, entries: dict[str, Entry], typed: list[Entry]) -> None:
+    search = settings.search
+    started = [Entry(*item, entries[_START_WITH].where) for start in search.start_with for item in start.items()]
+    for entry in [*entries.values(), *started]:
+        if not serves(key := entry.key.removeprefix(f"{SPACE}."), settings.task):
+            raise InputError(f"{entry.where}: {key} has no effect with task={settings.task}")
+    starts = (start.get("reader.method") for start in search.start_with)
+    chosen = search.space.get("reader.method")
+    methods = [*(chosen if isinstance(chosen, list) else [settings.reader.method]), *starts]
+    for entry in typed:
+        needed = methods_of(key := entry.key.removeprefix(f"{SPACE}."))
+        if needed and not any(method in needed for method in methods):
+            raise InputError(f"{entry.where}: {key} has no effect unless reader.method is one of {', '.join(needed)}")
+    if settings.reader.epochs or "reader.epochs" in search.space:
+        for entry in [*typed, *started]:
+            if entry.key.removeprefix(f"{SPACE}.") == "training.steps" and entry.value is not None:
+                raise InputError(f"{entry.where}: training.steps has no effect beside reader.epochs")
+
+
 def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
     """Tries every choice and both ends of every range, so that no trial fails on its settings."""
     search, base = settings.search, settings.flat()
@@ -179,7 +205,10 @@ def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
         for key in start:
             _check_searchable(key, entries[_START_WITH].where)
             if not is_active(key, base | start):
-                raise InputError(f"{entries[_START_WITH].where}: {key} has no effect without {switch_of(key)}: true")
+                needs = (
+                    f"{switch_of(key)}: true" if switch_of(key) else f"reader.method: {methods_of(key)[0]} or the like"
+                )
+                raise InputError(f"{entries[_START_WITH].where}: {key} has no effect without {needs}")
         _check_params(settings, start, entries[_START_WITH].where)
     for key, dimension in search.space.items():
         where = entries[f"{SPACE}.{key}"].where
@@ -187,10 +216,9 @@ def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
         if switch and search.space.get(switch, [base[switch]]) == [False]:
             raise InputError(f"{where}: {key} has no effect unless {switch} is true, or is in the space too")
         if isinstance(dimension, Range):
-            if search.method == "grid" or key.startswith("encoding."):
+            if search.method == "grid" or key.startswith(("encoding.", "reader.overlap")):
                 raise InputError(f"{where}: {key} needs a list of values here, not a range")
-            ends = (dimension.low, dimension.high)
-            dimension = [int(end) if is_whole(key) and end.is_integer() else end for end in ends]
+            dimension = dimension.ends(is_whole(key))
         for value in dimension:
             _check_params(settings, {key: value}, where)
 

@@ -1,14 +1,18 @@
 """Builds `results.json` from the trials' folders, and pools several sweeps over their seeds."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from raybias.errors import InputError
+from raybias.reader.settings import BIASED, NORMAL
 from raybias.recall.settings import PLAIN, QUESTIONS_ONLY
+from raybias.reporting.leaderboard import baseline_name
 from raybias.scoring.by_position import Scores, paired_gain, score, score_by_origin
 from raybias.scoring.predictions import Prediction, read_predictions
 from raybias.storage import Location, read_stored
 from raybias.sweep.folder import RESULTS, deciding_facts, first_difference, read_manifest
+from raybias.sweep.reader_results import reader_entry
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.trials import Trial, TrialFolder
 
@@ -18,17 +22,22 @@ FORMAT = 1
 def build_results(settings: SweepSettings, trials: Sequence[Trial], out: Location, seconds: float) -> dict[str, Any]:
     """`best` and `baseline` are chosen on val alone. A tie goes to the earlier trial, and AR is the first."""
     finished = [trial for trial in trials if trial.status == "finished"]
-    best = _highest([trial for trial in finished if not trial.recipe.startswith(QUESTIONS_ONLY)])
-    baseline = _highest([trial for trial in finished if trial.recipe == PLAIN])
+    best = _highest([trial for trial in finished if not trial.recipe.startswith((QUESTIONS_ONLY, NORMAL))])
+    baseline = _highest([trial for trial in finished if trial.recipe in (PLAIN, BIASED)])
     manifest = read_manifest(out)
+    entries = [_entry(settings, trial, out, baseline) for trial in trials]
+    for trial, entry in zip(trials, entries, strict=True):
+        if settings.task == "reader" and entry["test"]:
+            entry |= reader_entry(trial, trials, partial(_on_test, out))
     return {
         "format": FORMAT,
         "seconds": seconds,
         "best": best,
         "baseline": baseline,
+        "task": settings.task,
         "objective": settings.search.objective,
         **{key: manifest[key] for key in ("machine", "corpus", "notes")},
-        "trials": [_entry(settings, trial, out, baseline) for trial in trials],
+        "trials": entries,
     }
 
 
@@ -45,7 +54,7 @@ def _entry(settings: SweepSettings, trial: Trial, out: Location, baseline: str |
     return {
         "name": trial.name,
         "recipe": trial.recipe,
-        "settings": own.of_trial(),
+        "settings": own.of_trial() | trial.settings,
         "seed": own.seed,
         "status": trial.status,
         "error": trial.error,
@@ -82,10 +91,10 @@ def pool_over_seeds(outs: Sequence[Location]) -> dict[str, Scores]:
             raise InputError(f"{out}: has the same seed as {seen[seeds]}")
         seen[seeds] = out
         if not results["baseline"]:
-            raise InputError(f"{out}: its AR baseline did not finish")
+            raise InputError(f"{out}: its baseline did not finish")
         pairs.append((_on_test(out, results["best"]), _on_test(out, results["baseline"])))
     best, baselines = zip(*pairs, strict=True)
-    return {"AR": score(*baselines), "best on val": score(*best), "gain": paired_gain(*pairs)}
+    return {baseline_name(results): score(*baselines), "best on val": score(*best), "gain": paired_gain(*pairs)}
 
 
 def _shared_by_seeds(manifest: dict[str, Any]) -> dict[str, Any]:

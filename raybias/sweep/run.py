@@ -49,7 +49,7 @@ class SweepRun:
         self._tracking.launch(trial)
         self._launched[trial.name] = time.monotonic()
         self._progress.launch(trial.name)
-        settings = self._plan.settings.with_params(trial.params)
+        settings = self._plan.trial(trial.params)
         return Job(
             # Workers never talk to MLflow, so they are not given its password.
             settings.model_copy(update={"tracking": settings.tracking.without_secrets()}),
@@ -142,8 +142,8 @@ class SweepRun:
         proposal = self._plan.search.propose(self.trials)
         if proposal is None:
             return None
-        settings = self._plan.settings.with_params(proposal.params)
-        recipe = settings.recipe.name
+        settings = self._plan.trial(proposal.params)
+        recipe = settings.recipe_name
         name = f"{len(self.trials) + 1:02d}-{recipe}"
         self.trials.append(Trial(name, recipe, proposal.params, proposal.chosen_by, settings=settings.of_trial()))
         return self.trials[-1]

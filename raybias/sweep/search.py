@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from raybias.errors import InputError
+from raybias.reader.settings import BIASED, NORMAL
 from raybias.recall.settings import QUESTIONS_ONLY, SWITCHES
-from raybias.sweep.settings import Params, Range, SweepSettings, is_active, is_whole, switch_of
+from raybias.sweep.settings import Params, Range, SweepSettings, is_active, is_whole, methods_of, switch_of
 from raybias.sweep.trials import Trial
 
 DEFAULT_TRIALS = 12
@@ -35,10 +36,11 @@ class Search:
         self._base = settings.flat()
         search = settings.search
         # Switches come first, since they decide which other settings are sampled.
-        self._space = dict(sorted(search.space.items(), key=lambda item: switch_of(item[0]) is not None))
+        self._space = dict(
+            sorted(search.space.items(), key=lambda item: bool(switch_of(item[0]) or methods_of(item[0])))
+        )
 
-        plain: Params = {f"recipe.{switch}": False for switch in SWITCHES}
-        baselines = [plain, plain | {"recipe.question_share": 1.0}] if real_text else [plain]
+        baselines = _baselines(settings, real_text)
         fixed = [Proposal(params, "baseline") for params in baselines]
         fixed += [Proposal(params, "preset") for params in search.start_with]
         if search.method == "grid":
@@ -72,7 +74,7 @@ class Search:
             return self.fixed[len(history)]
         tried = {self._identity(trial.params) for trial in history}
         seed = (self._settings.seed * 10_007 + len(history)) % 2**32
-        scored = [self._as_optuna(t) for t in history if t.score is not None and not _questions_only(t)]
+        scored = [self._as_optuna(t) for t in history if t.score is not None and not _is_yardstick(t)]
         samplers: list[tuple[str, Any]] = [
             ("tpe", optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, seed=seed))
             for candidates in (_TPE_CANDIDATES if len(scored) >= self.random_start else ())
@@ -93,7 +95,7 @@ class Search:
 
         if not self._settings.search.early_stopping or trial.chosen_by == "baseline":
             return False
-        finished = [self._as_optuna(t) for t in history if t.status == "finished" and not _questions_only(t)]
+        finished = [self._as_optuna(t) for t in history if t.status == "finished" and not _is_yardstick(t)]
         pruner = optuna.pruners.MedianPruner(n_startup_trials=self.random_start)
         running = _study(finished, pruner=pruner).ask()
         for step, score in trial.curve.items():
@@ -153,8 +155,15 @@ class Search:
         return json.dumps(self._settings.with_params(params).of_trial())
 
 
-def _questions_only(trial: Trial) -> bool:
-    return trial.chosen_by == "baseline" and trial.recipe == QUESTIONS_ONLY
+def _baselines(settings: SweepSettings, real_text: bool) -> list[Params]:
+    if settings.task == "reader":
+        return [{"reader.method": BIASED}, {"reader.method": NORMAL}]
+    plain: Params = {f"recipe.{switch}": False for switch in SWITCHES}
+    return [plain, plain | {"recipe.question_share": 1.0}] if real_text else [plain]
+
+
+def _is_yardstick(trial: Trial) -> bool:
+    return trial.chosen_by == "baseline" and trial.recipe in (QUESTIONS_ONLY, NORMAL)
 
 
 def _study(trials: Sequence[Any], **options: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from raybias.corpus.synthlang import SynthLang
+from raybias.reader.settings import METHODS_OF, Reading
 from raybias.recall.settings import SWITCH_OF, Encoding, Evaluation, Recipe
 from raybias.reporting.store import Tracking
 from raybias.strict import Settings
@@ -13,7 +14,16 @@ from raybias.training.settings import Training
 
 Params = dict[str, Any]  # dotted key to value
 
-Objective = Literal["em_mean", "em_overall", "em_worst", "f1_mean", "f1_overall", "f1_worst"]
+Objective = Literal["em_mean", "em_overall", "em_worst", "em_later", "f1_mean", "f1_overall", "f1_worst", "f1_later"]
+
+# The settings that one task alone reads, by key or by group.
+_TASK_OF = {"reader": "reader"} | dict.fromkeys(
+    (
+        *("recipe", "synthlang", "encoding.cut_vocabulary", "encoding.chat_template"),
+        *(f"evaluation.{key}" for key in set(Evaluation.model_fields) - {"every", "batch_size"}),
+    ),
+    "recall",
+)
 
 
 class Range(Settings):
@@ -28,6 +38,9 @@ class Range(Settings):
         if self.log and self.low <= 0:
             raise ValueError("a log range must start above 0")
         return self
+
+    def ends(self, whole: bool) -> list[float]:
+        return [int(end) if whole and end.is_integer() else end for end in (self.low, self.high)]
 
 
 Dimension = Annotated[
@@ -70,6 +83,7 @@ class Resources(Settings):
 
 
 class SweepSettings(Settings):
+    task: Literal["recall", "reader"] = "recall"
     model: str = Field(min_length=1)
     corpus: str | None = Field(None, min_length=1)  # None: generate `synthlang`
     seed: int = Field(0, ge=0, lt=2**32)
@@ -77,11 +91,16 @@ class SweepSettings(Settings):
     synthlang: SynthLang | None = SynthLang()
     encoding: Encoding = Encoding()
     recipe: Recipe = Recipe()
+    reader: Reading = Reading()
     training: Training = Training()
     evaluation: Evaluation = Evaluation()
     search: Search = Search()
     resources: Resources = Resources()
     tracking: Tracking = Tracking()
+
+    @property
+    def recipe_name(self) -> str:
+        return self.reader.name if self.task == "reader" else self.recipe.name
 
     def with_params(self, params: Mapping[str, Any]) -> Self:
         tree = self.model_dump()
@@ -110,7 +129,7 @@ def default_settings() -> Params:
 
 def varies_by_trial(key: str) -> bool:
     """Trials share the corpus, so that their answers can be paired, and the machines."""
-    return key.split(".")[0] in ("model", "seed", "encoding", "recipe", "training", "evaluation")
+    return key.split(".")[0] in ("model", "seed", "encoding", "recipe", "reader", "training", "evaluation")
 
 
 def switch_of(key: str) -> str | None:
@@ -119,8 +138,18 @@ def switch_of(key: str) -> str | None:
 
 
 def is_active(key: str, values: Mapping[str, Any]) -> bool:
-    switch = switch_of(key)
-    return switch is None or bool(values[switch])
+    switch, methods = switch_of(key), methods_of(key)
+    switched_on = (switch is None or bool(values[switch])) and (not methods or values["reader.method"] in methods)
+    return switched_on and serves(key, values["task"])
+
+
+def methods_of(key: str) -> tuple[str, ...]:
+    """The reader's methods that a setting acts under, if not all."""
+    return METHODS_OF.get(key.removeprefix("reader."), ())
+
+
+def serves(key: str, task: str) -> bool:
+    return _TASK_OF.get(key, _TASK_OF.get(key.split(".")[0], task)) == task
 
 
 def is_whole(key: str) -> bool:

@@ -62,7 +62,7 @@ def worker_memory(plan: Plan, workers: int, cuda: bool) -> Memory | None:
     """Of the trial that needs most. None if a model's size is unknown."""
     estimates, lengths = [], typical_lengths(plan.corpus)
     for variant in plan.variants(MEMORY_KEYS):
-        size = model_size(variant.model, plan.sources.get(variant.model))
+        size = model_size(variant.model, plan.sources.get(variant.model), causal=variant.task == "recall")
         if size is None:
             return None
         sample = lengths.long_document if lengths else variant.encoding.max_tokens

@@ -9,7 +9,7 @@ from raybias.recall.settings import SWITCH_OF, Recipe
 from raybias.reporting.leaderboard import leaderboard_rows
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.tracker import Run, Tracker
-from raybias.scoring.by_position import METRICS, SUMMARIES, Scores
+from raybias.scoring.by_position import METRICS, SUMMARIES, Scores, rows_of
 from raybias.scoring.predictions import read_predictions
 from raybias.storage import Location, read_stored
 from raybias.sweep import folder as layout
@@ -83,13 +83,14 @@ class SweepTracking:
             f"{key.split('.')[-1]}={value}"
             for key, value in trial.params.items()
             if value != self._manifest["settings"][key]
+            and key not in ("reader.method", "reader.context", "reader.force")
             and (not key.startswith("recipe.") or (key == "recipe.question_share" and value != 1))
         ]
-        return " ".join([Recipe(**recipe).label, *others])
+        return " ".join([Recipe(**recipe).label if recipe else trial.recipe, *others])
 
     def _run(self, trial: Trial) -> Run:
         # The comparison view plots a parameter only if every run has it, so a recipe that is off has a rate of 0.
-        params = {f"recipe.{rate}": 0.0 for rate in SWITCH_OF} | trial.settings
+        params = {f"recipe.{rate}": 0.0 for rate in SWITCH_OF if "recipe.dar" in trial.settings} | trial.settings
         shared = {"sweep": self.key, "corpus": self._manifest["corpus"]["fingerprint"]}
         tags = {"trial": trial.name, "recipe": trial.recipe, "chosen_by": trial.chosen_by} | shared | _code(trial.code)
         return Run(self.key_of(trial.name), self._name(trial), params, tags, trial.started or time.time(), self.key)
@@ -116,11 +117,10 @@ def _code(code: dict[str, str | None]) -> dict[str, str | None]:
 def _metrics(split: str, scores: Scores) -> dict[str, float]:
     values: dict[str, float | None] = {}
     for metric in METRICS:
-        values |= {f"{split}/{metric}_{summary}": scores[f"{metric}_{summary}"] for summary in SUMMARIES}
-        for row in scores["by_position"]:
-            values[f"{split}/{metric}/pos_{row['position'].replace('+', 'plus')}"] = row[metric]
-        if scores["unlocated"]:
-            values[f"{split}/{metric}/unlocated"] = scores["unlocated"][metric]
+        values |= {f"{split}/{metric}_{summary}": scores.get(f"{metric}_{summary}") for summary in SUMMARIES}
+        for row in rows_of(scores):
+            name = row["position"] if row["position"].isalpha() else f"pos_{row['position'].replace('+', 'plus')}"
+            values[f"{split}/{metric}/{name}"] = row[metric]
     return {name: value for name, value in values.items() if value is not None}
 
 

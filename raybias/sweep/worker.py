@@ -8,15 +8,11 @@ from statistics import fmean
 import torch
 
 from raybias.corpus.records import Split
-from raybias.corpus.store import load_corpus
 from raybias.errors import StorageError
-from raybias.recall.answering import predict
-from raybias.recall.task import RecallTask
-from raybias.recall.tokens import Tokens
 from raybias.scoring.by_position import Scores, score
 from raybias.scoring.predictions import write_predictions
-from raybias.storage import local_copy
 from raybias.sweep.job import Job
+from raybias.sweep.learners import build_learner
 from raybias.sweep.trials import Report
 from raybias.training import ranks
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
@@ -28,20 +24,17 @@ def run_job(job: Job, device: torch.device, report: Callable[[Report], None]) ->
     settings, training, folder = job.settings, job.settings.training, job.folder
     if not job.tokens.is_dir():
         raise StorageError(f"{job.tokens}: node {socket.gethostname()} does not see it; --out must be shared storage")
-    with local_copy(job.tokens) as local:
-        tokens = Tokens.load(local)  # a mapping outlives its file
-    corpus, tokenizer = load_corpus(job.corpus), job.source.tokenizer()
-    task = RecallTask(job.source, tokens, settings.recipe, training, settings.seed, device)
+    learner = build_learner(job, device)
     first = ranks.rank() == 0
 
-    progress = saved = reported = restore_checkpoint(task.engine, folder.checkpoints)
+    progress = saved = reported = restore_checkpoint(learner.engine, folder.checkpoints)
     history = [earlier for earlier in folder.read_history() if earlier["step"] <= progress.step] if first else []
     evaluation_seconds = history[-1]["evaluation_seconds"] if history else 0.0
 
     def evaluate(split: Split, name: str) -> Scores:
         nonlocal evaluation_seconds
         started = time.perf_counter()
-        predictions = predict(task.model.lm, tokenizer, corpus, tokens, split, settings.evaluation, settings.seed)
+        predictions = learner.predict(split)
         if first:
             write_predictions(folder.predictions(name), predictions)
         scores = score(predictions)
@@ -52,11 +45,11 @@ def run_job(job: Job, device: torch.device, report: Callable[[Report], None]) ->
         if first:
             folder.write_history(history)
         if training.checkpoint_every:
-            save_checkpoint(task.engine, folder.checkpoints, progress)
+            save_checkpoint(learner.engine, folder.checkpoints, progress)
         return progress
 
     losses = []
-    for update in train(task, task.engine, training, settings.seed, progress):
+    for update in train(learner.task, learner.engine, training, settings.seed, progress):
         progress, step = update.progress, update.progress.step
         losses.append(update.loss)
         last, saving = step == training.steps, _due(step, training.checkpoint_every)

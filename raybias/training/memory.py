@@ -16,7 +16,7 @@ class ModelSize:
     parameters: int
     hidden: int
     layers: int
-    vocabulary: int
+    vocabulary: int  # 0 for a model that predicts no tokens
 
 
 @dataclass(frozen=True)

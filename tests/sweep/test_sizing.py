@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from transformers import AutoConfig
 
 from raybias.errors import InputError
-from raybias.recall.hub import ModelSource, find_model
+from raybias.hub import ModelSource, find_model
 from raybias.recall.sizes import PRESET_MODELS, measure
 from raybias.sweep.capacity import Capacity, Node
 from raybias.sweep.plan import make_plan

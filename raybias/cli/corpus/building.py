@@ -1,4 +1,4 @@
-"""`raybias corpus import`, `wiki`, `synthlang` and `synthid`."""
+"""`raybias corpus import`, `squad`, `wiki`, `synthlang` and `synthid`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from raybias.cli.corpus import common
 from raybias.cli.corpus.common import Language, Out, Overwrite, Pipeline, Seed, TestShare, ValShare, Workers
-from raybias.corpus.records import Split
+from raybias.corpus.records import SPLITS, Split
 from raybias.errors import InputError
 from raybias.storage import typed_location
 
@@ -159,3 +159,28 @@ def _invent(settings: Any, out: str, workers: int | None, overwrite: bool) -> No
         save_people(settings, typed_location(out), spread(workers))
         show_summary(terminal, read_manifest(typed_location(out)))
         terminal.say(f"\nWrote {out}")
+
+
+def squad(
+    train: Annotated[Path, typer.Option(metavar="FILE", help="SQuAD 1.1 or 2.0, the hub's flat layout, or MRQA.")],
+    out: common.Out,
+    val: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: articles held out from --train]")] = None,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: articles held out from --train]")] = None,
+    val_share: Annotated[float, typer.Option(help="Share of articles for val, unless val is given.")] = 0.1,
+    test_share: Annotated[float, typer.Option(help="Share of articles for test, unless test is given.")] = 0.1,
+    seed: common.Seed = 0,
+    language: common.Language = "en",
+    pipeline: common.Pipeline = None,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Build a reader's corpus from questions that come with their paragraphs."""
+    from raybias.corpus.extractive import build_corpus
+    from raybias.corpus.sentences import Splitter
+    from raybias.corpus.splits import SplitShares
+
+    shares = common.from_flags(SplitShares, val_share=val_share, test_share=test_share, seed=seed)
+    files = {split: path for split, path in zip(SPLITS, (train, val, test), strict=True) if path}
+    with common.writing_to(out, overwrite) as terminal:
+        corpus = build_corpus(files, shares, Splitter(language, pipeline), common.noting(terminal))
+        source = {"files": [path.name for path in files.values()], "language": language, "pipeline": pipeline}
+        common.save_and_show(terminal, corpus, out, source | shares.model_dump())

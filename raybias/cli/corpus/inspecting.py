@@ -1,24 +1,34 @@
 """`raybias corpus show` and `export`."""
 
 import json
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from raybias.cli.corpus.common import Folder, Out, Overwrite
+from raybias.cli.corpus.common import AsJson, Folder, Language, Out, Overwrite, noting
 from raybias.reporting.terminal import Terminal
 from raybias.storage import typed_location
 
 
 def show(
-    folder: Folder, as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False
+    source: Annotated[str, typer.Argument(metavar="DIR", help="A corpus folder or s3:// URI, or a SQuAD-style file.")],
+    as_json: AsJson = False,
+    language: Language = "en",
 ) -> None:
     """Count a corpus, show examples, and warn of what would spoil an experiment."""
     from raybias.corpus.checks import warnings_about
+    from raybias.corpus.extractive import load_squad
+    from raybias.corpus.sentences import Splitter
     from raybias.corpus.store import load_corpus
     from raybias.reporting.corpus_view import show_corpus
 
-    corpus = load_corpus(typed_location(folder))
+    place = typed_location(source)
+    if isinstance(place, Path) and place.is_file():
+        corpus = load_squad(place, Splitter(language), noting(Terminal(sys.stderr)), "train")
+    else:
+        corpus = load_corpus(place)
     if as_json:
         print(json.dumps(corpus.summary() | {"warnings": warnings_about(corpus)}))
     else:

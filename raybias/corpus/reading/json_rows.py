@@ -17,11 +17,11 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-class _Cursor:
+class Cursor:
     """A place in a text that only moves on, and knows its line."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.text = path, read_text(path)
+    def __init__(self, path: Path, decoder: json.JSONDecoder = _DECODER) -> None:
+        self.path, self.text, self._decoder = path, read_text(path), decoder
         self.offset, self.line = 0, 1
         self.move(0)
 
@@ -41,7 +41,7 @@ class _Cursor:
     def value(self) -> Any:
         start = self.offset
         try:
-            value, end = _DECODER.raw_decode(self.text, start)
+            value, end = self._decoder.raw_decode(self.text, start)
             if _SURROGATE.search(self.text, start, end):
                 json.dumps(value, ensure_ascii=False).encode()
         except json.JSONDecodeError as error:
@@ -63,7 +63,7 @@ class _Cursor:
 
 
 def json_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    cursor = _Cursor(path)
+    cursor = Cursor(path)
     while cursor.next:
         for where, value in _listed(cursor) if cursor.next == "[" else _unwrapped(cursor, columns):
             if not isinstance(value, dict):
@@ -71,7 +71,7 @@ def json_rows(path: Path, columns: Columns) -> Iterator[Row]:
             yield Row(where, value)
 
 
-def _listed(cursor: _Cursor) -> Iterator[tuple[str, Any]]:
+def _listed(cursor: Cursor) -> Iterator[tuple[str, Any]]:
     cursor.move(cursor.offset + 1)
     while cursor.next != "]":
         where, value = cursor.where, cursor.value()
@@ -84,7 +84,7 @@ def _listed(cursor: _Cursor) -> Iterator[tuple[str, Any]]:
     cursor.move(cursor.offset + 1)
 
 
-def _unwrapped(cursor: _Cursor, columns: Columns) -> Iterator[tuple[str, Any]]:
+def _unwrapped(cursor: Cursor, columns: Columns) -> Iterator[tuple[str, Any]]:
     first, where, value = cursor.line == 1, cursor.where, cursor.value()
     lists = {}
     if first and isinstance(value, dict) and not columns.found_in(value):

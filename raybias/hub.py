@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from raybias.errors import InputError, Unreachable, one_line
 from raybias.storage import typed_path
@@ -14,6 +14,8 @@ _TEXT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
 _SAMPLED_BYTES = 2**24
 _ATTENTION_DROPOUT_KEYS = ("attention_dropout", "attn_pdrop", "attention_probs_dropout_prob", "attn_dropout")
+
+Kind = Literal["causal", "extractive", "seq2seq"]
 
 
 class NotDownloaded(Exception):
@@ -25,11 +27,14 @@ class ModelSource:
     name: str  # a hub id, or an absolute path
     revision: str | None = None  # the hub commit, so that every worker and every resume loads the same
 
-    def config(self, attention_dropout: float = 0.0) -> Any:
+    def own_config(self) -> Any:
         from transformers import AutoConfig
 
         with _reading(self.name, "config"):
-            config = AutoConfig.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
+            return AutoConfig.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
+
+    def config(self, attention_dropout: float = 0.0) -> Any:
+        config = self.own_config()
         _set_attention_dropout(config, attention_dropout, self.name)
         return config
 
@@ -42,6 +47,10 @@ class ModelSource:
         if not set(tokenizer.encode("a", add_special_tokens=False)) - set(tokenizer.all_special_ids):
             raise InputError(f"model {self.name}: has no tokenizer files")
         return tokenizer
+
+    def folder(self) -> Path:
+        """Where its text files are."""
+        return _snapshot(self.name, self.revision, _TEXT_FILES) if self.revision else Path(self.name)
 
     def fingerprint(self) -> str:
         """Of a folder's text files, and of the sizes and both ends of its weights, which may be too large to read."""
@@ -61,9 +70,25 @@ class ModelSource:
                 return files
         raise InputError(f"model {self.name}: has no weights ({' or '.join(_WEIGHT_FILES)})")
 
+    def load(self, auto_class: Any, may_lack: str | None = None, **options: Any) -> Any:
+        """Refuses a model that would start with random weights, other than those whose names hold `may_lack`."""
+        self.fetch_weights()
+        with _reading(self.name, "weights"):
+            model, loading = auto_class.from_pretrained(
+                self.name, revision=self.revision, output_loading_info=True, **options
+            )
+        if missing := sorted(key for key in loading["missing_keys"] if not (may_lack and may_lack in key)):
+            raise InputError(f"model {self.name}: its files lack {len(missing)} weights, such as {missing[0]}")
+        return model
 
-def find_model(name: str, download: bool = True) -> ModelSource:
-    """Checks that `name` is a causal language model. Fetches its config and tokenizer, not its weights."""
+    def checkpoint_activations(self, model: Any) -> None:
+        if not model.supports_gradient_checkpointing:
+            raise InputError(f"model {self.name}: cannot honour training.activation_checkpointing")
+        model.activation_checkpointing_enable({"use_reentrant": False})
+
+
+def find_model(name: str, download: bool = True, kind: Kind = "causal") -> ModelSource:
+    """Checks that `name` is a model of this kind. Fetches its config and tokenizer, not its weights."""
     path = typed_path(name)
     if path.exists():
         if not (path / "config.json").is_file():
@@ -73,7 +98,7 @@ def find_model(name: str, download: bool = True) -> ModelSource:
         raise InputError(f"model {name}: no such folder")
     else:
         source = ModelSource(name, _snapshot(name, None, _TEXT_FILES, download).name)
-    _check_causal(source)
+    _check_kind(source, kind)
     return source
 
 
@@ -88,17 +113,21 @@ def _set_attention_dropout(config: Any, rate: float, name: str) -> None:
         setattr(text_config, key, rate)
 
 
-def _check_causal(source: ModelSource) -> None:
-    from transformers.models.auto.modeling_auto import (
-        MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
-        MODEL_FOR_MASKED_LM_MAPPING_NAMES,
-    )
+def _check_kind(source: ModelSource, kind: Kind) -> None:
+    from transformers.models.auto import modeling_auto as known
 
-    config = source.config()
+    config = source.own_config()
+    family = config.model_type
     # BERT and its kin load as causal models too, and then see the tokens they should predict.
-    encoder = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False)
-    if config.model_type not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or config.is_encoder_decoder or encoder:
-        raise InputError(f"model {source.name}: is a {config.model_type} model, not a causal language model")
+    encoder = family in known.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False)
+    causal = family in known.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not (config.is_encoder_decoder or encoder)
+    fits, wanted = {
+        "causal": (causal, "a causal language model"),
+        "extractive": (family in known.MODEL_FOR_QUESTION_ANSWERING_MAPPING_NAMES and not causal, "an encoder"),
+        "seq2seq": (family in known.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES, "a sequence-to-sequence model"),
+    }[kind]
+    if not fits:
+        raise InputError(f"model {source.name}: is a {family} model, not {wanted}")
 
 
 def _snapshot(name: str, revision: str | None, patterns: list[str], download: bool = True) -> Path:
@@ -137,5 +166,7 @@ def _snapshot(name: str, revision: str | None, patterns: list[str], download: bo
 def _reading(name: str, what: str) -> Iterator[None]:
     try:
         yield
+    except MemoryError:
+        raise
     except Exception as error:  # transformers raises many types for a bad file
         raise InputError(f"model {name}: its {what} cannot be loaded: {one_line(error)}") from None

@@ -1,0 +1,50 @@
+"""Rewrites that were made elsewhere, in the layout of Tran and Kretchmar 2023, with their own cuts into sentences."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median
+
+from raybias.corpus.reading.squad import json_entries
+from raybias.corpus.records import Document
+from raybias.corpus.rewriting.protocol import Rewrite
+from raybias.corpus.words import words
+from raybias.errors import InputError
+
+_LEAST_SHARED = 0.7  # of a typical paragraph's words
+
+
+class Precomputed:
+    """Rows of `id` and `context`. An id is `<paragraph from 1>_<sentence from 0>`, in the file that is scored."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._texts: dict[str, dict[int, str]] = {}
+        for entry in json_entries(path):
+            for row in entry.each("data", "item") if entry.has("data") else [entry]:
+                name = re.fullmatch(r"(\d{1,9})_(\d{1,9})", row.get(str, "id"))
+                if not name:
+                    raise InputError(f'{row.where}: "id" must be a paragraph and a sentence, such as 12_0')
+                own = self._texts.setdefault(f"test-{int(name[1])}", {})
+                if int(name[2]) in own:
+                    raise InputError(f'{row.where}: the id "{name[0]}" is given twice')
+                own[int(name[2])] = row.get(str, "context")
+
+    def rewrite(self, documents: Sequence[Document]) -> list[list[Rewrite]]:
+        found, shares = [], []
+        for document in documents:
+            if document.id not in self._texts:
+                raise InputError(f"{self._path}: has no rewrites of paragraph {document.id}")
+            texts = [text for _, text in sorted(self._texts[document.id].items())]
+            sentences = [set(words(sentence)) for sentence in document.sentences]
+            found.append([Rewrite(_closest(set(words(text)), sentences), text) for text in texts])
+            own = set(words(document.text))
+            shares.append(len(own & set(words(" ".join(texts)))) / max(1, len(own)))
+        if shares and median(shares) < _LEAST_SHARED:
+            raise InputError(f"{self._path}: rewrites other paragraphs than these, or numbers them otherwise")
+        return found
+
+
+def _closest(rewrite: set[str], sentences: list[set[str]]) -> int:
+    likeness = [len(rewrite & sentence) / max(1, len(rewrite | sentence)) for sentence in sentences]
+    return 1 + likeness.index(max(likeness))

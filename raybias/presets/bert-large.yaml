@@ -1,0 +1,2 @@
+extends: bert-base
+model: google-bert/bert-large-cased

@@ -1,0 +1,2 @@
+extends: bert-base
+model: FacebookAI/roberta-base

@@ -1,0 +1,2 @@
+extends: bert-base
+model: SpanBERT/spanbert-large-cased

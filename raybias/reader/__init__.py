@@ -1,0 +1,1 @@
+"""The extractive task: training sets, windows of tokens, span decoding, and the `Reader`."""

@@ -1,0 +1,97 @@
+"""A trained model that answers questions about a text."""
+
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Literal
+
+import torch
+
+from raybias.corpus.records import Corpus, Document
+from raybias.corpus.rewriting.rewriter import Rewriter
+from raybias.corpus.sentences import Splitter
+from raybias.errors import InputError
+from raybias.hub import find_model
+from raybias.reader.answering import Answer, Query, answer_all
+from raybias.reader.encoders import load_encoder, longest_input
+from raybias.reader.exporting import stored_style
+from raybias.reader.model import SpanModel
+from raybias.reader.predicting import predict
+from raybias.reader.settings import Style
+from raybias.reader.windows import Framer
+from raybias.scoring.predictions import Prediction
+
+MAX_TEXT_CHARACTERS = 1_000_000
+_BATCH_SIZE = 64
+
+Unit = Literal["paragraph", "sentence"]
+
+
+class Reader:
+    """Answers questions with a folder from `raybias export`, or with any extractive model from the hub.
+
+    `unit` and `force` default to how the model was trained; one from elsewhere reads paragraphs, and must answer.
+    A `decontextualizer` acts on sentences only, and is `rules` unless named.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        *,
+        unit: Unit | None = None,
+        force: bool | None = None,
+        decontextualizer: str | None = None,
+        language: str = "en",
+    ) -> None:
+        self._loaded = LoadedReader(os.fspath(model), unit, force, decontextualizer, Splitter(language))
+
+    def ask(self, question: str, text: str, *, title: str = "") -> Answer:
+        """The answer, with its sentence, confidence and offsets. Its text is empty if the reader abstains."""
+        return self._loaded.ask(question, text, title)
+
+
+class LoadedReader:
+    def __init__(
+        self,
+        name: str,
+        unit: Unit | None,
+        force: bool | None,
+        decontextualizer: str | None,
+        splitter: Splitter,
+        note: Callable[[str], None] = warnings.warn,
+        check_rewrites: bool = True,
+        force_if_unknown: bool = True,
+    ) -> None:
+        if unit not in (None, "paragraph", "sentence"):
+            raise InputError(f'unit "{unit}": expected paragraph or sentence')
+        source = find_model(name, kind="extractive")
+        longest = min(Style().max_tokens, longest_input(source))
+        own = stored_style(source) or Style(force=force_if_unknown, max_tokens=longest, overlap=longest // 3)
+        self.style = own.model_copy(update={"unit": unit or own.unit, "force": own.force if force is None else force})
+        if self.style.unit == "paragraph" and (decontextualizer or not check_rewrites):
+            raise InputError(
+                f"model {name}: reads whole paragraphs, which are not rewritten; ask for the unit sentence"
+            )
+        self._note, self._rewriter = note, Rewriter(decontextualizer or "rules", check_rewrites, note)
+        self._spans = lru_cache(maxsize=256)(splitter.spans)
+        self.model = SpanModel(load_encoder(source, trained=True), Framer(source.tokenizer(), self.style))
+        self.model.to("cuda" if torch.cuda.is_available() else "cpu")
+
+    def ask(self, question: str, text: str, title: str) -> Answer:
+        for name, given in {"question": question, "text": text}.items():
+            if not given.strip() or len(given) > MAX_TEXT_CHARACTERS:
+                raise InputError(f"the {name} must hold 1 to {MAX_TEXT_CHARACTERS:,} characters")
+        if self.model.framer.shortens(question):
+            self._note(f"only the question's first {self.model.framer.question_tokens} tokens are read")
+        document = Document("of this text", title, text, self._spans(text, title), "test")
+        rewrites = self._rewriter.rewrite([document])[0] if self.style.unit == "sentence" else None
+        return next(answer_all(self.model, self.style, [Query(question, document, rewrites)], _BATCH_SIZE))[0]
+
+    def predict(self, corpus: Corpus) -> list[Prediction]:
+        documents: Sequence[Document] = corpus.documents if self.style.unit == "sentence" else ()
+        rewrites = dict(zip((document.id for document in documents), self._rewriter.rewrite(documents), strict=True))
+        if self._rewriter.rejected:
+            self._note(f"{self._rewriter.rejected:,} rewrite(s) lost a name or a number, and were not used")
+        self.model.framer.note_long_questions(corpus.questions, self._note)
+        return predict(self.model, self.style, corpus, corpus.questions, rewrites, _BATCH_SIZE)

@@ -11,6 +11,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 HANDBOOK = ROOT / "examples" / "handbook"
+SQUAD = ROOT.parent / "shared" / "data" / "squad"
+needs_squad = pytest.mark.skipif(not SQUAD.exists(), reason="the SQuAD files are not beside the checkout")
 RAYBIAS = [str(Path(sys.executable).with_name("raybias"))]
 TUNE_DAR = [sys.executable, str(ROOT / "experiments" / "tune_dar.py")]
 

@@ -4,7 +4,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from raybias.errors import InputError
-from raybias.recall import hub
+from raybias import hub
 from raybias.recall.model import CausalModel, load_model
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe

@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from raybias.errors import InputError
+from raybias.scoring.audit import read_answers
+from tests.commands import RAYBIAS, SQUAD, needs_squad, run, write_lines
+from tests.reader import tiny
+
+
+def score(*files, cwd):
+    done = run(RAYBIAS, "score", *files, "--json", cwd=cwd)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), done.stderr
+
+
+@needs_squad
+def test_a_leaderboard_entry_gets_its_official_scores(tmp_path):
+    scores, _ = score(SQUAD / "dev-v1.1.json.gz", SQUAD / "dev-v1.1.predictions.bert-ensemble.json.gz", cwd=tmp_path)
+    assert (round(scores["em_overall"], 4), round(scores["f1_overall"], 4)) == (86.2062, 92.1956)
+    assert scores["by_position"][0]["n"] == pytest.approx(3435, rel=0.02)
+
+
+def test_a_system_that_answers_only_first_sentences_is_shown_up_and_what_it_left_out_is_counted(tmp_path):
+    articles = json.loads(tiny.squad(tmp_path / "d.json", ships=4).read_text())["data"]
+    first = [article["paragraphs"][0]["qas"][0] for article in articles]
+    answers = {asked["id"]: asked["answers"][0]["text"] for asked in first} | {"0-1": "Nowhere", "stray": "Oslo"}
+    scores, notes = score("d.json", write_lines(tmp_path / "p.json", answers), cwd=tmp_path)
+    assert [scores[key] for key in ("n", "f1_first", "f1_later", "missing", "unknown")] == [12, 100, 0, 7, 1]
+    assert "7 question(s) have no prediction" in notes
+
+
+def test_predictions_come_as_a_map_a_list_or_lines_and_may_not_contradict_themselves(tmp_path):
+    answers, path = {"a": "Oslo", "7": ""}, tmp_path / "p.json"
+    rows = [{"id": "a", "prediction_text": "Oslo"}, {"id": 7, "prediction_text": ""}]
+    assert [read_answers(write_lines(path, *lines)) for lines in ([answers], [rows], rows)] == [answers] * 3
+    with pytest.raises(InputError, match='p.json:3: a second, different prediction for "a"'):
+        read_answers(write_lines(path, *rows, {"id": "a", "prediction_text": "Lima"}))

@@ -1,0 +1,111 @@
+import gzip
+import json
+
+import pytest
+
+from raybias.corpus.extractive import build_corpus, load_squad
+from raybias.corpus.records import NO_ANSWER
+from raybias.corpus.sentences import Splitter
+from raybias.corpus.splits import SplitShares
+from raybias.corpus.store import load_corpus, save_corpus
+from raybias.errors import InputError
+from tests.reader import tiny
+
+TEXT = "Zoë left Oslo.\r\nShe saw Lima. Then Oslo again."
+ASKED = {"id": "q", "question": "What did she see?"}
+LIMA = {"text": "Lima", "answer_start": 24}
+COLUMNS = {"text": ["Lima"], "answer_start": [24]}
+MRQA = {"qid": "q", "question": ASKED["question"], "answers": ["Lima"]}
+
+
+def nested(*questions, text=TEXT):
+    return json.dumps({"version": "v2.0", "data": [{"paragraphs": [{"context": text, "qas": questions}]}]}, indent=1)
+
+
+LAYOUTS = {
+    "1.1": nested(ASKED | {"answers": [LIMA]}),
+    "2.0": nested(ASKED | {"answers": [LIMA], "is_impossible": False}),
+    "flat": json.dumps(ASKED | {"context": TEXT, "answers": COLUMNS}),
+    "flat, in a list": json.dumps({"data": [ASKED | {"context": TEXT, "answers": COLUMNS}]}),
+    "mrqa": '{"header": {"split": "dev"}}\n'
+    + json.dumps({"context": TEXT, "qas": [MRQA | {"detected_answers": [{"text": "Lima", "char_spans": [[24, 27]]}]}]}),
+}
+SAVED = {
+    "d.json": str.encode,
+    "d.jsonl.gz": lambda text: gzip.compress(text.encode()),
+    "windows.json": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "wide.json": lambda text: text.encode("utf-16"),
+}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="d.json"):
+        (tmp_path / name).write_bytes(SAVED[name](content))
+        return load_squad(tmp_path / name, Splitter(), load.notes.append)
+
+    load.notes = []
+    return load
+
+
+@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_however_saved_gives_the_same_question(layout, name, load):
+    corpus = load(LAYOUTS[layout], name)
+    ((document,), (question,)) = corpus.documents, corpus.questions
+    assert (document.text, load.notes) == (TEXT, [])
+    assert (question.id, question.answers, question.span, question.position) == ("q", ("Lima",), (24, 28), 2)
+
+
+def test_an_unanswerable_question_has_no_position_whatever_is_plausible(load):
+    (question,) = load(nested(ASKED | {"answers": [], "plausible_answers": [LIMA], "is_impossible": True})).questions
+    assert (question.answers, question.position, question.answerable) == (NO_ANSWER, None, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "span"),
+    [("Lima", 0, (24, 28)), ("Oslo", 36, (35, 39)), ("Oslo", 22, None), ("Oslo", None, None), ("Rome", 24, None)],
+)
+def test_a_wrong_offset_is_repaired_if_unambiguous_and_otherwise_reported_by_id(text, start, span, load):
+    (question,) = load(nested(ASKED | {"id": "q7", "answers": [{"text": text, "answer_start": start}]})).questions
+    assert (question.span, question.position is None) == (span, span is None)
+    (note,) = load.notes
+    assert note.endswith("q7")
+    assert ("repaired" in note) == (span is not None)
+
+
+def test_an_estimated_start_is_not_trusted(load):
+    (question,) = load(nested(ASKED | {"answers": [LIMA], "start_estimated": True})).questions
+    assert (question.span, question.position, question.answers) == (None, None, ("Lima",))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "d.json: is empty"),
+        ('{"data": []}', "holds no questions"),
+        ('{"data": [\n{', "d.json:2: broken JSON"),
+        (nested(ASKED), r'd.json:1, item 1, paragraph 1, question 1 \(id "q"\): "answers" is missing'),
+        (nested(*[ASKED | {"answers": [LIMA]}] * 2), 'question 2: the id "q" is already used'),
+        (nested(ASKED | {"answers": [LIMA | {"answer_start": "24"}]}), '"answer_start" cannot be "24"'),
+        (nested(ASKED | {"answers": [], "is_impossible": False}), "has no answers"),
+        (nested(ASKED | {"answers": [LIMA]}, text=" "), '"context" must hold 1 to'),
+    ],
+)
+def test_a_bad_file_is_named_with_its_place_and_cause(content, message, load):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_whole_articles_are_held_out_and_spans_survive_storage(tmp_path):
+    corpus = tiny.corpus(tmp_path)
+    assert len({(document.title, document.split) for document in corpus.documents}) == 20
+    assert [len(corpus.questions_in(split)) for split in ("train", "val", "test")] == [96, 12, 12]
+    save_corpus(corpus, tmp_path / "c", {})
+    assert load_corpus(tmp_path / "c") == corpus
+
+
+def test_a_test_file_that_repeats_the_training_file_is_pointed_out(tmp_path):
+    files, notes = dict.fromkeys(("train", "test"), tiny.squad(tmp_path / "s.json")), []
+    build_corpus(files, SplitShares(), Splitter(), notes.append)
+    assert "40 paragraph(s) are in the training file too" in notes[0]

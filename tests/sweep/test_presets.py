@@ -28,6 +28,29 @@ def test_the_paper_presets_hold_the_papers_settings(preset, steps, dropout):
     assert {key: settings[key] for key in expected} == expected
 
 
+@pytest.mark.parametrize("size", ["base", "large"])
+@pytest.mark.parametrize("encoder", ["bert", "roberta", "spanbert"])
+def test_the_readers_presets_hold_their_papers_settings(encoder, size):
+    settings = load_settings(f"{encoder}-{size}").flat()
+    keys = ("task", "training.batch_size", "reader.epochs", "encoding.max_tokens", "training.learning_rate")
+    assert [settings[key] for key in keys] == ["reader", 8, 2, 384, 2e-5]
+    assert f"/{encoder}-{size}" in settings["model"]
+
+
+@pytest.mark.parametrize(
+    ("preset", "arguments"),
+    [
+        ("laptop", ["reader.questions=5"]),
+        ("reader", ["recipe.dar=true"]),
+        ("reader", ["reader.method=moved", "reader.force=true"]),
+        ("reader", ["training.steps=5", "reader.epochs=2"]),
+    ],
+)
+def test_a_setting_that_no_trial_would_read_is_refused(preset, arguments):
+    with pytest.raises(InputError, match="has no effect"):
+        load_settings(preset, arguments)
+
+
 def test_a_file_extends_a_preset_and_arguments_come_last(tmp_path):
     (tmp_path / "my run.yaml").write_bytes(
         "extends: laptop\r\ntraining:\r\n  steps: 7\r\n  learning_rate: 3e-4\r\nseed: 1\r\n".encode("utf-16")

@@ -48,7 +48,7 @@ def encoder(folder):
     shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
     torch.manual_seed(0)
     BertModel(BertConfig(vocab_size=len(tokens), **shape)).save_pretrained(folder)
-    return ModelSource(str(folder), kind="extractive")
+    return ModelSource(str(folder))
 
 
 class Scripted(SpanModel):

@@ -1,5 +1,6 @@
 """Training runs for real gloo workers. All of them share one start of the processes, which is the slow part."""
 
+import ctypes
 import gc
 import os
 import re
@@ -43,6 +44,7 @@ def private_memory_of_loading(source):
     """The most memory of its own that this worker holds up to the moment DeepSpeed builds its optimizer."""
 
     def held():
+        ctypes.CDLL(None).malloc_trim(0)  # how much freed memory glibc keeps depends on all that ran before
         status = Path("/proc/self/status").read_text()
         return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * 1024
 

@@ -15,7 +15,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --no-compile -c constraints.txt -e '.[dev]' > .venv/install.log 2>&1 || { tail -n 30 .venv/install.log; exit 1; }
 	@# pip would compile on one core. Like pip, pass over the few files that are not valid Python.
-	@$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib >> .venv/install.log 2>&1 || true
+	@$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib raybias >> .venv/install.log 2>&1 || true
 	@touch $@
 
 # The laptop preset's model, the default encoder, and the model that a test serves. After this, all runs offline.

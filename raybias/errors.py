@@ -6,7 +6,7 @@ class InputError(Exception):
 
 
 class Unreachable(InputError):
-    """The model hub does not answer now. To a trial that is under way, that is worth a restart."""
+    """The hub, or a model's disk, does not answer now. To a trial that is under way, that is worth a restart."""
 
 
 class RunError(Exception):

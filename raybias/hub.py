@@ -1,5 +1,6 @@
 """Finds a model on the hub or in a folder, and says plainly why when it cannot be used."""
 
+import errno
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,6 +44,10 @@ class ModelSource:
 
         with _reading(self.name, "tokenizer"):
             tokenizer = AutoTokenizer.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
+            # Without that file BERT's tokenizer lowers the case, even for a cased model such as SpanBERT.
+            lowers_cased = getattr(tokenizer, "do_lower_case", False) and "The" in tokenizer.get_vocab()
+            if lowers_cased and not (self.folder() / "tokenizer_config.json").is_file():
+                tokenizer = AutoTokenizer.from_pretrained(self.folder(), do_lower_case=False, trust_remote_code=False)
         # Given no tokenizer files, transformers 5 builds an empty tokenizer and does not complain.
         if not set(tokenizer.encode("a", add_special_tokens=False)) - set(tokenizer.all_special_ids):
             raise InputError(f"model {self.name}: has no tokenizer files")
@@ -166,7 +171,9 @@ def _snapshot(name: str, revision: str | None, patterns: list[str], download: bo
 def _reading(name: str, what: str) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
-        raise
     except Exception as error:  # transformers raises many types for a bad file
+        if isinstance(error, MemoryError) or "allocate memory" in str(error):
+            raise
+        if getattr(error, "errno", None) in (errno.EIO, errno.ESTALE):  # shared storage may come back
+            raise Unreachable(f"model {name}: its {what} cannot be read: {one_line(error)}") from None
         raise InputError(f"model {name}: its {what} cannot be loaded: {one_line(error)}") from None

@@ -47,6 +47,8 @@ def score(
 
     note, answers = noting(Terminal(sys.stderr)), read_answers(predictions)
     scores = audit(load_squad(data, Splitter(language, pipeline), note), answers)
+    if scores["missing"] == scores["n"]:
+        raise InputError(f"{predictions}: answers none of the question ids in {data}")
     if scores["missing"] or scores["unknown"]:
         note(
             f"{predictions}: {scores['missing']:,} question(s) have no prediction and score 0; "

@@ -1,6 +1,5 @@
 """Builds a corpus from SQuAD-style files: a document for each paragraph, and each answer's span checked."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from raybias.corpus.reading.squad import Asked, read_squad
 from raybias.corpus.records import NO_ANSWER, Corpus, Document, Question, Span, Split
 from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares, draw_splits
+from raybias.corpus.words import occurrences
 from raybias.errors import InputError
 
 Note = Callable[[str], None]
@@ -55,7 +55,7 @@ def find_span(asked: Asked) -> tuple[Span | None, str]:
     stated = None if asked.start is None or asked.start < 0 else asked.start + len(quoted) - len(quoted.lstrip())
     if stated is not None and context[stated : stated + len(text)].lower() == text.lower():
         return (stated, stated + len(text)), "offset"
-    starts = [found.start() for found in re.finditer(f"(?={re.escape(text)})", context)]
+    starts = occurrences(text, context)
     if len(starts) > 1 and stated is not None:
         starts = [start for start in starts if _could_be_meant(context[:start], stated)]
     return ((starts[0], starts[0] + len(text)), "repaired") if len(starts) == 1 else (None, "lost")
@@ -87,6 +87,11 @@ def build_corpus(files: Mapping[Split, Path], shares: SplitShares, splitter: Spl
 def _hold_out(corpus: Corpus, shares: SplitShares, given: Sequence[Split]) -> Corpus:
     articles = {document.id: document.title or document.text for document in corpus.documents}
     drawn = draw_splits(set(articles.values()), shares, given)
+    for split, share in {"val": shares.val_share, "test": shares.test_share}.items():
+        if share and split not in (*given, *drawn.values()):
+            raise InputError(
+                f"--{split}-share {share} of {len(drawn):,} article(s) holds out none; raise it, or give --{split}"
+            )
     return Corpus(
         tuple(replace(document, split=drawn[articles[document.id]]) for document in corpus.documents),
         tuple(replace(question, split=drawn[articles[question.document_id or ""]]) for question in corpus.questions),

@@ -24,6 +24,13 @@ def spaced(text: str) -> str:
     return f" {' '.join(words(text))} "
 
 
+def occurrences(phrase: str, text: str) -> list[int]:
+    """Where the phrase starts, other than inside a longer word."""
+    inside = rf"(?<=[^\W{CJK}])(?=[^\W{CJK}])"
+    pattern = rf"(?!{inside}){regex.escape(phrase)}(?!{inside})"
+    return [found.start() for found in regex.finditer(pattern, text, overlapped=True)]
+
+
 def short_title(title: str) -> str:
     """The title as running text writes it: `Rustin (film)` is `Rustin`."""
     return re.sub(r"\s\([^()]*\)$", "", title)

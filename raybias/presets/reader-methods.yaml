@@ -3,8 +3,8 @@ extends: reader
 reader:
   force: true
 search:
+  space:
+    reader.method: [moved, mixed, mixin, product, shared, unanswerable, negatives]
   start_with:
     - {reader.method: negatives, reader.context: title}
     - {reader.method: negatives, reader.context: neighbour}
-  space:
-    reader.method: [shared, moved, mixed, product, mixin, unanswerable, negatives]

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from raybias.corpus.records import Document, Span
 from raybias.corpus.rewriting.protocol import Rewrite
+from raybias.corpus.words import occurrences
 from raybias.errors import RunError
 from raybias.reader.model import SpanModel, by_length
 from raybias.reader.settings import Style
@@ -138,5 +139,5 @@ def _in_original(document: Document, position: int, rewrite: str, start: int, te
     for theirs, ours, size in SequenceMatcher(None, rewrite, sentence, autojunk=False).get_matching_blocks():
         if theirs <= start and start + len(text) <= theirs + size:
             return first + ours + start - theirs
-    places = (document.text.find(text, first, last), document.text.rfind(text, 0, last), document.text.find(text))
-    return next((place for place in places if place >= 0), None)
+    places = occurrences(text, document.text)
+    return max((place for place in places if place < last), default=min(places, default=None))

@@ -1,6 +1,7 @@
 """A trained model that answers questions about a text."""
 
 import os
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -74,14 +75,19 @@ class LoadedReader:
                 f"model {name}: reads whole paragraphs, which are not rewritten; ask for the unit sentence"
             )
         self._note, self._rewriter = note, Rewriter(decontextualizer or "rules", check_rewrites, note)
+        self._from_a_file = (decontextualizer or "").startswith("file:")
         self._spans = lru_cache(maxsize=256)(splitter.spans)
         self.model = SpanModel(load_encoder(source, trained=True), Framer(source.tokenizer(), self.style))
         self.model.to("cuda" if torch.cuda.is_available() else "cpu")
 
     def ask(self, question: str, text: str, title: str) -> Answer:
-        for name, given in {"question": question, "text": text}.items():
-            if not given.strip() or len(given) > MAX_TEXT_CHARACTERS:
+        for name, given in {"question": question, "text": text, "title": title}.items():
+            if not isinstance(given, str) or re.search("[\ud800-\udfff]", given):
+                raise InputError(f"the {name} must be a string of valid Unicode")
+            if not (given.strip() or name == "title") or len(given) > MAX_TEXT_CHARACTERS:
                 raise InputError(f"the {name} must hold 1 to {MAX_TEXT_CHARACTERS:,} characters")
+        if self._from_a_file:
+            raise InputError("a file of rewrites serves only the SQuAD-style file that it numbers")
         if self.model.framer.shortens(question):
             self._note(f"only the question's first {self.model.framer.question_tokens} tokens are read")
         document = Document("of this text", title, text, self._spans(text, title), "test")

@@ -150,6 +150,6 @@ def _verdict(results: Results, trials: Sequence[TrialEntry]) -> list[str]:
         for trial in trials
     ):
         lines.append("On val, no recipe beats training on the questions alone.")
-    elif len(trials) > 1 and trials[1]["val"][objective] == best["val"][objective]:
-        lines.append(f"It ties on val with {trials[1]['name']}.")
+    elif tied := [t["name"] for t in trials if t is not best and t["val"][objective] == best["val"][objective]]:
+        lines.append(f"It ties on val with {tied[0]}.")
     return lines

@@ -34,5 +34,5 @@ def test_predictions_come_as_a_map_a_list_or_lines_and_may_not_contradict_themse
     answers, path = {"a": "Oslo", "7": ""}, tmp_path / "p.json"
     rows = [{"id": "a", "prediction_text": "Oslo"}, {"id": 7, "prediction_text": ""}]
     assert [read_answers(write_lines(path, *lines)) for lines in ([answers], [rows], rows)] == [answers] * 3
-    with pytest.raises(InputError, match='p.json:3: a second, different prediction for "a"'):
+    with pytest.raises(InputError, match=r'p.json:3: a second, different prediction for "a"'):
         read_answers(write_lines(path, *rows, {"id": "a", "prediction_text": "Lima"}))

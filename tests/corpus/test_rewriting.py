@@ -25,6 +25,8 @@ def texts(rewriter, one):
         ("The Normans were a people.", "They came from Norway.", "The Normans came from Norway."),
         ("The Rhine is a river.", "It is thought that eels live there.", None),
         ("The Rhine is a river.", "The film opened in Lima.", None),
+        ("If the ships were late, nobody knew.", "They sank.", None),
+        ("Noon is a  .", "The film opened.", None),
         ("There was a storm.", "He left.", None),
     ],
 )
@@ -59,6 +61,15 @@ def test_a_file_keeps_its_own_sentences_and_loses_a_fact_only_when_unchecked(tmp
     assert (texts(checked, film), checked.rejected) == ([*own[:3], "It won 3 prizes."], 1)
     with pytest.raises(InputError, match="rewrites other paragraphs than these"):
         checked.rewrite([document("Ann Lee was born at sea.")])
+
+
+def test_a_rewrite_that_quotes_the_first_sentence_still_stands_for_its_own(tmp_path):
+    first = "Noon is a short film by Ann Lee of Oslo."
+    path = write_lines(
+        tmp_path / "r.jsonl", {"id": "1_0", "context": first}, {"id": "1_1", "context": f"{first} It won."}
+    )
+    (rewrites,) = Rewriter(f"file:{path}", checked=False).rewrite([document(first, "It won.")])
+    assert [rewrite.position for rewrite in rewrites] == [1, 2]
 
 
 def test_an_endpoint_is_asked_once_for_each_sentence_and_a_cut_reply_is_not_used(tmp_path, monkeypatch):

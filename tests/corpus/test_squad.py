@@ -64,7 +64,7 @@ def test_an_unanswerable_question_has_no_position_whatever_is_plausible(load):
 
 @pytest.mark.parametrize(
     ("text", "start", "span"),
-    [("Lima", 0, (24, 28)), ("Oslo", 36, (35, 39)), ("Oslo", 22, None), ("Oslo", None, None), ("Rome", 24, None)],
+    [("Lima", 0, (24, 28)), ("Oslo", 36, (35, 39)), ("Oslo", 22, None), ("Oslo", None, None), ("aw", 0, None)],
 )
 def test_a_wrong_offset_is_repaired_if_unambiguous_and_otherwise_reported_by_id(text, start, span, load):
     (question,) = load(nested(ASKED | {"id": "q7", "answers": [{"text": text, "answer_start": start}]})).questions
@@ -88,6 +88,7 @@ def test_an_estimated_start_is_not_trusted(load):
         (nested(ASKED), r'd.json:1, item 1, paragraph 1, question 1 \(id "q"\): "answers" is missing'),
         (nested(*[ASKED | {"answers": [LIMA]}] * 2), 'question 2: the id "q" is already used'),
         (nested(ASKED | {"answers": [LIMA | {"answer_start": "24"}]}), '"answer_start" cannot be "24"'),
+        (nested(ASKED | {"answers": [LIMA | {"text": " "}]}), "its answer is blank"),
         (nested(ASKED | {"answers": [], "is_impossible": False}), "has no answers"),
         (nested(ASKED | {"answers": [LIMA]}, text=" "), '"context" must hold 1 to'),
     ],
@@ -103,6 +104,11 @@ def test_whole_articles_are_held_out_and_spans_survive_storage(tmp_path):
     assert [len(corpus.questions_in(split)) for split in ("train", "val", "test")] == [96, 12, 12]
     save_corpus(corpus, tmp_path / "c", {})
     assert load_corpus(tmp_path / "c") == corpus
+
+
+def test_a_share_too_small_to_hold_out_an_article_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"--val-share 0.01 of 20 article\(s\) holds out none"):
+        build_corpus({"train": tiny.squad(tmp_path / "s.json")}, SplitShares(val_share=0.01), Splitter(), print)
 
 
 def test_a_test_file_that_repeats_the_training_file_is_pointed_out(tmp_path):

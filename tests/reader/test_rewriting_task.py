@@ -44,5 +44,5 @@ def test_an_example_is_framed_as_chois_model_reads_it_and_a_stray_sentence_is_re
     assert read_choi(write_lines(tmp_path / "c.jsonl", good)) == [
         ("Ship [SEP]  [SEP]  [SEP] Suva left. [SEP] It was far.", "UNNECESSARY #### Suva left.")
     ]
-    with pytest.raises(InputError, match='c.jsonl:2: its "original_sentence" is not in'):
+    with pytest.raises(InputError, match=r'c.jsonl:2: its "original_sentence" is not in'):
         read_choi(write_lines(tmp_path / "c.jsonl", good, good | {"original_sentence": "Other."}))

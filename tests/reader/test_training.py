@@ -67,9 +67,9 @@ def test_a_context_stands_beside_the_sentence(context, start, ships, encoder):
 
 
 def test_asking_for_more_than_the_corpus_holds_is_refused(ships, encoder):
-    with pytest.raises(InputError, match="reader.questions=33, but 32 train question"):
+    with pytest.raises(InputError, match=r"reader.questions=33, but 32 train question"):
         drawn(ships, encoder, questions=33)
-    with pytest.raises(InputError, match="reader.negatives asks for 160 samples"):
+    with pytest.raises(InputError, match=r"reader.negatives asks for 160 samples"):
         drawn(ships, encoder, method="negatives", negatives=5)
 
 

@@ -1,10 +1,13 @@
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from raybias.errors import InputError
+from raybias.hub import ModelSource
 from raybias.reader.settings import Style
 from raybias.reader.windows import Framer
 from tests import tiny
@@ -69,6 +72,12 @@ def test_a_window_is_what_the_tokenizer_makes_of_the_pair(framer):
     (window,) = framer.windows("Stop 2?", "Stop 2 was Lima.")
     expected = framer._tokenizer("Stop 2?", "Stop 2 was Lima.", return_token_type_ids=True)
     assert (window.ids, window.types) == (expected["input_ids"], expected["token_type_ids"])
+
+
+def test_a_cased_model_without_a_tokenizer_config_keeps_its_case(encoder, tmp_path):
+    shutil.copy(Path(encoder.name, "config.json"), tmp_path)
+    (tmp_path / "vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nthe\nThe\n")
+    assert ModelSource(str(tmp_path)).tokenizer().tokenize("The the") == ["The", "the"]
 
 
 def test_a_special_token_in_a_text_is_text(encoder):

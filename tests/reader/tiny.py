@@ -42,7 +42,7 @@ def encoder(folder):
     from transformers import BertConfig, BertModel, BertTokenizer
 
     letters = string.ascii_lowercase + string.digits + string.punctuation
-    known = [*"ship it which port has fleet word".split(), *VERBS, *map(str.lower, PLACES)]
+    known = [*["ship", "it", "which", "port", "has", "fleet", "word"], *VERBS, *map(str.lower, PLACES)]
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters), *known]
     BertTokenizer(vocab={token: number for number, token in enumerate(tokens)}).save_pretrained(folder)
     shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}

@@ -3,8 +3,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from raybias.errors import InputError
 from raybias import hub
+from raybias.errors import InputError
 from raybias.recall.model import CausalModel, load_model
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe

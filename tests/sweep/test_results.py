@@ -64,6 +64,14 @@ def test_the_best_and_the_baseline_are_chosen_on_val_among_finished_recipes(tmp_
         assert expected in shown
 
 
+@pytest.mark.parametrize(("rival", "tie"), [(30, False), (70, True)])
+def test_the_normal_reader_is_never_best_and_the_best_does_not_tie_with_itself(rival, tie, tmp_path, capsys):
+    scores = {"01-normal": 75, "02-moved": 70, "03-mixin": rival}
+    show_leaderboard(Terminal(), sweep(tmp_path, [(name, "finished", val, 50) for name, val in scores.items()]))
+    shown = capsys.readouterr().out
+    assert ("Best on val: 02-moved" in shown, "ties" in shown, "ties on val with 03-mixin" in shown) == (True, tie, tie)
+
+
 def test_scores_are_split_by_how_answers_were_located_and_by_generator(tmp_path, capsys, monkeypatch):
     kinds = [("answer_text", None)] * 40 + [("similarity", None)] * 40 + [("generator", "cloze")] * 20
     mixed = [replace(p, located_by=how, generator=who) for p, (how, who) in zip(ASKED, kinds, strict=True)]

@@ -25,7 +25,7 @@ def show(
     from raybias.reporting.corpus_view import show_corpus
 
     place = typed_location(source)
-    if isinstance(place, Path) and place.is_file():
+    if isinstance(place, Path) and (place.is_file() or (place.suffix and not place.exists())):
         corpus = load_squad(place, Splitter(language), noting(Terminal(sys.stderr)), "train")
     else:
         corpus = load_corpus(place)
@@ -40,6 +40,8 @@ def export(folder: Folder, out: Out, overwrite: Overwrite = False) -> None:
     from raybias.corpus.exporting import DOCUMENTS, QUESTIONS, export_corpus
     from raybias.corpus.store import load_corpus
 
-    target = typed_location(out)
-    export_corpus(load_corpus(typed_location(folder)), target, overwrite)
+    target, corpus = typed_location(out), load_corpus(typed_location(folder))
+    export_corpus(corpus, target, overwrite)
+    if corpus.extractive:
+        noting(Terminal())("this layout has no offsets, so a reader cannot train on it; keep the SQuAD-style files")
     Terminal().say(f"Wrote {target / DOCUMENTS} and {target / QUESTIONS}")

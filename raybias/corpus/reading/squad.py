@@ -129,6 +129,8 @@ def _answers(entry: Entry) -> list[tuple[str, int | None]]:
         answers = [{"text": text, "answer_start": start} for text, start in zip(texts, starts, strict=True)]
     items = [Entry(entry.where, {"text": answer} if isinstance(answer, str) else answer) for answer in answers]
     found = [(item.get(str, "text"), item.get(int, "answer_start", default=None)) for item in items]
+    if found and not any(text.strip() for text, _ in found):
+        raise InputError(f"{entry.where}: its answer is blank; an unanswerable question has an empty list of answers")
     return [(text, start) for text, start in found if text.strip()]
 
 

@@ -23,7 +23,13 @@ _DEFINITION = re.compile(
     r" (?:is|was) an? (?P<kind>[^.,;]+?)(?= (?:[a-z]+ed by|by|in|of|that|which|to|from|and)\b|[.,;])"
 )
 _NAME = re.compile(r"[A-Z][\w.'-]*(?: (?:[A-Z][\w.'-]*|de|van|von|of))*")
-_NO_SUBJECT = re.compile(r"(?i)(?:he|she|it|they|his|her|its|their|this|that|these|those|there|some|many|an?)\b")
+# What begins so, or holds one of those words, is a clause, or is no clearer than the pronoun.
+_NO_SUBJECT = re.compile(
+    r"(?i)(?:some|many|an?|if|once|when|while|because|although|though|as|since|after|before|in|on|at|by|for|from|with|to"
+    r"|so|but|and|under|during|despite|[a-z]+ly|[a-z]{3,}ing)\b"
+    r"|.*\b(?:he|she|it|they|we|his|her|its|their|this|that|these|those|there|which|who|what|not)\b"
+)
+_TRAILING_ADVERB = re.compile(r"(?: (?:also|then|later|often|now|still|never|soon|first|[a-z]{4,}ly))+$")
 _ASIDE = re.compile(r" \([^()]*\)")
 
 
@@ -34,7 +40,8 @@ class Rules:
 
 def _rewrite(sentences: list[str], title: str) -> list[str]:
     topic = next(iter(subjects(title)), None)
-    latest: dict[str, str | None] = {"person": topic, "thing": topic, "several": None}
+    person = topic if topic and " " in topic and _could_be_a_person(topic) else None
+    latest: dict[str, str | None] = {"person": person, "thing": topic, "several": None}
     kinds: dict[str, str] = {}  # "film" to the name of the one that a sentence has defined
     rewritten = []
     for sentence in sentences:
@@ -45,15 +52,19 @@ def _rewrite(sentences: list[str], title: str) -> list[str]:
         found = titled or _SUBJECT.match(plain)
         if not found or (_NO_SUBJECT.match(found["subject"]) and not titled):
             continue
-        subject = found["subject"]
+        subject = _TRAILING_ADVERB.sub("", found["subject"])
         subject = kinds.get(subject.lower().removeprefix("the "), subject)
         several = found["verb"] in ("are", "were", "have") or (not titled and re.search(r" and |[^su]s$", subject))
         latest["several" if several else "thing"] = subject
-        if _NAME.fullmatch(subject) and not subject.startswith("The ") and subject not in kinds.values():
+        if _could_be_a_person(subject) and subject not in kinds.values():
             latest["person"] = subject
         if defined := _DEFINITION.match(plain, found.end("subject")):
-            kinds[defined["kind"].split()[-1]] = subject
+            kinds[defined["kind"].strip().rpartition(" ")[2]] = subject
     return rewritten
+
+
+def _could_be_a_person(subject: str) -> bool:
+    return bool(_NAME.fullmatch(subject)) and not subject.startswith("The ")
 
 
 def _name_the_pronoun(sentence: str, latest: dict[str, str | None]) -> str:
@@ -77,4 +88,5 @@ def _name_the_kind(sentence: str, kinds: dict[str, str]) -> str:
 
 def _replace(sentence: str, span: tuple[int, int], subject: str) -> str:
     start, end = span
-    return sentence[:start] + (subject if start else subject[0].upper() + subject[1:]) + sentence[end:]
+    cased = re.sub("^The ", "the ", subject) if start else subject[0].upper() + subject[1:]
+    return sentence[:start] + cased + sentence[end:]

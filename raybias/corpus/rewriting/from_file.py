@@ -1,7 +1,7 @@
 """Rewrites that were made elsewhere, in the layout of Tran and Kretchmar 2023, with their own cuts into sentences."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -36,8 +36,7 @@ class Precomputed:
             if document.id not in self._texts:
                 raise InputError(f"{self._path}: has no rewrites of paragraph {document.id}")
             texts = [text for _, text in sorted(self._texts[document.id].items())]
-            sentences = [set(words(sentence)) for sentence in document.sentences]
-            found.append([Rewrite(_closest(set(words(text)), sentences), text) for text in texts])
+            found.append(list(_aligned(texts, document.sentences)))
             own = set(words(document.text))
             shares.append(len(own & set(words(" ".join(texts)))) / max(1, len(own)))
         if shares and median(shares) < _LEAST_SHARED:
@@ -45,6 +44,12 @@ class Precomputed:
         return found
 
 
-def _closest(rewrite: set[str], sentences: list[set[str]]) -> int:
-    likeness = [len(rewrite & sentence) / max(1, len(rewrite | sentence)) for sentence in sentences]
-    return 1 + likeness.index(max(likeness))
+def _aligned(texts: Sequence[str], sentences: Sequence[str]) -> Iterator[Rewrite]:
+    """A sentence's words are claimed once, since a rewrite may quote all of an earlier sentence before its own."""
+    unclaimed = [set(words(sentence)) for sentence in sentences]
+    for text in texts:
+        own = set(words(text))
+        likeness = [len(own & left) / max(1, len(own | left)) for left in unclaimed]
+        number = likeness.index(max(likeness))
+        unclaimed[number] -= own
+        yield Rewrite(number + 1, text)

@@ -12,6 +12,7 @@ from raybias.storage import typed_path
 NAME = r"^(rules|none|(file|seq2seq|openai):.+)$"
 NAMES = "rules, none, file:PATH, seq2seq:MODEL or openai:MODEL"
 
+_MOST_KEPT = 10_000  # paragraphs, in a reader that serves for long
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 # Capitalised at the start of a sentence, and just what a rewrite should replace or drop.
 _NO_NAME = re.compile(
@@ -28,6 +29,8 @@ class Rewriter:
         self.rejected = 0
 
     def rewrite(self, documents: Sequence[Document]) -> list[list[Rewrite]]:
+        if len(self._known) > _MOST_KEPT:
+            self._known.clear()
         if new := [document for document in dict.fromkeys(documents) if document not in self._known]:
             for document, rewrites in zip(new, self._decontextualizer.rewrite(new), strict=True):
                 self._known[document] = self._check(document, rewrites) if self._checked else rewrites

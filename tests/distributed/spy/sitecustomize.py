@@ -4,6 +4,7 @@ With SPY_EXHAUST_MEMORY, a worker that scores asks for more memory than any mach
 driver hears nothing more from a trial that has started until the trial's workers have ended.
 """
 
+import gc
 import os
 import sys
 import time
@@ -72,3 +73,5 @@ class Finder:
 
 
 sys.meta_path.insert(0, Finder)
+# These processes spend most of their short lives importing, a tenth of it in the collector.
+gc.set_threshold(50_000)

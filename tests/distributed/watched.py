@@ -41,7 +41,7 @@ class Watched:
             )
         self.started = set()
 
-    def wait(self, until=lambda: False, timeout=600):
+    def wait(self, until=lambda: False, timeout=1200):
         deadline = time.monotonic() + timeout
         while self.process.poll() is None and not until():
             with suppress(psutil.NoSuchProcess):

@@ -27,6 +27,7 @@ LAYOUTS = {
     "2.0": nested(ASKED | {"answers": [LIMA], "is_impossible": False}),
     "flat": json.dumps(ASKED | {"context": TEXT, "answers": COLUMNS}),
     "flat, in a list": json.dumps({"data": [ASKED | {"context": TEXT, "answers": COLUMNS}]}),
+    "pandas": json.dumps(ASKED | {"context": TEXT, "answers": COLUMNS | {"answer_start": [24.0]}}),
     "mrqa": '{"header": {"split": "dev"}}\n'
     + json.dumps({"context": TEXT, "qas": [MRQA | {"detected_answers": [{"text": "Lima", "char_spans": [[24, 27]]}]}]}),
 }

@@ -128,10 +128,18 @@ def _answers(entry: Entry) -> list[tuple[str, int | None]]:
             raise InputError(f'{entry.where}: has {len(texts)} "text" and {len(starts)} "answer_start"')
         answers = [{"text": text, "answer_start": start} for text, start in zip(texts, starts, strict=True)]
     items = [Entry(entry.where, {"text": answer} if isinstance(answer, str) else answer) for answer in answers]
-    found = [(item.get(str, "text"), item.get(int, "answer_start", default=None)) for item in items]
+    found = [(item.get(str, "text"), _start(item)) for item in items]
     if found and not any(text.strip() for text, _ in found):
         raise InputError(f"{entry.where}: its answer is blank; an unanswerable question has an empty list of answers")
     return [(text, start) for text, start in found if text.strip()]
+
+
+def _start(answer: Entry) -> int | None:
+    """pandas writes whole numbers with a point, once their column has a gap."""
+    start = answer.get((int, float), "answer_start", default=None)
+    if isinstance(start, float) and not start.is_integer():
+        raise InputError(f'{answer.where}: "answer_start" cannot be {start}')
+    return None if start is None else int(start)
 
 
 def _detected(entry: Entry) -> tuple[str, int] | None:

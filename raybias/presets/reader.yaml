@@ -16,4 +16,4 @@ search:
   method: grid
   objective: f1_overall
   space:
-    reader.method: [unanswerable, moved, single]
+    reader.method: [unanswerable, mixed, single]

@@ -35,7 +35,7 @@ class Style(Settings):
 
 
 class Reading(Settings):
-    method: Method = "moved"
+    method: Method = "mixed"
     questions: int | None = Field(None, ge=1)  # answerable ones in each training set; None: all on a first sentence
     epochs: float | None = Field(None, gt=0)  # None: `training.steps` decides
     negatives: float = Field(0.5, gt=0, le=5)  # unanswerable samples for each answerable one

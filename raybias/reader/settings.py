@@ -67,6 +67,9 @@ class Reading(Settings):
         context = [self.context] if self.by_sentence and self.context != "none" else []
         return "+".join([self.method, *context, *["forced"] * bool(self.negative_share and self.force)])
 
+    def unanswerables_for(self, questions: int) -> int:
+        return round(self.negative_share * questions)
+
     def style(self, max_tokens: int) -> Style:
         return Style(
             unit="sentence" if self.by_sentence else "paragraph",

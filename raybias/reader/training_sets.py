@@ -62,7 +62,7 @@ class TrainingSet:
         drawn = np.random.default_rng([seed, _QUESTIONS]).permutation(len(pool))[: settings.questions or len(first)]
         self.questions = [pool[number] for number in drawn]
         self.negatives: list[tuple[Question, Document, int]] = []  # with the number of a sentence, from 0
-        if wanted := round(settings.negative_share * len(self.questions)):
+        if wanted := settings.unanswerables_for(len(self.questions)):
             found = self._retrieved() if settings.method == "unanswerable" else self._from_own_paragraphs()
             if len(found) < wanted:
                 raise InputError(f"reader.negatives asks for {wanted:,} samples, and the corpus gives {len(found):,}")

@@ -13,7 +13,7 @@ from raybias.scoring.by_position import Scores, rows_of
 Results = Mapping[str, Any]
 TrialEntry = Mapping[str, Any]
 
-_IN_THE_NAME = ("recipe.dar", "recipe.shuffle", "recipe.dropout", "reader.method", "reader.context", "reader.force")
+IN_THE_NAME = ("recipe.dar", "recipe.shuffle", "recipe.dropout", "reader.method", "reader.context", "reader.force")
 
 
 def baseline_name(results: Results) -> str:
@@ -32,7 +32,7 @@ def distinguishing(trial: TrialEntry, results: Results) -> list[str]:
     return [
         f"{key.split('.')[-1]}={value}"
         for key, value in trial["settings"].items()
-        if key not in _IN_THE_NAME and not _is_derived(key, trial)
+        if key not in IN_THE_NAME and not _is_derived(key, trial)
         if key not in first or first[key] != value
         if not key.startswith("reader.") or len({t["settings"].get(key, value) for t in results["trials"]}) > 1
     ]

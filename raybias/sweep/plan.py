@@ -43,7 +43,7 @@ class Plan:
         reader, questions = settings.reader, settings.reader.questions or self.first_sentence_questions
         if settings.task != "reader" or not (reader.epochs and questions):
             return settings
-        samples = reader.epochs * (questions + round(reader.negative_share * questions))
+        samples = reader.epochs * (questions + reader.unanswerables_for(questions))
         return settings.with_params({"training.steps": math.ceil(samples / settings.training.batch_size)})
 
     @property
@@ -63,9 +63,10 @@ class Plan:
 
     def tokens_name(self, settings: SweepSettings) -> str:
         source, reader = self.sources[settings.model], settings.reader
-        described = json.dumps([source.name, source.revision, settings.encoding.model_dump()])
         if settings.task == "reader":
             described = json.dumps(reader.by_sentence and [reader.decontextualizer, reader.check_rewrites])
+        else:
+            described = json.dumps([source.name, source.revision, settings.encoding.model_dump()])
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
     def prepare(self, corpus: Corpus) -> tuple[Mapping[str, Tokens | Rewrites], list[str]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from raybias.errors import RunError
 from raybias.recall.settings import SWITCH_OF, Recipe
-from raybias.reporting.leaderboard import leaderboard_rows
+from raybias.reporting.leaderboard import IN_THE_NAME, leaderboard_rows
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.tracker import Run, Tracker
 from raybias.scoring.by_position import METRICS, SUMMARIES, Scores, rows_of
@@ -83,7 +83,7 @@ class SweepTracking:
             f"{key.split('.')[-1]}={value}"
             for key, value in trial.params.items()
             if value != self._manifest["settings"][key]
-            and key not in ("reader.method", "reader.context", "reader.force")
+            and key not in IN_THE_NAME
             and (not key.startswith("recipe.") or (key == "recipe.question_share" and value != 1))
         ]
         return " ".join([Recipe(**recipe).label if recipe else trial.recipe, *others])

@@ -17,6 +17,7 @@ _SAMPLED_BYTES = 2**24
 _ATTENTION_DROPOUT_KEYS = ("attention_dropout", "attn_pdrop", "attention_probs_dropout_prob", "attn_dropout")
 
 Kind = Literal["causal", "extractive", "seq2seq"]
+_KINDS = {"causal": "a causal language model", "extractive": "an encoder", "seq2seq": "a sequence-to-sequence model"}
 
 
 class NotDownloaded(Exception):
@@ -92,10 +93,12 @@ class ModelSource:
         model.activation_checkpointing_enable({"use_reentrant": False})
 
 
-def find_model(name: str, download: bool = True, kind: Kind = "causal") -> ModelSource:
+def find_model(name: str, download: bool = True, kind: Kind | None = "causal") -> ModelSource:
     """Checks that `name` is a model of this kind. Fetches its config and tokenizer, not its weights."""
     path = typed_path(name)
     if path.exists():
+        if (path / "adapter_config.json").is_file():
+            raise InputError(f"model {name}: holds adapters, not a whole model; export it without --adapters")
         if not (path / "config.json").is_file():
             raise InputError(f"model {name}: is not a model folder (no config.json)")
         source = ModelSource(str(path.resolve()))
@@ -103,7 +106,8 @@ def find_model(name: str, download: bool = True, kind: Kind = "causal") -> Model
         raise InputError(f"model {name}: no such folder")
     else:
         source = ModelSource(name, _snapshot(name, None, _TEXT_FILES, download).name)
-    _check_kind(source, kind)
+    if kind and not is_kind(source, kind):
+        raise InputError(f"model {source.name}: is a {source.own_config().model_type} model, not {_KINDS[kind]}")
     return source
 
 
@@ -118,7 +122,7 @@ def _set_attention_dropout(config: Any, rate: float, name: str) -> None:
         setattr(text_config, key, rate)
 
 
-def _check_kind(source: ModelSource, kind: Kind) -> None:
+def is_kind(source: ModelSource, kind: Kind) -> bool:
     from transformers.models.auto import modeling_auto as known
 
     config = source.own_config()
@@ -126,13 +130,11 @@ def _check_kind(source: ModelSource, kind: Kind) -> None:
     # BERT and its kin load as causal models too, and then see the tokens they should predict.
     encoder = family in known.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False)
     causal = family in known.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not (config.is_encoder_decoder or encoder)
-    fits, wanted = {
-        "causal": (causal, "a causal language model"),
-        "extractive": (family in known.MODEL_FOR_QUESTION_ANSWERING_MAPPING_NAMES and not causal, "an encoder"),
-        "seq2seq": (family in known.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES, "a sequence-to-sequence model"),
+    return {
+        "causal": causal,
+        "extractive": family in known.MODEL_FOR_QUESTION_ANSWERING_MAPPING_NAMES and not causal,
+        "seq2seq": family in known.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
     }[kind]
-    if not fits:
-        raise InputError(f"model {source.name}: is a {family} model, not {wanted}")
 
 
 def _snapshot(name: str, revision: str | None, patterns: list[str], download: bool = True) -> Path:

@@ -50,6 +50,10 @@ class S3Path:
     def name(self) -> str:
         return self.key.rpartition("/")[2] or self.bucket
 
+    @property
+    def parent(self) -> "S3Path":
+        return S3Path(self.bucket, self.key.rpartition("/")[0])
+
     def resolve(self) -> Self:
         return self
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from raybias.cli import corpus, reading, sweep, ui
+from raybias.cli import corpus, models, outputs, reading, sweep, ui
 from raybias.errors import InputError, RunError
 from raybias.reporting.terminal import printable
 from raybias.storage import describe_os_error
@@ -21,12 +21,15 @@ _app = typer.Typer(
     rich_markup_mode=None,
 )
 _app.command("sweep")(sweep.sweep)
-_app.command("pool")(sweep.pool)
-_app.command("export")(sweep.export)
+_app.command("train")(sweep.train)
+_app.command("report")(outputs.report)
+_app.command("pool")(outputs.pool)
+_app.command("export")(outputs.export)
 _app.command("ui")(ui.ui)
 _app.command("score")(reading.score)
-_app.command("evaluate")(reading.evaluate)
-_app.command("ask")(reading.ask)
+_app.command("judge")(reading.judge)
+_app.command("evaluate")(models.evaluate)
+_app.command("ask")(models.ask)
 _app.command("train-decontextualizer")(reading.train_decontextualizer)
 _app.add_typer(corpus.app, name="corpus")
 

@@ -1,11 +1,11 @@
-"""`raybias score`, `evaluate`, `ask` and `train-decontextualizer`."""
+"""`raybias score`, `judge` and `train-decontextualizer`."""
 
 import json
 import math
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 
@@ -14,21 +14,6 @@ from raybias.errors import InputError
 from raybias.reporting.terminal import Terminal, quiet_terminal
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="SQuAD 1.1 or 2.0, the hub's flat layout, or MRQA.")]
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="An extractive model's folder or hub id.")]
-Unit = Annotated[
-    Literal["paragraph", "sentence"] | None,
-    typer.Option(help="What is read at once. [default: as it was trained, else paragraph]"),
-]
-Force = Annotated[
-    bool | None,
-    typer.Option("--force/--abstain", help="Whether it must answer. [default: as it was trained]", show_default=False),
-]
-Decontextualizer = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME", help="For sentences: rules, none, file:PATH, seq2seq:MODEL or openai:MODEL. [default: rules]"
-    ),
-]
 
 
 def score(
@@ -43,6 +28,7 @@ def score(
     """Score any system's predictions by answer position, with no model."""
     from raybias.corpus.extractive import load_squad
     from raybias.corpus.sentences import Splitter
+    from raybias.reporting.reader_tables import show_scores
     from raybias.scoring.audit import audit, read_answers
 
     note, answers = noting(Terminal(sys.stderr)), read_answers(predictions)
@@ -54,80 +40,40 @@ def score(
             f"{predictions}: {scores['missing']:,} question(s) have no prediction and score 0; "
             f"{scores['unknown']:,} prediction(s) are for no question in {data}"
         )
-    _show(Terminal(), scores, as_json)
+    show_scores(Terminal(), scores, as_json)
 
 
-def evaluate(
-    model: Model,
-    data: Data,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every prediction, as JSON Lines.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
+def judge(
+    predictions: Annotated[
+        Path, typer.Argument(metavar="PREDICTIONS", help="A trial's predictions, or what `evaluate --out` wrote.")
+    ],
+    model: Annotated[str, typer.Option(metavar="NAME", help="The judge, as its endpoint names it.")],
+    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="[default: OPENAI_BASE_URL, else OpenAI]")] = None,
+    cache: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: ~/.cache/raybias]")] = None,
+    concurrency: Annotated[int, typer.Option(min=1, max=256, help="Calls at once.")] = 4,
+    max_tokens: Annotated[int, typer.Option(min=1, help="For a verdict; a reasoning model needs far more.")] = 16,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the calls, and make none.")] = False,
     as_json: AsJson = False,
-    unit: Unit = None,
-    force: Force = None,
-    decontextualizer: Decontextualizer = None,
-    check_rewrites: Annotated[bool, typer.Option(help="Reject a rewrite that loses a name or a number.")] = True,
-    language: Language = "en",
-    pipeline: Pipeline = None,
 ) -> None:
-    """Run an extractive model on a SQuAD-style file, and score it by answer position."""
-    from raybias.corpus.extractive import load_squad
-    from raybias.corpus.sentences import Splitter
-    from raybias.scoring import by_position
-    from raybias.scoring.predictions import write_predictions
-    from raybias.storage import make_folder
+    """Have a model call each answer correct, partly correct or wrong, and count that by position."""
+    from raybias.corpus.writing.chat import Chat, default_cache
+    from raybias.reporting.reader_tables import show_verdicts
+    from raybias.scoring import judging
+    from raybias.scoring.predictions import read_predictions
 
-    if out and out.exists() and (not overwrite or out.is_dir() or (data.exists() and out.samefile(data))):
-        raise InputError(f"{out}: already exists; choose another --out{'' if overwrite else ', or pass --overwrite'}")
-    with quiet_terminal() as terminal:
-        note, splitter = noting(terminal.errors), Splitter(language, pipeline)
-        corpus = load_squad(data, splitter, note)
-        if out:
-            make_folder(out.parent)
-        from raybias.reader.api import LoadedReader
-
-        answerable = all(question.answerable for question in corpus.questions)
-        reader = LoadedReader(model, unit, force, decontextualizer, splitter, note, check_rewrites, answerable)
-        manner = "must answer" if reader.style.force else "may abstain"
-        note(f"reading {len(corpus.questions):,} question(s) by {reader.style.unit}; the model {manner}")
-        predictions = reader.predict(corpus)
-        if out:
-            write_predictions(out, predictions)
-        _show(terminal, by_position.score(predictions), as_json)
-
-
-def ask(
-    model: Model,
-    question: Annotated[str, typer.Argument(metavar="QUESTION")],
-    text: Annotated[str | None, typer.Option("--text", metavar="TEXT", help="The text to read.")] = None,
-    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Or a plain-text file.")] = None,
-    title: Annotated[str, typer.Option(help="What the text is about.")] = "",
-    as_json: AsJson = False,
-    unit: Unit = None,
-    force: Force = None,
-    decontextualizer: Decontextualizer = None,
-    language: Language = "en",
-) -> None:
-    """Answer a question about a text."""
-    from raybias.corpus.sentences import Splitter
-    from raybias.corpus.text_files import read_text
-
-    if (text is None) == (file is None):
-        raise InputError("give the text to read with either --text or --file")
-    content = read_text(file) if file else text or ""
-    with quiet_terminal() as terminal:
-        from raybias.reader.api import LoadedReader
-
-        reader = LoadedReader(model, unit, force, decontextualizer, Splitter(language), noting(terminal.errors))
-        answer = reader.ask(question, content, title)
-        if as_json:
-            terminal.say(json.dumps(asdict(answer)))
-        elif answer.text:
-            place = "only in its rewrite" if answer.start is None else f"characters {answer.start} to {answer.end}"
-            terminal.say(answer.text, "bold")
-            terminal.say(f"confidence {answer.confidence:.2f}; sentence {answer.position}, {place}:\n{answer.sentence}")
-        else:
-            terminal.say(f"No answer (confidence {answer.confidence:.2f}). --force gives the likeliest.")
+    if not (answers := read_predictions(predictions)):
+        raise InputError(f"{predictions}: holds no predictions")
+    chat, note = Chat(model, endpoint, cache or default_cache(), concurrency), noting(Terminal(sys.stderr))
+    cost = chat.estimate(list(filter(None, judging.asks_for(answers, max_tokens))))
+    note(f"{cost.calls:,} call(s) of about {cost.tokens_in:,} tokens in all; {cost.cached:,} more are cached")
+    if dry_run:
+        shares = asdict(cost)
+    else:
+        shares = judging.shares(answers, judging.judge(answers, chat, max_tokens, lambda done, total: None))
+    if as_json:
+        print(json.dumps(shares))
+    elif not dry_run:
+        show_verdicts(Terminal(), shares)
 
 
 def train_decontextualizer(
@@ -153,12 +99,3 @@ def train_decontextualizer(
         terminal.say(f"{len(pairs):,} examples, {settings.steps:,} steps")
         rewriting_task.train_decontextualizer(pairs, model, settings, seed, out, terminal.say)
         terminal.say(f"Wrote {out}. Name it as the decontextualizer seq2seq:{out}")
-
-
-def _show(terminal: Terminal, scores: dict[str, Any], as_json: bool) -> None:
-    from raybias.reporting.reader_tables import show_scores
-
-    if as_json:
-        terminal.say(json.dumps(scores))
-    else:
-        show_scores(terminal, scores)

@@ -1,37 +1,46 @@
-"""`raybias sweep`, `raybias pool` and `raybias export`."""
+"""`raybias sweep` and `raybias train`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from raybias.cli.corpus.common import AsJson
-from raybias.reporting.terminal import Terminal, quiet_terminal
+from raybias.errors import InputError
+from raybias.reporting.terminal import quiet_terminal
 from raybias.storage import typed_location
 
 _PRESETS = (
-    "laptop, smoke, gpu, synthlang, wiki2023, llama2-7b, llama2-13b, llama2-70b, llama3.1-8b, mistral-7b, zephyr-7b, "
-    "reader, reader-methods, bert-base, bert-large, roberta-base, roberta-large, spanbert-base, spanbert-large, "
-    "or a YAML file. [default: gpu on a cluster with GPUs, else laptop]"
+    "laptop, smoke, one-gpu, gpu, synthlang, wiki2023, llama2-7b, llama2-13b, llama2-70b, llama3.1-8b, mistral-7b, "
+    "zephyr-7b, reader, reader-methods, bert-base, bert-large, roberta-base, roberta-large, spanbert-base, "
+    "spanbert-large, or a YAML file. [default: gpu on a cluster with GPUs, else laptop]"
 )
+_ONE_TRIAL = (
+    *("search.baselines=false", "search.space={}", "search.start_with=[{}]"),
+    *("search.trials=1", "search.finalists=0"),
+)
+
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Settings, such as corpus=DIR or training.steps=500."),
+]
+Preset = Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_PRESETS)]
+Out = Annotated[
+    str | None, typer.Option(metavar="DIR", help="The output folder, or an s3:// URI. [default: runs/NAME]")
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in the output folder.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in the output folder.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan and every setting, and stop.")]
+Cluster = Annotated[Path | None, typer.Option(metavar="FILE", help="Run on the cluster that `ray up FILE` started.")]
 
 
 def sweep(
-    overrides: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="Settings, such as corpus=DIR or training.steps=500."),
-    ] = None,
-    preset: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_PRESETS)] = None,
-    out: Annotated[
-        str | None, typer.Option(metavar="DIR", help="The output folder, or an s3:// URI. [default: runs/NAME]")
-    ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue the sweep in the output folder.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the sweep in the output folder.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and every setting, and stop.")] = False,
-    cluster: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Run on the cluster that `ray up FILE` started.")
-    ] = None,
+    overrides: Overrides = None,
+    preset: Preset = None,
+    out: Out = None,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+    dry_run: DryRun = False,
+    cluster: Cluster = None,
 ) -> None:
     """Fine-tune a model under several recipes, and score each by answer position."""
     from raybias.sweep.request import Request
@@ -54,28 +63,17 @@ def sweep(
             sweep_here(terminal, request)
 
 
-def export(
-    sweep: Annotated[str, typer.Argument(metavar="SWEEP", help="A sweep's output folder or s3:// URI.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
-    trial: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the best on val]")] = None,
+def train(
+    overrides: Overrides = None,
+    preset: Preset = None,
+    out: Out = None,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+    dry_run: DryRun = False,
+    cluster: Cluster = None,
 ) -> None:
-    """Write a trial's trained model as a folder that transformers loads."""
-    with quiet_terminal() as terminal:
-        from raybias.sweep.exporting import export_trial
-
-        terminal.say(f"Wrote {export_trial(typed_location(sweep), trial, out)} to {out}")
-
-
-def pool(
-    runs: Annotated[list[str], typer.Argument(metavar="DIR...", help="Sweeps that differ only in their seed.")],
-    as_json: AsJson = False,
-) -> None:
-    """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
-    from raybias.reporting.leaderboard import show_pooled
-    from raybias.sweep.results import pool_over_seeds
-
-    rows = pool_over_seeds([typed_location(run) for run in runs])
-    if as_json:
-        print(json.dumps(rows))
-    else:
-        show_pooled(Terminal(), rows)
+    """Fine-tune a model under one recipe, such as recipe.shuffle=true, and score it by answer position."""
+    typed = overrides or []
+    if searching := next((one for one in typed if one.startswith("search") and "search.objective=" not in one), None):
+        raise InputError(f"{searching}: `raybias train` runs one recipe; to search, use `raybias sweep`")
+    sweep([*_ONE_TRIAL, "name=train", *typed], preset, out, resume, overwrite, dry_run, cluster)

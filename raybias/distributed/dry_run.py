@@ -8,6 +8,8 @@ from raybias.distributed import capacity as machines
 from raybias.distributed.cluster_file import read_cluster_file
 from raybias.distributed.sweeping import first_line, found_site
 from raybias.errors import InputError
+from raybias.reader.settings import BIASED
+from raybias.recall.settings import PLAIN
 from raybias.recall.tokens import Tokens
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.store import resolve_uri, without_secrets
@@ -15,11 +17,12 @@ from raybias.reporting.terminal import Terminal
 from raybias.storage import Location
 from raybias.sweep import folder as layout
 from raybias.sweep.capacity import Capacity
-from raybias.sweep.lengths import tokens_per_trial, typical_lengths
+from raybias.sweep.lengths import tokens_per_trial
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request
-from raybias.sweep.settings import Range, SweepSettings, serves, switch_of
+from raybias.sweep.settings import Params, Range, SweepSettings, serves, switch_of
 from raybias.sweep.sizing import fit, worker_memory
+from raybias.sweep.tokenizing import RECIPE_KEYS
 from raybias.training.memory import GIB
 
 
@@ -40,31 +43,42 @@ def show_plan(terminal: Terminal, request: Request) -> None:
 
     corpus = generate(plan.corpus) if isinstance(plan.corpus, SynthLang) else plan.corpus
     recall = settings.task == "recall"
-    tokenized, notes = plan.tokenize(corpus) if isinstance(corpus, Corpus) and recall else ({}, plan.notes)
-    unchecked += [] if recall else ["the decontextualizer"]
+    tokenized, notes = (
+        plan.tokenize(corpus, dry_run=True) if isinstance(corpus, Corpus) and recall else ({}, plan.notes)
+    )
+    rewriting = (variant.recipe for variant in plan.variants(RECIPE_KEYS))
+    if not recall or any(recipe.rewrite and recipe.decontextualizer != "rules" for recipe in rewriting):
+        unchecked.append("the decontextualizer")
     if isinstance(corpus, Corpus):
         terminal.say(f"Corpus: {corpus_line(corpus.summary())}")
     for note in notes:
         terminal.say(f"Note: {note}")
-    _show_trials(terminal, plan)
+    _show_trials(terminal, plan, tokenized)
     terminal.say()
     _show_tokens(terminal, plan, tokenized)
     workers = earlier["settings"]["resources.workers"] if earlier else None
     plan = _show_fit(terminal, plan, capacity, workers, unchecked)
     if earlier:
         layout.check_unchanged(out, earlier, layout.describe(plan))
-    _show_settings(terminal, plan.trial({}), out, remote=bool(request.cluster))
+    _show_settings(terminal, _resolved(plan, {}, tokenized)[0], out, remote=bool(request.cluster))
     terminal.say("\nNot checked", "bold")
     for what in unchecked:
         terminal.say(f"  {what}")
 
 
-def _show_trials(terminal: Terminal, plan: Plan) -> None:
+def _resolved(plan: Plan, params: Params, tokenized: dict[str, Tokens]) -> tuple[SweepSettings, Tokens | None]:
+    """A trial's settings, and its tokens if a dry run could make them."""
+    rough = plan.settings.with_params(params)
+    tokens = tokenized.get(plan.tokens_name(rough)) if rough.model in plan.sources else None
+    return plan.trial(params, tokens), tokens
+
+
+def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -> None:
     search, settings = plan.search, plan.settings
     terminal.say(f"\n{search.trials} trials, judged by val {settings.search.objective}", "bold")
-    plain = plan.trial(search.fixed[0].params).of_trial()
+    plain = _resolved(plan, search.first, tokenized)[0].of_trial()
     for number, proposal in enumerate(search.fixed, start=1):
-        trial = plan.trial(proposal.params)
+        trial = _resolved(plan, proposal.params, tokenized)[0]
         changed = [f"{k}={_typed(v)}" for k, v in trial.of_trial().items() if k not in plain or plain[k] != v]
         terminal.say(f"  {number:02d}-{trial.recipe_name} ({proposal.chosen_by}) {' '.join(changed)}".rstrip())
     if sampled := search.trials - len(search.fixed):
@@ -76,15 +90,18 @@ def _show_trials(terminal: Terminal, plan: Plan) -> None:
                 else ", ".join(map(_typed, dimension))
             )
             terminal.say(f"    {key}: {values}" + (f", when {switch_of(key)} is on" if switch_of(key) else ""))
+    if search.most_reruns:
+        finalists, seeds = settings.search.finalists, settings.search.reruns
+        terminal.say(f"  then the best {finalists} and the baseline again, each on {seeds} fresh seeds")
 
 
 def _show_tokens(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -> None:
-    plain = plan.trial(plan.search.fixed[0].params)
-    tokens = tokenized.get(plan.tokens_name(plain)) if plain.model in plan.sources else None
-    known = tokens or typical_lengths(plan.corpus)
+    plain, tokens = _resolved(plan, plan.search.first, tokenized)
+    known = tokens or plan.lengths
     how = "" if tokens else f", at {CHARACTERS_PER_TOKEN} characters each" if known else ", if every sample is full"
-    name = "the biased reader" if plain.task == "reader" else "AR"
-    terminal.say(f"Tokens per trial: about {float(f'{tokens_per_trial(plain, known):.2g}'):,.0f} for {name}{how}")
+    name = {BIASED: "the biased reader", PLAIN: "AR"}.get(plain.recipe_name, plain.recipe_name)
+    count = float(f"{tokens_per_trial(plain, known, plan.own_part(plain)):.2g}")
+    terminal.say(f"Tokens per trial: about {count:,.0f} for {name}{how}")
 
 
 def _show_fit(

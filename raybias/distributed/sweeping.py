@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,7 @@ from raybias.distributed import capacity as machines
 from raybias.distributed.cluster import connected, running_cluster
 from raybias.distributed.credentials import for_workers
 from raybias.distributed.data import ray_map
+from raybias.distributed.handing_over import hand_over
 from raybias.distributed.node_checks import check_nodes
 from raybias.errors import InputError, RunError
 from raybias.reporting.corpus_view import corpus_line
@@ -29,7 +30,7 @@ from raybias.sweep import folder as layout
 from raybias.sweep.capacity import Capacity
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request, saying_how_to_resume
-from raybias.sweep.results import build_results
+from raybias.sweep.results import build_results, succeeded
 from raybias.sweep.run import SweepRun
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.sizing import Sizing, fit
@@ -78,7 +79,11 @@ def sweep_here(terminal: QuietTerminal, request: Request) -> None:
 
 
 def show_paths(terminal: Terminal, out: Location, mlflow: str) -> None:
-    terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nMLflow   {mlflow}")
+    left = {"Report": layout.REPORT, "Model": layout.MODEL, "Results": layout.RESULTS, "Plot": layout.PLOT}
+    for label, name in left.items():
+        if (out / name).exists():
+            terminal.say(f"{label:9}{out / name}")
+    terminal.say(f"MLflow   {mlflow}")
 
 
 def fit_to_folder(plan: Plan, capacity: Capacity, out: Location, resume: bool) -> Sizing:
@@ -98,10 +103,11 @@ def run_sweep(
     out: Location,
     resume: bool,
     started: float,
+    recipe_files: Mapping[str, str] | None = None,
 ) -> str:
     """Runs in a folder that the caller has claimed, and returns the URI of the MLflow store."""
     terminal.say(first_line(preset, settings, site.capacity), "bold")
-    sizing = fit_to_folder(make_plan(settings), site.capacity, out, resume)
+    sizing = fit_to_folder(make_plan(settings, recipe_files=recipe_files), site.capacity, out, resume)
     if sizing.hopeless:
         raise InputError(f"{sizing.warnings[0]}. To try all the same, set resources.workers")
     plan = sizing.plan
@@ -128,6 +134,8 @@ def run_sweep(
             results = build_results(plan.settings, trials, out, manifest["seconds"] + time.monotonic() - started)
             _publish(results, out, tracker, tracking)
             show_leaderboard(terminal, results)
+            if results["best"]:
+                hand_over(terminal, out, settings.export)
             _wait_for_mlflow(terminal, tracker, out, _PATIENCE_AT_THE_END)
         except BaseException as error:
             tracking.close("failed" if isinstance(error, Exception) else "interrupted")
@@ -136,10 +144,10 @@ def run_sweep(
         finally:
             with suppress(OSError):  # a full disk may be why we stop
                 layout.write_manifest(out, manifest | {"seconds": manifest["seconds"] + time.monotonic() - started})
-    if not results["best"]:
+    if not succeeded(results):
         raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}")
-    if len(trials) < plan.search.trials:
-        terminal.say(f"The search space holds nothing beyond these {len(trials)} trials.")
+    if (searched := sum(not trial.rerun_of for trial in trials)) < plan.search.trials:
+        terminal.say(f"The search space holds nothing beyond these {searched} trials.")
     terminal.say(f"\nDone in {duration(results['seconds'])}.")
     return tracker.uri
 
@@ -171,13 +179,16 @@ def _introduce(terminal: Terminal, manifest: dict[str, Any], sizing: Sizing, out
         terminal.say(f"Note: the sweep began under raybias {manifest['code']['version']}, and this is {code_version()}")
     for warning in sizing.warnings:
         terminal.say(f"Warning: {warning}", "yellow")
-    terminal.say(f"{sizing.plan.search.trials} trials, {sizing}, into {out}")
+    search = sizing.plan.search
+    reruns = f" and {search.most_reruns} reruns" if search.most_reruns else ""
+    terminal.say(f"{search.trials} trials{reruns}, {sizing}, into {out}")
 
 
 def _run_trials(terminal: Terminal, sizing: Sizing, out: Location, tracking: SweepTracking) -> list[Trial]:
     from raybias.distributed.tuning import run_trials
 
-    with SweepProgress(terminal, sizing.plan.search.trials, sizing.concurrent) as progress:
+    search = sizing.plan.search
+    with SweepProgress(terminal, search.trials + search.most_reruns, sizing.concurrent) as progress:
         run = SweepRun(sizing.plan, out, tracking, progress)
         try:
             run_trials(run, sizing.concurrent, for_workers(out))
@@ -194,7 +205,7 @@ def _publish(results: dict[str, Any], out: Location, tracker: Tracker, tracking:
     write_json(out / layout.RESULTS, results)
     if results["best"]:
         write_bytes(out / layout.PLOT, plot_by_position(results))
-    tracking.close("finished" if results["best"] else "failed", results)
+    tracking.close("finished" if succeeded(results) else "failed", results)
 
 
 def _wait_for_mlflow(terminal: Terminal, tracker: Tracker, out: Location, patience: float) -> None:

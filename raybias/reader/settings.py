@@ -1,11 +1,10 @@
 """What a reader trains on, and how it reads."""
 
-import re
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from raybias.corpus.rewriting.rewriter import NAME, NAMES
+from raybias.corpus.rewriting.rewriter import Name
 from raybias.strict import Settings
 
 Method = Literal[
@@ -40,19 +39,12 @@ class Reading(Settings):
     epochs: float | None = Field(None, gt=0)  # None: `training.steps` decides
     negatives: float = Field(0.5, gt=0, le=5)  # unanswerable samples for each answerable one
     context: Literal["none", "title", "neighbour"] = "none"
-    decontextualizer: str = "rules"
+    decontextualizer: Name = "rules"
     check_rewrites: bool = True
     force: bool = False
     dropout: float | None = Field(None, ge=0, lt=1)  # None: the model's own
     overlap: int = Field(128, ge=2)
     max_answer_tokens: int = Field(30, ge=1)
-
-    @field_validator("decontextualizer")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        if not re.match(NAME, name):
-            raise ValueError(f"expected {NAMES}")
-        return name
 
     @property
     def by_sentence(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from raybias.corpus.records import Corpus, Split
+from raybias.corpus.records import Corpus, Question, Split
 from raybias.recall.pieces import positions_in_pieces, room_for_sentences
 from raybias.recall.settings import Evaluation
 from raybias.recall.tokens import Tokens
@@ -29,21 +29,24 @@ def predict(
         in_piece = None
         if question.position and question.document_id:
             in_piece = _positions_in_pieces(tokens, numbers[question.document_id]).get(question.position)
-        predictions.append(
-            Prediction(
-                id=question.id,
-                document_id=question.document_id,
-                question=question.text,
-                answers=list(question.answers),
-                position=question.position,
-                group=corpus.group_of(question.position),
-                position_in_piece=in_piece,
-                prediction=None if ids is None else _decode(tokenizer, tokens, ids),
-                located_by=question.located_by,
-                generator=question.generator,
-            )
-        )
+        text = None if ids is None else decode(tokenizer, tokens.vocabulary, ids)
+        predictions.append(prediction_for(corpus, question, text, in_piece))
     return predictions
+
+
+def prediction_for(corpus: Corpus, question: Question, text: str | None, in_piece: int | None = None) -> Prediction:
+    return Prediction(
+        id=question.id,
+        document_id=question.document_id,
+        question=question.text,
+        answers=list(question.answers),
+        position=question.position,
+        group=corpus.group_of(question.position),
+        position_in_piece=in_piece,
+        prediction=text,
+        located_by=question.located_by,
+        generator=question.generator,
+    )
 
 
 def generate(
@@ -58,7 +61,7 @@ def generate(
     order = sorted((n for n, prompt in enumerate(prompts) if len(prompt)), key=lambda n: len(prompts[n]))
     # Batches and their seeds are fixed before they are dealt, so the number of workers changes no answer.
     batches = [order[start : start + settings.batch_size] for start in range(0, len(order), settings.batch_size)]
-    lm.generation_config = _generation_config(ends, max_new_tokens, settings)
+    lm.generation_config = generation_config(ends, max_new_tokens, settings)
     was_training = lm.training
     lm.eval()
     answers: dict[int, list[int]] = {}
@@ -92,7 +95,7 @@ def _continue(lm: Any, prompts: list[np.ndarray]) -> list[list[int]]:
     return output[:, width:].tolist()
 
 
-def _generation_config(ends: list[int], max_new_tokens: int, settings: Evaluation) -> Any:
+def generation_config(ends: list[int], max_new_tokens: int | None, settings: Evaluation) -> Any:
     """Replaces the model's own, whose sampling defaults would otherwise fill whatever is left unset."""
     from transformers import GenerationConfig
 
@@ -108,9 +111,9 @@ def _generation_config(ends: list[int], max_new_tokens: int, settings: Evaluatio
     )
 
 
-def _decode(tokenizer: Any, tokens: Tokens, ids: list[int]) -> str:
+def decode(tokenizer: Any, vocabulary: np.ndarray, ids: list[int]) -> str:
     # A model's embedding is often padded with rows that the tokenizer has no text for.
-    known = [int(tokens.vocabulary[token]) for token in ids if token < len(tokens.vocabulary)]
+    known = [int(vocabulary[token]) for token in ids if token < len(vocabulary)]
     return tokenizer.decode(known, clean_up_tokenization_spaces=False).strip()
 
 

@@ -1,12 +1,13 @@
 """Tokenizes a corpus once, and accounts for everything that does not fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from raybias.corpus.records import Corpus, Question
+from raybias.corpus.sentences import Splitter
 from raybias.corpus.words import words
 from raybias.errors import InputError
 from raybias.recall.pieces import room_for_sentences
@@ -22,7 +23,7 @@ class _Pair:
     answer: list[int]
 
 
-def encode(corpus: Corpus, tokenizer: Any, settings: Encoding) -> tuple[Tokens, list[str]]:
+def encode(corpus: Corpus, tokenizer: Any, settings: Encoding, paraphrases: bool = False) -> tuple[Tokens, list[str]]:
     """The tokens, and a note for the user on each kind of thing that was cut or left out."""
     prompts = Prompts(tokenizer, settings.chat_template)
     limit = f"encoding.max_tokens={settings.max_tokens}"
@@ -41,6 +42,12 @@ def encode(corpus: Corpus, tokenizer: Any, settings: Encoding) -> tuple[Tokens, 
         if sum(map(len, body)) > room:
             cut.append(document.id)
     _note(notes, cut, f"document(s) longer than {limit} are trained on in pieces")
+
+    versions = [[number] for number in range(len(documents))] if paraphrases else []
+    for number, texts in _paraphrases(corpus) if paraphrases else ():
+        versions[number].append(len(documents))
+        documents.append(range(len(sentences), len(sentences) + len(texts)))
+        sentences += map(prompts.sentence, texts)
 
     pairs = [_Pair(q, prompts.question(q.text), prompts.answer(q.answers[0])) for q in corpus.questions]
     fitting = {p.question.id: p for p in pairs if len(p.prompt) + len(p.answer) <= settings.max_tokens}
@@ -89,8 +96,18 @@ def encode(corpus: Corpus, tokenizer: Any, settings: Encoding) -> tuple[Tokens, 
         max_tokens=settings.max_tokens,
         longest_answer=max(len(pair.answer) for pair in fitting.values()),
         cut_vocabulary=settings.cut_vocabulary,
+        versions=Ragged.of(versions),
+        question_groups=np.array([int((corpus.group_of(p.question.position) or "0").rstrip("+")) for p in training]),
     )
     return tokens, notes
+
+
+def _paraphrases(corpus: Corpus) -> Iterator[tuple[int, list[str]]]:
+    """Each one's document, by number, and its sentences."""
+    splitter = Splitter()
+    for number, document in enumerate(corpus.documents):
+        for text in document.paraphrases:
+            yield number, [text[start:end] for start, end in splitter.spans(text, document.title)]
 
 
 def _note(notes: list[str], ids: Sequence[str], what: str) -> None:

@@ -1,19 +1,80 @@
-"""Turns a checkpoint into a folder that plain transformers loads."""
+"""A trained model as a folder: what plain transformers loads, and `recall.json`, which says how to ask it."""
 
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from pydantic import ValidationError
 
+from raybias.errors import InputError
 from raybias.hub import ModelSource
+from raybias.recall.answering import generation_config
+from raybias.recall.asking import Asker, Manner
+from raybias.recall.lora import add_adapters
+from raybias.recall.model import load_model
+from raybias.recall.prompts import PLAIN_TEMPLATE, Prompts
+from raybias.storage import read_stored, write_json
+from raybias.strict import first_problem
 from raybias.training.engines import saved_weights
+from raybias.training.settings import Training
+
+FORMAT = 1
+_FILE = "recall.json"
 
 
-def export_model(source: ModelSource, checkpoint: Path, zero_stage: int | None, folder: Path) -> None:
-    """Writes fp32 weights, with the original's config and tokenizer."""
+def export_model(
+    source: ModelSource, checkpoint: Path, training: Training, manner: Manner, folder: Path, merge: bool = True
+) -> None:
+    """Writes fp32 weights, or unmerged adapters, with the original's config and tokenizer."""
     from transformers import AutoModelForCausalLM
 
-    lm = AutoModelForCausalLM.from_pretrained(source.name, revision=source.revision, dtype=torch.float32)
-    weights = saved_weights(checkpoint, zero_stage)
-    lm.load_state_dict({name.removeprefix("lm."): weight for name, weight in weights.items()})
-    lm.save_pretrained(folder)
-    source.tokenizer().save_pretrained(folder)
+    lm = source.load(AutoModelForCausalLM, dtype=torch.float32)
+    adapted = add_adapters(lm, training) if training.lora_rank else None
+    whole = lm.state_dict()
+    weights = {name.removeprefix("lm."): w for name, w in saved_weights(checkpoint, training.zero_stage).items()}
+    lm.load_state_dict({name: _uncut(w, whole[name], manner.vocabulary) for name, w in weights.items()})
+
+    tokenizer = source.tokenizer()
+    prompts = Prompts(tokenizer, manner.chat_template)
+    ends = [prompts.answer_end, prompts.document_end]
+    generation = generation_config(ends, manner.evaluation.max_new_tokens, manner.evaluation)
+    if manner.vocabulary:
+        rows = np.arange(lm.get_input_embeddings().num_embeddings)
+        generation.suppress_tokens = np.setdiff1d(rows, manner.vocabulary).tolist()
+    if not (manner.chat_template and tokenizer.chat_template):
+        tokenizer.chat_template = "{{ bos_token }}" * bool(prompts.prose("")) + PLAIN_TEMPLATE
+    lm.generation_config = generation
+    (lm if adapted is None else adapted.merge_and_unload() if merge else adapted).save_pretrained(folder)
+    generation.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": manner.model_dump()})
+
+
+def load_asker(source: ModelSource, chat_template: bool | None = None, max_new_tokens: int | None = None) -> Asker:
+    """Asks an exported model as its sweep did, and any other greedily."""
+    manner = _stored_manner(source) or Manner(first_line_only=True)
+    evaluation = manner.evaluation.model_copy(update={"max_new_tokens": max_new_tokens} if max_new_tokens else {})
+    template = manner.chat_template if chat_template is None else chat_template
+    manner = manner.model_copy(update={"evaluation": evaluation, "chat_template": template})
+    lm = load_model(source, 0.0, np.array(manner.vocabulary) if manner.vocabulary else None).lm
+    if torch.cuda.is_available():
+        lm.to("cuda", torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32)
+    return Asker(lm, source.tokenizer(), manner)
+
+
+def _stored_manner(source: ModelSource) -> Manner | None:
+    path = source.folder() / _FILE
+    if not path.is_file():
+        return None
+    try:
+        return Manner.model_validate(read_stored(path, FORMAT).get("manner"))
+    except ValidationError as error:
+        raise InputError(f"{path}: {': '.join(first_problem(error))}") from None
+
+
+def _uncut(trained: torch.Tensor, original: torch.Tensor, vocabulary: list[int] | None) -> Any:
+    """The rows that were cut come back as they were, so that the tokenizer's ids hold."""
+    if trained.shape == original.shape:
+        return trained
+    return original.index_copy(0, torch.tensor(vocabulary), trained.to(original.dtype))

@@ -8,6 +8,7 @@ import torch
 
 from raybias.errors import InputError
 from raybias.hub import ModelSource
+from raybias.recall.lora import add_adapters
 from raybias.recall.probes import drops_attention, isolates_packed_samples
 from raybias.training.settings import Training
 
@@ -58,6 +59,8 @@ def load_model(
         source.checkpoint_activations(lm)
     if vocabulary is not None:
         _cut_vocabulary(lm, torch.tensor(vocabulary, dtype=torch.long))
+    if training.lora_rank:
+        add_adapters(lm, training)
     return CausalModel(lm, attention_dropout).train()
 
 

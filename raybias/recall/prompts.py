@@ -6,6 +6,11 @@ from raybias.errors import InputError, one_line
 
 _QUESTION, _ANSWER = "RAYBIASQUESTION", "RAYBIASANSWER"
 _PLAIN_FRAME = ("Q: ", "\nA:", " ")
+# The same frame, for tools that ask an exported model through its chat template.
+PLAIN_TEMPLATE = (
+    "{% for turn in messages %}{% if turn.role == 'user' %}{{ 'Q: ' + turn.content + '\\nA:' }}"
+    "{% elif turn.role == 'assistant' %}{{ ' ' + turn.content + eos_token }}{% endif %}{% endfor %}"
+)
 
 
 class Prompts:
@@ -32,6 +37,15 @@ class Prompts:
     @property
     def special_ids(self) -> set[int]:
         return set(self._specials)
+
+    @property
+    def format(self) -> dict[str, Any]:
+        """What plain transformers needs to tokenize a question as `question` does."""
+        lacks_start = self._markup(self._before)[: len(self._start)] != self._start
+        return {"prompt": f"{self._before}{{question}}{self._after}", "add_special_tokens": lacks_start}
+
+    def prose(self, text: str) -> list[int]:
+        return self._start + self._text(text)
 
     def title(self, title: str) -> list[int]:
         return self._start + self.sentence(f"{title}\n")

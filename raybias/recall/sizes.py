@@ -10,6 +10,7 @@ from raybias.training.memory import ModelSize
 PRESET_MODELS = {
     "EleutherAI/pythia-14m": ModelSize(14_067_712, 128, 6, 50_304),
     "HuggingFaceTB/SmolLM2-360M-Instruct": ModelSize(361_821_120, 960, 32, 49_152),
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": ModelSize(1_711_376_384, 2048, 24, 49_152),
     "HuggingFaceH4/zephyr-7b-beta": ModelSize(7_241_732_096, 4096, 32, 32_000),
     "meta-llama/Llama-2-7b-chat-hf": ModelSize(6_738_415_616, 4096, 32, 32_000),
     "meta-llama/Llama-2-13b-chat-hf": ModelSize(13_015_864_320, 5120, 40, 32_000),

@@ -7,6 +7,7 @@ import torch
 from raybias.hub import ModelSource
 from raybias.recall.model import CausalModel, load_model
 from raybias.recall.packing import Packed, pack
+from raybias.recall.recipes import RecipePart
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
 from raybias.recall.tokens import Tokens
@@ -16,11 +17,19 @@ from raybias.training.settings import Training
 
 class RecallTask:
     def __init__(
-        self, source: ModelSource, tokens: Tokens, recipe: Recipe, training: Training, seed: int, device: torch.device
+        self,
+        source: ModelSource,
+        tokens: Tokens,
+        recipe: Recipe,
+        training: Training,
+        seed: int,
+        device: torch.device,
+        own: RecipePart | None = None,
     ) -> None:
         """Every worker must call this."""
-        self._samples = Samples(tokens, recipe, training.batch_size, seed)
+        self._samples = Samples(tokens, recipe, training, seed, own)
         vocabulary = tokens.vocabulary if tokens.cut_vocabulary else None
+        torch.manual_seed(seed)  # adapters start at random, and alike on every worker
         self.model: CausalModel = load_model(source, recipe.attention_dropout, vocabulary, training)
         self.engine = build_engine(self.model, training, device)
         self.model.probe(device)

@@ -1,7 +1,7 @@
 """A tokenized corpus, stored as flat arrays that workers memory-map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +21,9 @@ class Ragged:
     values: np.ndarray
     offsets: np.ndarray
 
+    def __post_init__(self) -> None:
+        self.values.setflags(write=False)  # users' recipes are handed views of it
+
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]]) -> Self:
         return cls(np.fromiter(chain.from_iterable(rows), np.int32), np.cumsum([0, *map(len, rows)]))
@@ -38,7 +41,7 @@ class Tokens:
 
     titles: Ragged
     sentences: Ragged
-    documents: Ragged  # each document's rows of `sentences`
+    documents: Ragged  # each document's rows of `sentences`, and after them each paraphrase's
     questions: Ragged  # training questions only
     answers: Ragged
     val_prompts: Ragged  # an empty row is a question too long to ask
@@ -50,19 +53,21 @@ class Tokens:
     max_tokens: int
     longest_answer: int
     cut_vocabulary: bool
+    # Tokens that were stored without these still serve every recipe that they could then.
+    versions: Ragged = field(default_factory=lambda: Ragged.of([]))  # each document's rows of `documents`
+    question_groups: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))  # 0: unlocated
 
     def save(self, folder: Path) -> None:
         scalars: dict[str, Any] = {"format": FORMAT}
         with new_folder(folder) as scratch:
-            for field in fields(self):
-                value = getattr(self, field.name)
+            for name, value in vars(self).items():
                 if isinstance(value, Ragged):
-                    np.save(scratch / f"{field.name}.offsets.npy", value.offsets)
+                    np.save(scratch / f"{name}.offsets.npy", value.offsets)
                     value = value.values
                 if isinstance(value, np.ndarray):
-                    np.save(scratch / f"{field.name}.npy", value)
+                    np.save(scratch / f"{name}.npy", value)
                 else:
-                    scalars[field.name] = value
+                    scalars[name] = value
             write_json(scratch / _MANIFEST, scalars)
 
     @classmethod
@@ -72,9 +77,11 @@ class Tokens:
             return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
         values = read_stored(folder / _MANIFEST, FORMAT)
-        for field in fields(cls):
-            if field.type is Ragged:
-                values[field.name] = Ragged(mapped(field.name), mapped(f"{field.name}.offsets"))
-            elif field.type is np.ndarray:
-                values[field.name] = mapped(field.name)
-        return cls(**{field.name: values[field.name] for field in fields(cls)})
+        for kept in fields(cls):
+            if kept.default_factory is not MISSING and not (folder / f"{kept.name}.npy").is_file():
+                continue
+            if kept.type is Ragged:
+                values[kept.name] = Ragged(mapped(kept.name), mapped(f"{kept.name}.offsets"))
+            elif kept.type is np.ndarray:
+                values[kept.name] = mapped(kept.name)
+        return cls(**{kept.name: values[kept.name] for kept in fields(cls) if kept.name in values})

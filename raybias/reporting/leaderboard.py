@@ -1,5 +1,6 @@
 """The leaderboard by position, from the contents of `results.json`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,11 @@ from raybias.scoring.by_position import Scores, rows_of
 Results = Mapping[str, Any]
 TrialEntry = Mapping[str, Any]
 
-IN_THE_NAME = ("recipe.dar", "recipe.shuffle", "recipe.dropout", "reader.method", "reader.context", "reader.force")
+IN_THE_NAME = (
+    *(f"recipe.{key}" for key in ("dar", "shuffle", "dropout", "standalone", "rewrite", "paraphrases", "balance")),
+    *("recipe.order", "recipe.control", "reader.method", "reader.context", "reader.force"),
+)
+_ALWAYS_SHOWN = ("recipe.noise_ratio", "recipe.dropout_rate")
 
 
 def baseline_name(results: Results) -> str:
@@ -21,25 +26,53 @@ def baseline_name(results: Results) -> str:
 
 
 def ranked(results: Results) -> list[TrialEntry]:
-    """The scored trials, best on val first."""
-    scored = [trial for trial in results["trials"] if trial["val"]]
+    """The scored trials of the search, best on val first."""
+    scored = [trial for trial in results["trials"] if trial["val"] and not trial.get("rerun_of")]
     return sorted(scored, key=lambda trial: (trial["status"] != "finished", -trial["val"][results["objective"]]))
 
 
 def distinguishing(trial: TrialEntry, results: Results) -> list[str]:
     """The settings that set a trial apart from the sweep's first, which is the baseline."""
     first = results["trials"][0]["settings"]
-    return [
+    own_arguments = (trial["settings"].get("recipe.custom") or "").partition("(")[2].removesuffix(")")
+    return [own_arguments] * bool(own_arguments) + [
         f"{key.split('.')[-1]}={value}"
         for key, value in trial["settings"].items()
-        if key not in IN_THE_NAME and not _is_derived(key, trial)
+        if key not in (*IN_THE_NAME, "recipe.custom") and not is_derived(key, trial)
         if key not in first or first[key] != value
-        if not key.startswith("reader.") or len({t["settings"].get(key, value) for t in results["trials"]}) > 1
+        if key in _ALWAYS_SHOWN or any(t["settings"].get(key, value) != value for t in results["trials"])
     ]
 
 
-def _is_derived(key: str, trial: TrialEntry) -> bool:
-    return key == "training.steps" and bool(trial["settings"].get("reader.epochs"))
+def label(trial: TrialEntry, results: Results) -> str:
+    settings = ", ".join(distinguishing(trial, results))
+    return trial["name"] + (f" ({settings})" if settings else "")
+
+
+def entry_named(results: Results, name: str) -> TrialEntry:
+    return next(trial for trial in results["trials"] if trial["name"] == name)
+
+
+def is_derived(key: str, trial: TrialEntry) -> bool:
+    budgets = ("reader.epochs", "training.tokens", "training.passes")
+    return key == "training.steps" and any(map(trial["settings"].get, budgets))
+
+
+def cautions(results: Results) -> list[str]:
+    """What a reader of the ranking must know before acting on it."""
+    objective, trials, best = results["objective"], ranked(results), entry_named(results, results["best"])
+    lines = []
+    if results["baseline"] and (others := _varied_beside_recipes(trials)):
+        lines.append(f"Trials also differ in {', '.join(others)}, so a gain may not be the recipe's.")
+    level = [trial for trial in trials if trial is not best and trial["val"][objective] >= best["val"][objective]]
+    if any(trial["recipe"].startswith("questions_only") for trial in level):
+        beaten = "it does not beat" if results.get("finalists") else "no recipe beats"
+        lines.append(f"On val, {beaten} training on the questions alone.")
+    elif not results.get("finalists"):
+        lines += [f"It ties on val with {t['name']}." for t in level if t["val"][objective] == best["val"][objective]][
+            :1
+        ]
+    return lines
 
 
 def show_leaderboard(terminal: Terminal, results: Results) -> None:
@@ -50,27 +83,45 @@ def show_leaderboard(terminal: Terminal, results: Results) -> None:
         for metric in ("em", "f1") if with_f1 else ("em",):
             terminal.say(f"\nTest {metric.upper()} by answer position, ranked by val {results['objective']}", "bold")
             terminal.show(_table(results, trials, metric))
-        terminal.say("Gain is in the mean, paired by question. Its 95% interval resamples documents, on one seed.")
-        if others := _varied_beside_recipes(trials):
-            terminal.say(f"Trials also differ in {', '.join(others)}, so a gain may not be the recipe's.")
+        if results["baseline"] and len(trials) > 1:
+            terminal.say("Gain is in the mean, paired by question. Its 95% interval resamples documents, on one seed.")
         if results.get("task") == "reader":
-            scored = [trial for trial in results["trials"] if trial["val"]]
+            scored = [trial for trial in results["trials"] if trial in trials]
             show_reader_tables(terminal, [(" ".join([t["name"], *distinguishing(t, results)]), t) for t in scored])
         _show_origins(terminal, [trial for trial in trials if trial["name"] in (results["best"], results["baseline"])])
+        _show_finalists(terminal, results)
     for trial in results["trials"]:
         if trial["status"] == "failed":
             terminal.say(f"{trial['name']} failed: {trial['error']}", "red")
     if results["best"]:
-        terminal.say()
-        for line in _verdict(results, trials):
+        best = entry_named(results, results["best"])
+        terminal.say(f"\nBest on val: {label(best, results)}", "bold")
+        for line in cautions(results):
             terminal.say(line, "bold")
+        if forgotten := forgetting(best):
+            terminal.say(forgotten)
+
+
+def forgetting(trial: TrialEntry) -> str | None:
+    if not (found := trial.get("unrelated_perplexity")):
+        return None
+    before, after = (
+        "too high to count" if found[when] is None else f"{found[when]:,.1f}" for when in ("before", "after")
+    )
+    return f"Its perplexity on unrelated text was {before} before training, and is {after} after."
+
+
+def positions_of(scores: Sequence[Scores]) -> list[str]:
+    """Every row that any of these has, in order. Trials that swap sentences may differ in them."""
+    names = dict.fromkeys(row["position"] for one in scores for row in rows_of(one))
+    return sorted(names, key=lambda name: math.inf if name.isalpha() else int(name.rstrip("+")))
 
 
 def leaderboard_rows(results: Results) -> list[dict[str, Any]]:
-    """The leaderboard as data, with the failed trials last."""
+    """The leaderboard as data, with reruns and failed trials last."""
     scored, rows = ranked(results), []
     positions = [row["position"] for row in scored[0]["test"]["by_position"]] if scored else []
-    for trial in [*scored, *(trial for trial in results["trials"] if not trial["val"])]:
+    for trial in [*scored, *(trial for trial in results["trials"] if trial not in scored)]:
         val, test, gain = (trial[part] or {} for part in ("val", "test", "test_gain"))
         by_position = {row["position"]: row["em"] for row in test.get("by_position", ())}
         figures = {f"val {results['objective']}": val.get(results["objective"])}
@@ -81,6 +132,7 @@ def leaderboard_rows(results: Results) -> list[dict[str, Any]]:
         rows.append(
             {"trial": trial["name"], "settings": ", ".join(distinguishing(trial, results))}
             | {name: None if value is None else round(value, 1) for name, value in figures.items()}
+            | {"tokens": trial["tokens"], "seconds": round(trial["seconds"]["total"])}
             | {"status": trial["status"], "error": trial["error"]}
         )
     return rows
@@ -97,24 +149,49 @@ def show_pooled(terminal: Terminal, rows: Mapping[str, Scores]) -> None:
 
 
 def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table:
-    counted = rows_of(trials[0]["test"])
-    table = empty_table(
-        ["val", *(row["position"] for row in counted), "mean", "gap", f"gain over {baseline_name(results)}"]
-    )
+    positions = positions_of([trial["test"] for trial in trials])
+    table = empty_table(["val", *positions, "mean", "gap", f"gain over {baseline_name(results)}", "tokens", "seconds"])
     for trial in trials:
         test, gain = trial["test"], trial["test_gain"]
         stopped = [f"stopped at step {trial['steps']}"] if trial["status"] == "stopped" else []
         table.add_row(
             printable("\n  ".join([trial["name"], *distinguishing(trial, results), *stopped])),
             number(trial["val"][results["objective"]]),
-            *(f"{row[metric]:.0f}" for row in rows_of(test)),
+            *_by_position(test, metric, positions),
             number(test[f"{metric}_mean"]),
             number(test[f"{metric}_gap"]),
             interval(gain, f"{metric}_mean", "+") if gain else "baseline" * (trial["name"] == results["baseline"]),
+            f"{trial['tokens']:,}",
+            f"{trial['seconds']['total']:,.0f}",
             style="bold" if trial["name"] == results["best"] else None,
         )
-    table.add_row("test questions", "", *(str(row["n"]) for row in counted), style="dim")
+    counts = {tuple(_by_position(trial["test"], "n", positions)) for trial in trials}
+    if len(counts) == 1:
+        table.add_row("test questions", "", *counts.pop(), style="dim")
     return table
+
+
+def _by_position(scores: Scores, name: str, positions: Sequence[str]) -> list[str]:
+    cells = {row["position"]: f"{row[name]:.0f}" for row in rows_of(scores)}
+    return [cells.get(position, "-") for position in positions]
+
+
+def _show_finalists(terminal: Terminal, results: Results) -> None:
+    if not (finalists := results.get("finalists")):
+        return
+    metric, positions = results["objective"][:2], positions_of([finalist["test"] for finalist in finalists])
+    table = empty_table(["val", *positions, "mean [95%]", f"gain over {baseline_name(results)}"])
+    for finalist in finalists:
+        test, gain = finalist["test"], finalist["test_gain"]
+        table.add_row(
+            printable(finalist["name"]),
+            number(finalist["val"]),
+            *_by_position(test, metric, positions),
+            interval(test, f"{metric}_mean"),
+            interval(gain, f"{metric}_mean", "+") if gain else "baseline" * (finalist["name"] == results["baseline"]),
+        )
+    terminal.say(f"\nFinalists: test {metric.upper()} as the mean over {test['seeds']} fresh seeds", "bold")
+    terminal.show(table)
 
 
 def _show_origins(terminal: Terminal, trials: Sequence[TrialEntry]) -> None:
@@ -135,21 +212,6 @@ def _varied_beside_recipes(trials: Sequence[TrialEntry]) -> list[str]:
     return [
         key
         for key, value in trials[0]["settings"].items()
-        if not (key.startswith("recipe.") or key == "reader.method" or _is_derived(key, trials[0]))
+        if not (key.startswith("recipe.") or key == "reader.method" or is_derived(key, trials[0]))
         and any(trial["settings"].get(key, value) != value for trial in trials)
     ]
-
-
-def _verdict(results: Results, trials: Sequence[TrialEntry]) -> list[str]:
-    objective = results["objective"]
-    best = next(trial for trial in trials if trial["name"] == results["best"])
-    settings = ", ".join(distinguishing(best, results))
-    lines = [f"Best on val: {best['name']}" + (f" ({settings})" if settings else "")]
-    if any(
-        trial["recipe"].startswith("questions_only") and trial["val"][objective] >= best["val"][objective]
-        for trial in trials
-    ):
-        lines.append("On val, no recipe beats training on the questions alone.")
-    elif tied := [t["name"] for t in trials if t is not best and t["val"][objective] == best["val"][objective]]:
-        lines.append(f"It ties on val with {tied[0]}.")
-    return lines

@@ -1,65 +1,104 @@
-"""`by_position.png`: test EM against the answer's position."""
+"""Scores against the answer's position, and the look that all charts share."""
 
 import io
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from raybias.reporting.leaderboard import Results, TrialEntry, distinguishing, ranked
+from raybias.reporting.leaderboard import Results, TrialEntry, distinguishing, positions_of, ranked
 from raybias.scoring.by_position import Scores
+
+MOST_LINES = 10  # the colours that matplotlib tells apart
+_METRICS = {"em": "exact match", "f1": "F1"}
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    scores: Scores
+    leading: bool = True  # drawn thick, with its band
+    baseline: bool = False
 
 
 def plot_by_position(results: Results) -> bytes:
-    """One line for each recipe: its best trial on val. The winner and AR carry their intervals."""
-    shown: dict[str, TrialEntry] = {}
-    for trial in ranked(results):
-        shown.setdefault(trial["recipe"], trial)
-    axes = _axes(width=9)
-    for trial in shown.values():
-        role = " (best on val)" * (trial["name"] == results["best"])
-        _draw(
-            axes,
-            trial["test"],
-            leading=trial["name"] in (results["best"], results["baseline"]),
-            label="\n".join([trial["name"] + role, *distinguishing(trial, results)]).replace("$", r"\$"),
-            color="black" if trial["name"] == results["baseline"] else None,
-        )
-    axes.figure.legend(loc="outside right upper", frameon=False, fontsize=9)
-    model = Path(next(iter(shown.values()))["settings"]["model"]).name if _one_model(results) else "Several models"
-    return _png(axes, f"{model}, {results['corpus']['documents']:,} documents; bands are 95% intervals on one seed")
+    figure = by_position(curves_of(results), "em")
+    models = {trial["settings"]["model"] for trial in results["trials"]}
+    model = Path(models.pop()).name if len(models) == 1 else "Several models"
+    return _png(figure, f"{model}, {results['corpus']['documents']:,} documents; bands are 95% intervals on one seed")
 
 
 def plot_one_trial(name: str, test: Scores) -> bytes:
-    axes = _axes(width=6.5)
-    _draw(axes, test, leading=True)
-    return _png(axes, f"{name}; the band is a 95% interval on one seed")
+    return _png(by_position([Curve("", test)], "em"), f"{name}; the band is a 95% interval on one seed")
 
 
-def _axes(width: float) -> Any:
+def one_for_each_recipe(results: Results) -> list[TrialEntry]:
+    """Its best trial on val; but the winner and the baseline always."""
+    leading = (results["best"], results["baseline"])
+    shown: dict[str, TrialEntry] = {}
+    for trial in sorted(ranked(results), key=lambda trial: trial["name"] not in leading):
+        shown.setdefault(
+            trial["name"] if trial["name"] in leading and trial["recipe"] in shown else trial["recipe"], trial
+        )
+    return list(shown.values())[:MOST_LINES]
+
+
+def curves_of(results: Results) -> list[Curve]:
+    curves = []
+    for trial in one_for_each_recipe(results):
+        best, baseline = (trial["name"] == results[role] for role in ("best", "baseline"))
+        lines = [trial["name"] + " (best on val)" * best, *distinguishing(trial, results)]
+        curves.append(Curve("\n".join(lines), trial["test"], best or baseline, baseline))
+    return curves
+
+
+def by_position(curves: Sequence[Curve], metric: str) -> Any:
+    labelled = any(curve.label for curve in curves)
+    lines = sum(curve.label.count("\n") + 1.4 for curve in curves)
+    axes = new_figure(9 if labelled else 6.5, max(4.5, 0.16 * lines)).subplots()
+    positions = [name for name in positions_of([curve.scores for curve in curves]) if not name.isalpha()]
+    for curve in curves:
+        rows = curve.scores["by_position"]
+        places = [positions.index(row["position"]) for row in rows]
+        means, lows, highs = ([row[metric + end] for row in rows] for end in ("", "_low", "_high"))
+        weight = (
+            {"markersize": 6, "linewidth": 2.5, "zorder": 3} if curve.leading else {"markersize": 3, "linewidth": 1}
+        )
+        color = "black" if curve.baseline else None
+        (line,) = axes.plot(places, means, marker="o", clip_on=False, label=literal(curve.label), color=color, **weight)
+        if curve.leading:
+            axes.fill_between(places, lows, highs, color=line.get_color(), alpha=0.12, linewidth=0)
+    axes.set_xticks(range(len(positions)), positions)
+    axes.set_ylim(0, min(100, max(10, axes.get_ylim()[1])))
+    dress(axes, "sentence that holds the answer", f"{_METRICS[metric]} on test (%)")
+    if labelled:
+        axes.figure.legend(loc="outside right upper", frameon=False, fontsize=9)
+    return axes.figure
+
+
+def new_figure(width: float, height: float) -> Any:
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(width, 4.5), dpi=130, layout="constrained").subplots()
+    return Figure(figsize=(width, height), dpi=130, layout="constrained")
 
 
-def _draw(axes: Any, scores: Scores, leading: bool, **style: Any) -> None:
-    positions, means, lows, highs = (
-        [row[column] for row in scores["by_position"]] for column in ("position", "em", "em_low", "em_high")
-    )
-    weight = {"markersize": 6, "linewidth": 2.5, "zorder": 3} if leading else {"markersize": 3, "linewidth": 1}
-    (line,) = axes.plot(positions, means, marker="o", clip_on=False, **weight, **style)
-    if leading:
-        axes.fill_between(positions, lows, highs, color=line.get_color(), alpha=0.12, linewidth=0)
-
-
-def _png(axes: Any, title: str) -> bytes:
-    axes.set_title(title, fontsize=10, parse_math=False)
-    axes.set(xlabel="sentence that holds the answer", ylabel="exact match on test (%)")
-    axes.set_ylim(0, min(100, max(10, axes.get_ylim()[1])))
+def dress(axes: Any, across: str, up: str) -> None:
+    axes.set(xlabel=across, ylabel=up)
     axes.grid(axis="y", alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def literal(text: str) -> str:
+    """matplotlib reads what stands between dollar signs as a formula."""
+    return text.replace("$", r"\$")
+
+
+def saved(figure: Any, kind: str) -> bytes:
     image = io.BytesIO()
-    axes.figure.savefig(image, format="png")
+    figure.savefig(image, format=kind)
     return image.getvalue()
 
 
-def _one_model(results: Results) -> bool:
-    return len({trial["settings"]["model"] for trial in results["trials"]}) == 1
+def _png(figure: Any, title: str) -> bytes:
+    figure.axes[0].set_title(title, fontsize=10, parse_math=False)
+    return saved(figure, "png")

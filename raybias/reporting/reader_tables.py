@@ -1,5 +1,6 @@
 """Scores as Tran and Kretchmar 2023 lay them out: first-sentence questions beside all the later ones."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,13 +11,15 @@ from raybias.scoring.by_position import METRICS, Scores, rows_of
 Row = tuple[str, Mapping[str, Any]]  # a label, and a trial's entry in `results.json`
 
 
-def show_scores(terminal: Terminal, scores: Scores) -> None:
+def show_scores(terminal: Terminal, scores: Scores, as_json: bool) -> None:
     """Of one system."""
+    if as_json:
+        terminal.say(json.dumps(scores))
+        return
     table = empty_table(["questions", "EM [95%]", "F1 [95%]"])
     rows = rows_of(scores)
     for row in rows:
-        label = row["position"] if row["position"].isalpha() else f"sentence {row['position']}"
-        table.add_row(label, f"{row['n']:,}", *(interval(row, metric) for metric in METRICS))
+        table.add_row(_place(row), f"{row['n']:,}", *(interval(row, metric) for metric in METRICS))
     table.add_section()
     first = sum(row["n"] for row in rows if row["position"] == "1")
     later = sum(row["n"] for row in scores["by_position"]) - first
@@ -24,9 +27,23 @@ def show_scores(terminal: Terminal, scores: Scores) -> None:
         table.add_row(label, f"{count:,}", *(interval(scores, f"{metric}_{name}") for metric in METRICS))
     table.add_row("all", f"{scores['n']:,}", *(interval(scores, f"{metric}_overall") for metric in METRICS))
     terminal.show(table)
-    terminal.say(f"\nEM {scores['em_overall']:.4f}, F1 {scores['f1_overall']:.4f}. Intervals resample paragraphs.")
+    terminal.say(f"\nEM {scores['em_overall']:.4f}, F1 {scores['f1_overall']:.4f}. Intervals resample documents.")
     if outcomes := scores.get("outcomes"):
         terminal.say("Answers: " + ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()))
+
+
+def show_verdicts(terminal: Terminal, shares: Mapping[str, Any]) -> None:
+    """Of a model that judged one system."""
+    others = ("partly", "wrong", "unreadable")
+    table = empty_table(["questions", "correct [95%]", *others])
+    for row in [*shares["by_position"], {"position": "all", **shares}]:
+        table.add_row(_place(row), f"{row['n']:,}", interval(row, "correct"), *(number(row[name]) for name in others))
+    terminal.show(table)
+    terminal.say("\nModel-labelled, in percent of the questions. Unreadable: the judge's reply held no verdict.")
+
+
+def _place(row: Mapping[str, Any]) -> str:
+    return row["position"] if row["position"].isalpha() else f"sentence {row['position']}"
 
 
 def show_reader_tables(terminal: Terminal, trials: Sequence[Row]) -> None:

@@ -1,42 +1,93 @@
 """Takes one trial's trained model out of a sweep."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from raybias.errors import InputError
-from raybias.hub import ModelSource, find_model
 from raybias.reader.exporting import export_reader
-from raybias.reader.settings import Reading
+from raybias.recall.asking import Manner
 from raybias.recall.exporting import export_model
-from raybias.storage import Location, check_unused, local_copy, new_folder, read_stored
-from raybias.sweep.folder import RESULTS, read_manifest
-from raybias.sweep.results import FORMAT
-from raybias.sweep.trials import TrialFolder, load_trials
+from raybias.recall.sizes import model_size
+from raybias.recall.tokens import Tokens
+from raybias.reporting.model_card import write_model_card
+from raybias.storage import Location, local_copy, new_folder, scratch_folder, typed_location
+from raybias.sweep import folder as layout
+from raybias.sweep.stored import StoredSweep
+from raybias.sweep.tokenizing import tokens_name
+from raybias.sweep.trials import TRIALS, Trial, TrialFolder
 from raybias.training.checkpoints import newest_checkpoint
 
+_BYTES_TO_EXPORT = 16  # for each parameter: the model, the checkpoint's weights and what is read beside them
 
-def export_trial(sweep: Location, name: str | None, out: Path) -> str:
-    """Returns the trial's name. With none given, it is the best on val."""
-    manifest = read_manifest(sweep)
-    trials = {trial.name: trial for trial in load_trials(sweep) if trial.score is not None}
-    if name is None and (sweep / RESULTS).is_file():
-        name = read_stored(sweep / RESULTS, FORMAT)["best"]
-    if name is None or name not in trials:
-        raise InputError(f"{sweep}: name a finished trial with --trial; there are {', '.join(trials) or 'none'}")
-    settings = trials[name].settings
-    if settings.get("encoding.cut_vocabulary"):
-        raise InputError(f"{sweep}: {name} knows only its corpus's tokens; train with encoding.cut_vocabulary=false")
-    checkpoint = newest_checkpoint(TrialFolder.of(sweep, name).checkpoints)
+
+@dataclass(frozen=True)
+class Refitted:
+    """Weights that were trained on every question, in place of the trial's own."""
+
+    folder: TrialFolder
+    tokens: Location
+
+
+def export_trial(
+    sweep: StoredSweep, trial: Trial, out: Location, merge: bool = True, refitted: Refitted | None = None
+) -> None:
+    settings = sweep.settings(trial)
+    checkpoint = newest_checkpoint((refitted.folder if refitted else sweep.folder(trial.name)).checkpoints)
     if checkpoint is None:
-        raise InputError(f"{sweep}: {name} has no checkpoint here; those of a --cluster sweep stay in its storage")
-    check_unused(out)
-    reading = {key.removeprefix("reader."): value for key, value in settings.items() if key.startswith("reader.")}
-    revision = manifest["model_revisions"][settings["model"]]
-    model, stage = settings["model"], settings["training.zero_stage"]
-    source = ModelSource(model, revision) if revision else find_model(model, kind="extractive" if reading else "causal")
-    source.fetch_weights()
+        raise InputError(f"{sweep.out}: {trial.name} has no checkpoint here; {_why_none(trial)}")
+    source = sweep.source(settings)
     with local_copy(checkpoint) as local, new_folder(out) as scratch:
-        if reading:
-            export_reader(source, Reading(**reading).style(settings["encoding.max_tokens"]), local, stage, scratch)
+        if settings.task == "reader":
+            style = settings.reader.style(settings.encoding.max_tokens)
+            export_reader(source, style, local, settings.training.zero_stage, scratch)
         else:
-            export_model(source, local, stage, scratch)
-    return name
+            stored = refitted.tokens if refitted else sweep.out / layout.TOKENS / tokens_name(settings, source)
+            with local_copy(stored) as copy:
+                tokens = Tokens.load(copy)
+            limit = {"max_new_tokens": settings.evaluation.max_new_tokens or tokens.longest_answer}
+            manner = Manner(
+                chat_template=settings.encoding.chat_template,
+                evaluation=settings.evaluation.model_copy(update=limit),
+                seed=settings.seed,
+                vocabulary=tokens.vocabulary.tolist() if tokens.cut_vocabulary else None,
+            )
+            export_model(source, local, settings.training, manner, scratch, merge)
+        outcome = sweep.folder(trial.name).read_outcome()
+        write_model_card(scratch, sweep.manifest, trial.name, trial.settings, outcome, refitted=bool(refitted))
+
+
+def fits_in_memory(sweep: StoredSweep, trial: Trial) -> bool:
+    settings = sweep.settings(trial)
+    size = model_size(settings.model, sweep.source(settings), causal=settings.task == "recall")
+    return size is not None and _BYTES_TO_EXPORT * size.parameters < psutil.virtual_memory().available
+
+
+@contextmanager
+def as_model(name: str, trial: str | None) -> Iterator[str]:
+    """A model's own name. A sweep, or a trial or checkpoint in one, is exported for the time of the block."""
+    place = typed_location(name)
+    if isinstance(place, Path) and place.is_dir():
+        inside = next((p for p in (place.resolve(), *place.resolve().parents[:2]) if p.parent.name == TRIALS), None)
+        if inside and (inside.parent.parent / layout.MANIFEST).is_file() and trial in (None, inside.name):
+            place, trial = inside.parent.parent, inside.name
+    if (place / layout.MANIFEST).is_file():
+        sweep = StoredSweep(place)
+        with scratch_folder() as scratch:
+            export_trial(sweep, sweep.scored_trial(trial), scratch / "model")
+            yield str(scratch / "model")
+    elif trial:
+        raise InputError(f"--trial: {name} is not a sweep's folder")
+    else:
+        yield name
+
+
+def _why_none(trial: Trial) -> str:
+    if trial.copy_of:
+        return f"it is a copy of {trial.copy_of}"
+    if trial.settings.get("recipe.control") or not trial.settings["training.checkpoint_every"]:
+        return "it wrote none"
+    return "those of a --cluster sweep stay in its storage"

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
+from raybias.recall.own_recipes import digest
 from raybias.reporting.store import database_of, resolve_uri
 from raybias.storage import (
     Location,
@@ -30,12 +31,12 @@ from raybias.sweep.trials import TRIALS
 FORMAT = 1
 RUNS = Path("runs")
 MANIFEST, RESULTS, PLOT, LOG = "sweep.json", "results.json", "by_position.png", "sweep.log"
-CORPUS, TOKENS = "corpus", "tokens"
+CORPUS, TOKENS, REPORT, MODEL, REFITS = "corpus", "tokens", "report.html", "model", "refits"
 REMOTE = "remote.json"  # in a folder whose sweep runs on a cluster
-_ENTRIES = {MANIFEST, RESULTS, PLOT, LOG, CORPUS, TOKENS, TRIALS, REMOTE}
+_ENTRIES = {MANIFEST, RESULTS, PLOT, LOG, CORPUS, TOKENS, TRIALS, REMOTE, REPORT, MODEL, REFITS}
 
 # These change no trial's result. A corpus is known by its fingerprint, not by its path.
-_INCIDENTAL = {"name", "corpus", "tracking.uri", "tracking.experiment"}
+_INCIDENTAL = {"name", "corpus", "export", "search.reuse", "tracking.uri", "tracking.experiment"}
 _INCIDENTAL |= {f"resources.{key}" for key in set(Resources.model_fields) - {"device", "workers"}}
 
 
@@ -121,6 +122,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         "corpus": {"fingerprint": plan.corpus.fingerprint if isinstance(plan.corpus, Corpus) else None},
         "model_revisions": {name: source.revision for name, source in plan.sources.items()},
         "model_files": {name: source.fingerprint() for name, source in plan.sources.items() if not source.revision},
+        "recipe_files": {place: digest(text) for place, text in plan.recipe_files.items()},
     }
 
 
@@ -141,7 +143,8 @@ def deciding_facts(manifest: Mapping[str, Any]) -> dict[str, Any]:
     facts = {"the corpus": "generated" if generated else manifest["corpus"]["fingerprint"]}
     facts |= {k: v for k, v in settings.items() if k not in _INCIDENTAL and (generated or "synthlang" not in k)}
     facts |= {f"the revision of {name}": found for name, found in manifest.get("model_revisions", {}).items()}
-    return facts | {f"the digest of {name}": found for name, found in manifest.get("model_files", {}).items()}
+    files = manifest.get("model_files", {}) | manifest.get("recipe_files", {})
+    return facts | {f"the digest of {name}": found for name, found in files.items()}
 
 
 def first_difference(one: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:

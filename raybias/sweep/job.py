@@ -16,6 +16,8 @@ class Job:
     corpus: Location
     tokens: Location
     folder: TrialFolder
+    recipe_file: str | None = None  # the text of the file that `recipe.custom` names
+    scored: bool = True  # False for a model that trains on its val and test questions
 
 
 @dataclass(frozen=True)

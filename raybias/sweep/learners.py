@@ -11,9 +11,14 @@ from raybias.corpus.store import load_corpus
 from raybias.reader import predicting
 from raybias.reader.preparing import Rewrites
 from raybias.reader.task import ReaderTask
-from raybias.recall import answering
+from raybias.recall import answering, measures
+from raybias.recall.asking import Asker, Manner
+from raybias.recall.own_recipes import build_part
+from raybias.recall.prompts import Prompts
+from raybias.recall.settings import OPEN_BOOK
 from raybias.recall.task import RecallTask
 from raybias.recall.tokens import Tokens
+from raybias.recall.variants import swapped
 from raybias.scoring.predictions import Prediction
 from raybias.storage import local_copy
 from raybias.sweep.job import Job
@@ -26,6 +31,8 @@ class Learner:
     task: Task[Any]
     engine: Engine
     predict: Callable[[Split], list[Prediction]]
+    unrelated_perplexity: Callable[[], float | None] | None = None
+    analyse: Callable[[], dict[str, Any]] | None = None
 
 
 def build_learner(job: Job, device: torch.device) -> Learner:
@@ -36,13 +43,32 @@ def build_learner(job: Job, device: torch.device) -> Learner:
 def _recall(job: Job, device: torch.device) -> Learner:
     with local_copy(job.tokens) as local:
         tokens = Tokens.load(local)  # a mapping outlives its file
-    settings, corpus, tokenizer = job.settings, load_corpus(job.corpus), job.source.tokenizer()
-    task = RecallTask(job.source, tokens, settings.recipe, settings.training, settings.seed, device)
+    settings, recipe, encoding = job.settings, job.settings.recipe, job.settings.encoding
+    corpus, tokenizer = swapped(load_corpus(job.corpus), encoding.swap), job.source.tokenizer()
+    own = build_part(recipe.custom, job.recipe_file) if recipe.custom else None
+    task = RecallTask(job.source, tokens, recipe, settings.training, settings.seed, device, own)
 
     def predict(split: Split) -> list[Prediction]:
-        return answering.predict(task.model.lm, tokenizer, corpus, tokens, split, settings.evaluation, settings.seed)
+        lm, evaluation = task.model.lm, settings.evaluation
+        if not recipe.control:
+            return answering.predict(lm, tokenizer, corpus, tokens, split, evaluation, settings.seed)
+        manner = Manner(
+            chat_template=encoding.chat_template, evaluation=evaluation, seed=settings.seed, first_line_only=True
+        )
+        return Asker(lm, tokenizer, manner).predict(corpus, corpus.questions_in(split), recipe.control == OPEN_BOOK)
 
-    return Learner(task, task.engine, predict)
+    def unrelated_perplexity() -> float | None:
+        text = measures.unrelated_text(Prompts(tokenizer, use_chat_template=False), encoding.max_tokens)
+        return measures.perplexity(task.model, text, device)
+
+    def analyse() -> dict[str, Any]:
+        rows = [row for row, document in enumerate(corpus.documents) if document.split == "test"]
+        rows = (rows or list(range(len(corpus.documents))))[: measures.MOST_DOCUMENTS]
+        return measures.analyse(task.model, tokens, rows, encoding.swap, device)
+
+    whole = not (tokens.cut_vocabulary or recipe.control)
+    analysed = settings.evaluation.analyse
+    return Learner(task, task.engine, predict, unrelated_perplexity if whole else None, analyse if analysed else None)
 
 
 def _reader(job: Job, device: torch.device) -> Learner:

@@ -1,11 +1,10 @@
 """Checks everything about a sweep that can be checked before it trains."""
 
-import hashlib
 import itertools
-import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from raybias.corpus.records import SPLITS, Corpus
@@ -14,16 +13,20 @@ from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.hub import ModelSource, NotDownloaded, find_model
 from raybias.reader.preparing import Rewrites, check_reader, rewrite_held_out
-from raybias.recall.encoding import encode
+from raybias.recall.own_recipes import blaming, build_part, read_source
+from raybias.recall.recipes import RecipePart
+from raybias.recall.settings import own_recipe
 from raybias.recall.tokens import Tokens
 from raybias.storage import typed_location
+from raybias.sweep.lengths import Lengths, steps_for_budget, tokens_per_trial, typical_lengths
 from raybias.sweep.search import Search
 from raybias.sweep.settings import Params, Range, SweepSettings, is_whole
+from raybias.sweep.tokenizing import RECIPE_KEYS, Tokenizing, tokens_name
 
 MEMORY_KEYS = [
     "model",
     *(f"training.{key}" for key in ("batch_size", "micro_batch_size", "zero_stage", "precision")),
-    *(f"training.{key}" for key in ("activation_checkpointing", "offload")),
+    *(f"training.{key}" for key in ("activation_checkpointing", "offload", "lora_rank")),
 ]
 
 
@@ -36,10 +39,21 @@ class Plan:
     unchecked: list[str]  # what a dry run could not look at
     first_sentence_questions: int | None = None  # that a reader can train on
     remarks: tuple[str, ...] = ()
+    recipe_files: Mapping[str, str] = field(default_factory=dict)  # the text of users' recipes, by file or module
 
-    def trial(self, params: Params) -> SweepSettings:
-        """A trial's settings, with a reader's epochs counted in steps."""
+    @cached_property
+    def lengths(self) -> Lengths | None:
+        return typical_lengths(self.corpus)
+
+    def trial(self, params: Params, tokens: Tokens | None = None) -> SweepSettings:
+        """A trial's settings, with its budget counted in steps: roughly, unless its `tokens` are given."""
         settings = self.settings.with_params(params)
+        if (settings.training.tokens or settings.training.passes) and (known := tokens or self.lengths):
+            # With no documents to pass over, the questions alone train for as long as AR does.
+            shares = (settings.recipe.question_share, self.settings.recipe.question_share, None)
+            share = next(share for share in shares if share != 1)
+            steps = steps_for_budget(settings, known, share, self.own_part(settings))
+            return settings.with_params({"training.steps": steps})
         reader, questions = settings.reader, settings.reader.questions or self.first_sentence_questions
         if settings.task != "reader" or not (reader.epochs and questions):
             return settings
@@ -48,7 +62,7 @@ class Plan:
 
     @property
     def notes(self) -> list[str]:
-        training = self.trial(self.search.fixed[0].params).training
+        training = self.trial(self.search.first).training
         short = f"training ends before its {training.warmup_steps} warm-up steps do, short of the full learning rate"
         return [*self.remarks, *[short] * (training.warmup_steps > training.steps)]
 
@@ -56,18 +70,14 @@ class Plan:
         """The settings under every combination of values that trials may give these keys."""
         return _variants(self.settings, self.search, keys)
 
-    def encodings(self) -> list[SweepSettings]:
-        """One set of settings for each way in which some trial tokenizes the corpus."""
-        keys = [key for key in self.settings.flat() if key == "model" or key.startswith("encoding.")]
-        return [variant for variant in self.variants(keys) if variant.model in self.sources]
+    def recipe_file(self, settings: SweepSettings) -> str | None:
+        return self.recipe_files[own_recipe(settings.recipe.custom)[0]] if settings.recipe.custom else None
+
+    def own_part(self, settings: SweepSettings) -> RecipePart | None:
+        return build_part(settings.recipe.custom, self.recipe_file(settings)) if settings.recipe.custom else None
 
     def tokens_name(self, settings: SweepSettings) -> str:
-        source, reader = self.sources[settings.model], settings.reader
-        if settings.task == "reader":
-            described = json.dumps(reader.by_sentence and [reader.decontextualizer, reader.check_rewrites])
-        else:
-            described = json.dumps([source.name, source.revision, settings.encoding.model_dump()])
-        return hashlib.sha256(described.encode()).hexdigest()[:16]
+        return tokens_name(settings, self.sources[settings.model])
 
     def prepare(self, corpus: Corpus) -> tuple[Mapping[str, Tokens | Rewrites], list[str]]:
         """What trials read beside the corpus, by `tokens_name`, and the sweep's notes for the user."""
@@ -81,37 +91,36 @@ class Plan:
         }
         return prepared, list(dict.fromkeys(notes))
 
-    def tokenize(self, corpus: Corpus) -> tuple[dict[str, Tokens], list[str]]:
-        """The tokens by `tokens_name`, once for each model and encoding, and the sweep's notes for the user."""
-        encoded = {self.tokens_name(variant): self._encode(corpus, variant) for variant in self.encodings()}
-        notes = self.notes + [note for _, found in encoded.values() for note in found]
-        return {name: tokens for name, (tokens, _) in encoded.items()}, list(dict.fromkeys(notes))
-
-    def _encode(self, corpus: Corpus, variant: SweepSettings) -> tuple[Tokens, list[str]]:
-        source = self.sources[variant.model]
-        tokens, notes = encode(corpus, source.tokenizer(), variant.encoding)
-        limits = _extremes(self.settings, self.search, "evaluation.max_new_tokens")
-        limits = [limit or tokens.longest_answer for limit in limits]
-        if min(limits) < tokens.longest_answer - 1:
-            notes.append(
-                f"evaluation.max_new_tokens={min(limits)} is less than the longest answer's "
-                f"{tokens.longest_answer - 1} tokens; longer answers cannot be matched exactly"
-            )
-        config = source.config().get_text_config()
-        if tokens.vocabulary.max() >= config.vocab_size:
-            raise InputError(f"model {variant.model}: its tokenizer has more tokens than its embedding has rows")
-        prompt = max(len(rows[n]) for rows in (tokens.val_prompts, tokens.test_prompts) for n in range(len(rows)))
-        context = getattr(config, "max_position_embeddings", None)
-        if context and max(tokens.max_tokens, prompt + max(limits)) > context:
-            raise InputError(
-                f"model {variant.model}: reads at most {context} tokens; lower encoding.max_tokens "
-                f"({tokens.max_tokens}) or evaluation.max_new_tokens ({max(limits)}, after a prompt of {prompt})"
-            )
-        return tokens, notes
+    def tokenize(self, corpus: Corpus, dry_run: bool = False) -> tuple[dict[str, Tokens], list[str]]:
+        """The tokens by `tokens_name`, and the sweep's notes for the user. A dry run rewrites by rules alone."""
+        keys = [key for key in self.settings.flat() if key == "model" or key.startswith("encoding.")]
+        tokenizing, encoded = Tokenizing(corpus), {}
+        for variant in self.variants([*keys, *RECIPE_KEYS, "recipe.custom", "recipe.control"]):
+            recipe, source = variant.recipe, self.sources.get(variant.model)
+            if recipe.control and variant.encoding.cut_vocabulary:
+                raise InputError(f"recipe.control={recipe.control} needs encoding.cut_vocabulary=false")
+            if source is None or (dry_run and recipe.rewrite and recipe.decontextualizer != "rules"):
+                continue
+            if (name := self.tokens_name(variant)) not in encoded:
+                encoded[name] = tokenizing.tokens(variant, source)
+                limits = _extremes(self.settings, self.search, "evaluation.max_new_tokens")
+                tokenizing.check_fit(encoded[name], source, limits)
+            if recipe.custom:
+                with blaming(recipe.custom):  # a mistake shows now, and not when its trial's turn comes
+                    tokens_per_trial(variant, encoded[name], self.own_part(variant))
+        return encoded, list(dict.fromkeys(self.notes + tokenizing.notes))
 
 
-def make_plan(settings: SweepSettings, dry_run: bool = False) -> Plan:
-    """A dry run downloads nothing, and lists what it therefore left unchecked."""
+def read_recipe_files(settings: SweepSettings) -> dict[str, str]:
+    named = filter(None, _extremes(settings, Search(settings, real_text=False), "recipe.custom"))
+    return {place: read_source(place) for place, _, _ in map(own_recipe, named)}
+
+
+def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapping[str, str] | None = None) -> Plan:
+    """A dry run downloads nothing, and lists what it therefore left unchecked.
+
+    `recipe_files` are those of `read_recipe_files`, if they came from another machine.
+    """
     unchecked = []
     corpus = _corpus(settings)
     if corpus is None:
@@ -125,6 +134,10 @@ def make_plan(settings: SweepSettings, dry_run: bool = False) -> Plan:
         if settings.task == "reader" and variant.training.zero_stage == 3:
             raise InputError("training.zero_stage=3: a reader's workers make unequal numbers of passes; use 0, 1 or 2")
 
+    files = read_recipe_files(settings) if recipe_files is None else recipe_files
+    for custom in filter(None, _extremes(settings, search, "recipe.custom")):
+        build_part(custom, files[own_recipe(custom)[0]])
+
     sources = {}
     for name in _extremes(settings, search, "model"):
         try:
@@ -134,7 +147,7 @@ def make_plan(settings: SweepSettings, dry_run: bool = False) -> Plan:
     for variant in _variants(settings, search, ["model", "recipe.dropout"]):
         if variant.recipe.dropout and variant.model in sources:
             sources[variant.model].config(attention_dropout=variant.recipe.dropout_rate)
-    plan = Plan(settings, search, corpus, sources, unchecked)
+    plan = Plan(settings, search, corpus, sources, unchecked, recipe_files=files)
     return _with_readers_checked(plan, corpus) if settings.task == "reader" and isinstance(corpus, Corpus) else plan
 
 
@@ -187,14 +200,17 @@ def _corpus(settings: SweepSettings) -> Corpus | SynthLang | None:
 
 def _extremes(settings: SweepSettings, search: Search, key: str) -> list[Any]:
     """The values that some trial may give a setting; of a range, its ends."""
-    base = settings.flat()[key]
-    values = [proposal.params.get(key, base) for proposal in search.fixed]
-    if len(search.fixed) < search.trials:
-        dimension = settings.search.space.get(key, [base])
-        values += dimension.ends(is_whole(key)) if isinstance(dimension, Range) else dimension
-    return list(dict.fromkeys(values))
+    return [point[0] for point in _points(settings, search, [key])]
 
 
 def _variants(settings: SweepSettings, search: Search, keys: list[str]) -> list[SweepSettings]:
-    points = itertools.product(*(_extremes(settings, search, key) for key in keys))
-    return [settings.with_params(dict(zip(keys, point, strict=True))) for point in points]
+    return [settings.with_params(dict(zip(keys, point, strict=True))) for point in _points(settings, search, keys)]
+
+
+def _points(settings: SweepSettings, search: Search, keys: list[str]) -> list[tuple[Any, ...]]:
+    base = settings.flat()
+    points = [tuple(proposal.params.get(key, base[key]) for key in keys) for proposal in search.fixed]
+    if len(search.fixed) < search.trials:
+        space = {key: settings.search.space.get(key, [base[key]]) for key in keys}
+        points += itertools.product(*(d.ends(is_whole(key)) if isinstance(d, Range) else d for key, d in space.items()))
+    return list(dict.fromkeys(points))

@@ -14,11 +14,12 @@ from raybias.sweep.settings import (
     DEFAULT_SPACE,
     GROUPS,
     KEY_TYPES,
+    LENGTH_KEYS,
     Params,
     Range,
     SweepSettings,
-    is_active,
     is_whole,
+    lacking,
     methods_of,
     serves,
     switch_of,
@@ -54,6 +55,7 @@ def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:
         raise InputError(f"{unused.where}: has no effect, because corpus= replaces the generated corpus")
     settings = _validate(entries, preset)
     _check_task(settings, entries, layers[-1])
+    _check_length(settings, entries, layers)
     _check_search(settings, entries)
     return settings
 
@@ -87,8 +89,9 @@ def _apply(layer: list[Entry], entries: dict[str, Entry]) -> None:
     # Giving a searched setting a value fixes it. Otherwise the search would silently replace that value.
     for entry in layer:
         _stop_searching(entry.key, entries)
-        if entry.key.removeprefix(f"{SPACE}.") == "training.steps" and entry.value is not None:
-            entries.pop("reader.epochs", None)
+        if entry.key.removeprefix(f"{SPACE}.") in LENGTH_KEYS and entry.value is not None:
+            for key in LENGTH_KEYS[1:]:
+                entries.pop(key, None)
         if switch := _switched_off_by(entry, entries):
             for key in filter(lambda key: switch_of(key) == switch, KEY_TYPES):
                 _stop_searching(key, entries)
@@ -146,9 +149,8 @@ def _check_searchable(key: str, where: str) -> None:
 def _nearest(key: str, known: Iterable[str]) -> str:
     def likeness(candidate: str) -> float:
         typed, leaf = key.split(".")[-1], candidate.split(".")[-1]
-        by_initials = typed == "".join(word[0] for word in leaf.split("_"))  # lr
         pairs = ((key, candidate), (typed, leaf))
-        return by_initials + sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+        return ((typed, leaf) == ("lr", "learning_rate")) + sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
 
     return max(known, key=likeness)
 
@@ -184,16 +186,44 @@ def _check_task(settings: SweepSettings, entries: dict[str, Entry], typed: list[
         needed = methods_of(key := entry.key.removeprefix(f"{SPACE}."))
         if needed and not any(method in needed for method in methods):
             raise InputError(f"{entry.where}: {key} has no effect unless reader.method is one of {', '.join(needed)}")
-    if settings.reader.epochs or "reader.epochs" in search.space:
-        for entry in [*typed, *started]:
-            if entry.key.removeprefix(f"{SPACE}.") == "training.steps" and entry.value is not None:
-                raise InputError(f"{entry.where}: training.steps has no effect beside reader.epochs")
+    if settings.recipe.control and search.baselines:
+        raise InputError(f"{entries['recipe.control'].where}: trains nothing, so give it to `raybias train` instead")
+    if settings.recipe.standalone and settings.recipe.shuffle:
+        raise InputError(
+            f"{entries['recipe.shuffle'].where}: recipe.shuffle has no effect on sentences that stand alone"
+        )
+    searched = {*search.space, *(entry.key for entry in started)}
+    for key, switch in {"training.lora_alpha": "training.lora_rank", "search.reruns": "search.finalists"}.items():
+        if key in (entry.key for entry in typed) and not (settings.flat()[switch] or switch in searched):
+            raise InputError(f"{entries[key].where}: {key} has no effect without {switch}")
+
+
+def _check_length(settings: SweepSettings, entries: dict[str, Entry], layers: list[list[Entry]]) -> None:
+    """A later layer's way of saying how long to train replaces an earlier one's, but one layer may have only one."""
+
+    def lengths(layer: list[Entry]) -> list[Entry]:
+        return [e for e in layer if e.key.removeprefix(f"{SPACE}.") in LENGTH_KEYS and e.value is not None]
+
+    given = next((found for found in map(lengths, reversed(layers)) if found), [])
+    given += lengths([entry for entry in entries.values() if entry.key.startswith(f"{SPACE}.")])
+    for start in settings.search.start_with:
+        own = lengths([Entry(*item, entries[_START_WITH].where) for item in start.items()])
+        kept = [e for e in given if e.key != "training.steps" and start.get(e.key, e.value) is not None]
+        _check_one_length([*own, *(entry for entry in kept if not entry.key.startswith(SPACE))])
+    _check_one_length(given)
+
+
+def _check_one_length(given: list[Entry]) -> None:
+    by_key = {entry.key.removeprefix(f"{SPACE}."): entry for entry in given}
+    if len(by_key) > 1:
+        first, second, *_ = sorted(by_key, key=LENGTH_KEYS.index)
+        raise InputError(f"{by_key[first].where}: {first} has no effect beside {second}")
 
 
 def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
     """Tries every choice and both ends of every range, so that no trial fails on its settings."""
     search, base = settings.search, settings.flat()
-    if settings.recipe.question_share == 1:
+    if settings.recipe.question_share == 1 and search.baselines:
         raise InputError(
             f"{entries['recipe.question_share'].where}: a share of 1 would leave the AR baseline no documents; "
             "on real text, questions alone already run as a baseline"
@@ -204,10 +234,8 @@ def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
     for start in search.start_with:
         for key in start:
             _check_searchable(key, entries[_START_WITH].where)
-            if not is_active(key, base | start):
-                needs = (
-                    f"{switch_of(key)}: true" if switch_of(key) else f"reader.method: {methods_of(key)[0]} or the like"
-                )
+            # A sweep with standalone sentences throughout may inherit a starting point that shuffles.
+            if needs := lacking(key, base | {"recipe.standalone": False} | start):
                 raise InputError(f"{entries[_START_WITH].where}: {key} has no effect without {needs}")
         _check_params(settings, start, entries[_START_WITH].where)
     for key, dimension in search.space.items():

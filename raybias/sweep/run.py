@@ -5,11 +5,14 @@ from collections import Counter
 from contextlib import suppress
 
 from raybias.errors import Stopped, StorageError
+from raybias.recall.tokens import Tokens
 from raybias.reporting.progress import SweepProgress
-from raybias.storage import Location, write_bytes
+from raybias.storage import Location, local_copy, write_bytes
 from raybias.sweep import folder as layout
 from raybias.sweep.job import Failure, Job
 from raybias.sweep.plan import Plan
+from raybias.sweep.reuse import take_over
+from raybias.sweep.settings import Params, SweepSettings
 from raybias.sweep.tracking import SweepTracking
 from raybias.sweep.trials import Report, Trial, TrialFolder, load_trials
 from raybias.version import code_version, git_commit
@@ -37,10 +40,11 @@ class SweepRun:
         self._waiting = [trial for trial in self.trials if trial.score is None]
 
     def next_job(self) -> Job | None:
-        """An unfinished trial, or a new one. After None, only the loss of a running job can bring another."""
+        """An unfinished trial, or a new one. After None, only the end of a running job can bring another."""
         trial = self._waiting.pop(0) if self._waiting else self._new_trial()
         if trial is None:
-            self._progress.expect(len(self.trials))
+            searching = any(trial.status == "running" and not trial.rerun_of for trial in self.trials)
+            self._progress.expect(len(self.trials) + self._plan.search.most_reruns * searching)
             return None
         trial.status, trial.error, trial.ended = "running", None, None
         trial.started = trial.started or time.time()
@@ -49,14 +53,15 @@ class SweepRun:
         self._tracking.launch(trial)
         self._launched[trial.name] = time.monotonic()
         self._progress.launch(trial.name)
-        settings = self._plan.trial(trial.params)
+        settings = self._settings(trial.params)
         return Job(
             # Workers never talk to MLflow, so they are not given its password.
             settings.model_copy(update={"tracking": settings.tracking.without_secrets()}),
             self._plan.sources[settings.model],
             self._out / layout.CORPUS,
-            self._out / layout.TOKENS / self._plan.tokens_name(settings),
+            self._tokens(settings),
             self._folder(trial),
+            self._plan.recipe_file(settings),
         )
 
     def on_start(self, job: Job) -> None:
@@ -132,21 +137,36 @@ class SweepRun:
         outcome = folder.read_outcome()
         scored = [*folder.read_history(), {"step": outcome["steps"], "val": outcome["val"]}]
         trial.curve = {report["step"]: report["val"][objective] for report in scored if report["val"]}
-        trial.status = "finished" if outcome["steps"] == trial.settings["training.steps"] else "stopped"
+        trial.status = "finished" if outcome["steps"] in (0, trial.settings["training.steps"]) else "stopped"
         trial.error, trial.ended = None, time.time()
         # A driver that was killed could not add its share of the time.
         trial.seconds = max(trial.seconds, sum(outcome["seconds"].values()))
         trial.save(folder)
 
     def _new_trial(self) -> Trial | None:
-        proposal = self._plan.search.propose(self.trials)
-        if proposal is None:
-            return None
-        settings = self._plan.trial(proposal.params)
-        recipe = settings.recipe_name
-        name = f"{len(self.trials) + 1:02d}-{recipe}"
-        self.trials.append(Trial(name, recipe, proposal.params, proposal.chosen_by, settings=settings.of_trial()))
-        return self.trials[-1]
+        while proposal := self._plan.search.propose(self.trials):
+            settings = self._settings(proposal.params)
+            name = f"{len(self.trials) + 1:02d}-{settings.recipe_name}"
+            trial = Trial(name, settings.recipe_name, proposal.params, proposal.chosen_by, rerun_of=proposal.rerun_of)
+            trial.settings = settings.of_trial()
+            self.trials.append(trial)
+            if not (settings.search.reuse and take_over(self._out, trial)):
+                return trial
+            self._settle(trial)
+            self._tracking.record(trial)
+            self._progress.skip(name)
+            self._progress.finish(name, f"is taken over from {trial.copy_of}")
+        return None
+
+    def _settings(self, params: Params) -> SweepSettings:
+        settings = self._plan.trial(params)
+        if not (settings.training.tokens or settings.training.passes):
+            return settings
+        with local_copy(self._tokens(settings)) as local:
+            return self._plan.trial(params, Tokens.load(local))
+
+    def _tokens(self, settings: SweepSettings) -> Location:
+        return self._out / layout.TOKENS / self._plan.tokens_name(settings)
 
     def _folder(self, trial: Trial) -> TrialFolder:
         return TrialFolder.of(self._out, trial.name)

@@ -12,8 +12,9 @@ from typing import Any
 
 from raybias.errors import InputError
 from raybias.reader.settings import BIASED, NORMAL
-from raybias.recall.settings import QUESTIONS_ONLY, SWITCHES
-from raybias.sweep.settings import Params, Range, SweepSettings, is_active, is_whole, methods_of, switch_of
+from raybias.recall.settings import NAMED
+from raybias.sweep.finalists import is_yardstick, wanted_reruns
+from raybias.sweep.settings import Params, Range, SweepSettings, dependence, is_active, is_whole
 from raybias.sweep.trials import Trial
 
 DEFAULT_TRIALS = 12
@@ -27,7 +28,8 @@ _TPE_CANDIDATES = (24, 4, 1)
 @dataclass(frozen=True)
 class Proposal:
     params: Params
-    chosen_by: str  # "baseline", "preset", "grid", "random" or "tpe"
+    chosen_by: str  # "baseline", "preset", "grid", "random", "tpe" or "rerun"
+    rerun_of: str | None = None
 
 
 class Search:
@@ -36,11 +38,9 @@ class Search:
         self._base = settings.flat()
         search = settings.search
         # Switches come first, since they decide which other settings are sampled.
-        self._space = dict(
-            sorted(search.space.items(), key=lambda item: bool(switch_of(item[0]) or methods_of(item[0])))
-        )
+        self._space = dict(sorted(search.space.items(), key=lambda item: dependence(item[0])))
 
-        baselines = _baselines(settings, real_text)
+        baselines = _baselines(settings, real_text) if search.baselines else []
         fixed = [Proposal(params, "baseline") for params in baselines]
         fixed += [Proposal(params, "preset") for params in search.start_with]
         if search.method == "grid":
@@ -64,8 +64,31 @@ class Search:
         """On a large cluster all trials could start at once, and then no score would guide any of them."""
         return self.trials if len(self.fixed) == self.trials else math.ceil(self.trials / 2)
 
+    @property
+    def first(self) -> Params:
+        """The first trial's, which is the baseline if there is one."""
+        return self.fixed[0].params if self.fixed else {}
+
+    @property
+    def most_reruns(self) -> int:
+        search = self._settings.search
+        return search.reruns * min(search.finalists + 1, self.trials) if search.finalists else 0
+
     def propose(self, history: Sequence[Trial]) -> Proposal | None:
-        """None when the sweep is complete, or when everything in the space has been tried."""
+        """None when the sweep is complete, or when its reruns must wait for the last trials of the search."""
+        searched = [trial for trial in history if not trial.rerun_of]
+        if len(searched) == len(history) and (proposal := self._search_on(searched)):
+            return proposal
+        if any(trial.status == "running" for trial in searched):
+            return None
+        begun = {(trial.rerun_of, trial.params["seed"]) for trial in history if trial.rerun_of}
+        for trial, seed in wanted_reruns(self._settings, history):
+            if (trial.name, seed) not in begun:
+                return Proposal(trial.params | {"seed": seed}, "rerun", trial.name)
+        return None
+
+    def _search_on(self, history: Sequence[Trial]) -> Proposal | None:
+        """None when there are enough trials, or when everything in the space has been tried."""
         import optuna
 
         if len(history) >= self.trials:
@@ -74,7 +97,7 @@ class Search:
             return self.fixed[len(history)]
         tried = {self._identity(trial.params) for trial in history}
         seed = (self._settings.seed * 10_007 + len(history)) % 2**32
-        scored = [self._as_optuna(t) for t in history if t.score is not None and not _is_yardstick(t)]
+        scored = [self._as_optuna(t) for t in history if t.score is not None and not is_yardstick(t)]
         samplers: list[tuple[str, Any]] = [
             ("tpe", optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, seed=seed))
             for candidates in (_TPE_CANDIDATES if len(scored) >= self.random_start else ())
@@ -93,9 +116,9 @@ class Search:
         """The median rule: a trial stops when its best score so far is below finished trials' median."""
         import optuna
 
-        if not self._settings.search.early_stopping or trial.chosen_by == "baseline":
+        if not self._settings.search.early_stopping or trial.chosen_by in ("baseline", "rerun") or is_yardstick(trial):
             return False
-        finished = [self._as_optuna(t) for t in history if t.status == "finished" and not _is_yardstick(t)]
+        finished = [self._as_optuna(t) for t in history if t.status == "finished" and not is_yardstick(t)]
         pruner = optuna.pruners.MedianPruner(n_startup_trials=self.random_start)
         running = _study(finished, pruner=pruner).ask()
         for step, score in trial.curve.items():
@@ -158,12 +181,8 @@ class Search:
 def _baselines(settings: SweepSettings, real_text: bool) -> list[Params]:
     if settings.task == "reader":
         return [{"reader.method": BIASED}, {"reader.method": NORMAL}]
-    plain: Params = {f"recipe.{switch}": False for switch in SWITCHES}
+    plain: Params = {f"recipe.{key}": value for key, value in NAMED.items()}
     return [plain, plain | {"recipe.question_share": 1.0}] if real_text else [plain]
-
-
-def _is_yardstick(trial: Trial) -> bool:
-    return trial.chosen_by == "baseline" and trial.recipe in (QUESTIONS_ONLY, NORMAL)
 
 
 def _study(trials: Sequence[Any], **options: Any) -> Any:

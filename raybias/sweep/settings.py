@@ -19,11 +19,16 @@ Objective = Literal["em_mean", "em_overall", "em_worst", "em_later", "f1_mean", 
 # The settings that one task alone reads, by key or by group.
 _TASK_OF = {"reader": "reader"} | dict.fromkeys(
     (
-        *("recipe", "synthlang", "encoding.cut_vocabulary", "encoding.chat_template"),
+        *("recipe", "synthlang", "encoding.cut_vocabulary", "encoding.chat_template", "encoding.swap"),
+        *(f"training.{key}" for key in ("tokens", "passes", "lora_rank", "lora_alpha")),
         *(f"evaluation.{key}" for key in set(Evaluation.model_fields) - {"every", "batch_size"}),
     ),
     "recall",
 )
+
+
+# Each of these says how long a trial trains, so only one of them can.
+LENGTH_KEYS = ("training.steps", "training.tokens", "training.passes", "reader.epochs")
 
 
 class Range(Settings):
@@ -62,6 +67,10 @@ class Search(Settings):
     trials: int | None = Field(None, ge=1, le=10_000)  # baselines included; None: 12, or the whole grid
     objective: Objective = "em_mean"
     early_stopping: bool = False
+    baselines: bool = True
+    finalists: int = Field(0, ge=0, le=100)  # top trials that run again, beside the baseline, before one is named best
+    reruns: int = Field(3, ge=2, le=100)  # fresh seeds for each
+    reuse: bool = False  # take over trials that sweeps in neighbouring folders have run
     start_with: list[Params] = Field(default_factory=list)
     space: dict[str, Dimension] = DEFAULT_SPACE
 
@@ -88,6 +97,7 @@ class SweepSettings(Settings):
     corpus: str | None = Field(None, min_length=1)  # None: generate `synthlang`
     seed: int = Field(0, ge=0, lt=2**32)
     name: str = Field("sweep", pattern=r"^\w[\w.+-]*$", max_length=100)
+    export: bool = True  # the best model, at the end
     synthlang: SynthLang | None = SynthLang()
     encoding: Encoding = Encoding()
     recipe: Recipe = Recipe()
@@ -138,9 +148,24 @@ def switch_of(key: str) -> str | None:
 
 
 def is_active(key: str, values: Mapping[str, Any]) -> bool:
+    return lacking(key, values) is None and serves(key, values["task"])
+
+
+def lacking(key: str, values: Mapping[str, Any]) -> str | None:
+    """The setting without which this one has no effect, if it is not there."""
     switch, methods = switch_of(key), methods_of(key)
-    switched_on = (switch is None or bool(values[switch])) and (not methods or values["reader.method"] in methods)
-    return switched_on and serves(key, values["task"])
+    if switch and not values[switch]:
+        return f"{switch}: true"
+    if methods and values["reader.method"] not in methods:
+        return f"reader.method: {methods[0]} or the like"
+    if key == "recipe.shuffle" and values["recipe.standalone"]:
+        return "recipe.standalone: false"
+    return "training.lora_rank" if key == "training.lora_alpha" and not values["training.lora_rank"] else None
+
+
+def dependence(key: str) -> bool:
+    """Whether other settings decide if this one acts."""
+    return bool(switch_of(key) or methods_of(key) or key in ("recipe.shuffle", "training.lora_alpha"))
 
 
 def methods_of(key: str) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from raybias.errors import InputError
 from raybias.recall.sizes import model_size
 from raybias.sweep.capacity import Capacity, Node
-from raybias.sweep.lengths import typical_lengths
 from raybias.sweep.plan import MEMORY_KEYS, Plan
 from raybias.sweep.settings import Resources
 from raybias.training.memory import GIB, Memory, estimate_memory
@@ -60,7 +59,7 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
 
 def worker_memory(plan: Plan, workers: int, cuda: bool) -> Memory | None:
     """Of the trial that needs most. None if a model's size is unknown."""
-    estimates, lengths = [], typical_lengths(plan.corpus)
+    estimates, lengths = [], plan.lengths
     for variant in plan.variants(MEMORY_KEYS):
         size = model_size(variant.model, plan.sources.get(variant.model), causal=variant.task == "recall")
         if size is None:

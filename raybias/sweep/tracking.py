@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from raybias.errors import RunError
-from raybias.recall.settings import SWITCH_OF, Recipe
+from raybias.recall.settings import RATES, Recipe
 from raybias.reporting.leaderboard import IN_THE_NAME, leaderboard_rows
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.tracker import Run, Tracker
@@ -13,7 +13,7 @@ from raybias.scoring.by_position import METRICS, SUMMARIES, Scores, rows_of
 from raybias.scoring.predictions import read_predictions
 from raybias.storage import Location, read_stored
 from raybias.sweep import folder as layout
-from raybias.sweep.results import FORMAT
+from raybias.sweep.results import FORMAT, succeeded
 from raybias.sweep.trials import Report, Trial, TrialFolder, load_trials
 
 
@@ -63,6 +63,8 @@ class SweepTracking:
         if trial.score is not None:
             outcome = folder.read_outcome()
             final = _metrics("val", outcome["val"]) | _metrics("test", outcome["test"])
+            perplexities = outcome.get("unrelated_perplexity", {}).items()
+            final |= {f"unrelated_perplexity/{when}": value for when, value in perplexities if value}
             self._tracker.log(key, outcome["steps"], final, ended)
             # With the position as its step, MLflow's line chart lays the curves of several runs over each other.
             for row in outcome["test"]["by_position"]:
@@ -82,15 +84,16 @@ class SweepTracking:
         others = [
             f"{key.split('.')[-1]}={value}"
             for key, value in trial.params.items()
-            if value != self._manifest["settings"][key]
+            if value != self._manifest["settings"].get(key, value)
             and key not in IN_THE_NAME
-            and (not key.startswith("recipe.") or (key == "recipe.question_share" and value != 1))
+            and key.removeprefix("recipe.") not in RATES
+            and (key, value) != ("recipe.question_share", 1)
         ]
         return " ".join([Recipe(**recipe).label if recipe else trial.recipe, *others])
 
     def _run(self, trial: Trial) -> Run:
         # The comparison view plots a parameter only if every run has it, so a recipe that is off has a rate of 0.
-        params = {f"recipe.{rate}": 0.0 for rate in SWITCH_OF if "recipe.dar" in trial.settings} | trial.settings
+        params = {f"recipe.{rate}": 0.0 for rate in RATES if "recipe.dar" in trial.settings} | trial.settings
         shared = {"sweep": self.key, "corpus": self._manifest["corpus"]["fingerprint"]}
         tags = {"trial": trial.name, "recipe": trial.recipe, "chosen_by": trial.chosen_by} | shared | _code(trial.code)
         return Run(self.key_of(trial.name), self._name(trial), params, tags, trial.started or time.time(), self.key)
@@ -103,7 +106,7 @@ def copy_to_mlflow(out: Location, tracker: Tracker) -> str:
     for trial in trials:
         tracking.record(trial)
     results = read_stored(out / layout.RESULTS, FORMAT) if (out / layout.RESULTS).is_file() else None
-    status = "interrupted" if results is None else "finished" if results["best"] else "failed"
+    status = "interrupted" if results is None else "finished" if succeeded(results) else "failed"
     tracking.close(status, results, max((trial.ended for trial in trials if trial.ended), default=None))
     if not tracker.flush(patience=60) or tracker.refusal:
         raise RunError(f"{out}: MLflow did not take all of it: {tracker.outage or tracker.refusal}")

@@ -27,6 +27,8 @@ class Trial:
     code: dict[str, str | None] = field(default_factory=dict)  # the version and commit of its latest launch
     started: float | None = None  # Unix times
     ended: float | None = None
+    rerun_of: str | None = None  # the finalist that it repeats on a fresh seed
+    copy_of: str | None = None  # the trial of another sweep that it was taken over from
 
     @property
     def score(self) -> float | None:

@@ -4,6 +4,7 @@ import socket
 import time
 from collections.abc import Callable
 from statistics import fmean
+from typing import Any
 
 import torch
 
@@ -26,6 +27,7 @@ def run_job(job: Job, device: torch.device, report: Callable[[Report], None]) ->
         raise StorageError(f"{job.tokens}: node {socket.gethostname()} does not see it; --out must be shared storage")
     learner = build_learner(job, device)
     first = ranks.rank() == 0
+    before = learner.unrelated_perplexity() if learner.unrelated_perplexity else None  # the model is still as it came
 
     progress = saved = reported = restore_checkpoint(learner.engine, folder.checkpoints)
     history = [earlier for earlier in folder.read_history() if earlier["step"] <= progress.step] if first else []
@@ -49,7 +51,8 @@ def run_job(job: Job, device: torch.device, report: Callable[[Report], None]) ->
         return progress
 
     losses = []
-    for update in train(learner.task, learner.engine, training, settings.seed, progress):
+    updates = () if settings.recipe.control else train(learner.task, learner.engine, training, settings.seed, progress)
+    for update in updates:
         progress, step = update.progress, update.progress.step
         losses.append(update.loss)
         last, saving = step == training.steps, _due(step, training.checkpoint_every)
@@ -73,7 +76,11 @@ def run_job(job: Job, device: torch.device, report: Callable[[Report], None]) ->
     if saved != progress:
         save()
 
-    scores = {"val": evaluate("val", "val"), "test": evaluate("test", "test")}
+    scores: dict[str, Any] = {"val": evaluate("val", "val"), "test": evaluate("test", "test")} if job.scored else {}
+    if learner.unrelated_perplexity:
+        scores["unrelated_perplexity"] = {"before": before, "after": learner.unrelated_perplexity()}
+    if learner.analyse:
+        scores["analysis"] = learner.analyse()
     hosts = ranks.gather(socket.gethostname())
     if first:
         costs = {"tokens": progress.tokens, "seconds": {"train": progress.seconds, "evaluate": evaluation_seconds}}

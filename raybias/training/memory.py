@@ -8,6 +8,7 @@ from raybias.training.settings import Training
 GIB = 2**30
 _PROCESS = 1 * GIB  # the libraries, or CUDA's context
 _BUCKET = 500_000_000  # numbers in one of DeepSpeed's buffers on a GPU
+_ADAPTED = 23  # an adapter's numbers per rank, layer and hidden unit, with a gated block four times as wide
 _ACTIVATIONS = 17  # numbers kept per token, layer and hidden unit: Korthikanti et al. 2022, without attention maps
 
 
@@ -31,13 +32,15 @@ def estimate_memory(size: ModelSize, training: Training, workers: int, sample_to
     bf16 = training.precision == "bf16" or (training.precision == "auto" and cuda and training.zero_stage is not None)
     width = 2 if bf16 else 4
 
-    def held(bytes_each: int, sharded_from_stage: int) -> float:
-        return size.parameters * bytes_each / (workers if stage >= sharded_from_stage else 1)
+    trained = _ADAPTED * training.lora_rank * size.hidden * size.layers if training.lora_rank else size.parameters
 
-    weights, gradients = held(width, 3), held(width, 2)
+    def held(numbers: int, sharded_from_stage: int) -> float:
+        return numbers / (workers if stage >= sharded_from_stage else 1)
+
+    weights, gradients = width * held(size.parameters, 3), width * held(trained, 2)
     # Adam's two moments. In bf16 also an fp32 copy of the weights and, during the update, of the gradients.
-    optimizer = held(16 if bf16 else 8, 1)
-    buffers = 3 * width * min(size.parameters, _BUCKET) if cuda and stage else 0
+    optimizer = (16 if bf16 else 8) * held(trained, 1)
+    buffers = 3 * width * min(trained, _BUCKET) if cuda and stage else 0
 
     tokens = sample_tokens * math.ceil(training.batch_size / (workers * training.micro_batches(workers)))
     kept = size.layers + _ACTIVATIONS if training.activation_checkpointing else size.layers * _ACTIVATIONS

@@ -9,7 +9,7 @@ from raybias.training.settings import Training
 
 def adamw(model: torch.nn.Module, settings: Training) -> torch.optim.Optimizer:
     return torch.optim.AdamW(
-        model.parameters(),
+        [weight for weight in model.parameters() if weight.requires_grad],
         lr=settings.learning_rate,
         betas=(settings.beta1, settings.beta2),
         weight_decay=settings.weight_decay,

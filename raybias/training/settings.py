@@ -11,6 +11,8 @@ from raybias.strict import Settings
 
 class Training(Settings):
     steps: int = Field(1000, ge=1)
+    tokens: int | None = Field(None, ge=1)  # a budget that decides `steps`
+    passes: float | None = Field(None, gt=0)  # over the documents; likewise
     batch_size: int = Field(32, ge=1)  # samples in one step, over all workers
     micro_batch_size: int | None = Field(None, ge=1)  # most samples in one forward pass; None: no limit
     learning_rate: float = Field(1e-5, gt=0)
@@ -20,6 +22,8 @@ class Training(Settings):
     beta2: float = Field(0.999, ge=0, lt=1)
     weight_decay: float = Field(0.0, ge=0)
     max_grad_norm: float = Field(1.0, ge=0)  # 0: no clipping
+    lora_rank: int | None = Field(None, ge=1, le=1024)  # None: every weight is trained
+    lora_alpha: int | None = Field(None, ge=1)  # None: the rank
     zero_stage: int | None = Field(0, ge=0, le=3)  # None: plain PyTorch, without DeepSpeed
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     activation_checkpointing: bool = False

@@ -15,6 +15,7 @@ from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
 from raybias.storage import files_under, local_copy, typed_location
 from raybias.training.engines import saved_weights
+from raybias.training.settings import Training
 from tests.commands import RAYBIAS, TUNE_DAR, run
 from tests.distributed.servers import RayCluster, kill, mlflow_server, s3_server
 from tests.distributed.watched import Watched, free_port
@@ -100,7 +101,9 @@ def unbroken(start, tmp_path_factory):
 
 
 def test_two_ray_workers_under_zero_3_match_a_plain_loop(unbroken, llama, tokens):
-    losses, _, lm = plain_training(llama.name, Samples(tokens, Recipe(), 4, 0), 4, [1e-3] * 4, 1.0, 0.0)
+    losses, _, lm = plain_training(
+        llama.name, Samples(tokens, Recipe(), Training(batch_size=4), 0), 4, [1e-3] * 4, 1.0, 0.0
+    )
     steps, logged = zip(*unbroken.curves[PLAIN, "train/loss"], strict=True)
     assert (steps, logged) == ((2, 4), pytest.approx([sum(losses[:2]) / 2, sum(losses[2:]) / 2], rel=1e-5))
     saved = {name.removeprefix("lm."): weight for name, weight in unbroken.weights[PLAIN].items()}

@@ -44,7 +44,7 @@ def test_the_packed_loss_and_gradient_equal_those_of_plain_samples(architecture,
     task = RecallTask(tiny.model(architecture, tmp_path), tokens, Recipe(), PLAIN, 0, CPU)
     loss = task.loss(task.model, task.batch(0, range(8)))
     plain = AutoModelForCausalLM.from_pretrained(tmp_path)
-    samples = Samples(tokens, Recipe(), 8, seed=0)
+    samples = Samples(tokens, Recipe(), PLAIN, seed=0)
     expected = sum(plain_loss(plain, samples.at(0, slot)) for slot in range(8))
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(

@@ -15,13 +15,14 @@ from raybias.recall.pieces import cut_into_pieces
 from raybias.recall.samples import Piece, Samples
 from raybias.recall.settings import Encoding, Recipe
 from raybias.recall.tokens import Tokens
+from raybias.training.settings import Training
 from tests import tiny
 
 END = 1
 
 
-def visits(tokens, steps=10, seed=0, **recipe):
-    samples = Samples(tokens, Recipe(**recipe), 8, seed)
+def visits(tokens, steps=10, seed=0, own=None, **recipe):
+    samples = Samples(tokens, Recipe(**recipe), Training(steps=steps, batch_size=8), seed, own)
     return [samples.at(step, slot) for step in range(steps) for slot in range(8)]
 
 
@@ -90,7 +91,7 @@ def test_samples_depend_on_the_seed_and_on_nothing_that_came_before(tokens):
     def inputs(seed):
         return [piece.inputs.tolist() for (piece,) in visits(tokens, seed=seed, **recipe)]
 
-    assert Samples(tokens, Recipe(**recipe), 8, 0).at(9, 7)[0].inputs.tolist() == inputs(0)[-1]
+    assert Samples(tokens, Recipe(**recipe), Training(batch_size=8), 0).at(9, 7)[0].inputs.tolist() == inputs(0)[-1]
     assert inputs(0) == inputs(0) != inputs(1)
 
 
@@ -118,7 +119,7 @@ def test_a_long_document_is_cut_between_sentences_and_still_weighs_as_one_sample
     assert len(pieces) > 2
     assert all(len(piece.inputs) < 30 and tokenizer.decode(prompt_of(piece)) == "<s> Ship A\n" for piece in pieces)
     assert sorted(f"{s.strip()}." for body in bodies for s in body.split(".") if s) == sorted(sentences)
-    assert sum(piece.weight * len(piece.labels) for piece in pieces) == pytest.approx(1)
+    assert float(pack(pieces).weights.sum()) == pytest.approx(1)
 
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=10), st.integers(1, 20))

@@ -14,7 +14,9 @@ import torch.distributed as dist
 
 from raybias.recall.answering import predict
 from raybias.recall.encoding import encode
+from raybias.recall.measures import perplexity
 from raybias.recall.model import load_model
+from raybias.recall.samples import Piece
 from raybias.recall.settings import Encoding, Evaluation, Recipe
 from raybias.recall.task import RecallTask
 from raybias.sweep.presets import load_settings
@@ -28,6 +30,7 @@ STAGES = [None, 0, 1, 2, 3]
 BASE = {"steps": 4, "batch_size": 4, "learning_rate": 1e-3, "warmup_steps": 2, "weight_decay": 0.1}
 LEARNING_RATES = [5e-4, 1e-3, 1e-3, 5e-4]
 RECIPE = Recipe(dar=True, shuffle=True, question_share=0.5)
+LORA = {"lora_rank": 2, "lora_alpha": 4}
 ENCODING = Encoding(max_tokens=33)  # cuts the longer documents into pieces
 LARGE_MODEL_SETTINGS = {"zero_stage", "precision", "activation_checkpointing", "offload"}
 EVALUATION = Evaluation(batch_size=3)  # three batches for seven questions: two workers get unequal shares
@@ -80,12 +83,22 @@ def worker(rank, workers, source, published, wide, folder):
                 save_checkpoint(engine, checkpoints, update.progress)
             if update.progress.step in (2, settings.steps):
                 predictions = predict(task.model.lm, tokenizer, corpus, tokens, "val", EVALUATION, 0)
-        return {"updates": updates, "weights": weights(task.model.lm), "predictions": predictions}
+        text = Piece(tokens.sentences[0][:-1], tokens.sentences[0][1:], 1.0)
+        found = {"predictions": predictions, "perplexity": perplexity(task.model, [text], torch.device("cpu"))}
+        return {"updates": updates, "weights": weights(task.model.lm), **found}
 
     results = {}
     for stage in STAGES:
         for micro in (None, 1):
             results[stage, micro] = run(zero_stage=stage, micro_batch_size=micro)
+        if workers > 1 or stage is None:
+            lora = {
+                "zero_stage": stage,
+                "checkpoints": folder / f"lora-{stage}",
+                "activation_checkpointing": workers > 1,
+            }
+            run(**lora, **LORA, stop_after=2)
+            results[stage, "lora"] = run(**lora, **LORA)
         if workers > 1:
             # Ten documents and two a step: step 7 is in the middle of the second pass.
             long = {"recipe": RECIPE.model_copy(update={"dropout": True}), "zero_stage": stage, "steps": 10}

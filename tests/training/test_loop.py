@@ -4,6 +4,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from raybias.errors import InputError, RunError
 from raybias.recall.answering import predict
+from raybias.recall.asking import Manner
 from raybias.recall.encoding import encode
 from raybias.recall.exporting import export_model
 from raybias.recall.samples import Samples
@@ -41,7 +42,7 @@ def runs(llama, published, wide, tmp_path_factory):
 @pytest.fixture(scope="module")
 def plain(llama, corpus, tokenizer):
     tokens, _ = encode(corpus, tokenizer, scenarios.ENCODING)
-    samples = Samples(tokens, scenarios.RECIPE, 4, seed=0)
+    samples = Samples(tokens, scenarios.RECIPE, Training(**scenarios.BASE), seed=0)
     assert any(len(samples.at(step, slot)) > 1 for step in range(4) for slot in range(4))
     losses, norms, lm = plain_training(llama.name, samples, 4, scenarios.LEARNING_RATES, 1.0, 0.1)
     assert min(norms) > 1  # so clipping is compared too
@@ -96,7 +97,7 @@ def test_recomputed_activations_see_the_same_dropout(runs):
 
 @pytest.mark.parametrize("preset", tiny.PUBLISHED)
 def test_each_published_architecture_trains_under_its_presets_settings(runs, published, corpus, tokenizer, preset):
-    samples = Samples(encode(corpus, tokenizer, scenarios.ENCODING)[0], scenarios.RECIPE, 4, seed=0)
+    samples = Samples(encode(corpus, tokenizer, scenarios.ENCODING)[0], scenarios.RECIPE, Training(**scenarios.BASE), 0)
     losses, norms, _ = plain_training(published[preset].name, samples, 4, scenarios.LEARNING_RATES, 1.0, 0.1)
     run = runs[2][preset]
     assert {weight.dtype for weight in run["weights"].values()} == {torch.bfloat16}
@@ -114,12 +115,33 @@ def test_under_zero_3_no_worker_holds_the_whole_model(runs, wide):
 
 @pytest.mark.parametrize("zero_stage", scenarios.STAGES)
 def test_a_checkpoint_of_two_workers_exports_as_a_plain_model_with_the_same_logits(runs, llama, zero_stage, tmp_path):
-    export_model(llama, runs[2]["folder"] / f"stage-{zero_stage}" / "step-10", zero_stage, tmp_path)
+    export_model(
+        llama,
+        runs[2]["folder"] / f"stage-{zero_stage}" / "step-10",
+        Training(zero_stage=zero_stage),
+        Manner(),
+        tmp_path,
+    )
     exported, trained = (AutoModelForCausalLM.from_pretrained(folder) for folder in (tmp_path, llama.name))
     ids = torch.tensor([AutoTokenizer.from_pretrained(tmp_path).encode("Stop 1 was Oslo.")])
     assert not torch.allclose(exported(ids).logits, trained(ids).logits, atol=1e-3)
     trained.load_state_dict(runs[2][zero_stage, "resumed"]["weights"])
     assert torch.equal(exported(ids).logits, trained(ids).logits)
+
+
+@pytest.mark.parametrize("zero_stage", scenarios.STAGES)
+def test_adapters_train_alike_at_every_stage_and_merge_into_the_exported_weights(runs, llama, zero_stage, tmp_path):
+    run, alone = runs[2][zero_stage, "lora"], runs[1][None, "lora"]
+    torch.testing.assert_close(run["weights"], alone["weights"], rtol=0, atol=2e-5)
+    assert run["perplexity"] == pytest.approx(alone["perplexity"], rel=1e-4)
+    settings = Training(zero_stage=zero_stage, **scenarios.LORA)
+    export_model(llama, runs[2]["folder"] / f"lora-{zero_stage}" / "step-4", settings, Manner(), tmp_path)
+    merged, base = (AutoModelForCausalLM.from_pretrained(folder).state_dict() for folder in (tmp_path, llama.name))
+    layer = "model.layers.1.mlp.up_proj"
+    update = run["weights"][f"{layer}.lora_B.default.weight"] @ run["weights"][f"{layer}.lora_A.default.weight"]
+    assert update.abs().max() > 1e-4
+    torch.testing.assert_close(merged[f"{layer}.weight"], base[f"{layer}.weight"] + 2 * update, rtol=0, atol=1e-6)
+    assert all(torch.equal(merged[name], base[name]) == ("proj" not in name) for name in base)
 
 
 @pytest.fixture

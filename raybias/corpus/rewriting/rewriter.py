@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import Decontextualizer, Rewrite, Unchanged
@@ -9,8 +12,8 @@ from raybias.corpus.words import words
 from raybias.errors import InputError
 from raybias.storage import typed_path
 
-NAME = r"^(rules|none|(file|seq2seq|openai):.+)$"
-NAMES = "rules, none, file:PATH, seq2seq:MODEL or openai:MODEL"
+_NAME = r"^(rules|none|(file|seq2seq|openai):.+)$"
+_NAMES = "rules, none, file:PATH, seq2seq:MODEL or openai:MODEL"
 
 _MOST_KEPT = 10_000  # paragraphs, in a reader that serves for long
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
@@ -20,6 +23,15 @@ _NO_NAME = re.compile(
     "|here|then|also|but|and|so|yet|however|thus|therefore|hence|instead|meanwhile|moreover|furthermore|additionally"
     "|nevertheless|nonetheless|similarly|likewise|consequently|finally|later|for|in|on|at|as|by"
 )
+
+
+def _known(name: str) -> str:
+    if not re.match(_NAME, name):
+        raise ValueError(f"expected {_NAMES}")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_known)]  # of a decontextualizer, as a setting
 
 
 class Rewriter:
@@ -59,8 +71,8 @@ def keeps_facts(sentence: str, rewrite: str) -> bool:
 def _named(name: str, note: Callable[[str], None]) -> Decontextualizer:
     from raybias.corpus.rewriting import by_chat, by_rules, by_seq2seq, from_file
 
-    if not re.match(NAME, name):
-        raise InputError(f'decontextualizer "{name}": expected {NAMES}')
+    if not re.match(_NAME, name):
+        raise InputError(f'decontextualizer "{name}": expected {_NAMES}')
     kind, _, argument = name.partition(":")
     if kind == "file":
         return from_file.Precomputed(typed_path(argument))

@@ -116,7 +116,7 @@ class Chat:
         from openai import OpenAI
 
         if not self._key and self.endpoint == _OPENAI:
-            raise InputError("set OPENAI_API_KEY, name another --endpoint, or leave out --model for cloze questions")
+            raise InputError(f"model {self.model}: set OPENAI_API_KEY, or name another --endpoint or OPENAI_BASE_URL")
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError("OPENAI_API_KEY: holds characters that no key has")
         return OpenAI(base_url=self.endpoint, api_key=self._key or "none", timeout=self._timeout, max_retries=0)

@@ -123,7 +123,8 @@ def _stop(request: Message, _: Iterator[Message]) -> Iterator[Message]:
 def _fetch(request: Message, _: Iterator[Message]) -> Iterator[Message]:
     """All but what is large, or already on the user's machine."""
     out = typed_location(request["out"])
-    names = [name for name in files_under(out) if not {"corpus", "tokens", "checkpoints"} & set(name.split("/"))]
+    left = {"corpus", "tokens", "checkpoints", "model", "refits"}
+    names = [name for name in files_under(out) if not left & set(name.split("/"))]
     yield from file_messages(out, names)
     Launch(request["launch"]).seen.touch()
 

@@ -15,6 +15,7 @@ from raybias.distributed.credentials import hub_token
 from raybias.distributed.remote.messages import Message, file_messages, save_file
 from raybias.distributed.remote.ssh import Disconnected, Head
 from raybias.errors import InputError, RunError
+from raybias.recall.own_recipes import digest
 from raybias.reporting.store import Tracking, command_line, how_to_open, is_server
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.tracker import Tracker
@@ -30,6 +31,7 @@ from raybias.storage import (
     write_json,
 )
 from raybias.sweep import folder as layout
+from raybias.sweep.plan import read_recipe_files
 from raybias.sweep.request import Request
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.tracking import copy_to_mlflow
@@ -43,7 +45,9 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
     assert request.cluster
     head = Head(request.cluster)
     preset, settings = request.choose(not request.preset and _has_gpus(terminal, head))
+    recipe_files = read_recipe_files(settings)
     described, corpus = _describe(settings)
+    described["recipe_files"] = {place: digest(text) for place, text in recipe_files.items()}
     flags = {"resume": request.resume, "overwrite": request.overwrite, "remote": True}
     with layout.claimed_folder(settings, request.out, **flags) as out:
         assert isinstance(out, Path)
@@ -70,6 +74,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
         try:
             if starts:
                 start = {"preset": preset, "settings": settings.model_dump(), "resume_command": resume_command}
+                start["recipe_files"] = recipe_files
                 files = file_messages(corpus, files_under(corpus)) if corpus else ()
                 list(head.ask(chain([{"verb": "start", "environment": hub_token(), **order, **start}], files)))
             terminal.say(f"Running on cluster {head.cluster}. Ctrl-C stops it; closing this terminal does not.")
@@ -95,6 +100,8 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
         remove(replaced)
     if ending["status"] != 0:
         raise RunError(ending["error"] or f"the sweep's process on the head died\nTo continue: {resume_command}")
+    if (out / layout.REPORT).is_file():
+        terminal.say(f"Report   {out / layout.REPORT}")
     terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nModels   {record['out']}")
     terminal.say(
         f"MLflow   {how_to_open(store)}, or the head's: {command_line('ui', '--cluster', str(request.cluster))}"

@@ -27,7 +27,7 @@ def _sweep(request: Message, launch: Launch) -> None:
         resume = (out / MANIFEST).is_file() and not is_unfinished(out)
         with found_site(terminal) as site, claimed_folder(settings, out, resume=resume, overwrite=False):
             try:
-                run_sweep(terminal, site, request["preset"], settings, out, resume, started)
+                run_sweep(terminal, site, request["preset"], settings, out, resume, started, request["recipe_files"])
             except InputError as error:
                 # Told of a refusal, the user's machine forgets a new sweep. This one has work to keep.
                 raise Stopped(str(error)) if not resume and (out / MANIFEST).is_file() else error from None

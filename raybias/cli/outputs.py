@@ -1,0 +1,88 @@
+"""`raybias report`, `export` and `pool`: what is made from sweeps that have run."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raybias.cli.corpus.common import AsJson
+from raybias.errors import InputError
+from raybias.reporting.terminal import Terminal, quiet_terminal
+from raybias.storage import check_unused, make_folder, typed_location, write_bytes
+
+
+def report(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Sweeps' output folders or s3:// URIs.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
+    files: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also write charts as PDF, and tables as CSV, Markdown and LaTeX."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files of the same names.")] = False,
+) -> None:
+    """Write one HTML page that opens offline: the best recipe, how sure that is, and every answer."""
+
+    def check_free(path: Path) -> None:
+        if path.is_dir() or (path.exists() and not overwrite):
+            raise InputError(f"{path}: {'is a folder' if path.is_dir() else 'already exists; pass --overwrite'}")
+
+    check_free(out)
+    places = [typed_location(run) for run in runs]
+    if twice := next(
+        (place for n, place in enumerate(places) if place.resolve() in [p.resolve() for p in places[:n]]), None
+    ):
+        raise InputError(f"{twice}: is named twice")
+    with quiet_terminal() as terminal:
+        from raybias.sweep.report import report_on
+        from raybias.sweep.stored import StoredSweep
+
+        made = report_on([StoredSweep(place) for place in places])
+        written = {files / name: content for name, content in made.files()} if files else {}
+        for path in written:
+            check_free(path)
+        for path, content in (written | {out: made.html().encode()}).items():
+            make_folder(path.parent)
+            write_bytes(path, content)
+        terminal.say(made.chapters[0].verdict, "bold")
+        terminal.say(f"Wrote {out}" + (f", and {len(written)} files in {files}" if files else ""))
+
+
+def export(
+    sweep: Annotated[str, typer.Argument(metavar="SWEEP", help="A sweep's output folder or s3:// URI.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    trial: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the best on val]")] = None,
+    refit: Annotated[bool, typer.Option("--refit", help="First train its recipe again, on all questions.")] = False,
+    adapters: Annotated[bool, typer.Option("--adapters", help="Write LoRA's adapters alone, unmerged.")] = False,
+) -> None:
+    """Write a trial's trained model as a folder that transformers loads."""
+    check_unused(out)
+    with quiet_terminal() as terminal:
+        from raybias.sweep.exporting import export_trial
+        from raybias.sweep.stored import StoredSweep
+
+        stored, refitted = StoredSweep(typed_location(sweep)), None
+        chosen = stored.scored_trial(trial)
+        if adapters and not chosen.settings.get("training.lora_rank"):
+            raise InputError(f"--adapters: {chosen.name} has none; it was trained without training.lora_rank")
+        if refit:
+            from raybias.distributed import refitting
+
+            refitted = refitting.refit(terminal, stored, chosen)
+        export_trial(stored, chosen, out, not adapters, refitted)
+        terminal.say(f"Wrote {chosen.name}{', refitted,' * refit} to {out}")
+
+
+def pool(
+    runs: Annotated[list[str], typer.Argument(metavar="DIR...", help="Sweeps that differ only in their seed.")],
+    as_json: AsJson = False,
+) -> None:
+    """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
+    from raybias.reporting.leaderboard import show_pooled
+    from raybias.sweep.results import pool_over_seeds
+
+    rows = pool_over_seeds([typed_location(run) for run in runs])
+    if as_json:
+        print(json.dumps(rows))
+    else:
+        show_pooled(Terminal(), rows)

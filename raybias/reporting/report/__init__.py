@@ -1,0 +1,1 @@
+"""The HTML report: its verdict, tables, charts and document viewer."""

@@ -1,0 +1,94 @@
+"""The report's charts, other than those by position."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from raybias.reporting.leaderboard import Results, TrialEntry
+from raybias.reporting.plot import dress, literal, new_figure
+from raybias.reporting.report.tables import Effect, recipes_of
+
+Series = Mapping[int, float]  # by step
+
+_RATES = ("recipe.noise_ratio", "recipe.dropout_rate")
+_MOST_BINS, _MOST_PANELS, _MOST_BARS = 7, 4, 12
+
+
+def heat_map(results: Results) -> Any | None:
+    """None unless a rate varies. Trials that differ in the rest of their recipe get panels of their own."""
+    trials = recipes_of(results)
+    noises, dropouts = (_bins([_rate(trial, key) for trial in trials]) for key in _RATES)
+    if max(len(noises), len(dropouts)) < 2:
+        return None
+    grids: dict[str, np.ndarray] = {}
+    for trial in trials:
+        rest = "+".join(part for part in trial["recipe"].split("+") if part not in ("ar", "dar", "dropout"))
+        grid = grids.setdefault(rest, np.full((len(dropouts), len(noises)), np.nan))
+        row, column = _bin_of(_rate(trial, _RATES[1]), dropouts), _bin_of(_rate(trial, _RATES[0]), noises)
+        grid[row, column] = np.fmax(grid[row, column], trial["val"][results["objective"]])
+    shown = dict(list(grids.items())[:_MOST_PANELS])
+    low, high = np.nanmin(list(shown.values())), np.nanmax(list(shown.values()))
+    columns, rows = min(2, len(shown)), (len(shown) + 1) // 2
+    figure = new_figure(1 + 4 * columns, 3.5 * rows)
+    for number, (rest, grid) in enumerate(shown.items(), start=1):
+        axes = figure.add_subplot(rows, columns, number)
+        image = axes.imshow(grid, origin="lower", aspect="auto", cmap="viridis", vmin=low, vmax=max(high, low + 1))
+        for (row, column), value in np.ndenumerate(grid):
+            if not np.isnan(value):
+                ink = "black" if image.norm(value) > 0.6 else "white"
+                axes.text(column, row, f"{value:.1f}", ha="center", va="center", color=ink, fontsize=9)
+        axes.set_xticks(range(len(noises)), map(_bin_name, noises), fontsize=8)
+        axes.set_yticks(range(len(dropouts)), map(_bin_name, dropouts), fontsize=8)
+        axes.set(xlabel="noise ratio", ylabel="attention dropout")
+        axes.set_title(f"with {rest}" if rest else "with nothing else", fontsize=10)
+    figure.colorbar(image, ax=figure.axes, label=f"val {results['objective']}")
+    return figure
+
+
+def effect_bars(effects: Sequence[Effect], objective: str) -> Any:
+    shown = effects[:_MOST_BARS]
+    axes = new_figure(9, 1 + 0.35 * len(shown)).subplots()
+    colors = ["tab:blue" if effect.difference >= 0 else "tab:orange" for effect in shown]
+    axes.barh(range(len(shown)), [effect.difference for effect in shown], color=colors)
+    axes.set_yticks(range(len(shown)), [literal(f"{effect.setting}: {effect.side[-40:]}") for effect in shown])
+    axes.invert_yaxis()
+    axes.axvline(0, color="black", linewidth=0.8)
+    dress(axes, f"difference in mean val {objective} (points)", "")
+    axes.grid(False)
+    return axes.figure
+
+
+def learning_curves(runs: Mapping[str, tuple[Series, Series]], objective: str, baseline: str | None) -> Any:
+    """Each run is its training loss and its val score."""
+    figure = new_figure(9, 3.6)
+    losses, scores = figure.subplots(1, 2, sharex=True)
+    for name, (loss, val) in runs.items():
+        color = "black" if name == baseline else None
+        (line,) = losses.plot(list(loss), list(loss.values()), linewidth=1.2, label=name, color=color)
+        scores.plot(list(val), list(val.values()), marker="o", markersize=3, linewidth=1.2, color=line.get_color())
+    dress(losses, "step", "training loss")
+    dress(scores, "step", f"val {objective} (%)")
+    for axes in (losses, scores):
+        axes.set(xlim=(0, None), ylim=(0, None))
+    figure.legend(loc="outside right upper", frameon=False, fontsize=9)
+    return figure
+
+
+def _rate(trial: TrialEntry, key: str) -> float:
+    return float(trial["settings"].get(key, 0.0))
+
+
+def _bins(values: Sequence[float]) -> list[list[float]]:
+    """Each value is its own bin while they are few. Zero always is: it means that the recipe is off."""
+    positive = sorted(set(values) - {0.0})
+    groups = np.array_split(positive, min(len(positive), _MOST_BINS - 1)) if positive else []
+    return [[0.0]] * (0.0 in values) + [group.tolist() for group in groups]
+
+
+def _bin_of(value: float, bins: Sequence[Sequence[float]]) -> int:
+    return next(number for number, members in enumerate(bins) if value in members)
+
+
+def _bin_name(members: Sequence[float]) -> str:
+    return f"{members[0]:g}" if len(members) == 1 else f"{members[0]:g}\nto {members[-1]:g}"

@@ -1,0 +1,63 @@
+"""A report as one HTML file that loads nothing, and its charts and tables as files of their own."""
+
+import base64
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from raybias.reporting.plot import saved
+from raybias.reporting.report.viewer import as_script
+from raybias.reporting.sheets import Sheet, shown
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str  # of its files
+    heading: str
+    note: str
+    chart: Any | None = None
+    sheet: Sheet | None = None
+    viewer: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Chapter:
+    title: str
+    verdict: str
+    cautions: Sequence[str]
+    facts: Sequence[str]
+    sections: Sequence[Section]
+
+
+@dataclass(frozen=True)
+class Report:
+    chapters: Sequence[Chapter]
+
+    def html(self) -> str:
+        from jinja2 import Environment, StrictUndefined
+
+        page, style, script = (
+            Path(__file__).with_suffix(f".{end}").read_text("utf-8") for end in ("html", "css", "js")
+        )
+        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+        # A chart is an image, in which nothing can run.
+        environment.filters |= {"shown": shown, "as_script": as_script, "svg": lambda c: _base64(saved(c, "svg"))}
+        digest = _base64(hashlib.sha256(script.encode()).digest())
+        return environment.from_string(page).render(chapters=self.chapters, style=style, script=script, digest=digest)
+
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        for number, chapter in enumerate(self.chapters, start=1):
+            for section in chapter.sections:
+                name = f"{number}-{section.name}" if len(self.chapters) > 1 else section.name
+                if section.chart:
+                    yield f"{name}.pdf", saved(section.chart, "pdf")
+                if sheet := section.sheet:
+                    yield f"{name}.csv", sheet.csv().encode("utf-8-sig")  # without the mark, Excel misreads accents
+                    yield f"{name}.md", sheet.markdown().encode()
+                    yield f"{name}.tex", sheet.latex().encode()
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

@@ -1,0 +1,60 @@
+"""What the document viewer shows: the test documents, their questions, and every trial's answers."""
+
+import json
+import random
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from raybias.corpus.records import Corpus
+from raybias.scoring.predictions import Prediction
+
+WRONG, PARTLY, RIGHT = range(3)
+_LONGEST_ANSWER = 200  # characters
+
+
+def viewer_data(corpus: Corpus, runs: Iterable[tuple[str, Sequence[Prediction]]], most_bytes: int) -> dict[str, Any]:
+    """A seeded sample of the documents, if all of them would take more than `most_bytes`."""
+    asked = [question for question in corpus.questions_in("test") if question.document_id]
+    answers: dict[str, dict[str | None, tuple[int, int]]] = {question.id: {} for question in asked}
+    given: dict[str, list[int]] = {question.id: [] for question in asked}
+    labels = []
+    for label, run in runs:
+        labels.append(label)
+        for prediction in run:
+            # Trials often agree, so each distinct answer is graded and stored once.
+            if (known := answers.get(prediction.id)) is not None:
+                if prediction.prediction not in known:
+                    known[prediction.prediction] = len(known), _grade(prediction)
+                given[prediction.id].append(known[prediction.prediction][0])
+
+    questions: dict[str | None, list[dict[str, Any]]] = {}
+    for question in asked:
+        distinct = [[_shortened(text), grade] for text, (_, grade) in answers[question.id].items()]
+        shown = {"text": question.text, "gold": question.answers[0], "position": question.position}
+        questions.setdefault(question.document_id, []).append(
+            shown | {"answers": distinct, "given": given[question.id]}
+        )
+    documents = [
+        {"title": document.title, "sentences": document.sentences, "questions": questions[document.id]}
+        for document in corpus.documents
+        if document.id in questions
+    ]
+    kept, room = [], most_bytes
+    for number in random.Random(0).sample(range(len(documents)), len(documents)):
+        if (size := len(as_script(documents[number]).encode()) + 1) <= room:
+            kept.append(number)
+            room -= size
+    return {"trials": labels, "documents": [documents[number] for number in sorted(kept)], "total": len(documents)}
+
+
+def as_script(value: Any) -> str:
+    """JSON in which no text can close the element that holds it."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _grade(prediction: Prediction) -> int:
+    return RIGHT if prediction.em else PARTLY if prediction.f1 >= 50 else WRONG
+
+
+def _shortened(text: str | None) -> str | None:
+    return text[:_LONGEST_ANSWER] + "\u2026" if text and len(text) > _LONGEST_ANSWER else text

@@ -1,0 +1,62 @@
+"""A sweep that has run, read back from its folder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from raybias.corpus.records import Corpus
+from raybias.corpus.store import load_corpus
+from raybias.errors import InputError
+from raybias.hub import ModelSource, find_model
+from raybias.scoring.predictions import Prediction, read_predictions
+from raybias.storage import Location, read_stored
+from raybias.sweep import folder as layout
+from raybias.sweep.settings import SweepSettings
+from raybias.sweep.trials import Trial, TrialFolder, load_trials
+
+
+@dataclass(frozen=True)
+class StoredSweep:
+    out: Location
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return layout.read_manifest(self.out)
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        if not (self.manifest and (self.out / layout.RESULTS).is_file()):
+            raise InputError(f"{self.out}: has no {layout.RESULTS} yet; finish the sweep with --resume")
+        return read_stored(self.out / layout.RESULTS, layout.FORMAT)
+
+    @cached_property
+    def trials(self) -> dict[str, Trial]:
+        return {trial.name: trial for trial in load_trials(self.out)}
+
+    @cached_property
+    def corpus(self) -> Corpus | None:
+        """None where the sweep ran on a cluster, whose storage has it."""
+        return load_corpus(self.out / layout.CORPUS) if (self.out / layout.CORPUS).is_dir() else None
+
+    def scored_trial(self, name: str | None) -> Trial:
+        """With no name, the best."""
+        done = (self.out / layout.RESULTS).is_file()
+        scored = {name: trial for name, trial in self.trials.items() if self.manifest and trial.score is not None}
+        name = name or (self.results["best"] if self.manifest and done else None)
+        if name is None or name not in scored:
+            raise InputError(f"{self.out}: name a finished trial with --trial; there are {', '.join(scored) or 'none'}")
+        return scored[name]
+
+    def folder(self, name: str) -> TrialFolder:
+        return TrialFolder.of(self.out, name)
+
+    def on_test(self, name: str) -> list[Prediction]:
+        return read_predictions(self.folder(name).predictions("test"))
+
+    def settings(self, trial: Trial) -> SweepSettings:
+        return SweepSettings(model="none").with_params(self.manifest["settings"] | trial.params | trial.settings)
+
+    def source(self, settings: SweepSettings) -> ModelSource:
+        """The model that the trial started from."""
+        revision = self.manifest["model_revisions"][settings.model]
+        return ModelSource(settings.model, revision) if revision else find_model(settings.model, kind=None)

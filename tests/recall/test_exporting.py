@@ -1,0 +1,73 @@
+import pytest
+import torch
+
+from raybias.errors import InputError
+from raybias.hub import ModelSource
+from raybias.recall.answering import predict
+from raybias.recall.asking import Manner
+from raybias.recall.encoding import encode
+from raybias.recall.exporting import export_model, load_asker
+from raybias.recall.settings import Encoding, Evaluation, Recipe
+from raybias.recall.task import RecallTask
+from raybias.reporting.model_card import write_model_card
+from raybias.scoring.by_position import score
+from raybias.training.checkpoints import Progress, save_checkpoint
+from raybias.training.loop import train
+from raybias.training.settings import Training
+from tests import tiny
+
+MANIFEST = {"name": "s", "model_revisions": {}, "corpus": {"documents": 10, "fingerprint": "f"}}
+
+
+def exported(folder, corpus, template=None, cut=False, lora_rank=0, merge=True):
+    """Trains until the answers end and differ, and returns those on val."""
+    source = tiny.model("llama", folder / "base")
+    tokenizer = tiny.tokenizer(template)
+    tokenizer.save_pretrained(source.name)
+    tokens, _ = encode(corpus, tokenizer, Encoding(cut_vocabulary=cut))
+    training = Training(steps=40, batch_size=8, learning_rate=0.03, zero_stage=None, lora_rank=lora_rank or None)
+    task = RecallTask(source, tokens, Recipe(question_share=1.0), training, 0, torch.device("cpu"))
+    *_, last = train(task, task.engine, training, 0, Progress())
+    save_checkpoint(task.engine, folder / "checkpoints", last.progress)
+    evaluation = Evaluation(max_new_tokens=tokens.longest_answer)
+    recorded = predict(task.model.lm, tokenizer, corpus, tokens, "val", evaluation, 0)
+    manner = Manner(evaluation=evaluation, vocabulary=tokens.vocabulary.tolist() if cut else None)
+    export_model(source, folder / "checkpoints" / "step-40", training, manner, folder / "model", merge)
+    settings = {"model": source.name, "encoding.cut_vocabulary": cut}
+    write_model_card(folder / "model", MANIFEST, "01-ar", settings, {"test": score(recorded)}, refitted=False)
+    assert len({prediction.prediction for prediction in recorded}) > 1
+    return recorded
+
+
+def snippet(folder):
+    return (folder / "README.md").read_text().split("```python\n")[1].split("```")[0]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"template": tiny.CHAT}, {"cut": True}, {"lora_rank": 4}, {"lora_rank": 4, "merge": False}], ids=str
+)
+def test_the_cards_code_and_raybias_give_the_answers_of_the_trained_model(options, corpus, tmp_path, monkeypatch):
+    recorded, folder, program = exported(tmp_path, corpus, **options), tmp_path / "model", {}
+    monkeypatch.chdir(folder)
+    exec(snippet(folder), program)
+    assert [program["ask"](prediction.question) for prediction in recorded] == [p.prediction for p in recorded]
+    card = (folder / "README.md").read_text()
+    assert ("not for use" in card, str(tmp_path) in card) == ("cut" in options, False)
+    if "merge" not in options:
+        again = load_asker(ModelSource(str(folder))).predict(corpus, corpus.questions_in("val"))
+        assert [p.prediction for p in again] == [p.prediction for p in recorded]
+
+
+def test_a_cut_vocabulary_refuses_text_outside_it(corpus, tmp_path):
+    exported(tmp_path, corpus, cut=True)
+    with pytest.raises(InputError, match='the question holds "%", which this model cannot read'):
+        load_asker(ModelSource(str(tmp_path / "model"))).ask("Stop 1 of Ship A%")
+
+
+def test_an_open_book_puts_the_questions_own_document_before_it(llama, corpus):
+    asker, question = load_asker(llama, max_new_tokens=4), corpus.questions_in("test")[0]
+    document = next(d for d in corpus.documents if d.id == question.document_id)
+    closed, opened = (asker.predict(corpus, [question], on)[0].prediction for on in (False, True))
+    assert (
+        closed == asker.ask(question.text) != opened == asker.ask(question.text, f"{document.title}\n{document.text}")
+    )

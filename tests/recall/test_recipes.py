@@ -1,0 +1,148 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from raybias import RecipePart
+from raybias.corpus.records import Corpus, Document, join_sentences
+from raybias.corpus.rewriting.rewriter import Rewriter
+from raybias.errors import InputError
+from raybias.recall.encoding import encode
+from raybias.recall.mixing import Mixture
+from raybias.recall.own_recipes import build_part
+from raybias.recall.packing import pack
+from raybias.recall.settings import NAMED, Encoding
+from raybias.recall.variants import rewritten, swapped
+from raybias.reporting.leaderboard import IN_THE_NAME
+from raybias.sweep.plan import make_plan
+from raybias.sweep.presets import load_settings
+from tests import tiny
+from tests.commands import ROOT
+from tests.recall.test_samples import prompt_of, visits
+
+EXAMPLE = (ROOT / "examples" / "recipes.py").read_text()
+
+
+def passages(tokenizer, pieces):
+    return [tokenizer.decode(piece.labels).removesuffix("</s>").strip() for piece in pieces]
+
+
+def test_standalone_puts_each_sentence_under_the_title_and_a_document_still_weighs_one(corpus, tokenizer, tokens):
+    by_title = {f"<s> {document.title}\n": document for document in corpus.documents}
+    for pieces in visits(tokens, 2, standalone=True, question_share=0.0):
+        (title,) = {tokenizer.decode(prompt_of(piece)) for piece in pieces}
+        assert passages(tokenizer, pieces) == by_title[title].sentences
+        assert float(pack(pieces).weights.sum()) == pytest.approx(1)
+
+
+def test_rewriting_names_the_subject_and_keeps_every_position(corpus):
+    noon = Document("n", "Noon", *join_sentences(["Noon is a film.", "It opened in Lima.", "Rain fell."]), "test")
+    after = rewritten(Corpus((noon,), corpus.questions), Rewriter("rules"))
+    assert after.documents[0].sentences == ["Noon is a film.", "Noon opened in Lima.", "Rain fell."]
+    assert after.questions == corpus.questions
+
+
+@given(st.integers(1, 6))
+def test_a_moved_sentences_questions_follow_it(k):
+    before = tiny.corpus()
+    after = swapped(before, k)
+    old, new = ({document.id: document.sentences for document in one.documents} for one in (before, after))
+    assert all(new[name][min(k, len(old[name])) - 1] == old[name][0] for name in old)
+    for was, now in zip(before.questions, after.questions, strict=True):
+        assert (now.position is None) == (was.position is None)
+        if was.position:
+            assert new[now.document_id][now.position - 1] == old[was.document_id][was.position - 1]
+
+
+def test_without_loss_at_noise_replaced_tokens_weigh_nothing_and_the_rest_weigh_one(tokens):
+    for (piece,) in visits(tokens, 2, dar=True, noise_ratio=0.5, noise_loss=False, question_share=0.0):
+        replaced = np.append(piece.inputs[len(prompt_of(piece)) :] != piece.labels[:-1], False)
+        assert pack([piece]).weights.numpy() == pytest.approx(~replaced / (~replaced).sum())
+
+
+def test_noise_on_questions_spares_labels_and_special_tokens(tokens):
+    asked = {"question_share": 1.0, "dar": True, "noise_ratio": 1.0}
+    for (clean,), (noised,) in zip(visits(tokens, **asked), visits(tokens, **asked, noise_questions=True), strict=True):
+        assert np.array_equal(noised.labels, clean.labels)
+        assert noised.inputs[0] == clean.inputs[0] == 0
+        assert (noised.inputs != clean.inputs).mean() > 0.7
+
+
+def test_balance_asks_about_every_position_equally_often(tokenizer, tokens):
+    def shares(balance):
+        samples = visits(tokens, 150, question_share=1.0, balance=balance)
+        counts = Counter(tokenizer.decode(piece.inputs).split()[2] for (piece,) in samples)
+        return [counts[position] / len(samples) for position in "1234"]
+
+    assert shares(False) == pytest.approx([5 / 13, 4 / 13, 3 / 13, 1 / 13], abs=0.01)
+    assert shares(True) == pytest.approx([0.25] * 4, abs=0.04)
+
+
+def test_a_paraphrase_stands_in_for_its_document_only_when_asked(corpus, tokenizer):
+    document = replace(corpus.documents[2], paraphrases=("Oslo came first. Then Bern.",))
+    tokens, _ = encode(Corpus((document,), corpus.questions), tokenizer, Encoding(), paraphrases=True)
+    for on, expected in [(False, {document.text}), (True, {document.text, *document.paraphrases})]:
+        samples = visits(tokens, 3, question_share=0.0, paraphrases=on)
+        assert {text for pieces in samples for text in passages(tokenizer, pieces)} == expected
+
+
+@given(st.integers(1, 9), st.integers(1, 12), st.sampled_from([None, 0.25, 0.5]), st.booleans())
+def test_phases_part_the_kinds_and_keep_their_share(documents, batch_size, share, questions_first):
+    order = "questions_first" if questions_first else "documents_first"
+    mixture = Mixture(documents, 7, batch_size, share, 3, order, steps=20)
+    drawn = [mixture.draw(step, slot) for step in range(20) for slot in range(batch_size)]
+    kinds = [kind for kind, _ in drawn]
+    assert kinds == sorted(kinds, reverse=questions_first)
+    assert abs(kinds.count("question") - (share or 7 / (7 + documents)) * len(kinds)) <= 0.5
+    seen = [drawn.count(("document", number)) for number in range(documents)]
+    assert max(seen) - min(seen) <= 1
+
+
+def test_the_manuals_own_recipe_trains_on_every_sentence_once_in_windows(corpus, tokenizer, tokens):
+    assert EXAMPLE in (ROOT / "docs" / "recipes.md").read_text()
+    part = build_part("examples/recipes.py:Windows(size=2)", EXAMPLE)
+    cuts = {tuple(passages(tokenizer, pieces)) for pieces in visits(tokens, own=part, question_share=0.0)}
+    assert {" ".join(cut) for cut in cuts} == {document.text for document in corpus.documents}
+    assert {tuple(passage.count(".") for passage in cut) for cut in cuts} >= {(2, 2), (1, 2, 1)}
+
+
+def test_a_recipe_that_writes_into_its_tokens_changes_no_label(tokens):
+    class Blank(RecipePart):
+        def corrupt(self, tokens, visit):
+            tokens[:] = 9
+            return tokens
+
+    for (clean,), (blank,) in zip(
+        *(visits(tokens, 1, own=own, question_share=0.0) for own in (None, Blank())), strict=True
+    ):
+        assert np.array_equal(blank.labels, clean.labels)
+        assert set(blank.inputs[len(prompt_of(blank)) :]) == {9}
+
+
+@pytest.mark.parametrize(
+    ("named", "body", "message"),
+    [
+        ("Mine", "def passages(self, sentences, visit): return sentences[99]", r"r\.py:3: .*index out of range"),
+        ("Mine", "def passages(self, sentences, visit): return []", "leaves nothing of a document"),
+        ("Mine", "def corrupt(self, tokens, visit): return tokens[1:]", "as many tokens as it gets"),
+        ("Mine", "def corrupt(self, tokens, visit): return tokens - 9999", "ids of the vocabulary"),
+        ("Mine", "def pasages(self, sentences, visit): pass", "would train as AR does"),
+        ("Mine", "def passages(", r"r\.py:3"),
+        ("Mine(sise=2)", "def corrupt(self, tokens, visit): return tokens", "sise"),
+        ("Other", "pass", "has no class Other"),
+    ],
+)
+def test_a_mistake_in_a_users_recipe_is_named_before_training(
+    named, body, message, llama, corpus, corpus_folder, tmp_path
+):
+    (tmp_path / "r.py").write_text(f"from raybias import RecipePart\nclass Mine(RecipePart):\n    {body}\n")
+    arguments = [f"model={llama.name}", f"corpus={corpus_folder}", f"recipe.custom={tmp_path}/r.py:{named}"]
+    with pytest.raises(InputError, match=message):
+        make_plan(load_settings("laptop", arguments)).tokenize(corpus)
+
+
+def test_the_leaderboard_knows_which_settings_a_recipes_name_spells_out():
+    assert {key for key in IN_THE_NAME if "recipe" in key} == {f"recipe.{key}" for key in NAMED if key != "custom"}

@@ -1,0 +1,45 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from raybias.corpus.writing.chat import Reply
+from raybias.scoring.judging import read_verdict
+from raybias.scoring.predictions import Prediction, write_predictions
+from tests.commands import RAYBIAS, run
+from tests.corpus.servers import scripted
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        (Reply("**Correct.** Both name Lima."), "correct"),
+        (Reply("Incorrect"), "wrong"),
+        (Reply("Verdict: partially correct"), "partly"),
+        (Reply("wrong, since the", "cut off"), "wrong"),
+        (Reply("Correct answer is Lima, so no."), "unreadable"),
+        (Reply("Not correct"), "unreadable"),
+        (Reply("correct, partly or wrong?"), "unreadable"),
+        (Reply("correct", "refused"), "unreadable"),
+    ],
+)
+def test_only_a_verdict_that_leads_the_reply_counts(reply, verdict):
+    assert read_verdict(reply) == verdict
+
+
+def test_an_unreadable_verdict_is_counted_apart_and_no_call_is_paid_for_twice(tmp_path):
+    said = {"Peru's capital": "correct", "Peru": "partly", "Oslo": "wrong", "Bern": "Hmm."}
+    asked = Prediction("", None, "Where?", ["Lima"], 1, "1", None, None)
+    answers = [*said, "lima", "", None, "Oslo"]
+    write_predictions(tmp_path / "p.jsonl", [replace(asked, id=str(n), prediction=a) for n, a in enumerate(answers)])
+
+    def judge(_, body):
+        verdict = said[json.loads(body["messages"][1]["content"])["candidate"]]
+        return 200, {}, {"choices": [{"message": {"content": verdict}, "finish_reason": "stop"}]}
+
+    with scripted(judge) as server:
+        command = ["judge", "p.jsonl", "--model", "m", "--endpoint", server.url, "--cache", "cache"]
+        first, second = (run(RAYBIAS, *command, *flags, cwd=tmp_path) for flags in (["--json"], []))
+    shares = json.loads(first.stdout)
+    assert [shares[name] for name in ("correct", "partly", "wrong", "unreadable")] == [25, 12.5, 50, 12.5]
+    assert (len(server.requests), "25.0 [" in second.stdout, "4 more are cached" in second.stderr) == (4, True, True)

@@ -1,0 +1,57 @@
+"""Equal budgets, and finalists that run again on fresh seeds."""
+
+import pytest
+
+from raybias.errors import InputError
+from raybias.recall.samples import Samples
+from raybias.sweep.finalists import finals
+from raybias.sweep.plan import make_plan
+from raybias.sweep.presets import load_settings
+from raybias.sweep.search import Search
+from raybias.sweep.trials import Trial
+
+
+def read_by(arguments, params, llama, corpus_folder, tokens):
+    """Every sample of a trial."""
+    plan = make_plan(load_settings("laptop", [f"model={llama.name}", f"corpus={corpus_folder}", *arguments]))
+    settings = plan.trial(params, tokens)
+    samples, training = Samples(tokens, settings.recipe, settings.training, seed=5), settings.training
+    return [samples.at(step, slot) for step in range(training.steps) for slot in range(training.batch_size)]
+
+
+@pytest.mark.parametrize("params", [{}, {"recipe.standalone": True}, {"recipe.question_share": 1.0}], ids=str)
+def test_a_budget_in_tokens_is_kept_whatever_the_recipe(params, llama, corpus_folder, tokens):
+    samples = read_by(["training.tokens=60000"], params, llama, corpus_folder, tokens)
+    assert sum(len(piece.inputs) for pieces in samples for piece in pieces) == pytest.approx(60_000, rel=0.02)
+
+
+@pytest.mark.parametrize("share", ["null", 0.75])
+def test_a_budget_in_passes_shows_each_document_that_often(share, llama, corpus_folder, tokens, tokenizer):
+    arguments = ["training.passes=20", "training.batch_size=4", f"recipe.question_share={share}"]
+    samples = read_by(arguments, {}, llama, corpus_folder, tokens)
+    assert sum(tokenizer.decode(piece.inputs).startswith("<s> Ship C\n") for (piece,) in samples) == 20
+
+
+def test_two_budgets_at_once_are_refused():
+    with pytest.raises(InputError, match=r"training\.steps has no effect beside training\.tokens"):
+        load_settings("laptop", ["training.steps=5", "training.tokens=900"])
+
+
+def test_finalists_wait_for_the_search_share_fresh_seeds_and_are_ranked_by_them_alone():
+    arguments = ["search.trials=4", "search.finalists=2", "search.reruns=2", "seed=7"]
+    settings, trials = load_settings("laptop", arguments), []
+    search, first, again = Search(settings, real_text=False), [10, 90, 50, 20], {"1": 10, "2": 30, "3": 60}
+    while proposal := search.propose(trials):
+        own = settings.with_params(proposal.params)
+        trial = Trial(
+            str(len(trials) + 1), own.recipe_name, proposal.params, proposal.chosen_by, settings=own.of_trial()
+        )
+        trials.append(trial)
+        if len(trials) == 4:
+            assert search.propose(trials) is None
+        trial.rerun_of, trial.status = proposal.rerun_of, "finished"
+        trial.curve = {1: again[trial.rerun_of] if trial.rerun_of else first[len(trials) - 1]}
+    assert [(t.rerun_of, t.settings["seed"]) for t in trials[4:]] == [(n, seed) for n in "123" for seed in (1007, 1008)]
+    assert list(finals(settings, trials)) == ["3", "2", "1"]
+    trials[-1].status = "failed"
+    assert list(finals(settings, trials)) == ["2", "1"]

@@ -99,7 +99,10 @@ def evaluate(
                     no_check_rewrites=unchecked,
                 )
                 note(f"asking {len(questions):,} question(s) {'with their documents' if open_book else 'from memory'}")
-                predictions = load_asker(source, chat_template, max_new_tokens).predict(corpus, questions, open_book)
+                asker = load_asker(source, chat_template, max_new_tokens)
+                for remark in asker.notes(corpus):
+                    note(remark)
+                predictions = asker.predict(corpus, questions, open_book)
                 if skipped := sum(prediction.prediction is None for prediction in predictions):
                     note(f"{skipped:,} prompt(s) are longer than the model reads, and score 0")
             else:

@@ -134,7 +134,7 @@ def run_sweep(
             results = build_results(plan.settings, trials, out, manifest["seconds"] + time.monotonic() - started)
             _publish(results, out, tracker, tracking)
             show_leaderboard(terminal, results)
-            if results["best"]:
+            if succeeded(results):
                 hand_over(terminal, out, settings.export)
             _wait_for_mlflow(terminal, tracker, out, _PATIENCE_AT_THE_END)
         except BaseException as error:

@@ -1,6 +1,6 @@
 """Puts questions to a causal model as text, from memory or with the document before them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ class Manner(Settings):
     chat_template: bool = True
     evaluation: Evaluation = Evaluation()
     seed: int = Field(0, ge=0)
+    swap: int = 1  # as in training
     vocabulary: list[int] | None = None  # the only tokens that it knows, if they were cut
     # A model that was never taught to end its answer goes on to invent more questions.
     first_line_only: bool = False
@@ -50,9 +51,20 @@ class Asker:
         if open_book and (lost := next((q for q in questions if q.document_id not in texts), None)):
             raise InputError(f'question "{lost.id}" has no document, so it cannot be asked with the book open')
         asked = {f'question "{q.id}"': _with_text(q.text, texts.get(q.document_id or "")) for q in questions}
-        longest = max(len(self._prompts.answer(question.answers[0])) for question in corpus.questions)
-        answers = self._answers(asked, longest)
+        # A model that was not taught short answers gives whole sentences.
+        answers = self._answers(asked, max(self._longest(corpus), _FREE_ANSWER_TOKENS))
         return [prediction_for(corpus, question, text) for question, text in zip(questions, answers, strict=True)]
+
+    def notes(self, corpus: Corpus) -> Iterator[str]:
+        """What makes its scores on this corpus differ from what one would expect."""
+        limit, swap = self._manner.evaluation.max_new_tokens, self._manner.swap
+        if limit and limit < (longest := self._longest(corpus) - 1):
+            yield f"answers end at {limit} tokens, but the longest here has {longest}; see --max-new-tokens"
+        if swap > 1:
+            yield f"it was trained with sentences 1 and {swap} swapped, but positions here are the corpus's own"
+
+    def _longest(self, corpus: Corpus) -> int:
+        return max(len(self._prompts.answer(question.answers[0])) for question in corpus.questions)
 
     def _answers(self, asked: dict[str, str], needed: int) -> list[str | None]:
         manner = self._manner

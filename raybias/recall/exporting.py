@@ -33,7 +33,9 @@ def export_model(
     adapted = add_adapters(lm, training) if training.lora_rank else None
     whole = lm.state_dict()
     weights = {name.removeprefix("lm."): w for name, w in saved_weights(checkpoint, training.zero_stage).items()}
-    lm.load_state_dict({name: _uncut(w, whole[name], manner.vocabulary) for name, w in weights.items()})
+    # Under ZeRO-1 a checkpoint lacks the frozen weights, and under bf16 it has them rounded.
+    frozen = {name: w for name, w in whole.items() if "lora_" not in name} if training.lora_rank else {}
+    lm.load_state_dict({name: _uncut(w, whole[name], manner.vocabulary) for name, w in weights.items()} | frozen)
 
     tokenizer = source.tokenizer()
     prompts = Prompts(tokenizer, manner.chat_template)

@@ -31,6 +31,12 @@ def ranked(results: Results) -> list[TrialEntry]:
     return sorted(scored, key=lambda trial: (trial["status"] != "finished", -trial["val"][results["objective"]]))
 
 
+def recipes_of(results: Results) -> list[TrialEntry]:
+    """The finished trials that could be recommended."""
+    yardsticks = ("questions_only", "normal", "untrained", "open_book")
+    return [t for t in ranked(results) if t["status"] == "finished" and not t["recipe"].startswith(yardsticks)]
+
+
 def distinguishing(trial: TrialEntry, results: Results) -> list[str]:
     """The settings that set a trial apart from the sweep's first, which is the baseline."""
     first = results["trials"][0]["settings"]
@@ -64,6 +70,9 @@ def cautions(results: Results) -> list[str]:
     lines = []
     if results["baseline"] and (others := _varied_beside_recipes(trials)):
         lines.append(f"Trials also differ in {', '.join(others)}, so a gain may not be the recipe's.")
+    counted = {None, *(finalist["name"] for finalist in results.get("finalists", ()))}
+    if dropped := sorted({trial.get("rerun_of") for trial in results["trials"]} - counted):
+        lines.append(f"A rerun of {', '.join(dropped)} failed, so it is not among the finalists; --resume tries again.")
     level = [trial for trial in trials if trial is not best and trial["val"][objective] >= best["val"][objective]]
     if any(trial["recipe"].startswith("questions_only") for trial in level):
         beaten = "it does not beat" if results.get("finalists") else "no recipe beats"

@@ -11,7 +11,7 @@ from raybias.reporting.sheets import Sheet, as_markdown, interval_of
 from raybias.scoring.by_position import METRICS, rows_of
 
 _PLOT = "by_position.png"
-_ASKING = """`raybias ask FOLDER QUESTION` asks it as its sweep did. So does plain transformers, run in this folder:
+_ASKING = """Run in this folder, this asks it as its sweep did:
 
 ```python
 import json
@@ -63,6 +63,7 @@ def write_model_card(
         if refitted
         else f"They are of these weights: {run}, on its test questions."
     )
+    adapters, steps = (folder / "adapter_config.json").is_file(), outcome.get("steps")
     shown = {key: value for key, value in settings.items() if key != "model" and value is not None}
     parts = [
         "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in front.items()), "---"]),
@@ -70,9 +71,11 @@ def write_model_card(
         f"raybias trained it to answer {'from a text' if reader else 'from memory'}, on a corpus of "
         f"{corpus['documents']:,} documents with the fingerprint {corpus['fingerprint']}.",
         _CUT if settings.get("encoding.cut_vocabulary") else None,
-        _ADAPTERS if (folder / "adapter_config.json").is_file() else None,
+        _ADAPTERS if adapters else None,
+        f"The trial was stopped early, at step {steps:,}." if steps and steps < settings["training.steps"] else None,
         "## Asking it",
         _READING if reader else _ASKING,
+        None if reader or adapters else "So does `raybias ask FOLDER QUESTION`.",
         "## Scores by the answer's position",
         f"{whose} Brackets are 95% intervals over documents, on one seed.",
         f"![Exact match by position]({_PLOT})",

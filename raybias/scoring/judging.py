@@ -20,8 +20,8 @@ _TASK = (
 _SPELLINGS = {"correct": "correct", "wrong": "wrong", "incorrect": "wrong"} | dict.fromkeys(
     ("partly", "partially", "partly correct", "partially correct"), "partly"
 )
-# The verdict must stand alone at the start: "Correct answer is Lima, so no" holds none.
-_VERDICT = re.compile(rf"\W*(?:verdict\W+)?({'|'.join(_SPELLINGS)})[*\"'` ]*(?:$|[.,:;!\n(-])")
+# The verdict must stand alone at the start: "Correct answer is Lima" and "Correct: no" hold none.
+_VERDICT = re.compile(rf"\W*(?:verdict\W+)?({'|'.join(_SPELLINGS)})[*\"'` ]*(?:$|[.,;!\n(])")
 _ANY_VERDICT = re.compile(rf"\b({'|'.join(_SPELLINGS)})\b")
 
 

@@ -8,20 +8,23 @@ from pathlib import Path
 import psutil
 
 from raybias.errors import InputError
+from raybias.hub import ModelSource
 from raybias.reader.exporting import export_reader
 from raybias.recall.asking import Manner
 from raybias.recall.exporting import export_model
 from raybias.recall.sizes import model_size
 from raybias.recall.tokens import Tokens
 from raybias.reporting.model_card import write_model_card
-from raybias.storage import Location, local_copy, new_folder, scratch_folder, typed_location
+from raybias.storage import Location, local_copy, names_in, new_folder, scratch_folder, typed_location
 from raybias.sweep import folder as layout
+from raybias.sweep.settings import SweepSettings
 from raybias.sweep.stored import StoredSweep
 from raybias.sweep.tokenizing import tokens_name
 from raybias.sweep.trials import TRIALS, Trial, TrialFolder
 from raybias.training.checkpoints import newest_checkpoint
 
-_BYTES_TO_EXPORT = 16  # for each parameter: the model, the checkpoint's weights and what is read beside them
+# For each parameter: the model, the checkpoint's weights, and the optimizer's state that is read beside them.
+_BYTES_TO_EXPORT, _BYTES_WITH_LORA = 16, 9
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def export_trial(
             style = settings.reader.style(settings.encoding.max_tokens)
             export_reader(source, style, local, settings.training.zero_stage, scratch)
         else:
-            stored = refitted.tokens if refitted else sweep.out / layout.TOKENS / tokens_name(settings, source)
+            stored = refitted.tokens if refitted else _tokens_folder(sweep, settings, source)
             with local_copy(stored) as copy:
                 tokens = Tokens.load(copy)
             limit = {"max_new_tokens": settings.evaluation.max_new_tokens or tokens.longest_answer}
@@ -53,6 +56,7 @@ def export_trial(
                 chat_template=settings.encoding.chat_template,
                 evaluation=settings.evaluation.model_copy(update=limit),
                 seed=settings.seed,
+                swap=settings.encoding.swap,
                 vocabulary=tokens.vocabulary.tolist() if tokens.cut_vocabulary else None,
             )
             export_model(source, local, settings.training, manner, scratch, merge)
@@ -63,7 +67,8 @@ def export_trial(
 def fits_in_memory(sweep: StoredSweep, trial: Trial) -> bool:
     settings = sweep.settings(trial)
     size = model_size(settings.model, sweep.source(settings), causal=settings.task == "recall")
-    return size is not None and _BYTES_TO_EXPORT * size.parameters < psutil.virtual_memory().available
+    each = _BYTES_WITH_LORA if settings.training.lora_rank else _BYTES_TO_EXPORT
+    return size is not None and each * size.parameters < psutil.virtual_memory().available
 
 
 @contextmanager
@@ -83,6 +88,14 @@ def as_model(name: str, trial: str | None) -> Iterator[str]:
         raise InputError(f"--trial: {name} is not a sweep's folder")
     else:
         yield name
+
+
+def _tokens_folder(sweep: StoredSweep, settings: SweepSettings, source: ModelSource) -> Location:
+    """Its name holds a local model's path, so it is lost when the project moves. Then a sibling may stand in."""
+    own, names = tokens_name(settings, source), names_in(sweep.out / layout.TOKENS)
+    if own not in names and (not names or (len(names) > 1 and settings.encoding.cut_vocabulary)):
+        raise InputError(f"{sweep.out / layout.TOKENS}: has no tokens of {source.name}; was either of them moved?")
+    return sweep.out / layout.TOKENS / (own if own in names else names[0])
 
 
 def _why_none(trial: Trial) -> str:

@@ -150,7 +150,9 @@ def _nearest(key: str, known: Iterable[str]) -> str:
     def likeness(candidate: str) -> float:
         typed, leaf = key.split(".")[-1], candidate.split(".")[-1]
         pairs = ((key, candidate), (typed, leaf))
-        return ((typed, leaf) == ("lr", "learning_rate")) + sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+        return ((typed, leaf) == ("lr", "learning_rate")) + sum(
+            difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs
+        )
 
     return max(known, key=likeness)
 

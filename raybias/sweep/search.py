@@ -93,9 +93,11 @@ class Search:
 
         if len(history) >= self.trials:
             return None
-        if len(history) < len(self.fixed):
-            return self.fixed[len(history)]
         tried = {self._identity(trial.params) for trial in history}
+        if len(history) < len(self.fixed):
+            # Not by number: the release that began the sweep may have walked the grid in another order.
+            in_turn = [*self.fixed[len(history) :], *self.fixed[: len(history)]]
+            return next(proposal for proposal in in_turn if self._identity(proposal.params) not in tried)
         seed = (self._settings.seed * 10_007 + len(history)) % 2**32
         scored = [self._as_optuna(t) for t in history if t.score is not None and not is_yardstick(t)]
         samplers: list[tuple[str, Any]] = [

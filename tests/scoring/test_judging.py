@@ -18,6 +18,7 @@ from tests.corpus.servers import scripted
         (Reply("Verdict: partially correct"), "partly"),
         (Reply("wrong, since the", "cut off"), "wrong"),
         (Reply("Correct answer is Lima, so no."), "unreadable"),
+        (Reply("Correct: no"), "unreadable"),
         (Reply("Not correct"), "unreadable"),
         (Reply("correct, partly or wrong?"), "unreadable"),
         (Reply("correct", "refused"), "unreadable"),

@@ -55,3 +55,13 @@ def test_finalists_wait_for_the_search_share_fresh_seeds_and_are_ranked_by_them_
     assert list(finals(settings, trials)) == ["3", "2", "1"]
     trials[-1].status = "failed"
     assert list(finals(settings, trials)) == ["2", "1"]
+
+
+def test_a_grid_that_was_begun_in_another_order_still_runs_each_point_once():
+    settings = load_settings("synthlang")
+    search, trials = Search(settings, real_text=False), []
+    begun = [{}, {"recipe.dropout": True}]
+    while proposal := search.propose(trials):
+        params = begun.pop(0) if begun else proposal.params
+        trials.append(Trial("", settings.with_params(params).recipe_name, params, "grid"))
+    assert len({trial.recipe for trial in trials}) == len(trials) == 8

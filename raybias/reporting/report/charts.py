@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from raybias.reporting.leaderboard import Results, TrialEntry
+from raybias.reporting.leaderboard import Results, TrialEntry, recipes_of
 from raybias.reporting.plot import dress, literal, new_figure
-from raybias.reporting.report.tables import Effect, recipes_of
+from raybias.reporting.report.tables import Effect
 
 Series = Mapping[int, float]  # by step
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from raybias.reporting.leaderboard import (
     Results,
-    TrialEntry,
     baseline_name,
     distinguishing,
     entry_named,
@@ -15,6 +14,7 @@ from raybias.reporting.leaderboard import (
     label,
     positions_of,
     ranked,
+    recipes_of,
 )
 from raybias.reporting.report.verdict import measure_key
 from raybias.reporting.sheets import Cell, Interval, Sheet, interval_of
@@ -94,12 +94,6 @@ def readers(results: Results) -> Sheet:
                 )
     columns = [f"{name[3:]} {name[:2].upper()}" for name in names]
     return Sheet(["reader", *columns, "recovered %", "first F1 - normal"], rows).without_empty_columns()
-
-
-def recipes_of(results: Results) -> list[TrialEntry]:
-    """The finished trials that could be recommended."""
-    yardsticks = ("questions_only", "normal", "untrained", "open_book")
-    return [t for t in ranked(results) if t["status"] == "finished" and not t["recipe"].startswith(yardsticks)]
 
 
 def effects(results: Results) -> list[Effect]:

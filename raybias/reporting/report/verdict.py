@@ -1,6 +1,6 @@
 """The sentence with which a report begins."""
 
-from raybias.reporting.leaderboard import Results, entry_named, label, ranked
+from raybias.reporting.leaderboard import Results, TrialEntry, entry_named, label, ranked, recipes_of
 from raybias.reporting.sheets import interval_of
 from raybias.scoring.by_position import Scores
 
@@ -9,18 +9,16 @@ _SUMMARIES = {"mean": "as the mean over positions", "overall": "over all questio
 
 def verdict(results: Results) -> str:
     if not results["best"]:
-        return "No recipe finished, so none is named best."
+        if not (scored := ranked(results)):
+            return "No recipe finished, so none is named best."
+        return f"{_alone(results, scored[0])} It is no finished recipe, so none is named best."
     best, finalists = entry_named(results, results["best"]), results.get("finalists") or []
     name, plain = label(best, results), plain_name(results)
     if not results["baseline"]:
-        key, words = _measure(results)
-        score = interval_of(best["test"], key)
-        if score is None:
-            return f"{name} is best on val. No test question has a position to score it by."
-        return f"{name} scores {score} {words}, on one seed. There is no run of {plain} to compare it with."
+        return f"{_alone(results, best)} There is no run of {plain} to compare it with."
     # A finalist's gain is over its fresh seeds, so it is preferred to that of the trial itself.
-    gains = [(entry_named(results, row["name"]), row["test_gain"]) for row in [*finalists, *ranked(results)]]
-    rivals = [(trial, gain) for trial, gain in gains if gain and trial["recipe"] not in ("questions_only", "normal")]
+    gains = [(entry_named(results, row["name"]), row["test_gain"]) for row in [*finalists, *recipes_of(results)]]
+    rivals = [(trial, gain) for trial, gain in gains if gain]
     if results["best"] != results["baseline"]:
         return f"Best on val is {name}. {compared(results, 'It', next(g for t, g in rivals if t is best))}"
     if not rivals:
@@ -50,6 +48,13 @@ def plain_name(results: Results) -> str:
 def measure_key(results: Results) -> str:
     """The objective; but the worst position has no paired gain, so there the mean stands in."""
     return str(results["objective"]).replace("worst", "mean")
+
+
+def _alone(results: Results, trial: TrialEntry) -> str:
+    key, words = _measure(results)
+    if (score := interval_of(trial["test"], key)) is None:
+        return f"No test question has a position to score {label(trial, results)} by."
+    return f"{label(trial, results)} scores {score} {words}, on one seed."
 
 
 def _measure(results: Results) -> tuple[str, str]:

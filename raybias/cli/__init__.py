@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from raybias.cli import corpus, models, outputs, reading, sweep, ui
+from raybias.cli import corpus, models, outputs, reading, study, sweep, ui
 from raybias.errors import InputError, RunError
 from raybias.reporting.terminal import printable
 from raybias.storage import describe_os_error
@@ -22,6 +22,7 @@ _app = typer.Typer(
 )
 _app.command("sweep")(sweep.sweep)
 _app.command("train")(sweep.train)
+_app.command("study")(study.study)
 _app.command("report")(outputs.report)
 _app.command("pool")(outputs.pool)
 _app.command("export")(outputs.export)

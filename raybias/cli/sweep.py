@@ -10,9 +10,9 @@ from raybias.reporting.terminal import quiet_terminal
 from raybias.storage import typed_location
 
 _PRESETS = (
-    "laptop, smoke, one-gpu, gpu, synthlang, wiki2023, llama2-7b, llama2-13b, llama2-70b, llama3.1-8b, mistral-7b, "
-    "zephyr-7b, reader, reader-methods, bert-base, bert-large, roberta-base, roberta-large, spanbert-base, "
-    "spanbert-large, or a YAML file. [default: gpu on a cluster with GPUs, else laptop]"
+    "laptop, smoke, laptop-study, one-gpu, gpu, synthlang, wiki2023, llama2-7b, llama2-13b, llama2-70b, llama3.1-8b, "
+    "mistral-7b, zephyr-7b, reader, reader-methods, bert-base, bert-large, roberta-base, roberta-large, "
+    "spanbert-base, spanbert-large, or a YAML file. [default: gpu on a cluster with GPUs, else laptop]"
 )
 _ONE_TRIAL = (
     *("search.baselines=false", "search.space={}", "search.start_with=[{}]"),

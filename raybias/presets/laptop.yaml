@@ -16,6 +16,7 @@ training:
   warmup_steps: 50
   beta2: 0.95
   weight_decay: 0.01
+  precision: fp32 # in bf16, which a GPU would choose, this model recalls almost nothing
 evaluation:
   every: 200
   batch_size: 128

@@ -44,8 +44,7 @@ class ReaderTask:
         self._framer, self._seed, self._batch_size = Framer(source.tokenizer(), style), seed, training.batch_size
         self._samples = TrainingSet(corpus, settings, style, self._framer, seed)
         torch.manual_seed(seed)
-        # In bf16 on a CPU, the fused attention's backward pass takes as long as all the matrix products.
-        attention = {"attn_implementation": "eager"} if device.type == "cpu" and training.precision == "bf16" else {}
+        attention = {"attn_implementation": "eager"} if training.wants_eager_attention(device.type) else {}
         encoder = load_encoder(source, trained=False, dropout=settings.dropout, **attention)
         if training.activation_checkpointing:
             source.checkpoint_activations(encoder)

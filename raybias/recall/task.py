@@ -31,6 +31,8 @@ class RecallTask:
         vocabulary = tokens.vocabulary if tokens.cut_vocabulary else None
         torch.manual_seed(seed)  # adapters start at random, and alike on every worker
         self.model: CausalModel = load_model(source, recipe.attention_dropout, vocabulary, training)
+        if training.wants_eager_attention(device.type):
+            self.model.lm.set_attn_implementation("eager")
         self.engine = build_engine(self.model, training, device)
         self.model.probe(device)
 

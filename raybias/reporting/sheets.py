@@ -6,7 +6,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from raybias.reporting.tables import number
+from rich.table import Table
+
+from raybias.reporting.tables import empty_table, number
+from raybias.reporting.terminal import printable
 from raybias.scoring.by_position import Scores
 
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
@@ -30,6 +33,10 @@ class Interval:
         return f"{number(self.value, self.sign)} [{self.low:.1f}, {self.high:.1f}]"
 
 
+class Fine(float):
+    """A figure that one decimal would hide, such as a perplexity near 1."""
+
+
 Cell = str | int | float | Interval | None
 
 
@@ -41,7 +48,7 @@ def interval_of(scores: Scores | None, name: str, sign: str = "") -> Interval | 
 
 def shown(cell: Cell) -> str:
     if isinstance(cell, int | float):
-        return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.1f}"
+        return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.{2 if isinstance(cell, Fine) else 1}f}"
     return "" if cell is None else " ".join(str(cell).split())
 
 
@@ -89,6 +96,12 @@ class Sheet:
         alignment = "".join("l" if self.holds_text(n) else "r" for n in range(len(self.columns)))
         lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
         return "\n".join(lines) + "\n"
+
+    def for_terminal(self) -> Table:
+        table = empty_table(self.columns[1:])
+        for row in self.rows:
+            table.add_row(*(printable(shown(cell)) for cell in row))
+        return table
 
     def _lines(self) -> list[Sequence[Cell]]:
         return [self.columns, *self.rows]

@@ -139,6 +139,8 @@ def read_manifest(out: Location) -> dict[str, Any]:
 def deciding_facts(manifest: Mapping[str, Any]) -> dict[str, Any]:
     """All that a sweep's results depend on. A setting that is newer than the sweep counts at its default."""
     settings = default_settings() | manifest["settings"]
+    if settings["resources.device"] == "cpu" and settings["training.precision"] == "auto":
+        settings["training.precision"] = "fp32"
     generated = not settings["corpus"]
     facts = {"the corpus": "generated" if generated else manifest["corpus"]["fingerprint"]}
     facts |= {k: v for k, v in settings.items() if k not in _INCIDENTAL and (generated or "synthlang" not in k)}

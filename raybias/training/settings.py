@@ -39,6 +39,10 @@ class Training(Settings):
             return self.learning_rate
         return self.learning_rate * (self.steps - step) / (self.steps - self.warmup_steps)
 
+    def wants_eager_attention(self, device: str) -> bool:
+        """In bf16 on a CPU, the fused attention's backward pass takes as long as all the matrix products."""
+        return device == "cpu" and self.precision == "bf16"
+
     def micro_batches(self, workers: int) -> int:
         """How many forward passes each worker makes in one step. ZeRO needs as many on every worker."""
         return math.ceil(self.batch_size / (workers * (self.micro_batch_size or self.batch_size)))

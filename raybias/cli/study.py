@@ -1,0 +1,48 @@
+"""`raybias study`."""
+
+from typing import Annotated
+
+import typer
+
+from raybias.cli.sweep import DryRun, Overrides
+from raybias.errors import InputError
+from raybias.storage import typed_location
+
+_STUDIES = "recipes, models, swap, perplexity, lengths, attention, yes-no, ablations, controls or judge."
+
+
+def study(
+    name: Annotated[str, typer.Argument(metavar="STUDY", help=_STUDIES)],
+    overrides: Overrides = None,
+    preset: Annotated[str, typer.Option(metavar="laptop|paper", help="The scale.")] = "laptop",
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Studies in one folder share trials. [default: runs/studies]")
+    ] = None,
+    compare: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL", help="A model to set beside the main one; may repeat.")
+    ] = None,
+    seeds: Annotated[int | None, typer.Option(min=1, max=100, help="For the studies recipes and swap.")] = None,
+    judge: Annotated[str | None, typer.Option(metavar="NAME", help="The judge, as its endpoint names it.")] = None,
+    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="[default: OPENAI_BASE_URL, else OpenAI]")] = None,
+    max_tokens: Annotated[int, typer.Option(min=1, help="For a verdict; a reasoning model needs far more.")] = 16,
+    dry_run: DryRun = False,
+) -> None:
+    """Reproduce tables and figures of Saito et al. 2025. The same command continues a study that stopped."""
+    from raybias.studies.planning import Design
+
+    design = Design(name, preset, overrides or (), compare or (), seeds)
+    if name != "judge" and (judge or endpoint):
+        raise InputError("--judge and --endpoint have no effect outside the study judge")
+    if name == "judge" and not (judge or dry_run):
+        raise InputError("the study judge needs --judge NAME, and --endpoint URL unless that is OpenAI's")
+
+    from raybias.corpus.writing.chat import Chat, default_cache
+    from raybias.studies.exhibits import Judge
+    from raybias.studies.running import run_study, show_study_plan
+    from raybias.sweep.folder import storage_root
+
+    folder = typed_location(out) if out else storage_root() / "studies"
+    if dry_run:
+        show_study_plan(design, folder)
+    else:
+        run_study(design, folder, Judge(Chat(judge, endpoint, default_cache()), max_tokens) if judge else None)

@@ -1,0 +1,12 @@
+# What the studies train on a laptop: near the least at which plain training still recalls a first sentence.
+extends: laptop
+synthlang:
+  people: 120
+  languages: 50
+  val_people: 2 # a study chooses nothing
+  test_people: 42
+training:
+  steps: 900
+  batch_size: 16
+evaluation:
+  every: 0

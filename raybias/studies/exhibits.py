@@ -1,0 +1,179 @@
+"""Computes each kind of exhibit from its arms' stored predictions and figures."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from raybias.corpus.writing.chat import Chat
+from raybias.reporting.leaderboard import positions_of
+from raybias.reporting.report.page import Section
+from raybias.reporting.sheets import Cell, Fine, Interval, Sheet, interval_of
+from raybias.scoring import judging
+from raybias.scoring.by_position import paired_gain, score
+from raybias.scoring.predictions import Prediction
+from raybias.studies.charts import lines
+from raybias.studies.design import Arm, Exhibit
+from raybias.sweep.stored import StoredSweep
+
+_MOVED_TO = "place of the sentence that was first"
+_ENTROPY_COLUMNS = 4
+
+
+@dataclass(frozen=True)
+class Judge:
+    chat: Chat
+    max_tokens: int
+
+
+@dataclass(frozen=True)
+class Run:
+    sweep: StoredSweep
+    trial: str
+
+    def answers(self, sentence: int | None = None) -> list[Prediction]:
+        """On test: all, or those about the sentence with this number in the corpus, wherever the trial put it."""
+        assert self.sweep.corpus
+        wanted = {question.id for question in self.sweep.corpus.questions if sentence in (None, question.position)}
+        return [answer for answer in self.sweep.on_test(self.trial) if answer.id in wanted]
+
+    @property
+    def analysis(self) -> dict[str, Any]:
+        return dict(self.sweep.folder(self.trial).read_outcome().get("analysis") or {})
+
+
+RunsOf = Callable[[Arm], Sequence[Run]]  # one for each seed
+
+
+def sections_of(exhibit: Exhibit, runs_of: RunsOf, judge: Judge | None) -> Iterator[Section]:
+    if exhibit.kind == "verdicts":
+        assert judge
+        return _verdicts(exhibit, runs_of, judge)
+    others = {"moved": _moved, "front": _front, "perplexity": _perplexity, "entropy": _entropy}
+    return others.get(exhibit.kind, _positions)(exhibit, runs_of)
+
+
+def _positions(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
+    answers = {arm.label: [run.answers() for run in runs_of(arm)] for arm in exhibit.arms}
+    scores = {label: score(*seeds) for label, seeds in answers.items()}
+    firsts = {(arm.data, arm.model): arm.label for arm in reversed(exhibit.arms)}
+    gains = {
+        arm.label: paired_gain(*zip(answers[arm.label], answers[first], strict=True))
+        for arm in exhibit.arms
+        if (first := firsts[arm.data, arm.model]) != arm.label
+    }
+    positions = [name for name in positions_of(list(scores.values())) if not name.isalpha()]
+    partly_right = any(own["f1_overall"] - own["em_overall"] > 1 for own in scores.values())
+    chance = 50.0 if exhibit.kind == "yes-no" else None
+    for metric in ("em", "f1")[: 1 + partly_right]:
+        name, mean = metric.upper(), f"{metric}_mean"
+        points = {
+            label: {positions.index(row["position"]) + 1: interval_of(row, metric) for row in own["by_position"]}
+            for label, own in scores.items()
+        }
+        rows: list[list[Cell]] = [
+            [
+                label,
+                *(point.value if (point := line.get(place + 1)) else None for place in range(len(positions))),
+                *(interval_of(scores[label], mean), interval_of(gains.get(label), mean, "+")),
+            ]
+            for label, line in points.items()
+        ]
+        sheet = Sheet(["arm", *(f"{name} at {position}" for position in positions), "mean", "gain"], rows)
+        note = _intervals(exhibit) + " A gain is paired, over the first row of the same model and corpus." * bool(gains)
+        yield Section(
+            f"{exhibit.name}-{metric}",
+            f"{exhibit.heading} ({name})",
+            note + " Chance is 50." * bool(chance),
+            lines(points, "sentence that holds the answer", f"{name} on test (%)", positions, chance),
+            sheet.without_empty_columns(),
+        )
+
+
+def _moved(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
+    points: dict[str, dict[int, Interval | None]] = {}
+    rows: list[list[Cell]] = []
+    for label, arms in _by_label(exhibit).items():
+        answers = {place: [run.answers(sentence=1) for run in runs_of(arm)] for place, arm in arms.items()}
+        points[label] = {place: _exact_match(seeds) for place, seeds in answers.items()}
+        rows.append([label, *points[label].values(), _change(answers[max(arms)], answers[1])])
+    places = list(next(iter(points.values())))
+    sheet = Sheet(["arm", *(f"EM at {place}" for place in places), f"{places[-1]} minus 1"], rows)
+    note = f"Only the first sentence is asked about; in a shorter document it moves to the end. {_intervals(exhibit)}"
+    yield Section(exhibit.name, exhibit.heading, note, lines(points, _MOVED_TO, "EM on test (%)"), sheet)
+
+
+def _front(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
+    rows: list[list[Cell]] = []
+    for label, arms in _by_label(exhibit).items():
+        for place in list(arms)[1:]:
+            stays, moves = ([run.answers(sentence=place) for run in runs_of(arms[swap])] for swap in (1, place))
+            rows.append([label, place, len(stays[0]), _exact_match(stays), _exact_match(moves), _change(moves, stays)])
+    sheet = Sheet(["arm", "sentence", "questions", "EM in its place", "EM at the front", "gain"], rows)
+    yield Section(exhibit.name, exhibit.heading, _intervals(exhibit), sheet=sheet)
+
+
+def _perplexity(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
+    found = {
+        label: {place: runs_of(arm)[0].analysis for place, arm in arms.items()}
+        for label, arms in _by_label(exhibit).items()
+    }
+    alone, whole = (
+        {label: {place: _fine(one.get(key)) for place, one in line.items()} for label, line in found.items()}
+        for key in ("first_sentence_perplexity", "document_perplexity")
+    )
+    columns = [f"{what} at {place}" for what in ("sentence alone", "document") for place in next(iter(alone.values()))]
+    rows: list[list[Cell]] = [[label, *alone[label].values(), *whole[label].values()] for label in found]
+    note = "Perplexity of the sentence that was first, under its title alone, and of documents as trained. One seed."
+    chart = lines(alone, _MOVED_TO, "its perplexity with no context", log=True)
+    yield Section(exhibit.name, exhibit.heading, note, chart, Sheet(["arm", *columns], rows))
+
+
+def _entropy(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
+    curves = {arm.label: runs_of(arm)[0].analysis.get("attention_entropy") for arm in exhibit.arms}
+    points = {label: dict(enumerate(curve, start=1)) for label, curve in curves.items() if curve}
+    if len(points) < len(curves):
+        yield Section(exhibit.name, exhibit.heading, "No attention weights were recorded for this model.")
+        return
+    length = min(map(len, points.values()))
+    places = sorted({max(1, length * step // (_ENTROPY_COLUMNS + 1)) for step in range(1, _ENTROPY_COLUMNS + 1)})
+    rows: list[list[Cell]] = [[label, *(Fine(line[place]) for place in places)] for label, line in points.items()]
+    note = "In nats, over all layers and heads and the test documents that reach a token. One seed."
+    sheet = Sheet(["arm", *(f"token {place}" for place in places)], rows)
+    yield Section(exhibit.name, exhibit.heading, note, lines(points, "token's place", "entropy (nats)"), sheet)
+
+
+def _verdicts(exhibit: Exhibit, runs_of: RunsOf, judge: Judge) -> Iterator[Section]:
+    rows: list[list[Cell]] = []
+    for arm in exhibit.arms:
+        answers = runs_of(arm)[0].answers()
+        shares = judging.shares(answers, judging.judge(answers, judge.chat, judge.max_tokens, lambda *_: None))
+        others = (shares[verdict] for verdict in judging.VERDICTS[1:])
+        rows.append([arm.label, score(answers)["em_overall"], interval_of(shares, "correct"), *others])
+    note = f"Model-labelled by {judge.chat.model}, in percent. An unreadable reply held no verdict. "
+    yield Section(
+        exhibit.name, exhibit.heading, note + _intervals(exhibit), sheet=Sheet(["arm", "EM", *judging.VERDICTS], rows)
+    )
+
+
+def _by_label(exhibit: Exhibit) -> dict[str, dict[int, Arm]]:
+    found: dict[str, dict[int, Arm]] = {}
+    for arm in exhibit.arms:
+        found.setdefault(arm.label, {})[arm.swap] = arm
+    return found
+
+
+def _exact_match(seeds: Sequence[Sequence[Prediction]]) -> Interval | None:
+    return interval_of(score(*seeds), "em_overall") if seeds[0] else None
+
+
+def _change(after: Sequence[Sequence[Prediction]], before: Sequence[Sequence[Prediction]]) -> Interval | None:
+    return interval_of(paired_gain(*zip(after, before, strict=True)), "em_overall", "+") if after[0] else None
+
+
+def _fine(value: float | None) -> Fine | None:
+    return None if value is None else Fine(value)
+
+
+def _intervals(exhibit: Exhibit) -> str:
+    seeds = exhibit.arms[0].seeds
+    return f"On test, with 95% intervals over documents{f' and {seeds} seeds' if seeds > 1 else ', on one seed'}."

@@ -1,0 +1,117 @@
+"""Runs a study's sweeps, and writes what it found.
+
+A sweep's folder is named by a digest of all that decides it. So the same command continues it, another
+command leaves it alone, and either takes over the trials that a neighbour has finished.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from raybias.corpus.store import MANIFEST, save_corpus
+from raybias.distributed.dry_run import show_plan
+from raybias.distributed.sweeping import sweep_here
+from raybias.errors import RunError
+from raybias.reporting.corpus_view import corpus_line
+from raybias.reporting.report.page import Chapter, Report
+from raybias.reporting.store import without_secrets
+from raybias.reporting.terminal import quiet_terminal
+from raybias.storage import Location, is_unfinished, scratch_folder, write_bytes
+from raybias.studies.design import Arm, Data
+from raybias.studies.exhibits import Judge, Run, sections_of
+from raybias.studies.planning import Design, Group
+from raybias.sweep import folder as layout
+from raybias.sweep.plan import make_plan
+from raybias.sweep.request import Request
+from raybias.sweep.stored import StoredSweep
+
+
+@dataclass(frozen=True)
+class _StudyRequest(Request):
+    def resume_command(self, preset: str, out: Location) -> str:
+        return "run the same command again"
+
+
+def show_study_plan(design: Design, out: Location) -> None:
+    with scratch_folder() as scratch:
+        for group in design.groups.values():
+            with quiet_terminal() as terminal:
+                show_plan(terminal, _request(design, group, out, scratch, dry_run=True))
+                terminal.say()
+    with quiet_terminal() as terminal:
+        trials = sum(len(group.points) for group in design.groups.values())
+        terminal.say(f"{trials} trials in {len(design.groups)} sweep(s), less those that other studies have run, for:")
+        for exhibit in design.exhibits:
+            terminal.say(f"  {exhibit.heading}")
+
+
+def run_study(design: Design, out: Location, judge: Judge | None) -> None:
+    with quiet_terminal():  # a missing model or corpus is refused before anything trains
+        requests = {key: _request(design, group, out, out, dry_run=False) for key, group in design.groups.items()}
+    sweeps = {key: _finished(request) for key, request in requests.items()}
+
+    def runs_of(arm: Arm) -> list[Run]:
+        group, sweep = design.groups[arm.data, arm.model], sweeps[arm.data, arm.model]
+        names = {group.identity(trial.params): trial.name for trial in sweep.trials.values()}
+        return [Run(sweep, names[group.identity(params)]) for params in group.params_of(arm)]
+
+    with quiet_terminal() as terminal:
+        sections = [section for exhibit in design.exhibits for section in sections_of(exhibit, runs_of, judge)]
+        report = Report([Chapter(f"Study: {design.name}", design.question, [], list(_facts(design, sweeps)), sections)])
+        parts = [sweep.out.name for sweep in sweeps.values()] + ([judge.chat.model] if judge else [])
+        folder = out / f"{design.name}-{_digest(parts)}"
+        for name, content in [*report.files(), (layout.REPORT, report.html().encode())]:
+            write_bytes(folder / name, content)
+        for section in sections:
+            terminal.say(f"\n{section.heading}", "bold")
+            if section.sheet:
+                terminal.show(section.sheet.for_terminal())
+            terminal.say(section.note)
+        terminal.say(f"\nReport   {folder / layout.REPORT}, beside its figures and tables as files")
+
+
+def _request(design: Design, group: Group, out: Location, corpora: Location, dry_run: bool) -> Request:
+    overrides = group.overrides
+    if group.built:
+        place = corpora / "corpora" / f"{group.data}-{_digest(group.built.fingerprint)}"
+        if not (place / MANIFEST).is_file() or is_unfinished(place):
+            save_corpus(group.built, place, {"study": group.data})
+        overrides += (f"corpus={place}",)
+    _, settings = Request(group.preset, overrides).choose(cluster_has_gpus=False)
+    facts = layout.deciding_facts(layout.describe(make_plan(settings, dry_run)))
+    model = re.sub(r"[^\w.+-]", "_", Path(settings.model).name)[:50]
+    name = f"{design.name}-{group.data}-{model}-{_digest(facts)}"
+    folder = out / "sweeps" / name
+    begun = (folder / layout.MANIFEST).is_file() and not is_unfinished(folder)
+    return _StudyRequest(group.preset, (*overrides, f"name={name}"), folder, resume=begun, overwrite=not begun)
+
+
+def _finished(request: Request) -> StoredSweep:
+    assert request.out
+
+    def unfinished(sweep: StoredSweep) -> list[str]:
+        return [f"{t['name']} ({t['error']})" for t in sweep.results["trials"] if t["status"] != "finished"]
+
+    if not (request.out / layout.RESULTS).is_file() or unfinished(StoredSweep(request.out)):
+        with quiet_terminal() as terminal:
+            sweep_here(terminal, request)
+            terminal.say()
+    sweep = StoredSweep(request.out)
+    if failed := unfinished(sweep):
+        raise RunError(f"{request.out}: the study lacks {', '.join(failed)}\nTo retry: run the same command again")
+    return sweep
+
+
+def _facts(design: Design, sweeps: dict[tuple[Data, str], StoredSweep]) -> Iterator[str]:
+    yield " ".join([f"Preset: {design.scale.name}", *map(without_secrets, design.typed)])
+    for sweep in sweeps.values():
+        manifest = sweep.manifest
+        yield f"{sweep.out.name}: {corpus_line(manifest['corpus'])}; {manifest['machine']}"
+    yield from dict.fromkeys(f"Note: {note}" for sweep in sweeps.values() for note in sweep.manifest["notes"])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

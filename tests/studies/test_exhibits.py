@@ -1,0 +1,75 @@
+"""Exhibits from runs whose answers are known, so that each figure can be worked out by hand."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from raybias.corpus.people import generate
+from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.writing.chat import Chat
+from raybias.recall.answering import prediction_for
+from raybias.recall.variants import swapped
+from raybias.reporting.plot import saved
+from raybias.studies.exhibits import Judge, Run, sections_of
+from raybias.studies.planning import Design
+from tests.corpus.servers import scripted
+from tests.corpus.test_generating import said
+
+CORPUS = generate(SynthLang(people=12, val_people=1, test_people=10))
+
+
+def runs_of(arm):
+    """Plain training knows only what stands first, and anything else what stands first to third."""
+    corpus, known = swapped(CORPUS, arm.swap), 3 if arm.params else 1
+    answers = [
+        prediction_for(corpus, question, question.answers[0] if question.position <= known else "Nothing")
+        for question in corpus.questions_in("test")
+    ]
+    analysis = {
+        "first_sentence_perplexity": 2.0 * arm.swap,
+        "document_perplexity": 1.014,
+        "attention_entropy": [place / known for place in range(10)],
+    }
+    folder = SimpleNamespace(read_outcome=lambda: {"analysis": analysis})
+    return [Run(SimpleNamespace(corpus=CORPUS, on_test=lambda _: answers, folder=lambda _: folder), "t")] * arm.seeds
+
+
+def shown(study, number, judge=None):
+    (section,) = sections_of(Design(study, "laptop", []).exhibits[number], runs_of, judge)
+    assert section.chart is None or saved(section.chart, "pdf").startswith(b"%PDF")
+    return section, {row[0]: [getattr(cell, "value", cell) for cell in row[1:]] for row in section.sheet.rows}
+
+
+def test_a_table_by_position_pairs_each_arm_with_the_first_of_its_model():
+    _, rows = shown("models", 0)
+    assert rows["pythia-31m, AR"] == [100, 0, 0, 0, 0, 20, None]
+    assert rows["pythia-31m, D-AR"] == [100, 100, 100, 0, 0, 60, 40]
+    assert "and 3 seeds" in shown("recipes", 0)[0].note
+
+
+def test_a_moved_sentence_is_scored_by_its_own_questions_and_not_by_those_that_took_its_place():
+    _, rows = shown("swap", 0)
+    assert (rows["AR"], rows["D-AR"]) == ([100, 0, 0, -100], [100, 100, 0, -100])
+
+
+def test_a_later_sentence_at_the_front_is_compared_with_itself():
+    section, _ = shown("swap", 3)
+    cells = [[getattr(cell, "value", cell) for cell in row[1:]] for row in section.sheet.rows]
+    assert cells == [[3, 10, 0, 100, 100], [5, 10, 0, 100, 100]]
+
+
+def test_perplexity_keeps_two_decimals_and_entropy_counts_tokens_from_one():
+    assert "| AR | 2.00 | 6.00 | 10.00 | 1.01 | 1.01 | 1.01 |" in shown("perplexity", 0)[0].sheet.markdown()
+    section, rows = shown("attention", 0)
+    assert (section.sheet.columns[1], rows["AR"]) == ("token 2", [1, 3, 5, 7])
+
+
+def test_chance_is_drawn_for_yes_or_no():
+    lines = {line.get_label(): line.get_ydata() for line in shown("yes-no", 0)[0].chart.axes[0].lines}
+    assert list(lines["chance"]) == [50, 50]
+
+
+def test_an_unreadable_verdict_is_counted_apart(tmp_path):
+    with scripted(lambda _, body: said("Partly." if "4th" in body["messages"][1]["content"] else "Hmm")) as server:
+        _, rows = shown("judge", 0, Judge(Chat("m", server.url, tmp_path), 16))
+    assert rows["pythia-14m, D-AR"] == pytest.approx([60, 60, 20, 0, 20])

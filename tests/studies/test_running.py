@@ -1,0 +1,23 @@
+import json
+
+import pytest
+
+from tests.commands import RAYBIAS, run
+
+
+@pytest.mark.slow
+def test_a_study_ends_in_its_figure_and_the_same_command_trains_nothing_again(llama, synthetic_folder, tmp_path):
+    arguments = ["study", "attention", f"model={llama.name}", f"corpus={synthetic_folder}", "training.steps=3"]
+    first, again = (run(RAYBIAS, *arguments, cwd=tmp_path) for _ in range(2))
+    assert (first.returncode, again.returncode) == (0, 0), first.stdout + first.stderr + again.stderr
+    assert again.stdout.strip().startswith("Figure 7")
+    assert first.stdout.endswith(again.stdout)
+
+    (folder,), (sweep,) = (list((tmp_path / "runs/studies").glob(name)) for name in ("attention-*", "sweeps/*"))
+    trials = json.loads((sweep / "results.json").read_text())["trials"]
+    assert [(trial["recipe"], bool(trial["mlflow_run_id"])) for trial in trials] == [("ar", True), ("dar", True)]
+    head, _, noised = (line.split(",") for line in (folder / "figure-7.csv").read_text("utf-8-sig").splitlines())
+    place = int(head[1].removeprefix("token "))
+    assert (noised[0], float(noised[1])) == ("D-AR", trials[1]["analysis"]["attention_entropy"][place - 1])
+    assert (folder / "figure-7.pdf").is_file()
+    assert "<h2>Figure 7" in (folder / "report.html").read_text()

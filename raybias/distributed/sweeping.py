@@ -74,8 +74,9 @@ def sweep_here(terminal: QuietTerminal, request: Request) -> None:
             layout.claimed_folder(settings, request.out, resume=request.resume, overwrite=request.overwrite) as out,
             saying_how_to_resume(request.resume_command(preset, out), out / layout.MANIFEST),
         ):
-            uri = run_sweep(terminal, site, preset, settings, out, request.resume, started)
-    show_paths(terminal, out, how_to_open(uri))
+            uri = run_sweep(terminal, site, preset, settings, out, request.resume, started, None, request.concludes)
+    if request.concludes:
+        show_paths(terminal, out, how_to_open(uri))
 
 
 def show_paths(terminal: Terminal, out: Location, mlflow: str) -> None:
@@ -95,6 +96,11 @@ def fit_to_folder(plan: Plan, capacity: Capacity, out: Location, resume: bool) -
     return sizing
 
 
+def check_hopeful(sizing: Sizing) -> None:
+    if sizing.hopeless:
+        raise InputError(f"{sizing.warnings[0]}. To try all the same, set resources.workers")
+
+
 def run_sweep(
     terminal: QuietTerminal,
     site: Site,
@@ -104,12 +110,12 @@ def run_sweep(
     resume: bool,
     started: float,
     recipe_files: Mapping[str, str] | None = None,
+    concludes: bool = True,
 ) -> str:
     """Runs in a folder that the caller has claimed, and returns the URI of the MLflow store."""
     terminal.say(first_line(preset, settings, site.capacity), "bold")
     sizing = fit_to_folder(make_plan(settings, recipe_files=recipe_files), site.capacity, out, resume)
-    if sizing.hopeless:
-        raise InputError(f"{sizing.warnings[0]}. To try all the same, set resources.workers")
+    check_hopeful(sizing)
     plan = sizing.plan
     for source in plan.sources.values():
         # On several nodes each downloads for itself, and a small head has no use for the weights.
@@ -133,8 +139,9 @@ def run_sweep(
                 site.local_ray.close()
             results = build_results(plan.settings, trials, out, manifest["seconds"] + time.monotonic() - started)
             _publish(results, out, tracker, tracking)
-            show_leaderboard(terminal, results)
-            if succeeded(results):
+            if concludes:
+                show_leaderboard(terminal, results)
+            if concludes and succeeded(results):
                 hand_over(terminal, out, settings.export)
             _wait_for_mlflow(terminal, tracker, out, _PATIENCE_AT_THE_END)
         except BaseException as error:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,7 @@ def analyse(model: CausalModel, tokens: Tokens, rows: Sequence[int], swap: int, 
         "documents": len(rows),
         "document_perplexity": perplexity(model, whole, device),
         "first_sentence_perplexity": perplexity(model, alone, device),
+        "median_tokens": median_low(len(piece.inputs) for piece in first_pieces),
         "attention_entropy": attention_entropy(model, first_pieces, device),
     }
 

@@ -34,10 +34,12 @@ class Study:
 
 
 def _arms(recipes: Sequence[str], data: Data, *models: str, seeds: int = 1) -> list[Arm]:
-    distinct = list(dict.fromkeys(models))
+    shorts = {model: Path(model).name for model in models}
+    if len(set(shorts.values())) < len(shorts):  # every exported folder is called `model`
+        shorts = {model: model for model in models}
     return [
-        Arm(f"{Path(model).name}, {name}" if len(distinct) > 1 else name, data, model, _RECIPES[name], seeds=seeds)
-        for model in distinct
+        Arm(f"{short}, {name}" if len(shorts) > 1 else name, data, model, _RECIPES[name], seeds=seeds)
+        for model, short in shorts.items()
         for name in recipes
     ]
 
@@ -128,7 +130,7 @@ def _floor_and_ceiling(scale: Scale) -> list[Arm]:
 
 
 def _controls(scale: Scale) -> Iterator[Exhibit]:
-    yield Exhibit("controls", "B.1 and 4.4: untrained and open-book", "positions", _floor_and_ceiling(scale))
+    yield Exhibit("controls", "B.1 and 4.4: untrained and open-book", "controls", _floor_and_ceiling(scale))
 
 
 def _judge(scale: Scale) -> Iterator[Exhibit]:

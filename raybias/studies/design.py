@@ -8,7 +8,7 @@ from raybias.sweep.settings import Params
 
 # `uneven` has paraphrases, and fewer training questions on later sentences. Real text serves as it is.
 Data = Literal["text", "uneven", "synthlang", "10-facts", "20-facts", "yes-no", "synthid"]
-Kind = Literal["positions", "yes-no", "moved", "front", "perplexity", "entropy", "verdicts"]
+Kind = Literal["positions", "yes-no", "controls", "moved", "front", "perplexity", "entropy", "verdicts"]
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,23 @@ from raybias.sweep.stored import StoredSweep
 
 _MOVED_TO = "place of the sentence that was first"
 _ENTROPY_COLUMNS = 4
+_REMARKS = {
+    "yes-no": " Chance is 50.",
+    "controls": " An untrained model answers in sentences, which this punishes; the study judge is fairer to it.",
+}
 
 
 @dataclass(frozen=True)
 class Judge:
     chat: Chat
     max_tokens: int
+
+    def verdicts(self, answers: Sequence[Prediction]) -> list[str]:
+        return judging.judge(answers, self.chat, self.max_tokens, lambda *_: None)
+
+    def try_out(self) -> None:
+        """One call, so that a wrong key, name or address shows before the training and not after it."""
+        self.verdicts([Prediction("", None, "What is two and two?", ["4"], None, None, None, "Four")])
 
 
 @dataclass(frozen=True)
@@ -83,7 +94,7 @@ def _positions(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
         yield Section(
             f"{exhibit.name}-{metric}",
             f"{exhibit.heading} ({name})",
-            note + " Chance is 50." * bool(chance),
+            note + _REMARKS.get(exhibit.kind, ""),
             lines(points, "sentence that holds the answer", f"{name} on test (%)", positions, chance),
             sheet.without_empty_columns(),
         )
@@ -123,13 +134,16 @@ def _perplexity(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
     )
     columns = [f"{what} at {place}" for what in ("sentence alone", "document") for place in next(iter(alone.values()))]
     rows: list[list[Cell]] = [[label, *alone[label].values(), *whole[label].values()] for label in found]
-    note = "Perplexity of the sentence that was first, under its title alone, and of documents as trained. One seed."
+    note = "Perplexity of the sentence that was first, under its title alone, and of documents as trained. "
+    note += _analysed(exhibit, runs_of)
     chart = lines(alone, _MOVED_TO, "its perplexity with no context", log=True)
     yield Section(exhibit.name, exhibit.heading, note, chart, Sheet(["arm", *columns], rows))
 
 
 def _entropy(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
-    curves = {arm.label: runs_of(arm)[0].analysis.get("attention_entropy") for arm in exhibit.arms}
+    found = {arm.label: runs_of(arm)[0].analysis for arm in exhibit.arms}
+    # Further on, a mean would rest on a few long documents.
+    curves = {label: (one["attention_entropy"] or [])[: one["median_tokens"]] for label, one in found.items()}
     points = {label: dict(enumerate(curve, start=1)) for label, curve in curves.items() if curve}
     if len(points) < len(curves):
         yield Section(exhibit.name, exhibit.heading, "No attention weights were recorded for this model.")
@@ -137,7 +151,7 @@ def _entropy(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
     length = min(map(len, points.values()))
     places = sorted({max(1, length * step // (_ENTROPY_COLUMNS + 1)) for step in range(1, _ENTROPY_COLUMNS + 1)})
     rows: list[list[Cell]] = [[label, *(Fine(line[place]) for place in places)] for label, line in points.items()]
-    note = "In nats, over all layers and heads and the test documents that reach a token. One seed."
+    note = f"In nats, over all layers and heads, from the title to the median length. {_analysed(exhibit, runs_of)}"
     sheet = Sheet(["arm", *(f"token {place}" for place in places)], rows)
     yield Section(exhibit.name, exhibit.heading, note, lines(points, "token's place", "entropy (nats)"), sheet)
 
@@ -146,13 +160,17 @@ def _verdicts(exhibit: Exhibit, runs_of: RunsOf, judge: Judge) -> Iterator[Secti
     rows: list[list[Cell]] = []
     for arm in exhibit.arms:
         answers = runs_of(arm)[0].answers()
-        shares = judging.shares(answers, judging.judge(answers, judge.chat, judge.max_tokens, lambda *_: None))
+        shares = judging.shares(answers, judge.verdicts(answers))
         others = (shares[verdict] for verdict in judging.VERDICTS[1:])
         rows.append([arm.label, score(answers)["em_overall"], interval_of(shares, "correct"), *others])
     note = f"Model-labelled by {judge.chat.model}, in percent. An unreadable reply held no verdict. "
     yield Section(
         exhibit.name, exhibit.heading, note + _intervals(exhibit), sheet=Sheet(["arm", "EM", *judging.VERDICTS], rows)
     )
+
+
+def _analysed(exhibit: Exhibit, runs_of: RunsOf) -> str:
+    return f"On {runs_of(exhibit.arms[0])[0].analysis['documents']} test documents and one seed."
 
 
 def _by_label(exhibit: Exhibit) -> dict[str, dict[int, Arm]]:

@@ -1,7 +1,7 @@
 """Turns a study's arms into sweeps: one for each corpus and model, since those decide the machines."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from raybias.corpus.records import Corpus
@@ -15,11 +15,11 @@ from raybias.sweep.presets import load_settings
 from raybias.sweep.settings import Params, SweepSettings
 from raybias.sweep.yaml_entries import from_argument
 
-_OWN_KEYS = {"task", "name", "encoding.swap", "synthlang.facts", "synthlang.yes_no"}
+_OWN_KEYS = {"task", "name", "export", "evaluation.analyse", "encoding.swap", "synthlang.facts", "synthlang.yes_no"}
 _OWN_KEYS |= {f"recipe.{key}" for key in (*NAMED, "noise_loss", "noise_questions")}
 _EVERY_SWEEP = (
     *("search.method=optuna", "search.baselines=false", "search.space={}", "search.start_with=[]"),
-    *("search.reuse=true", "evaluation.analyse=true", "export=false"),
+    *("search.reuse=true", "evaluation.analyse=true", "export=false", "keep_checkpoints=false"),
 )
 _GENERATED = {"10-facts": "synthlang.facts=10", "20-facts": "synthlang.facts=20", "yes-no": "synthlang.yes_no=true"}
 
@@ -45,7 +45,7 @@ class Group:
         changed = (
             arm.params | {"encoding.swap": arm.swap} | ({length: flat[length] * arm.times} if arm.times > 1 else {})
         )
-        return [changed | {"seed": self.settings.seed + turn} for turn in range(arm.seeds)]
+        return [changed | {"seed": (self.settings.seed + turn) % 2**32} for turn in range(arm.seeds)]
 
     @property
     def overrides(self) -> tuple[str, ...]:
@@ -75,20 +75,24 @@ class Design:
             group = self.groups[arm.data, arm.model]
             for params in group.params_of(arm):
                 group.points.setdefault(group.identity(params), params)
-        if typed.get("corpus") and all(data != "text" for data, _ in self.groups):
-            raise InputError(f"corpus={typed['corpus']}: has no effect, because this study generates its corpora")
+        if idle := next(self._idle(compare, seeds), None):
+            raise InputError(f"{idle}: has no effect on this study")
+
+    def _idle(self, compare: Sequence[str], seeds: int | None) -> Iterator[str]:
+        exhibits = STUDIES[self.name].exhibits
+        if seeds and list(exhibits(self.scale)) == list(exhibits(replace(self.scale, seeds=0, swap_seeds=0))):
+            yield "--seeds"
+        yield from (f"--compare {model}" for model in compare if model not in {used for _, used in self.groups})
+        yield from (one for one in self.typed if not any(_acts_on(one, data) for data, _ in self.groups))
 
     def _placed(self, exhibit: Exhibit) -> Exhibit:
         stand_ins: dict[Data, Data] = {"uneven": "text"} if self.scale.has_text else {"text": "synthlang"}
         return replace(exhibit, arms=[replace(arm, data=stand_ins.get(arm.data, arm.data)) for arm in exhibit.arms])
 
     def _group(self, data: Data, model: str) -> Group:
-        def without(prefix: str) -> tuple[str, ...]:
-            return (*(argument for argument in self.typed if not argument.startswith(prefix)), f"model={model}")
-
         scale, built = self.scale, None
         preset = scale.text_preset if data == "text" else scale.synthetic_preset
-        typed = without("synthlang" if data == "text" else "corpus=")
+        typed = (*(argument for argument in self.typed if _acts_on(argument, data)), f"model={model}")
         if data in ("uneven", "synthid"):
             settings = load_settings(preset, typed)
             if settings.synthlang is None:
@@ -96,9 +100,13 @@ class Design:
             seed = settings.seed if settings.synthlang.seed is None else settings.synthlang.seed
             people = settings.synthlang.model_copy(update={"seed": seed})
             built = corpora.uneven(people) if data == "uneven" else corpora.synthid(people, scale.ids)
-            typed = tuple(argument for argument in typed if not argument.startswith("synthlang"))
+            typed = tuple(argument for argument in typed if _acts_on(argument, "text"))
         shared = (*_EVERY_SWEEP, *typed, *filter(None, [_GENERATED.get(data)]))
         return Group(data, preset, shared, built, load_settings(preset, shared))
+
+
+def _acts_on(argument: str, data: Data) -> bool:
+    return not argument.startswith(("synthlang.", "synthlang=") if data == "text" else "corpus=")
 
 
 def _chosen(scale: Scale, typed: Params, compare: Sequence[str], seeds: int | None) -> Scale:

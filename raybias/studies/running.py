@@ -7,26 +7,29 @@ command leaves it alone, and either takes over the trials that a neighbour has f
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from raybias.corpus.store import MANIFEST, save_corpus
 from raybias.distributed.dry_run import show_plan
-from raybias.distributed.sweeping import sweep_here
+from raybias.distributed.sweeping import check_hopeful, found_site, sweep_here
 from raybias.errors import RunError
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.report.page import Chapter, Report
-from raybias.reporting.store import without_secrets
+from raybias.reporting.store import how_to_open, resolve_uri, without_secrets
 from raybias.reporting.terminal import quiet_terminal
 from raybias.storage import Location, is_unfinished, scratch_folder, write_bytes
 from raybias.studies.design import Arm, Data
 from raybias.studies.exhibits import Judge, Run, sections_of
 from raybias.studies.planning import Design, Group
 from raybias.sweep import folder as layout
+from raybias.sweep.capacity import Capacity
 from raybias.sweep.plan import make_plan
 from raybias.sweep.request import Request
+from raybias.sweep.sizing import fit
 from raybias.sweep.stored import StoredSweep
+from raybias.version import code_version
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def show_study_plan(design: Design, out: Location) -> None:
     with scratch_folder() as scratch:
         for group in design.groups.values():
             with quiet_terminal() as terminal:
-                show_plan(terminal, _request(design, group, out, scratch, dry_run=True))
+                show_plan(terminal, _request(design, group, out, scratch, None))
                 terminal.say()
     with quiet_terminal() as terminal:
         trials = sum(len(group.points) for group in design.groups.values())
@@ -49,8 +52,11 @@ def show_study_plan(design: Design, out: Location) -> None:
 
 
 def run_study(design: Design, out: Location, judge: Judge | None) -> None:
-    with quiet_terminal():  # a missing model or corpus is refused before anything trains
-        requests = {key: _request(design, group, out, out, dry_run=False) for key, group in design.groups.items()}
+    # Whatever a later sweep would refuse is refused before the first one trains.
+    with quiet_terminal() as terminal, found_site(terminal) as site:
+        requests = {key: _request(design, group, out, out, site.capacity) for key, group in design.groups.items()}
+        if judge:
+            judge.try_out()
     sweeps = {key: _finished(request) for key, request in requests.items()}
 
     def runs_of(arm: Arm) -> list[Run]:
@@ -59,10 +65,13 @@ def run_study(design: Design, out: Location, judge: Judge | None) -> None:
         return [Run(sweep, names[group.identity(params)]) for params in group.params_of(arm)]
 
     with quiet_terminal() as terminal:
+        if judge:
+            terminal.say(f"Asking {judge.chat.model} about each answer that is no exact match; replies are cached")
         sections = [section for exhibit in design.exhibits for section in sections_of(exhibit, runs_of, judge)]
-        report = Report([Chapter(f"Study: {design.name}", design.question, [], list(_facts(design, sweeps)), sections)])
-        parts = [sweep.out.name for sweep in sweeps.values()] + ([judge.chat.model] if judge else [])
-        folder = out / f"{design.name}-{_digest(parts)}"
+        cautions, facts = list(_cautions(sweeps.values())), list(_facts(design, sweeps))
+        report = Report([Chapter(f"Study: {design.name}", design.question, cautions, facts, sections)])
+        judged = [judge.chat.model, judge.chat.endpoint, judge.max_tokens] if judge else []
+        folder = out / f"{design.name}-{_digest([*(sweep.out.name for sweep in sweeps.values()), *judged])}"
         for name, content in [*report.files(), (layout.REPORT, report.html().encode())]:
             write_bytes(folder / name, content)
         for section in sections:
@@ -70,10 +79,14 @@ def run_study(design: Design, out: Location, judge: Judge | None) -> None:
             if section.sheet:
                 terminal.show(section.sheet.for_terminal())
             terminal.say(section.note)
+        for caution in cautions:
+            terminal.say(f"Warning: {caution}", "yellow")
         terminal.say(f"\nReport   {folder / layout.REPORT}, beside its figures and tables as files")
+        terminal.say(f"MLflow   {how_to_open(resolve_uri(next(iter(design.groups.values())).settings.tracking.uri))}")
 
 
-def _request(design: Design, group: Group, out: Location, corpora: Location, dry_run: bool) -> Request:
+def _request(design: Design, group: Group, out: Location, corpora: Location, capacity: Capacity | None) -> Request:
+    """With no capacity, for a dry run."""
     overrides = group.overrides
     if group.built:
         place = corpora / "corpora" / f"{group.data}-{_digest(group.built.fingerprint)}"
@@ -81,12 +94,15 @@ def _request(design: Design, group: Group, out: Location, corpora: Location, dry
             save_corpus(group.built, place, {"study": group.data})
         overrides += (f"corpus={place}",)
     _, settings = Request(group.preset, overrides).choose(cluster_has_gpus=False)
-    facts = layout.deciding_facts(layout.describe(make_plan(settings, dry_run)))
+    plan = make_plan(settings, dry_run=capacity is None)
+    facts = layout.deciding_facts(layout.describe(plan))
     model = re.sub(r"[^\w.+-]", "_", Path(settings.model).name)[:50]
     name = f"{design.name}-{group.data}-{model}-{_digest(facts)}"
     folder = out / "sweeps" / name
     begun = (folder / layout.MANIFEST).is_file() and not is_unfinished(folder)
-    return _StudyRequest(group.preset, (*overrides, f"name={name}"), folder, resume=begun, overwrite=not begun)
+    if capacity and not begun:
+        check_hopeful(fit(plan, capacity))
+    return _StudyRequest(group.preset, (*overrides, f"name={name}"), folder, begun, not begun, concludes=False)
 
 
 def _finished(request: Request) -> StoredSweep:
@@ -103,6 +119,12 @@ def _finished(request: Request) -> StoredSweep:
     if failed := unfinished(sweep):
         raise RunError(f"{request.out}: the study lacks {', '.join(failed)}\nTo retry: run the same command again")
     return sweep
+
+
+def _cautions(sweeps: Iterable[StoredSweep]) -> Iterator[str]:
+    versions = {str(trial.code["version"]) for sweep in sweeps for trial in sweep.trials.values()}
+    if others := sorted(versions - {code_version()}):
+        yield f"Trials ran under raybias {', '.join(others)}, and this is {code_version()}. Another --out trains anew."
 
 
 def _facts(design: Design, sweeps: dict[tuple[Data, str], StoredSweep]) -> Iterator[str]:

@@ -36,7 +36,7 @@ REMOTE = "remote.json"  # in a folder whose sweep runs on a cluster
 _ENTRIES = {MANIFEST, RESULTS, PLOT, LOG, CORPUS, TOKENS, TRIALS, REMOTE, REPORT, MODEL, REFITS}
 
 # These change no trial's result. A corpus is known by its fingerprint, not by its path.
-_INCIDENTAL = {"name", "corpus", "export", "search.reuse", "tracking.uri", "tracking.experiment"}
+_INCIDENTAL = {"name", "corpus", "export", "keep_checkpoints", "search.reuse", "tracking.uri", "tracking.experiment"}
 _INCIDENTAL |= {f"resources.{key}" for key in set(Resources.model_fields) - {"device", "workers"}}
 
 

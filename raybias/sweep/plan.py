@@ -15,7 +15,7 @@ from raybias.hub import ModelSource, NotDownloaded, find_model
 from raybias.reader.preparing import Rewrites, check_reader, rewrite_held_out
 from raybias.recall.own_recipes import blaming, build_part, read_source
 from raybias.recall.recipes import RecipePart
-from raybias.recall.settings import own_recipe
+from raybias.recall.settings import OPEN_BOOK, own_recipe
 from raybias.recall.tokens import Tokens
 from raybias.storage import typed_location
 from raybias.sweep.lengths import Lengths, steps_for_budget, tokens_per_trial, typical_lengths
@@ -133,6 +133,14 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
         variant.training.check(settings.resources.workers or 1)
         if settings.task == "reader" and variant.training.zero_stage == 3:
             raise InputError("training.zero_stage=3: a reader's workers make unequal numbers of passes; use 0, 1 or 2")
+
+    if isinstance(corpus, Corpus) and OPEN_BOOK in _extremes(settings, search, "recipe.control"):
+        loose = [question.id for question in corpus.questions if question.split != "train" and not question.document_id]
+        if loose:
+            raise InputError(
+                f'{settings.corpus}: {len(loose):,} val or test question(s), first "{loose[0]}", name no document, '
+                f"which recipe.control={OPEN_BOOK} must show; import the corpus without them"
+            )
 
     files = read_recipe_files(settings) if recipe_files is None else recipe_files
     for custom in filter(None, _extremes(settings, search, "recipe.custom")):

@@ -188,6 +188,8 @@ def _check_task(settings: SweepSettings, entries: dict[str, Entry], typed: list[
         needed = methods_of(key := entry.key.removeprefix(f"{SPACE}."))
         if needed and not any(method in needed for method in methods):
             raise InputError(f"{entry.where}: {key} has no effect unless reader.method is one of {', '.join(needed)}")
+    if settings.export and not settings.keep_checkpoints:
+        raise InputError(f"{entries['keep_checkpoints'].where}: leaves no model to export; set export=false too")
     if settings.recipe.control and search.baselines:
         raise InputError(f"{entries['recipe.control'].where}: trains nothing, so give it to `raybias train` instead")
     if settings.recipe.standalone and settings.recipe.shuffle:

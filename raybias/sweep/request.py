@@ -22,6 +22,7 @@ class Request:
     resume: bool = False
     overwrite: bool = False
     cluster: Path | None = None
+    concludes: bool = True  # False: the caller compares the trials, and no leaderboard or report does
 
     def __post_init__(self) -> None:
         if self.cluster and self.out and not isinstance(self.out, Path):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from raybias.errors import Stopped, StorageError
 from raybias.recall.tokens import Tokens
 from raybias.reporting.progress import SweepProgress
-from raybias.storage import Location, local_copy, write_bytes
+from raybias.storage import Location, local_copy, remove, write_bytes
 from raybias.sweep import folder as layout
 from raybias.sweep.job import Failure, Job
 from raybias.sweep.plan import Plan
@@ -142,6 +142,8 @@ class SweepRun:
         # A driver that was killed could not add its share of the time.
         trial.seconds = max(trial.seconds, sum(outcome["seconds"].values()))
         trial.save(folder)
+        if not self._plan.settings.keep_checkpoints:
+            remove(folder.checkpoints)
 
     def _new_trial(self) -> Trial | None:
         while proposal := self._plan.search.propose(self.trials):

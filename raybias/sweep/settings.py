@@ -98,6 +98,7 @@ class SweepSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     name: str = Field("sweep", pattern=r"^\w[\w.+-]*$", max_length=100)
     export: bool = True  # the best model, at the end
+    keep_checkpoints: bool = True  # False: a trial's goes once it is scored
     synthlang: SynthLang | None = SynthLang()
     encoding: Encoding = Encoding()
     recipe: Recipe = Recipe()

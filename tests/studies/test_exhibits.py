@@ -28,7 +28,9 @@ def runs_of(arm):
     analysis = {
         "first_sentence_perplexity": 2.0 * arm.swap,
         "document_perplexity": 1.014,
-        "attention_entropy": [place / known for place in range(10)],
+        "attention_entropy": [place / known for place in range(99)],
+        "median_tokens": 10,
+        "documents": 10,
     }
     folder = SimpleNamespace(read_outcome=lambda: {"analysis": analysis})
     return [Run(SimpleNamespace(corpus=CORPUS, on_test=lambda _: answers, folder=lambda _: folder), "t")] * arm.seeds
@@ -45,6 +47,12 @@ def test_a_table_by_position_pairs_each_arm_with_the_first_of_its_model():
     assert rows["pythia-31m, AR"] == [100, 0, 0, 0, 0, 20, None]
     assert rows["pythia-31m, D-AR"] == [100, 100, 100, 0, 0, 60, 40]
     assert "and 3 seeds" in shown("recipes", 0)[0].note
+
+
+def test_models_whose_folders_have_one_name_keep_their_own_rows():
+    (exhibit,) = Design("models", "laptop", ["model=a/model"], ["b/model"]).exhibits
+    (section,) = sections_of(exhibit, runs_of, None)
+    assert [row[0] for row in section.sheet.rows] == [f"{m}/model, {r}" for m in "ab" for r in ("AR", "D-AR")]
 
 
 def test_a_moved_sentence_is_scored_by_its_own_questions_and_not_by_those_that_took_its_place():

@@ -78,6 +78,9 @@ def test_the_uneven_corpus_thins_only_training_questions_and_its_paraphrases_kee
         (("swap", "laptop", ["recipe={shuffle: true}"]), "the study decides recipe.shuffle"),
         (("swap", "laptop", ["search.trials=2"]), "the study decides search.trials"),
         (("yes-no", "laptop", ["corpus=films"]), "corpus=films: has no effect"),
+        (("recipes", "laptop", ["corpus=films", "synthlang.people=50"]), "synthlang.people=50: has no effect"),
+        (("recipes", "laptop", [], ["other"]), "--compare other: has no effect"),
+        (("models", "laptop", [], [], 2), "--seeds: has no effect"),
         (("swap", "laptop", ["training.step=2"]), "the nearest is training.steps"),
     ],
 )

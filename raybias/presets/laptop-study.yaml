@@ -6,7 +6,8 @@ synthlang:
   val_people: 2 # a study chooses nothing
   test_people: 42
 training:
-  steps: 900
+  steps: 700
+  log_every: 100
   batch_size: 16
 evaluation:
   every: 0

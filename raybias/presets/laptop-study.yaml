@@ -6,7 +6,7 @@ synthlang:
   val_people: 2 # a study chooses nothing
   test_people: 42
 training:
-  steps: 700
+  steps: 900 # at 700 the first sentence no longer stands out
   log_every: 100
   batch_size: 16
 evaluation:

@@ -74,13 +74,12 @@ def cautions(results: Results) -> list[str]:
     if dropped := sorted({trial.get("rerun_of") for trial in results["trials"]} - counted):
         lines.append(f"A rerun of {', '.join(dropped)} failed, so it is not among the finalists; --resume tries again.")
     level = [trial for trial in trials if trial is not best and trial["val"][objective] >= best["val"][objective]]
+    tied = [trial["name"] for trial in level if trial["val"][objective] == best["val"][objective]]
     if any(trial["recipe"].startswith("questions_only") for trial in level):
         beaten = "it does not beat" if results.get("finalists") else "no recipe beats"
         lines.append(f"On val, {beaten} training on the questions alone.")
-    elif not results.get("finalists"):
-        lines += [f"It ties on val with {t['name']}." for t in level if t["val"][objective] == best["val"][objective]][
-            :1
-        ]
+    elif tied and not results.get("finalists"):
+        lines.append(f"It ties on val with {tied[0]}.")
     return lines
 
 

@@ -33,10 +33,7 @@ class Group:
     shared: tuple[str, ...]  # overrides
     built: Corpus | None  # which must be stored before the sweep can name it
     settings: SweepSettings
-    points: dict[str, Params] = field(default_factory=dict)  # by `identity`
-
-    def identity(self, params: Params) -> str:
-        return json.dumps(self.settings.with_params(params).of_trial())
+    points: dict[str, Params] = field(default_factory=dict)  # by `settings.identity`
 
     def params_of(self, arm: Arm) -> list[Params]:
         """One for each seed."""
@@ -74,7 +71,7 @@ class Design:
                 self.groups[arm.data, arm.model] = self._group(arm.data, arm.model)
             group = self.groups[arm.data, arm.model]
             for params in group.params_of(arm):
-                group.points.setdefault(group.identity(params), params)
+                group.points.setdefault(group.settings.identity(params), params)
         if idle := next(self._idle(compare, seeds), None):
             raise InputError(f"{idle}: has no effect on this study")
 
@@ -94,11 +91,9 @@ class Design:
         preset = scale.text_preset if data == "text" else scale.synthetic_preset
         typed = (*(argument for argument in self.typed if _acts_on(argument, data)), f"model={model}")
         if data in ("uneven", "synthid"):
-            settings = load_settings(preset, typed)
-            if settings.synthlang is None:
+            people = load_settings(preset, typed).seeded_synthlang
+            if people is None:
                 raise InputError("synthlang=null: this study generates its corpus from those settings")
-            seed = settings.seed if settings.synthlang.seed is None else settings.synthlang.seed
-            people = settings.synthlang.model_copy(update={"seed": seed})
             built = corpora.uneven(people) if data == "uneven" else corpora.synthid(people, scale.ids)
             typed = tuple(argument for argument in typed if _acts_on(argument, "text"))
         shared = (*_EVERY_SWEEP, *typed, *filter(None, [_GENERATED.get(data)]))

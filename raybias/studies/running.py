@@ -26,6 +26,7 @@ from raybias.studies.planning import Design, Group
 from raybias.sweep import folder as layout
 from raybias.sweep.capacity import Capacity
 from raybias.sweep.plan import make_plan
+from raybias.sweep.presets import load_settings
 from raybias.sweep.request import Request
 from raybias.sweep.sizing import fit
 from raybias.sweep.stored import StoredSweep
@@ -61,8 +62,8 @@ def run_study(design: Design, out: Location, judge: Judge | None) -> None:
 
     def runs_of(arm: Arm) -> list[Run]:
         group, sweep = design.groups[arm.data, arm.model], sweeps[arm.data, arm.model]
-        names = {group.identity(trial.params): trial.name for trial in sweep.trials.values()}
-        return [Run(sweep, names[group.identity(params)]) for params in group.params_of(arm)]
+        names = {group.settings.identity(trial.params): trial.name for trial in sweep.trials.values()}
+        return [Run(sweep, names[group.settings.identity(params)]) for params in group.params_of(arm)]
 
     with quiet_terminal() as terminal:
         if judge:
@@ -93,7 +94,7 @@ def _request(design: Design, group: Group, out: Location, corpora: Location, cap
         if not (place / MANIFEST).is_file() or is_unfinished(place):
             save_corpus(group.built, place, {"study": group.data})
         overrides += (f"corpus={place}",)
-    _, settings = Request(group.preset, overrides).choose(cluster_has_gpus=False)
+    settings = load_settings(group.preset, overrides)
     plan = make_plan(settings, dry_run=capacity is None)
     facts = layout.deciding_facts(layout.describe(plan))
     model = re.sub(r"[^\w.+-]", "_", Path(settings.model).name)[:50]

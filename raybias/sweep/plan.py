@@ -177,11 +177,9 @@ def _with_readers_checked(plan: Plan, corpus: Corpus) -> Plan:
 
 def _corpus(settings: SweepSettings) -> Corpus | SynthLang | None:
     if settings.corpus is None:
-        generated = settings.synthlang if settings.task == "recall" else None
+        generated = settings.seeded_synthlang if settings.task == "recall" else None
         if generated and min(generated.held_out) == 0:
             raise InputError("synthlang: a sweep needs at least one person each in val_people and test_people")
-        if generated and generated.seed is None:
-            return generated.model_copy(update={"seed": settings.seed})
         return generated
     corpus = load_corpus(typed_location(settings.corpus))
     if settings.task == "reader" and not corpus.extractive:

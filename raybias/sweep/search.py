@@ -4,7 +4,6 @@ The choice is a function of the settings and the trials so far, so a sweep resum
 """
 
 import itertools
-import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -47,7 +46,7 @@ class Search:
             fixed += [Proposal(params, "grid") for params in self._grid()]
         distinct: dict[str, Proposal] = {}
         for proposal in fixed:
-            distinct.setdefault(self._identity(proposal.params), proposal)
+            distinct.setdefault(self._settings.identity(proposal.params), proposal)
 
         if search.method == "grid" and search.trials and len(distinct) > search.trials:
             raise InputError(
@@ -93,11 +92,11 @@ class Search:
 
         if len(history) >= self.trials:
             return None
-        tried = {self._identity(trial.params) for trial in history}
+        tried = {self._settings.identity(trial.params) for trial in history}
         if len(history) < len(self.fixed):
             # Not by number: the release that began the sweep may have walked the grid in another order.
             in_turn = [*self.fixed[len(history) :], *self.fixed[: len(history)]]
-            return next(proposal for proposal in in_turn if self._identity(proposal.params) not in tried)
+            return next(proposal for proposal in in_turn if self._settings.identity(proposal.params) not in tried)
         seed = (self._settings.seed * 10_007 + len(history)) % 2**32
         scored = [self._as_optuna(t) for t in history if t.score is not None and not is_yardstick(t)]
         samplers: list[tuple[str, Any]] = [
@@ -109,7 +108,7 @@ class Search:
             for _ in range(_ASKS):
                 asked = study.ask()
                 params = self._suggest(asked)
-                if self._identity(params) not in tried:
+                if self._settings.identity(params) not in tried:
                     return Proposal(params, chosen_by)
                 study.tell(asked, state=optuna.trial.TrialState.FAIL)
         return None
@@ -175,9 +174,6 @@ class Search:
         for point in itertools.product(*choices.values()):
             params = dict(zip(choices, point, strict=True))
             yield {key: value for key, value in params.items() if is_active(key, self._base | params)}
-
-    def _identity(self, params: Params) -> str:
-        return json.dumps(self._settings.with_params(params).of_trial())
 
 
 def _baselines(settings: SweepSettings, real_text: bool) -> list[Params]:

@@ -1,5 +1,6 @@
 """The settings of a sweep, as one typed tree with dotted keys."""
 
+import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -113,12 +114,23 @@ class SweepSettings(Settings):
     def recipe_name(self) -> str:
         return self.reader.name if self.task == "reader" else self.recipe.name
 
+    @property
+    def seeded_synthlang(self) -> SynthLang | None:
+        """With no seed of its own, it takes the sweep's."""
+        if self.synthlang and self.synthlang.seed is None:
+            return self.synthlang.model_copy(update={"seed": self.seed})
+        return self.synthlang
+
     def with_params(self, params: Mapping[str, Any]) -> Self:
         tree = self.model_dump()
         for key, value in params.items():
             *groups, leaf = key.split(".")
             (tree[groups[0]] if groups else tree)[leaf] = value
         return self.model_validate(tree)
+
+    def identity(self, params: Mapping[str, Any]) -> str:
+        """Equal for any two sets of params that make the same trial."""
+        return json.dumps(self.with_params(params).of_trial())
 
     def flat(self) -> Params:
         """Every setting by dotted key, with no password."""

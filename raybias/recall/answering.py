@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from raybias.corpus.records import Corpus, Question, Split
+from raybias.recall.decoding import decodes_exactly, greedy
 from raybias.recall.pieces import positions_in_pieces, room_for_sentences
 from raybias.recall.settings import Evaluation
 from raybias.recall.tokens import Tokens
@@ -64,12 +65,15 @@ def generate(
     lm.generation_config = generation_config(ends, max_new_tokens, settings)
     was_training = lm.training
     lm.eval()
+    plain = settings.temperature == 0 and settings.repetition_penalty == 1 and not _is_sharded(lm)
+    ours = plain and decodes_exactly(lm, max(map(len, prompts), default=0) + max_new_tokens)
     answers: dict[int, list[int]] = {}
     for first in range(0, len(batches), ranks.world_size()):
         # Under ZeRO-3 every worker takes part in every call, so one with no batch left repeats the last.
         number = min(first + ranks.rank(), len(batches) - 1)
         torch.manual_seed(int(np.random.SeedSequence([seed, number]).generate_state(1)[0]))
-        continuations = _continue(lm, [prompts[n] for n in batches[number]])
+        batch = [prompts[n] for n in batches[number]]
+        continuations = greedy(lm, batch, ends, max_new_tokens) if ours else _continue(lm, batch)
         for n, ids in zip(batches[number], continuations, strict=True):
             answers[n] = list(takewhile(lambda token: token not in ends, ids))
     lm.train(was_training)
@@ -84,7 +88,7 @@ def _continue(lm: Any, prompts: list[np.ndarray]) -> list[list[int]]:
     # otherwise punish the end token in padded rows only.
     ids = np.stack([np.pad(prompt, (width - len(prompt), 0), mode="edge") for prompt in prompts])
     mask = np.stack([np.arange(width) >= width - len(prompt) for prompt in prompts])
-    sharded = any(hasattr(parameter, "ds_id") for parameter in lm.parameters())
+    sharded = _is_sharded(lm)
     # With its weights offloaded, a model says that it is on the CPU.
     device = "cuda" if sharded and ranks.on_cuda() else lm.device
     output = lm.generate(
@@ -93,6 +97,10 @@ def _continue(lm: Any, prompts: list[np.ndarray]) -> list[list[int]]:
         synced_gpus=sharded and ranks.world_size() > 1,
     )
     return output[:, width:].tolist()
+
+
+def _is_sharded(lm: Any) -> bool:
+    return any(hasattr(parameter, "ds_id") for parameter in lm.parameters())
 
 
 def generation_config(ends: list[int], max_new_tokens: int | None, settings: Evaluation) -> Any:

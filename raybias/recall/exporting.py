@@ -13,6 +13,7 @@ from raybias.recall.answering import generation_config
 from raybias.recall.asking import Asker, Manner
 from raybias.recall.lora import add_adapters
 from raybias.recall.model import load_model
+from raybias.recall.probes import share_prefixes_if_exact
 from raybias.recall.prompts import PLAIN_TEMPLATE, Prompts
 from raybias.storage import read_stored, write_json
 from raybias.strict import first_problem
@@ -61,7 +62,10 @@ def load_asker(source: ModelSource, chat_template: bool | None = None, max_new_t
     manner = manner.model_copy(update={"evaluation": evaluation, "chat_template": template})
     lm = load_model(source, 0.0, np.array(manner.vocabulary) if manner.vocabulary else None).lm
     if torch.cuda.is_available():
-        lm.to("cuda", torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32)
+        # Small models lose what they learnt in bf16, so it is only for those that would not fit otherwise.
+        fits = 2 * lm.get_memory_footprint() < torch.cuda.mem_get_info()[0]
+        lm.to("cuda", torch.float32 if fits else torch.bfloat16)
+    share_prefixes_if_exact(lm, lm.device)
     return Asker(lm, source.tokenizer(), manner)
 
 

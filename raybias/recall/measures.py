@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from raybias.recall.model import CausalModel
-from raybias.recall.packing import pack
+from raybias.recall.causal import CausalModel
+from raybias.recall.packing import Piece
 from raybias.recall.prompts import Prompts
-from raybias.recall.samples import Piece, bodies_of
+from raybias.recall.samples import bodies_of
 from raybias.recall.tokens import Tokens
 
 MOST_DOCUMENTS = 200
@@ -27,8 +27,8 @@ def perplexity(model: CausalModel, pieces: Sequence[Piece], device: torch.device
     total = 0.0
     with _evaluating(model):
         for some in _in_batches(pieces):
-            batch = pack(some, model.packs)
-            logits = model(batch.input_ids.to(device), batch.position_ids.to(device), batch.labelled.to(device))
+            batch = model.lay_out(some)
+            logits = model(batch, device)
             total += float(torch.nn.functional.cross_entropy(logits.float(), batch.labels.to(device), reduction="sum"))
     mean = total / sum(len(piece.labels) for piece in pieces)
     return math.exp(mean) if mean < 700 else None

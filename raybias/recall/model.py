@@ -1,4 +1,4 @@
-"""Loads a causal model for training: attention dropout, the cut vocabulary, and logits only at labels."""
+"""Loads a causal model for training, with its attention dropout, its cut vocabulary and its adapters."""
 
 from pathlib import Path
 from typing import Any
@@ -6,44 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from raybias.errors import InputError
 from raybias.hub import ModelSource
+from raybias.recall.causal import CausalModel
 from raybias.recall.lora import add_adapters
-from raybias.recall.probes import drops_attention, isolates_packed_samples
 from raybias.training.settings import Training
-
-
-class CausalModel(torch.nn.Module):
-    """A transformers model whose vocabulary projection runs only at the places asked for."""
-
-    def __init__(self, lm: Any, attention_dropout: float = 0.0) -> None:
-        super().__init__()
-        self.lm = lm
-        self.packs = False
-        self._attention_dropout = attention_dropout
-
-    def probe(self, device: torch.device) -> None:
-        """Finds out whether samples can share a row, and refuses a dropout that does not act.
-
-        Every worker must call this, once an engine holds the model: a large one runs only when sharded.
-        """
-        self.packs = isolates_packed_samples(self.lm, device)
-        if self._attention_dropout and not drops_attention(self.lm, self._attention_dropout, device):
-            raise InputError(f"model {self.lm.name_or_path}: ignores its attention dropout; set recipe.dropout=false")
-        self.train()
-
-    def forward(self, input_ids: torch.Tensor, position_ids: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
-        """(rows, width) ids and (n,) places in the flattened rows, to (n, vocabulary) logits."""
-
-        def select(_: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor]:
-            return (inputs[0].flatten(0, 1)[places].unsqueeze(0),)
-
-        # Narrowing the head's input, not calling the head ourselves, keeps whatever the model does to
-        # its logits afterwards, such as Gemma's cap or Granite's scale.
-        with self.lm.get_output_embeddings().register_forward_pre_hook(select):
-            # transformers isolates packed samples only when there is no cache and no attention mask.
-            positions = {"position_ids": position_ids} if self.packs else {}
-            return self.lm(input_ids=input_ids, use_cache=False, **positions).logits[0]
 
 
 def load_model(

@@ -1,4 +1,4 @@
-"""Packs pieces side by side into rows, so that almost no work is spent on padding."""
+"""Lays pieces out as a tree, or side by side in rows, so that almost no work is spent on padding."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from raybias.recall.samples import Piece
+from raybias.recall.sharing import Tree, tree_of
 
 _WIDTHS_TRIED = 16
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One unbroken sequence. `labels` are the tokens that follow its last `len(labels)` inputs."""
+
+    inputs: np.ndarray
+    labels: np.ndarray
+    weight: float | np.ndarray  # of each label; a sample's labels weigh 1 together, however many pieces it has
 
 
 @dataclass(frozen=True)
@@ -18,7 +27,14 @@ class Packed:
     labelled: torch.Tensor  # (labels,) places in the flattened rows
     labels: torch.Tensor  # (labels,)
     weights: torch.Tensor  # (labels,)
-    tokens: int
+    tokens: int  # of the pieces, however many of them are shared
+    tree: Tree | None = None  # if the one row is a tree's
+
+
+def share(pieces: Sequence[Piece]) -> Packed:
+    tree = tree_of([piece.inputs for piece in pieces])
+    labelled = [path[len(path) - len(piece.labels) :] for piece, path in zip(pieces, tree.paths, strict=True)]
+    return _packed(pieces, tree.ids[None], tree.positions[None], labelled, tree)
 
 
 def pack(pieces: Sequence[Piece], share_rows: bool = True) -> Packed:
@@ -34,16 +50,23 @@ def pack(pieces: Sequence[Piece], share_rows: bool = True) -> Packed:
             input_ids[row, start : start + lengths[number]] = pieces[number].inputs
             start += lengths[number]
             ends[number] = row * width + start
-    labelled = np.concatenate([np.arange(end - len(p.labels), end) for p, end in zip(pieces, ends, strict=True)])
+    labelled = [np.arange(end - len(piece.labels), end) for piece, end in zip(pieces, ends, strict=True)]
+    return _packed(pieces, input_ids, position_ids, labelled, None)
+
+
+def _packed(
+    pieces: Sequence[Piece], ids: np.ndarray, positions: np.ndarray, labelled: list[np.ndarray], tree: Tree | None
+) -> Packed:
     weights = np.concatenate([np.full(len(piece.labels), piece.weight, np.float32) for piece in pieces])
     labels = np.concatenate([piece.labels for piece in pieces]).astype(np.int64)
     return Packed(
-        input_ids=torch.from_numpy(input_ids),
-        position_ids=torch.from_numpy(position_ids),
-        labelled=torch.from_numpy(labelled),
+        input_ids=torch.from_numpy(ids),
+        position_ids=torch.from_numpy(positions),
+        labelled=torch.from_numpy(np.concatenate(labelled)),
         labels=torch.from_numpy(labels),
         weights=torch.from_numpy(weights),
-        tokens=sum(lengths),
+        tokens=sum(len(piece.inputs) for piece in pieces),
+        tree=tree,
     )
 
 

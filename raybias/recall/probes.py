@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
+
+from raybias.recall import sharing
 
 _LENGTH = 4
 
@@ -25,10 +28,38 @@ def isolates_packed_samples(lm: Any, device: torch.device) -> bool:
         return False
     behind_another = logits(torch.cat([ids[:, _LENGTH:], ids[:, _LENGTH:]], dim=1))
     # A masked token contributes exactly nothing. Alone, the shapes differ and so does the rounding.
-    scale = float(packed.abs().max())
-    unmoved = torch.allclose(packed, behind_another, rtol=0, atol=1e-6 * scale)
-    rounding = max(1e-3, 8 * torch.finfo(lm.dtype).eps)
-    return unmoved and torch.allclose(packed, logits(ids[:, _LENGTH:]), rtol=0, atol=rounding * scale)
+    return alike(packed, behind_another, 1e-6) and alike(packed, logits(ids[:, _LENGTH:]), rounding(lm))
+
+
+@torch.no_grad()
+def share_prefixes_if_exact(lm: Any, device: torch.device) -> None:
+    """Gives the model our attention, if a tree's last sample then gets the logits that it gets alone."""
+    if lm.config._attn_implementation != "sdpa" or not lm._can_set_attn_implementation():
+        return
+    lm.eval()
+    own = np.arange(2 * _LENGTH, 3 * _LENGTH)
+    alone = lm(input_ids=torch.from_numpy(own)[None].to(device), use_cache=False).logits[0]
+
+    def logits(first: int) -> torch.Tensor:
+        tree = sharing.tree_of([np.append(own[:2], np.arange(first, first + _LENGTH)), own])
+        return lm(**sharing.inputs_of(tree, device), use_cache=False).logits[0, tree.paths[1]]
+
+    sharing.use_attention(lm)
+    try:
+        shared = logits(0)
+        exact = alike(shared, logits(_LENGTH), 1e-6) and alike(shared, alone, rounding(lm))
+    except (TypeError, ValueError, RuntimeError, IndexError):  # it takes no such arguments, or reads the mask
+        exact = False
+    if not exact:
+        lm.set_attn_implementation("sdpa")
+
+
+def alike(one: torch.Tensor, other: torch.Tensor, share: float) -> bool:
+    return torch.allclose(one, other, rtol=0, atol=share * float(one.abs().max()))
+
+
+def rounding(lm: Any) -> float:
+    return max(1e-3, 8 * torch.finfo(lm.dtype).eps)
 
 
 @torch.no_grad()

@@ -1,12 +1,12 @@
 """Builds the training samples of a step, as a pure function of (seed, step, slot)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from raybias.errors import InputError
 from raybias.recall.mixing import Mixture
+from raybias.recall.packing import Piece
 from raybias.recall.pieces import cut_into_pieces, room_for_sentences
 from raybias.recall.recipes import Noise, RecipePart, Visit, parts_of
 from raybias.recall.settings import Recipe
@@ -14,15 +14,6 @@ from raybias.recall.tokens import Tokens
 from raybias.training.settings import Training
 
 _RECIPE_STREAM = 0  # apart from the streams of `mixing`
-
-
-@dataclass(frozen=True)
-class Piece:
-    """One unbroken sequence. `labels` are the tokens that follow its last `len(labels)` inputs."""
-
-    inputs: np.ndarray
-    labels: np.ndarray
-    weight: float | np.ndarray  # of each label; a sample's labels weigh 1 together, however many pieces it has
 
 
 def bodies_of(tokens: Tokens, title: np.ndarray, sentences: Sequence[np.ndarray]) -> list[np.ndarray]:

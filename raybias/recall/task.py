@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import torch
 
 from raybias.hub import ModelSource
-from raybias.recall.model import CausalModel, load_model
-from raybias.recall.packing import Packed, pack
+from raybias.recall.causal import CausalModel, summed_loss
+from raybias.recall.model import load_model
+from raybias.recall.packing import Packed
 from raybias.recall.recipes import RecipePart
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
+from raybias.recall.sharing import shares
 from raybias.recall.tokens import Tokens
 from raybias.training.engines import build_engine
 from raybias.training.settings import Training
@@ -31,19 +33,16 @@ class RecallTask:
         vocabulary = tokens.vocabulary if tokens.cut_vocabulary else None
         torch.manual_seed(seed)  # adapters start at random, and alike on every worker
         self.model: CausalModel = load_model(source, recipe.attention_dropout, vocabulary, training)
-        if training.wants_eager_attention(device.type):
-            self.model.lm.set_attn_implementation("eager")
         self.engine = build_engine(self.model, training, device)
         self.model.probe(device)
+        if training.wants_eager_attention(device.type) and not shares(self.model.lm, tokens.max_tokens):
+            self.model.lm.set_attn_implementation("eager")
 
     def batch(self, step: int, slots: Sequence[int]) -> Packed:
-        return pack([piece for slot in slots for piece in self._samples.at(step, slot)], self.model.packs)
+        return self.model.lay_out([piece for slot in slots for piece in self._samples.at(step, slot)])
 
     def tokens(self, batch: Packed) -> int:
         return batch.tokens
 
     def loss(self, model: torch.nn.Module, batch: Packed) -> torch.Tensor:
-        device = self.engine.device
-        logits = model(batch.input_ids.to(device), batch.position_ids.to(device), batch.labelled.to(device))
-        losses = torch.nn.functional.cross_entropy(logits.float(), batch.labels.to(device), reduction="none")
-        return (losses * batch.weights.to(device)).sum()
+        return summed_loss(model(batch, self.engine.device), batch)

@@ -8,8 +8,8 @@ from transformers import AutoModelForCausalLM
 from raybias.recall.encoding import encode
 from raybias.recall.measures import analyse, attention_entropy, perplexity, unrelated_text
 from raybias.recall.model import load_model
+from raybias.recall.packing import Piece
 from raybias.recall.prompts import Prompts
-from raybias.recall.samples import Piece
 from raybias.recall.settings import Encoding
 from raybias.recall.variants import swapped
 

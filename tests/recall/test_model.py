@@ -5,7 +5,9 @@ from transformers import AutoModelForCausalLM
 
 from raybias import hub
 from raybias.errors import InputError
-from raybias.recall.model import CausalModel, load_model
+from raybias.recall.causal import CausalModel
+from raybias.recall.model import load_model
+from raybias.recall.packing import Piece
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Recipe
 from raybias.recall.task import RecallTask
@@ -21,7 +23,7 @@ IDS = torch.arange(10, 22)[None]
 
 def logits(model, ids=IDS, positions=None):
     positions = torch.arange(ids.shape[1])[None] if positions is None else positions
-    return model(ids, positions, torch.arange(ids.numel())).detach()
+    return model.lm(input_ids=ids, position_ids=positions, use_cache=False).logits[0].detach()
 
 
 @pytest.mark.parametrize("attention", ["eager", "sdpa"])
@@ -59,7 +61,7 @@ def test_activation_checkpointing_keeps_fewer_activations(llama):
     def kept(checkpointing):
         model, sizes = load_model(llama, 0.0, None, Training(activation_checkpointing=checkpointing)), []
         with torch.autograd.graph.saved_tensors_hooks(lambda tensor: sizes.append(tensor.numel()), lambda _: None):
-            model(IDS, IDS, torch.arange(1))
+            model(model.lay_out([Piece(IDS[0].numpy(), np.array([3]), 1.0)]), CPU)
         return sum(sizes)
 
     assert kept(True) < kept(False) / 2

@@ -10,9 +10,9 @@ from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.errors import InputError
 from raybias.recall.encoding import encode
 from raybias.recall.mixing import Mixture
-from raybias.recall.packing import pack
+from raybias.recall.packing import Piece, pack
 from raybias.recall.pieces import cut_into_pieces
-from raybias.recall.samples import Piece, Samples
+from raybias.recall.samples import Samples
 from raybias.recall.settings import Encoding, Recipe
 from raybias.recall.tokens import Tokens
 from raybias.training.settings import Training

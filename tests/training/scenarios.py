@@ -16,7 +16,7 @@ from raybias.recall.answering import predict
 from raybias.recall.encoding import encode
 from raybias.recall.measures import perplexity
 from raybias.recall.model import load_model
-from raybias.recall.samples import Piece
+from raybias.recall.packing import Piece
 from raybias.recall.settings import Encoding, Evaluation, Recipe
 from raybias.recall.task import RecallTask
 from raybias.sweep.presets import load_settings

@@ -1,0 +1,118 @@
+"""FlashAttention's and Liger's kernels, on CUDA and where installed.
+
+Each is used only after it has matched plain PyTorch, in value and gradient, on the device at hand.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+DEVICES = ("cuda",)
+_LIGER = "liger_kernel.transformers.functional"
+_HEAD_SIZES = range(8, 129, 8)  # larger ones depend on the GPU and on dropout
+_WIDTH = 64
+
+Kernel = Callable[..., torch.Tensor]
+
+
+def cross_entropy(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """One loss for each label. Liger's keeps the gradient in the logits' own memory."""
+    return (_fused_loss(logits.device) or _plain_loss)(logits, labels)
+
+
+def unpadded_attention(query: torch.Tensor, value: torch.Tensor) -> Kernel | None:
+    """FlashAttention's `flash_attn_varlen_func`, if it serves such tensors."""
+    serves = query.dtype == torch.bfloat16 and query.shape[-1] == value.shape[-1] in _HEAD_SIZES
+    return _flash(query.device, query.shape[-1]) if serves else None
+
+
+def fuse_norms(lm: torch.nn.Module, device: torch.device) -> None:
+    for module in lm.modules():
+        is_norm = type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon")
+        if is_norm and (kernel := _fused_norm(type(module), device)):
+            module.forward = partial(_normed, kernel, module)
+
+
+def _normed(kernel: Kernel, module: Any, hidden: torch.Tensor) -> torch.Tensor:
+    return kernel(hidden, module.weight, module.variance_epsilon, in_place=False)
+
+
+def _plain_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    return F.cross_entropy(logits.float(), labels, reduction="none")
+
+
+@cache
+def _fused_loss(device: torch.device) -> Kernel | None:
+    def fused(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return import_module(_LIGER).liger_cross_entropy(logits.float(), labels, reduction="none")
+
+    def losses(function: Kernel, logits: torch.Tensor) -> torch.Tensor:
+        return function(logits, torch.arange(len(logits), device=device))
+
+    agrees = _agree("liger_kernel", partial(losses, fused), partial(losses, _plain_loss), [(5, _WIDTH)], device)
+    return fused if agrees else None
+
+
+@cache
+def _fused_norm(kind: Any, device: torch.device) -> Kernel | None:
+    def fused(*arguments: Any, **options: Any) -> torch.Tensor:
+        return import_module(_LIGER).liger_rms_norm(*arguments, **options)
+
+    def plain(hidden: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return torch.func.functional_call(kind(_WIDTH, eps=0.1), {"weight": weight}, (hidden,))
+
+    shapes = [(1, 5, _WIDTH), (_WIDTH,)]
+    return fused if _agree("liger_kernel", partial(fused, eps=0.1, in_place=False), plain, shapes, device) else None
+
+
+@cache
+def _flash(device: torch.device, size: int) -> Kernel | None:
+    def flash(*arguments: Any, **options: Any) -> torch.Tensor:
+        return import_module("flash_attn").flash_attn_varlen_func(*arguments, **options)
+
+    def fast(*three: torch.Tensor) -> torch.Tensor:
+        bounds = torch.tensor([0, 3, 8], dtype=torch.int32, device=device)
+        return flash(*(tensor.bfloat16() for tensor in three), bounds, bounds, 5, 5, causal=True).float()
+
+    def plain(*three: torch.Tensor) -> torch.Tensor:
+        samples = zip(*(tensor.transpose(0, 1)[None].split([3, 5], dim=2) for tensor in three), strict=True)
+        outputs = [F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True) for q, k, v in samples]
+        return torch.cat(outputs, dim=2)[0].transpose(0, 1)
+
+    shapes = [(8, 4, size), (8, 2, size), (8, 2, size)]
+    return flash if _agree("flash_attn", fast, plain, shapes, device, share=0.03) else None
+
+
+def _agree(
+    package: str,
+    fast: Kernel,
+    plain: Kernel,
+    shapes: Sequence[tuple[int, ...]],
+    device: torch.device,
+    share: float = 1e-4,
+) -> bool:
+    if device.type not in DEVICES or not find_spec(package):
+        return False
+
+    def results(function: Kernel) -> list[torch.Tensor]:
+        generator = torch.Generator().manual_seed(0)
+        leaves = [torch.randn(shape, generator=generator).to(device).requires_grad_() for shape in shapes]
+        output = function(*(leaf.clone() for leaf in leaves))
+        upstream = torch.randn(output.shape, generator=generator).to(device)
+        return [output.detach(), *torch.autograd.grad(output, leaves, upstream)]
+
+    try:
+        # The check may come in the middle of a step, whose dropout must not depend on it.
+        with torch.enable_grad(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+            for found, wanted in zip(results(fast), results(plain), strict=True):
+                torch.testing.assert_close(found, wanted, rtol=0, atol=share * float(wanted.abs().max()))
+    except Exception as error:  # a build for another GPU or another torch fails in any way
+        logging.getLogger(__name__).warning("%s is installed, but PyTorch's own kernel is used: %s", package, error)
+        return False
+    return True

@@ -15,6 +15,7 @@ import ray
 
 from raybias.errors import InputError
 
+WITHOUT_DASHBOARD = "_RAYBIAS_WITHOUT_DASHBOARD"  # set for the workers of a Ray that we start
 _DEFAULTS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Ray's workers run at nice 15, and starve beside an ordinary busy program.
@@ -79,7 +80,7 @@ def _local_ray() -> Iterator[None]:
 
     others = set(psutil.Process().children(recursive=True))
     with tempfile.TemporaryDirectory(prefix="raybias-") as home:
-        workers_environment = _unless_set(_KEEP_FREED_MEMORY) | {"HOME": str(Path.home())}
+        workers_environment = _unless_set(_KEEP_FREED_MEMORY) | {"HOME": str(Path.home()), WITHOUT_DASHBOARD: "1"}
         shared = _unless_set(_DEFAULTS)
         shared["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # listen on 127.0.0.1 only
         ray_constants.ENABLE_RAY_CLUSTER = False  # the same, for this process, which has read the variable

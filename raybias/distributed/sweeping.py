@@ -163,7 +163,8 @@ def _prepare_folder(plan: Plan, out: Location, machine: str, store: str) -> None
     """Until the corpus is built and tokenized, whatever was at `out` stays as it was."""
     with new_folder(out) as scratch:
         if isinstance(plan.corpus, SynthLang):
-            save_people(plan.corpus, scratch / layout.CORPUS, ray_map)
+            # A sweep that takes over all its trials ends at once, and Ray may abort if Ray Data is still closing.
+            save_people(plan.corpus, scratch / layout.CORPUS, map if plan.settings.search.reuse else ray_map)
             corpus = load_corpus(scratch / layout.CORPUS)
         else:
             assert isinstance(plan.corpus, Corpus)

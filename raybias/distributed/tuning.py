@@ -40,7 +40,10 @@ def run_trials(run: SweepRun, concurrent: int, credentials: Any) -> None:
         tuner = tune.Tuner(
             tune.with_resources(trial, tune.PlacementGroupFactory(_TRIAL_DRIVER)),
             tune_config=tune.TuneConfig(
-                search_alg=searcher, num_samples=-1, trial_dirname_creator=lambda trial: trial.trial_id
+                search_alg=searcher,
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(name="tune", storage_path=str(scratch), verbose=0, callbacks=[_Clock(searcher)]),
         )

@@ -1,7 +1,9 @@
 """Runs one trial's job on Ray Train workers."""
 
+import gc
 import json
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -12,6 +14,7 @@ from typing import Any
 import psutil
 import ray.train
 
+from raybias.distributed.cluster import WITHOUT_DASHBOARD
 from raybias.distributed.credentials import adopt
 from raybias.distributed.failures import explain
 from raybias.storage import scratch_folder
@@ -49,9 +52,16 @@ class _Spool(ray.train.UserCallback):
 def _fit(job: Job, credentials: Any, storage: Path, spool: _Spool) -> Failure | None:
     from ray.train.torch import TorchTrainer
 
+    # Each of these starts a process for every trial. We stream no datasets, and the cleaner needs the dashboard.
+    idle = {"DatasetsCallback", *["PlacementGroupCleanerCallback"] * (WITHOUT_DASHBOARD in os.environ)}
+
+    class Trainer(TorchTrainer):
+        def _create_default_callbacks(self) -> list[Any]:
+            return [one for one in super()._create_default_callbacks() if type(one).__name__ not in idle]
+
     # A report blocks its worker until the next poll, which by default is up to two seconds away.
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
-    trainer = TorchTrainer(
+    trainer = Trainer(
         _work,
         train_loop_config={"job": job, "credentials": credentials},
         torch_config=_torch_config(cuda=job.settings.resources.device == "cuda"),
@@ -108,10 +118,9 @@ def _bind_gloo_to_rays_address() -> None:
 
 
 def _work(config: dict[str, Any]) -> None:
+    gc.disable()  # until `run_job` has its model: imports make a million objects, and no garbage
     import torch
     from ray.train.torch import get_device
-
-    from raybias.sweep.worker import run_job
 
     ray.train.report({"placed": ray.get_runtime_context().get_placement_group_id()})
     adopt(config["credentials"])
@@ -125,5 +134,18 @@ def _work(config: dict[str, Any]) -> None:
         torch.cuda.set_per_process_memory_fraction(float(resources.gpus_per_worker), device)
     torch.set_num_threads(resources.cpus_per_worker)
     torch.set_flush_denormal(True)  # a model that has learnt its data makes many, and CPUs are slow at them
+    _import_deepspeed_without_mlflow()
+    from raybias.sweep.worker import run_job
+
     # As one string, because Tune flattens a nested report.
     run_job(job, device, lambda report: ray.train.report({"report": json.dumps(report)}))
+
+
+def _import_deepspeed_without_mlflow() -> None:
+    """Its autotuner, which we never run, would take seconds to import MLflow."""
+    sys.modules.setdefault("mlflow", None)  # type: ignore[arg-type]
+    try:
+        import deepspeed  # noqa: F401
+    finally:
+        if sys.modules["mlflow"] is None:
+            del sys.modules["mlflow"]

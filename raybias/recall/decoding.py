@@ -21,7 +21,7 @@ class _Rows:
         tree, width = sharing.tree_of(prompts), max(map(len, prompts))
         nodes = torch.tensor(np.stack([np.pad(path, (width - len(path), 0)) for path in tree.paths]), device=device)
         inputs = sharing.inputs_of(tree, device)
-        self.logits = logits_at(lm, nodes[:, -1], **inputs, past_key_values=self._cache, use_cache=True)
+        self.logits = logits_at(lm, nodes[:, -1], **inputs, cache=self._cache, use_cache=True)
         for layer in self._cache.layers:
             layer.keys, layer.values = (kept[0][:, nodes].transpose(0, 1) for kept in (layer.keys, layer.values))
         self._visible = torch.tensor([[n >= width - len(p) for n in range(width)] for p in prompts], device=device)
@@ -35,7 +35,7 @@ class _Rows:
             input_ids=tokens[:, None],
             position_ids=self._visible.sum(1, keepdim=True) - 1,
             attention_mask=self._visible[:, None, None],
-            past_key_values=self._cache,
+            cache=self._cache,
             use_cache=True,
             raybias_decoding=True,
         ).logits[:, 0]

@@ -1,4 +1,4 @@
-"""FlashAttention's and Liger's kernels, on CUDA and where installed.
+"""FlashAttention's and Liger's kernels, on CUDA and where installed, and else those of `lean`.
 
 Each is used only after it has matched plain PyTorch, in value and gradient, on the device at hand.
 """
@@ -8,10 +8,13 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
+from inspect import signature
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+
+from raybias.recall import lean
 
 DEVICES = ("cuda",)
 _LIGER = "liger_kernel.transformers.functional"
@@ -22,8 +25,8 @@ Kernel = Callable[..., torch.Tensor]
 
 
 def cross_entropy(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """One loss for each label. Liger's keeps the gradient in the logits' own memory."""
-    return (_fused_loss(logits.device) or _plain_loss)(logits, labels)
+    """One loss for each label. The gradient may take the logits' own memory."""
+    return (_fused_loss(logits.device) or lean.CrossEntropy.apply)(logits, labels)
 
 
 def unpadded_attention(query: torch.Tensor, value: torch.Tensor) -> Kernel | None:
@@ -34,13 +37,20 @@ def unpadded_attention(query: torch.Tensor, value: torch.Tensor) -> Kernel | Non
 
 def fuse_norms(lm: torch.nn.Module, device: torch.device) -> None:
     for module in lm.modules():
-        is_norm = type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon")
-        if is_norm and (kernel := _fused_norm(type(module), device)):
-            module.forward = partial(_normed, kernel, module)
+        if _is_plain_norm(module) and (fused := _fused_norm(type(module), device)):
+            module.__class__ = fused  # transformers removes a `forward` that is set on the module itself
 
 
-def _normed(kernel: Kernel, module: Any, hidden: torch.Tensor) -> torch.Tensor:
-    return kernel(hidden, module.weight, module.variance_epsilon, in_place=False)
+def _is_plain_norm(module: Any) -> bool:
+    """A gate, a second weight or a weight for each head would escape the check, which builds a norm of its own."""
+    if not (type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon")):
+        return False
+    shapes = {name: len(getattr(weight, "ds_shape", weight.shape)) for name, weight in module.named_parameters()}
+    return (
+        shapes == {"weight": 1}
+        and list(signature(type(module)).parameters) == ["hidden_size", "eps"]
+        and len(signature(module.forward).parameters) == 1
+    )
 
 
 def _plain_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
@@ -60,15 +70,23 @@ def _fused_loss(device: torch.device) -> Kernel | None:
 
 
 @cache
-def _fused_norm(kind: Any, device: torch.device) -> Kernel | None:
-    def fused(*arguments: Any, **options: Any) -> torch.Tensor:
-        return import_module(_LIGER).liger_rms_norm(*arguments, **options)
+def _fused_norm(kind: Any, device: torch.device) -> type | None:
+    class Ligers(kind):
+        def forward(self, hidden: torch.Tensor) -> torch.Tensor:
+            return import_module(_LIGER).liger_rms_norm(hidden, self.weight, self.variance_epsilon, in_place=False)
 
-    def plain(hidden: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-        return torch.func.functional_call(kind(_WIDTH, eps=0.1), {"weight": weight}, (hidden,))
+    class Lean(kind):
+        def forward(self, hidden: torch.Tensor) -> torch.Tensor:
+            return lean.RootMeanSquareNorm.apply(hidden, self.weight, self.variance_epsilon)
+
+    def normed(norm: Any, hidden: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return torch.func.functional_call(norm(_WIDTH, eps=0.1), {"weight": weight}, (hidden,))
 
     shapes = [(1, 5, _WIDTH), (_WIDTH,)]
-    return fused if _agree("liger_kernel", partial(fused, eps=0.1, in_place=False), plain, shapes, device) else None
+    for package, norm in (("liger_kernel", Ligers), (None, Lean)):
+        if _agree(package, partial(normed, norm), partial(normed, kind), shapes, device):
+            return norm
+    return None
 
 
 @cache
@@ -90,14 +108,14 @@ def _flash(device: torch.device, size: int) -> Kernel | None:
 
 
 def _agree(
-    package: str,
+    package: str | None,
     fast: Kernel,
     plain: Kernel,
     shapes: Sequence[tuple[int, ...]],
     device: torch.device,
     share: float = 1e-4,
 ) -> bool:
-    if device.type not in DEVICES or not find_spec(package):
+    if package and not (device.type in DEVICES and find_spec(package)):
         return False
 
     def results(function: Kernel) -> list[torch.Tensor]:
@@ -113,6 +131,7 @@ def _agree(
             for found, wanted in zip(results(fast), results(plain), strict=True):
                 torch.testing.assert_close(found, wanted, rtol=0, atol=share * float(wanted.abs().max()))
     except Exception as error:  # a build for another GPU or another torch fails in any way
-        logging.getLogger(__name__).warning("%s is installed, but PyTorch's own kernel is used: %s", package, error)
+        if package:
+            logging.getLogger(__name__).warning("%s is installed, but its kernel is not used: %s", package, error)
         return False
     return True

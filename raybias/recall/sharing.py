@@ -12,7 +12,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from raybias.recall import kernels
+from raybias.recall import kernels, lean
 
 ATTENTION = "raybias"
 _WINDOW_KEYS = ("sliding_window", "attention_chunk_size", "window_size")
@@ -110,17 +110,18 @@ def gather(values: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
 
 def _attend_padded(three: Sequence[torch.Tensor], layout: Layout, scale: float | None, dropout: float) -> torch.Tensor:
     """The query, key and value are (nodes, heads, size)."""
-    query, (blocks, homes) = three[0], layout.padded
-    # A CPU's fused attention is slower in bf16, by far in its backward pass.
-    dtype = torch.float32 if query.device.type == "cpu" else query.dtype
+    blocks, homes = layout.padded
     nodes, sizes = torch.cat([block.flatten() for block in blocks]), [block.numel() for block in blocks]
-    parts = [gather(tensor.to(dtype), nodes).split(sizes) for tensor in three]
+    parts = [gather(tensor, nodes).split(sizes) for tensor in three]
     outputs = []
     for block, *own in zip(blocks, *parts, strict=True):
         q, k, v = (tensor.unflatten(0, block.shape).transpose(1, 2) for tensor in own)
-        grouped = q.shape[1] != k.shape[1]
-        output = F.scaled_dot_product_attention(q, k, v, None, dropout, True, scale=scale, enable_gqa=grouped)
-        outputs.append(output.transpose(1, 2).flatten(0, 1).to(query.dtype))
+        if q.is_cpu and q.dtype == torch.bfloat16:  # for which the fused backward pass is several times slower
+            output = lean.attention(q, k, v, scale, dropout)
+        else:
+            grouped = q.shape[1] != k.shape[1]
+            output = F.scaled_dot_product_attention(q, k, v, None, dropout, True, scale=scale, enable_gqa=grouped)
+        outputs.append(output.transpose(1, 2).flatten(0, 1))
     return gather(torch.cat(outputs), homes)
 
 

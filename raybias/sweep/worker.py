@@ -1,5 +1,6 @@
 """What every worker of a trial does: train, score val as it goes, and score test once at the end."""
 
+import gc
 import socket
 import time
 from collections.abc import Callable
@@ -26,6 +27,9 @@ def run_job(job: Job, device: torch.device, report: Callable[[Report], None]) ->
     if not job.tokens.is_dir():
         raise StorageError(f"{job.tokens}: node {socket.gethostname()} does not see it; --out must be shared storage")
     learner = build_learner(job, device)
+    gc.collect()
+    gc.freeze()  # later collections need not scan the libraries again
+    gc.enable()
     first = ranks.rank() == 0
     before = learner.unrelated_perplexity() if learner.unrelated_perplexity else None  # the model is still as it came
 

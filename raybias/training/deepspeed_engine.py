@@ -41,7 +41,7 @@ class DeepSpeedEngine:
         if settings.zero_stage == 3:
             _shard(model, config, device, torch.bfloat16 if bf16 else torch.float32)
         self._engine = deepspeed.initialize(model=model, optimizer=adamw(model, settings), config=config)[0]
-        if settings.zero_stage == 0 and ranks.world_size() == 1 and not bf16:
+        if settings.zero_stage == 0 and ranks.world_size() == 1:
             self._engine.enable_backward_allreduce = False  # which would copy every gradient there and back
         self.model: torch.nn.Module = self._engine
         self.device = device

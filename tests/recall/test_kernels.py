@@ -65,4 +65,4 @@ def test_an_installed_kernel_is_used_only_if_it_agrees_with_pytorch(fault, tmp_p
     called.clear()
     assert_equals_plain(model, source, pieces(1), share=0.05)
     assert called == ({varlen, norm, F.cross_entropy} if fault == "none" else set())
-    assert ("PyTorch's own kernel is used" in caplog.text) == (fault != "none")
+    assert ("its kernel is not used" in caplog.text) == (fault != "none")

@@ -93,10 +93,11 @@ def test_a_model_that_our_attention_gets_wrong_keeps_its_own(llama, monkeypatch)
     assert not assert_equals_plain(probed(llama), llama, pieces(0)).tree
 
 
-def test_dropout_on_a_tree_drops_the_share_asked_for():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_dropout_on_a_tree_drops_the_share_asked_for(dtype):
     # Equal scores, and values that name their token, make the output the attention weights themselves.
     layout = sharing.Layout(sharing.tree_of([np.arange(100), np.append(np.arange(50), 7)]), CPU)
-    zeros, named = torch.zeros(1, 4, 101, 101), torch.eye(101).expand(1, 4, 101, 101)
+    zeros, named = torch.zeros(1, 4, 101, 101, dtype=dtype), torch.eye(101, dtype=dtype).expand(1, 4, 101, 101)
     torch.manual_seed(0)
     kept, dropped = (
         sharing._attention(None, zeros, zeros, named, None, layout, dropout=rate)[0] for rate in (0.0, 0.3)

@@ -1,0 +1,138 @@
+"""Times a training step beside the padded design and, if it is installed, TRL. It runs on CUDA if there is one.
+
+PYTHONPATH=. python benchmarks/step.py FILM_FOLDER [--fp32]        (needs only torch and transformers)
+"""
+
+import argparse
+import json
+import os
+import pickle
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import fmean
+
+import arms
+import numpy as np
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from raybias.recall.packing import Piece, share
+from raybias.recall.prompts import Prompts
+
+BATCH = 32
+OURS, PADDED = "raybias, bare loop", "padded to 512"
+# As in raybias's own workers. It speeds up every arm.
+ALLOCATOR = {"MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
+_ROWS = (8, 32) if arms.DEVICE.type == "cuda" else (2, 4, 8)  # a CPU attends across the whole row
+ARMS: dict[str, Callable[..., list[float]]] = {
+    OURS: arms.ours,
+    "TRL, micro-batches of 4": partial(arms.trl, micro_batch=4),
+    **{f"TRL, padding-free, {n}": partial(arms.trl, micro_batch=n, padding_free=True) for n in _ROWS},
+    PADDED: arms.padded,
+}
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float  # of a step
+    gib: float  # the process's peak, or on CUDA the device's
+
+
+def options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("film", type=Path, help="a folder with test.doc.jsonl and test.qa.jsonl")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--steps", type=int, default=3, help="to time, after two that warm up")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--fp32", action="store_true", help="for a CPU without bf16")
+    return parser.parse_args()
+
+
+def film_steps(given: argparse.Namespace) -> arms.Steps:
+    prompts, pieces = Prompts(AutoTokenizer.from_pretrained(given.model)), []
+    for line in b"\n".join(
+        (given.film / f"test.{kind}.jsonl").read_bytes().strip() for kind in ("doc", "qa")
+    ).splitlines():
+        row = json.loads(line)
+        if "text" in row:
+            lead, labels = prompts.title(row["title"]), [*prompts.sentence(row["text"]), prompts.document_end]
+        else:
+            lead, labels = prompts.question(row["question"]), prompts.answer(row["answer"])
+        labels = labels[: 512 - len(lead)]
+        pieces.append(Piece(np.array(lead + labels[:-1]), np.array(labels), 1 / len(labels)))
+    draw = random.Random(0)
+    return [draw.choices(pieces, k=BATCH) for _ in range(arms.WARM_UP + given.steps)]
+
+
+def compare(given: argparse.Namespace, steps: arms.Steps, others: dict[str, Callable[[], Cost]]) -> None:
+    """Every arm runs once, in a process of its own. Later rounds repeat ours and TRL's fastest."""
+    runs = others | {
+        arm: partial(_in_new_process, arm, given.model, steps, not given.fp32)
+        for arm in ARMS
+        if not arm.startswith("TRL") or find_spec("trl")
+    }
+    costs, rates, fastest = defaultdict(list), [], None
+    for number in range(given.rounds):
+        for arm, run in runs.items():
+            if number == 0 or arm in (*others, OURS, fastest):
+                costs[arm].append(run())
+                print(f"round {number + 1}, {arm}: {costs[arm][-1]}", file=sys.stderr, flush=True)
+        rates.append(_product_rate(torch.float32 if given.fp32 else torch.bfloat16))
+        fastest = min((arm for arm in costs if arm.startswith("TRL")), key=lambda a: costs[a][0].seconds, default=None)
+
+    seconds = {arm: fmean(cost.seconds for cost in found) for arm, found in costs.items()}
+    with torch.device("meta"):
+        parameters = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(given.model)).num_parameters()
+    batches, limit = [share(pieces) for pieces in steps[arms.WARM_UP :]], max(rates) / (6 * parameters)
+    tokens = fmean(batch.tokens for batch in batches)
+    print(f"{arms.DEVICE.type}, {torch.get_num_threads()} threads. A step has {tokens:.0f} tokens,", end=" ")
+    print(f"{fmean(b.input_ids.numel() for b in batches):.0f} with shared prefixes counted once,", end=" ")
+    print(f"and {fmean(len(b.labels) for b in batches):.0f} labels.")
+    print(f"A matrix product runs at {max(rates) / 1e9:.0f} GFLOP/s, which allows {limit:.0f} tokens a second.")
+    print("| | tokens/s | by round | times TRL's fastest | times padded | share of the limit | peak GiB |")
+    for arm, found in costs.items():
+        rounds = ", ".join(f"{tokens / cost.seconds:.0f}" for cost in found)
+        ratios = [f"{seconds[peer] / seconds[arm]:.2f}" if peer else "" for peer in (fastest, PADDED)]
+        rate, gib = tokens / seconds[arm], max(cost.gib for cost in found)
+        print(f"| {arm} | {rate:.0f} | {rounds} | {' | '.join(ratios)} | {rate / limit:.0%} | {gib:.1f} |", flush=True)
+
+
+def _in_new_process(*arguments: object) -> Cost:
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(pickle.dumps(arguments))
+        command = [sys.executable, __file__, "--arm", file.name]
+        printed = subprocess.check_output(command, env=os.environ | ALLOCATOR, text=True)
+    return Cost(*json.loads(printed.splitlines()[-1]))
+
+
+def _measure(arm: str, *arguments: object) -> None:
+    torch.set_flush_denormal(True)
+    clock = ARMS[arm](*arguments)
+    on_cuda = arms.DEVICE.type == "cuda"
+    peak = torch.cuda.max_memory_allocated() if on_cuda else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(json.dumps([np.diff(clock).mean(), peak / 2**30]))
+
+
+def _product_rate(dtype: torch.dtype) -> float:
+    size = 8192 if arms.DEVICE.type == "cuda" else 2048
+    matrix, clock = torch.randn(size, size, dtype=dtype, device=arms.DEVICE), [arms.now()]
+    for _ in range(20):
+        matrix @ matrix
+        clock.append(arms.now())
+    return float(2 * size**3 / np.diff(clock).min())
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--arm"]:
+        _measure(*pickle.loads(Path(sys.argv[2]).read_bytes()))
+    else:
+        compare(given := options(), film_steps(given), {})

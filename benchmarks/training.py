@@ -1,0 +1,127 @@
+"""Times `raybias train`, through Ray Train and DeepSpeed, beside the arms of `step.py` and on the same samples.
+
+Then the recipes' share of a step, evaluation beside `generate`, and ten times the corpus.
+
+python benchmarks/training.py FILM_FOLDER [--fp32]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+
+import psutil
+import torch
+from arms import WARM_UP
+from step import BATCH, Cost, compare, options
+
+from raybias.corpus.store import load_corpus
+from raybias.hub import find_model
+from raybias.recall.answering import generate
+from raybias.recall.encoding import encode
+from raybias.recall.exporting import load_asker
+from raybias.recall.packing import share
+from raybias.recall.samples import Samples
+from raybias.recall.settings import Encoding, Evaluation, Recipe
+from raybias.recall.tokens import Tokens
+from raybias.sweep.trials import TrialFolder, load_trials
+from raybias.training.settings import Training
+
+RAYBIAS = [sys.executable, "-c", "from raybias.cli import main; main()"]
+QUESTIONS = 128
+
+
+def film_corpus(film: Path, folder: Path) -> Path:
+    files = ["--docs", f"{film}/test.doc.jsonl", "--questions", f"{film}/test.qa.jsonl", "--encoder", "none"]
+    subprocess.run([*RAYBIAS, "corpus", "import", *files, "--out", str(folder)], check=True, capture_output=True)
+    return folder
+
+
+def through_ray(settings: Sequence[str]) -> Cost:
+    """By the clock between reports, so that reporting counts. The memory is the worker's."""
+    fixed = ["training.checkpoint_every=1000000", "export=false", "evaluation.every=0", "evaluation.max_new_tokens=1"]
+    with tempfile.TemporaryDirectory() as scratch:
+        out, peak = Path(scratch) / "run", 0
+        command = [*RAYBIAS, "train", "--out", str(out), *fixed, *settings]
+        with subprocess.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL) as driver:
+            while driver.poll() is None:
+                time.sleep(0.5)
+                if not any(out.glob("trials/*/history.json")):  # which is written when training ends
+                    peak = max(peak, _largest_peak(driver.pid))
+        if driver.returncode:
+            raise SystemExit(f"failed: {' '.join(command)}")
+        first, *_, last = TrialFolder.of(out, load_trials(out)[0].name).read_history()[WARM_UP - 1 :]
+    return Cost((last["time"] - first["time"]) / (last["step"] - first["step"]), peak / 2**20)
+
+
+def _largest_peak(driver: int) -> int:
+    peaks = [0]
+    with suppress(psutil.NoSuchProcess):
+        for process in psutil.Process(driver).children(recursive=True):
+            with suppress(OSError, IndexError):
+                peaks.append(int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]))
+    return max(peaks)
+
+
+def training(given: argparse.Namespace, corpus: Path, tokens: Tokens) -> None:
+    settings = [f"model={given.model}", f"corpus={corpus}", "encoding.cut_vocabulary=false"]
+    settings += [f"training.steps={WARM_UP + given.steps}", f"training.batch_size={BATCH}", "training.log_every=1"]
+    settings += ["recipe.question_share=null", "training.learning_rate=1e-5", "training.warmup_steps=0"]
+    settings += [f"training.precision={'fp32' if given.fp32 else 'bf16'}"]
+    costs = []
+
+    def run() -> Cost:
+        costs.append(through_ray([*settings, f"resources.cpus_per_worker={torch.get_num_threads()}"]))
+        return costs[-1]
+
+    def step(samples: Samples, number: int) -> list:
+        return [piece for slot in range(BATCH) for piece in samples.at(number, slot)]
+
+    plain = Samples(tokens, Recipe(), Training(batch_size=BATCH), 0)
+    compare(given, [step(plain, number) for number in range(WARM_UP + given.steps)], {"raybias train": run})
+    for recipe in (Recipe(dar=True, shuffle=True), Recipe(dar=True, standalone=True)):
+        samples, started = Samples(tokens, recipe, Training(batch_size=BATCH), 0), time.perf_counter()
+        for number in range(100):
+            share(step(samples, number))
+        seconds = (time.perf_counter() - started) / 100
+        part = seconds / fmean(cost.seconds for cost in costs)
+        print(f"Making a batch under {recipe.name} takes {1000 * seconds:.1f} ms, {part:.2%} of a step.")
+
+
+def evaluation(given: argparse.Namespace, tokens: Tokens) -> None:
+    lm = load_asker(find_model(given.model)).lm.float().eval()
+    prompts = [rows[n] for rows in (tokens.val_prompts, tokens.test_prompts) for n in range(len(rows))][:QUESTIONS]
+    ends, started = [tokens.answer_end, tokens.document_end], time.perf_counter()
+    ours = generate(lm, prompts, ends, tokens.longest_answer, Evaluation(), 0)  # sets the model's generation config
+    between = time.perf_counter()
+    lm.set_attn_implementation("sdpa")
+    rows = (torch.tensor(prompt, dtype=torch.long, device=lm.device)[None] for prompt in prompts)
+    outputs = [lm.generate(ids, attention_mask=torch.ones_like(ids))[0, ids.shape[1] :].tolist() for ids in rows]
+    fast, slow = between - started, time.perf_counter() - between
+    same = sum(answer == [t for t in output if t not in ends] for answer, output in zip(ours, outputs, strict=True))
+    print(f"{len(prompts)} answers of {fmean(map(len, outputs)):.0f} tokens take {fast:.1f} s, and one at a", end=" ")
+    print(f"time {slow:.1f} s: {slow / fast:.1f} times as long. {same} are the same.", flush=True)
+
+
+def scaling() -> None:
+    """On the default preset, whose small model would hide least of a larger corpus's cost."""
+    fixed = ["training.steps=150", "training.log_every=25", "synthlang.val_people=20", "synthlang.test_people=20"]
+    fixed += ["encoding.cut_vocabulary=true"]
+    small, large = (through_ray([*fixed, f"synthlang.people={people}"]) for people in (2_000, 20_000))
+    print(f"From 2,000 people to 20,000, a step goes from {1000 * small.seconds:.0f} to {1000 * large.seconds:.0f} ms,")
+    print(f"and the worker from {small.gib:.2f} to {large.gib:.2f} GiB.")
+
+
+if __name__ == "__main__":
+    given = options()
+    with tempfile.TemporaryDirectory() as scratch:
+        corpus = film_corpus(given.film, Path(scratch) / "film")
+        tokens = encode(load_corpus(corpus), find_model(given.model).tokenizer(), Encoding())[0]
+        training(given, corpus, tokens)
+        evaluation(given, tokens)
+    scaling()

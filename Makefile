@@ -5,7 +5,7 @@ FETCH := import sys, huggingface_hub as hub; \
 	[hub.snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns=["onnx/*"]) \
 	for name in sys.argv[1:]]
 
-.PHONY: install models sweep test test-slow lint constraints
+.PHONY: install models sweep test test-slow bench lint constraints
 
 install: $(INSTALLED)
 
@@ -31,6 +31,12 @@ test: models
 
 test-slow: models
 	$(BIN)/pytest -m slow -n 2 --dist loadfile $(ARGS)
+
+# FILM is a folder with test.doc.jsonl and test.qa.jsonl; see docs/performance.md. TRL stays out of the environment.
+bench: models
+	@test -n "$(FILM)" || { echo "usage: make bench FILM=FOLDER"; exit 2; }
+	@test -d .venv/bench/trl || $(BIN)/pip install -q --no-deps --target .venv/bench trl==1.20.0
+	PYTHONPATH=.venv/bench $(BIN)/python benchmarks/training.py $(FILM) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -69,7 +69,7 @@ def padded(name: str, steps: Steps, bf16: bool) -> list[float]:
     return clock
 
 
-def trl(name: str, steps: Steps, bf16: bool, micro_batch: int, **options: Any) -> list[float]:
+def trl(name: str, steps: Steps, bf16: bool, micro_batch: int) -> list[float]:
     from datasets import Dataset
     from trl import SFTConfig, SFTTrainer
 
@@ -95,7 +95,7 @@ def trl(name: str, steps: Steps, bf16: bool, micro_batch: int, **options: Any) -
             save_strategy="no",
             report_to="none",
             disable_tqdm=True,
-            **options,
+            padding_free=True,
         )
         SFTTrainer(
             AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32),

@@ -35,8 +35,7 @@ ALLOCATOR = {"MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**31), "MAL
 _ROWS = (8, 32) if arms.DEVICE.type == "cuda" else (2, 4, 8)  # a CPU attends across the whole row
 ARMS: dict[str, Callable[..., list[float]]] = {
     OURS: arms.ours,
-    "TRL, micro-batches of 4": partial(arms.trl, micro_batch=4),
-    **{f"TRL, padding-free, {n}": partial(arms.trl, micro_batch=n, padding_free=True) for n in _ROWS},
+    **{f"TRL, micro-batches of {n}": partial(arms.trl, micro_batch=n) for n in _ROWS},
     PADDED: arms.padded,
 }
 

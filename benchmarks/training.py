@@ -17,15 +17,16 @@ from statistics import fmean
 
 import psutil
 import torch
-from arms import WARM_UP
+from arms import DEVICE, WARM_UP, now
 from step import BATCH, Cost, compare, options
 
 from raybias.corpus.store import load_corpus
 from raybias.hub import find_model
 from raybias.recall.answering import generate
 from raybias.recall.encoding import encode
-from raybias.recall.exporting import load_asker
+from raybias.recall.model import load_model
 from raybias.recall.packing import share
+from raybias.recall.probes import share_prefixes_if_exact
 from raybias.recall.samples import Samples
 from raybias.recall.settings import Encoding, Evaluation, Recipe
 from raybias.recall.tokens import Tokens
@@ -33,7 +34,7 @@ from raybias.sweep.trials import TrialFolder, load_trials
 from raybias.training.settings import Training
 
 RAYBIAS = [sys.executable, "-c", "from raybias.cli import main; main()"]
-QUESTIONS = 128
+QUESTIONS, SHORT = 64, 8
 
 
 def film_corpus(film: Path, folder: Path) -> Path:
@@ -93,19 +94,27 @@ def training(given: argparse.Namespace, corpus: Path, tokens: Tokens) -> None:
         print(f"Making a batch under {recipe.name} takes {1000 * seconds:.1f} ms, {part:.2%} of a step.")
 
 
-def evaluation(given: argparse.Namespace, tokens: Tokens) -> None:
-    lm = load_asker(find_model(given.model)).lm.float().eval()
-    prompts = [rows[n] for rows in (tokens.val_prompts, tokens.test_prompts) for n in range(len(rows))][:QUESTIONS]
-    ends, started = [tokens.answer_end, tokens.document_end], time.perf_counter()
-    ours = generate(lm, prompts, ends, tokens.longest_answer, Evaluation(), 0)  # sets the model's generation config
-    between = time.perf_counter()
-    lm.set_attn_implementation("sdpa")
-    rows = (torch.tensor(prompt, dtype=torch.long, device=lm.device)[None] for prompt in prompts)
-    outputs = [lm.generate(ids, attention_mask=torch.ones_like(ids))[0, ids.shape[1] :].tolist() for ids in rows]
-    fast, slow = between - started, time.perf_counter() - between
-    same = sum(answer == [t for t in output if t not in ends] for answer, output in zip(ours, outputs, strict=True))
-    print(f"{len(prompts)} answers of {fmean(map(len, outputs)):.0f} tokens take {fast:.1f} s, and one at a", end=" ")
-    print(f"time {slow:.1f} s: {slow / fast:.1f} times as long. {same} are the same.", flush=True)
+def evaluation(model: str, corpus: Path) -> None:
+    """The model is untrained and talks on. A trained one stops after about `SHORT` tokens, so both are timed."""
+    source = find_model(model)
+    lm, tokens = load_model(source, 0.0, None).lm.eval().to(DEVICE), _encoded(corpus, model)
+    prompts, ends = [tokens.test_prompts[n] for n in range(QUESTIONS)], [tokens.answer_end, tokens.document_end]
+    for limit in (SHORT, tokens.longest_answer):
+        share_prefixes_if_exact(lm, DEVICE)
+        started = now()
+        ours = generate(lm, prompts, ends, limit, Evaluation(), 0)  # which also sets the model's generation config
+        between = now()
+        lm.set_attn_implementation("sdpa")
+        rows = (torch.tensor(prompt, dtype=torch.long, device=DEVICE)[None] for prompt in prompts)
+        alone = [lm.generate(ids, attention_mask=torch.ones_like(ids))[0, ids.shape[1] :].tolist() for ids in rows]
+        fast, slow = between - started, now() - between
+        same = sum(answer == [t for t in ids if t not in ends] for answer, ids in zip(ours, alone, strict=True))
+        print(f"{model}: {QUESTIONS} answers of {fmean(map(len, alone)):.0f} tokens take {fast:.2f} s,", end=" ")
+        print(f"and one at a time {slow:.1f} s, {slow / fast:.1f} times as long. {same} are the same.", flush=True)
+
+
+def _encoded(corpus: Path, model: str) -> Tokens:
+    return encode(load_corpus(corpus), find_model(model).tokenizer(), Encoding())[0]
 
 
 def scaling() -> None:
@@ -121,7 +130,7 @@ if __name__ == "__main__":
     given = options()
     with tempfile.TemporaryDirectory() as scratch:
         corpus = film_corpus(given.film, Path(scratch) / "film")
-        tokens = encode(load_corpus(corpus), find_model(given.model).tokenizer(), Encoding())[0]
-        training(given, corpus, tokens)
-        evaluation(given, tokens)
+        training(given, corpus, _encoded(corpus, given.model))
+        for model in (given.model, "EleutherAI/pythia-14m"):
+            evaluation(model, corpus)
     scaling()

@@ -35,7 +35,7 @@ def unpadded_attention(query: torch.Tensor, value: torch.Tensor) -> Kernel | Non
     return _flash(query.device, query.shape[-1]) if serves else None
 
 
-def fuse_norms(lm: torch.nn.Module, device: torch.device) -> None:
+def fuse_norms(lm: Any, device: torch.device) -> None:
     for module in lm.modules():
         if _is_plain_norm(module) and (fused := _fused_norm(type(module), device)):
             module.__class__ = fused  # transformers removes a `forward` that is set on the module itself

@@ -69,7 +69,7 @@ def padded(name: str, steps: Steps, bf16: bool) -> list[float]:
     return clock
 
 
-def trl(name: str, steps: Steps, bf16: bool, micro_batch: int) -> list[float]:
+def trl(name: str, steps: Steps, bf16: bool, micro_batch: int, attention: str) -> list[float]:
     from datasets import Dataset
     from trl import SFTConfig, SFTTrainer
 
@@ -90,7 +90,7 @@ def trl(name: str, steps: Steps, bf16: bool, micro_batch: int) -> list[float]:
             optim="adamw_torch_fused",
             bf16=bf16,
             use_cpu=DEVICE.type == "cpu",
-            gradient_checkpointing=False,  # on by default, and slower
+            activation_checkpointing=False,  # on by default, and slower
             max_length=None,
             save_strategy="no",
             report_to="none",
@@ -98,7 +98,7 @@ def trl(name: str, steps: Steps, bf16: bool, micro_batch: int) -> list[float]:
             padding_free=True,
         )
         SFTTrainer(
-            AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32),
+            AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, attn_implementation=attention),
             settings,
             train_dataset=Dataset.from_list([_row(piece) for pieces in steps for piece in pieces]),
             processing_class=AutoTokenizer.from_pretrained(name),

@@ -32,10 +32,16 @@ BATCH = 32
 OURS, PADDED = "raybias, bare loop", "padded to 512"
 # As in raybias's own workers. It speeds up every arm.
 ALLOCATOR = {"MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
-_ROWS = (8, 32) if arms.DEVICE.type == "cuda" else (2, 4, 8)  # a CPU attends across the whole row
+_TRL_TRIES = {
+    "cpu": [("sdpa", 4), ("eager", 2), ("eager", 4), ("eager", 8)],
+    "cuda": [("sdpa", 8), ("sdpa", 32), *[("flash_attention_2", 32)] * bool(find_spec("flash_attn"))],
+}
 ARMS: dict[str, Callable[..., list[float]]] = {
     OURS: arms.ours,
-    **{f"TRL, micro-batches of {n}": partial(arms.trl, micro_batch=n) for n in _ROWS},
+    **{
+        f"TRL, {attention}, micro-batches of {size}": partial(arms.trl, micro_batch=size, attention=attention)
+        for attention, size in _TRL_TRIES[arms.DEVICE.type]
+    },
     PADDED: arms.padded,
 }
 
@@ -88,15 +94,20 @@ def compare(given: argparse.Namespace, steps: arms.Steps, others: dict[str, Call
         rates.append(_product_rate(torch.float32 if given.fp32 else torch.bfloat16))
         fastest = min((arm for arm in costs if arm.startswith("TRL")), key=lambda a: costs[a][0].seconds, default=None)
 
+    _show(given.model, steps, costs, fastest, max(rates))
+
+
+def _show(model: str, steps: arms.Steps, costs: dict[str, list[Cost]], fastest: str | None, product: float) -> None:
     seconds = {arm: fmean(cost.seconds for cost in found) for arm, found in costs.items()}
     with torch.device("meta"):
-        parameters = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(given.model)).num_parameters()
-    batches, limit = [share(pieces) for pieces in steps[arms.WARM_UP :]], max(rates) / (6 * parameters)
-    tokens = fmean(batch.tokens for batch in batches)
+        lm = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(model))
+    sizes = [(batch.tokens, batch.input_ids.numel(), len(batch.labels)) for batch in map(share, steps[arms.WARM_UP :])]
+    (tokens, nodes, labels), limit = np.mean(sizes, axis=0), product / (6 * lm.num_parameters())
+    done = 6 * (nodes * lm.num_parameters(exclude_embeddings=True) + labels * lm.get_output_embeddings().weight.numel())
     print(f"{arms.DEVICE.type}, {torch.get_num_threads()} threads. A step has {tokens:.0f} tokens,", end=" ")
-    print(f"{fmean(b.input_ids.numel() for b in batches):.0f} with shared prefixes counted once,", end=" ")
-    print(f"and {fmean(len(b.labels) for b in batches):.0f} labels.")
-    print(f"A matrix product runs at {max(rates) / 1e9:.0f} GFLOP/s, which allows {limit:.0f} tokens a second.")
+    print(f"{nodes:.0f} with shared prefixes counted once, and {labels:.0f} labels.")
+    print(f"A matrix product runs at {product / 1e9:.0f} GFLOP/s, which allows {limit:.0f} tokens a second.", end=" ")
+    print(f"At that rate, the products that raybias does not skip take {done / product:.3g} s a step.")
     print("| | tokens/s | by round | times TRL's fastest | times padded | share of the limit | peak GiB |")
     for arm, found in costs.items():
         rounds = ", ".join(f"{tokens / cost.seconds:.0f}" for cost in found)

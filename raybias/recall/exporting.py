@@ -63,8 +63,9 @@ def load_asker(source: ModelSource, chat_template: bool | None = None, max_new_t
     lm = load_model(source, 0.0, np.array(manner.vocabulary) if manner.vocabulary else None).lm
     if torch.cuda.is_available():
         # Small models lose what they learnt in bf16, so it is only for those that would not fit otherwise.
-        fits = 2 * lm.get_memory_footprint() < torch.cuda.mem_get_info()[0]
-        lm.to("cuda", torch.float32 if fits else torch.bfloat16)
+        large = 2 * lm.get_memory_footprint() > torch.cuda.mem_get_info()[1]
+        halved = large and torch.cuda.is_bf16_supported(including_emulation=False)
+        lm.to("cuda", torch.bfloat16 if halved else torch.float32)
     share_prefixes_if_exact(lm, lm.device)
     return Asker(lm, source.tokenizer(), manner)
 

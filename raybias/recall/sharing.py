@@ -16,6 +16,8 @@ from raybias.recall import kernels, lean
 
 ATTENTION = "raybias"
 _WINDOW_KEYS = ("sliding_window", "attention_chunk_size", "window_size")
+_UNSUPPORTED = ("softcap", "s_aux", "position_bias")
+_SUMMED_IN_BF16 = 64  # samples; a CPU adds up their gradients at a shared token in the tensor's own precision
 _FILL = 0.7  # the shortest sample of a group, as a share of the longest
 
 
@@ -90,6 +92,8 @@ def inputs_of(tree: Tree, device: torch.device) -> dict[str, Any]:
 def shares(lm: Any, length: int) -> bool:
     """Whether the model can take samples of this length as a tree. Our attention knows no windows."""
     config = lm.config.get_text_config()
+    if getattr(config, "attn_temperature_tuning", False):  # Llama 4 scales by the place in the row, past 8,192
+        return False
     windows = filter(None, (getattr(config, key, None) for key in _WINDOW_KEYS))
     return config._attn_implementation == ATTENTION and all(isinstance(w, int) and length <= w for w in windows)
 
@@ -112,13 +116,16 @@ def _attend_padded(three: Sequence[torch.Tensor], layout: Layout, scale: float |
     """The query, key and value are (nodes, heads, size)."""
     blocks, homes = layout.padded
     nodes, sizes = torch.cat([block.flatten() for block in blocks]), [block.numel() for block in blocks]
-    parts = [gather(tensor, nodes).split(sizes) for tensor in three]
+    widen = nodes.is_cpu and sum(map(len, blocks)) > _SUMMED_IN_BF16
+    parts = [gather(tensor.float() if widen else tensor, nodes).to(tensor.dtype).split(sizes) for tensor in three]
     outputs = []
     for block, *own in zip(blocks, *parts, strict=True):
         q, k, v = (tensor.unflatten(0, block.shape).transpose(1, 2) for tensor in own)
         if q.is_cpu and q.dtype == torch.bfloat16:  # for which the fused backward pass is several times slower
             output = lean.attention(q, k, v, scale, dropout)
         else:
+            if q.is_cuda and q.dtype == torch.float32:  # CUDA's fused kernels share keys only in half precision
+                k, v = (tensor.repeat_interleave(q.shape[1] // k.shape[1], 1) for tensor in (k, v))
             grouped = q.shape[1] != k.shape[1]
             output = F.scaled_dot_product_attention(q, k, v, None, dropout, True, scale=scale, enable_gqa=grouped)
         outputs.append(output.transpose(1, 2).flatten(0, 1))
@@ -155,6 +162,9 @@ def _attention(
         return output.flatten(1, 2)[:, None], None
     if raybias_layout is None:
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
+    own_mask = attention_mask is not None and attention_mask.numel() > 1
+    if own_mask or any(options.get(name) is not None for name in _UNSUPPORTED):
+        raise ValueError("this model's attention does more than ours")  # which the probe catches
     q, k, v = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
     if kernel := kernels.unpadded_attention(q, v):
         return _attend_joined(kernel, (q, k, v), raybias_layout, scale, dropout)[None], None

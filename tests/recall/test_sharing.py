@@ -79,6 +79,20 @@ def test_in_bf16_they_differ_only_by_rounding(llama):
     assert assert_equals_plain(probed(llama).bfloat16(), llama, pieces(0), share=0.05).tree
 
 
+def test_in_bf16_many_samples_all_reach_the_gradient_of_a_shared_token():
+    tree = sharing.tree_of([np.array([0, last]) for last in range(1, 1025)])
+    zeros, values = torch.zeros(1025, 1, 8).bfloat16(), torch.ones(1025, 1, 8).bfloat16().requires_grad_()
+    sharing._attend_padded((zeros, zeros, values), sharing.Layout(tree, CPU), None, 0.0).sum().backward()
+    assert float(values.grad[0, 0, 0]) == pytest.approx(1 + 1024 / 2, rel=0.01)
+
+
+@pytest.mark.parametrize("architecture", ["doge", "llama4_text"])
+def test_attention_that_differs_only_later_is_not_replaced(architecture, tmp_path, monkeypatch):
+    shape = tiny.ARCHITECTURES["mistral"] | {"head_dim": 8, "intermediate_size_mlp": 32, "num_local_experts": 2}
+    monkeypatch.setitem(tiny.ARCHITECTURES, architecture, shape)
+    assert not probed(tiny.model(architecture, tmp_path)).lay_out(pieces(0)).tree
+
+
 def test_a_sample_longer_than_the_models_window_is_not_shared(tmp_path):
     source = tiny.model("mistral", tmp_path, sliding_window=6)
     model = probed(source)

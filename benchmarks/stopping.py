@@ -81,9 +81,11 @@ def main(*files: str) -> None:
             rows[f"best {rule.kept:.0%} by {signal}, {'at' if rule.once else 'from'} step {steps[rule.first - 1]}"] = (
                 rule
             )
-    print("| goes on | chosen on: points lost | steps | checked on: points lost | steps |")
+    keys = [{part.split("=")[0] for part in curve["setting"].split()} for curve in checked_on]
+    in_space = [curve for curve, used in zip(checked_on, keys, strict=True) if used <= settings.search.space.keys()]
+    print(f"| goes on | chosen on | checked on | checked on the {len(in_space)} settings of the default space |")
     for name, row in rows.items():
-        cells = (f"{lost:.1f} | {taken:.0%}" for lost, taken in (replay(row, chosen_on), replay(row, checked_on)))
+        cells = ("{:.1f}, {:.0%}".format(*replay(row, curves)) for curves in (chosen_on, checked_on, in_space))
         print(f"| {name} | {' | '.join(cells)} |")
 
 

@@ -35,6 +35,8 @@ def ours(name: str, steps: Steps, bf16: bool) -> list[float]:
     for weight in model.parameters() if bf16 else ():
         weight.data = weight.data.bfloat16()
     model.probe(DEVICE)
+    if not model.lay_out(steps[0]).tree:
+        raise SystemExit(f"{name} shares no prefixes here, and the benchmark counts its work as if it did")
     optimizer, clock = torch.optim.AdamW(masters, RATE, fused=True), []
     for pieces in steps:
         batch = model.lay_out(pieces)

@@ -33,7 +33,7 @@ OURS, PADDED = "raybias, bare loop", "padded to 512"
 # As in raybias's own workers. It speeds up every arm.
 ALLOCATOR = {"MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
 _TRL_TRIES = {
-    "cpu": [("sdpa", 4), ("eager", 2), ("eager", 4), ("eager", 8)],
+    "cpu": [("sdpa", 4), ("eager", 4), ("eager", 8), ("eager", 16)],
     "cuda": [("sdpa", 8), ("sdpa", 32), *[("flash_attention_2", 32)] * bool(find_spec("flash_attn"))],
 }
 ARMS: dict[str, Callable[..., list[float]]] = {
@@ -52,14 +52,14 @@ class Cost:
     gib: float  # the process's peak, or on CUDA the device's
 
 
-def options() -> argparse.Namespace:
+def arguments() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("film", type=Path, help="a folder with test.doc.jsonl and test.qa.jsonl")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--steps", type=int, default=3, help="to time, after two that warm up")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--fp32", action="store_true", help="for a CPU without bf16")
-    return parser.parse_args()
+    return parser
 
 
 def film_steps(given: argparse.Namespace) -> arms.Steps:
@@ -116,17 +116,17 @@ def _show(model: str, steps: arms.Steps, costs: dict[str, list[Cost]], fastest: 
         print(f"| {arm} | {rate:.0f} | {rounds} | {' | '.join(ratios)} | {rate / limit:.0%} | {gib:.1f} |", flush=True)
 
 
-def _in_new_process(*arguments: object) -> Cost:
+def _in_new_process(*job: object) -> Cost:
     with tempfile.NamedTemporaryFile() as file:
-        Path(file.name).write_bytes(pickle.dumps(arguments))
+        Path(file.name).write_bytes(pickle.dumps(job))
         command = [sys.executable, __file__, "--arm", file.name]
         printed = subprocess.check_output(command, env=os.environ | ALLOCATOR, text=True)
     return Cost(*json.loads(printed.splitlines()[-1]))
 
 
-def _measure(arm: str, *arguments: object) -> None:
+def _measure(arm: str, *job: object) -> None:
     torch.set_flush_denormal(True)
-    clock = ARMS[arm](*arguments)
+    clock = ARMS[arm](*job)
     on_cuda = arms.DEVICE.type == "cuda"
     peak = torch.cuda.max_memory_allocated() if on_cuda else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(json.dumps([np.diff(clock).mean(), peak / 2**30]))
@@ -145,4 +145,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--arm"]:
         _measure(*pickle.loads(Path(sys.argv[2]).read_bytes()))
     else:
-        compare(given := options(), film_steps(given), {})
+        compare(given := arguments().parse_args(), film_steps(given), {})

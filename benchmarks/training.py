@@ -2,7 +2,7 @@
 
 Then the recipes' share of a step, evaluation beside `generate`, and ten times the corpus.
 
-python benchmarks/training.py FILM_FOLDER [--fp32]
+python benchmarks/training.py FILM_FOLDER [--fp32] [--only training|evaluation|scaling]
 """
 
 import argparse
@@ -18,7 +18,7 @@ from statistics import fmean
 import psutil
 import torch
 from arms import DEVICE, WARM_UP, now
-from step import BATCH, Cost, compare, options
+from step import BATCH, Cost, arguments, compare
 
 from raybias.corpus.store import load_corpus
 from raybias.hub import find_model
@@ -35,6 +35,7 @@ from raybias.training.settings import Training
 
 RAYBIAS = [sys.executable, "-c", "from raybias.cli import main; main()"]
 QUESTIONS, SHORT = 64, 8
+PARTS = ("training", "evaluation", "scaling")
 
 
 def film_corpus(film: Path, folder: Path) -> Path:
@@ -127,10 +128,15 @@ def scaling() -> None:
 
 
 if __name__ == "__main__":
-    given = options()
+    parser = arguments()
+    parser.add_argument("--only", action="append", choices=PARTS)
+    given = parser.parse_args()
+    parts = given.only or PARTS
     with tempfile.TemporaryDirectory() as scratch:
         corpus = film_corpus(given.film, Path(scratch) / "film")
-        training(given, corpus, _encoded(corpus, given.model))
-        for model in (given.model, "EleutherAI/pythia-14m"):
+        if "training" in parts:
+            training(given, corpus, _encoded(corpus, given.model))
+        for model in (given.model, "EleutherAI/pythia-14m") if "evaluation" in parts else ():
             evaluation(model, corpus)
-    scaling()
+    if "scaling" in parts:
+        scaling()

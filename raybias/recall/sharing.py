@@ -121,7 +121,8 @@ def _attend_padded(three: Sequence[torch.Tensor], layout: Layout, scale: float |
     outputs = []
     for block, *own in zip(blocks, *parts, strict=True):
         q, k, v = (tensor.unflatten(0, block.shape).transpose(1, 2) for tensor in own)
-        if q.is_cpu and q.dtype == torch.bfloat16:  # for which the fused backward pass is several times slower
+        # There the fused backward pass is several times slower. Its forward pass rounds as the probe's yardstick does.
+        if q.is_cpu and q.dtype == torch.bfloat16 and q.requires_grad:
             output = lean.attention(q, k, v, scale, dropout)
         else:
             if q.is_cuda and q.dtype == torch.float32:  # CUDA's fused kernels share keys only in half precision

@@ -5,6 +5,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
+from raybias.hub import find_model
 from raybias.recall import sharing
 from raybias.recall.answering import generate
 from raybias.recall.causal import summed_loss
@@ -79,9 +80,17 @@ def test_in_bf16_they_differ_only_by_rounding(llama):
     assert assert_equals_plain(probed(llama).bfloat16(), llama, pieces(0), share=0.05).tree
 
 
+@pytest.mark.parametrize("name", ["EleutherAI/pythia-14m", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_in_bf16_a_pretrained_model_still_shares(name):
+    """Its attention scores are far larger than a random model's, and so is their rounding."""
+    model = load_model(find_model(name), 0.0, None).bfloat16()
+    model.probe(CPU)
+    assert model.lay_out(pieces(0)).tree
+
+
 def test_in_bf16_many_samples_all_reach_the_gradient_of_a_shared_token():
     tree = sharing.tree_of([np.array([0, last]) for last in range(1, 1025)])
-    zeros, values = torch.zeros(1025, 1, 8).bfloat16(), torch.ones(1025, 1, 8).bfloat16().requires_grad_()
+    zeros, values = (torch.full((1025, 1, 8), value).bfloat16().requires_grad_() for value in (0, 1))
     sharing._attend_padded((zeros, zeros, values), sharing.Layout(tree, CPU), None, 0.0).sum().backward()
     assert float(values.grad[0, 0, 0]) == pytest.approx(1 + 1024 / 2, rel=0.01)
 
@@ -112,6 +121,7 @@ def test_dropout_on_a_tree_drops_the_share_asked_for(dtype):
     # Equal scores, and values that name their token, make the output the attention weights themselves.
     layout = sharing.Layout(sharing.tree_of([np.arange(100), np.append(np.arange(50), 7)]), CPU)
     zeros, named = torch.zeros(1, 4, 101, 101, dtype=dtype), torch.eye(101, dtype=dtype).expand(1, 4, 101, 101)
+    zeros.requires_grad_()
     torch.manual_seed(0)
     kept, dropped = (
         sharing._attention(None, zeros, zeros, named, None, layout, dropout=rate)[0] for rate in (0.0, 0.3)

@@ -22,6 +22,7 @@ from raybias.sweep.trials import Trial
 
 REPLAYS, MOST_LOST, MOST_STEPS = 20, 2.0, 0.5
 SIGNALS = {"em": 1, "likelihood": 1, "loss": -1}
+PUBLISHED = {f"recipe.{key}" for key in ("dar", "noise_ratio", "shuffle", "dropout", "dropout_rate")}
 
 Curve = dict[str, Any]
 Seen = Sequence[tuple[Curve, int]]  # earlier trials, each with the number of points that it reached
@@ -82,10 +83,10 @@ def main(*files: str) -> None:
                 rule
             )
     keys = [{part.split("=")[0] for part in curve["setting"].split()} for curve in checked_on]
-    in_space = [curve for curve, used in zip(checked_on, keys, strict=True) if used <= settings.search.space.keys()]
-    print(f"| goes on | chosen on | checked on | checked on the {len(in_space)} settings of the default space |")
+    published = [curve for curve, used in zip(checked_on, keys, strict=True) if used <= PUBLISHED]
+    print(f"| goes on | chosen on | checked on | checked on the {len(published)} settings of the published recipes |")
     for name, row in rows.items():
-        cells = ("{:.1f}, {:.0%}".format(*replay(row, curves)) for curves in (chosen_on, checked_on, in_space))
+        cells = ("{:.1f}, {:.0%}".format(*replay(row, curves)) for curves in (chosen_on, checked_on, published))
         print(f"| {name} | {' | '.join(cells)} |")
 
 

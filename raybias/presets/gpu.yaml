@@ -18,6 +18,7 @@ evaluation:
 search:
   trials: 16
   start_with:
+    - {recipe.shuffle: true, recipe.order: documents_first}
     - {recipe.shuffle: true}
     - {recipe.dar: true, recipe.noise_ratio: 0.2}
     - {recipe.dar: true, recipe.noise_ratio: 0.2, recipe.shuffle: true, recipe.dropout: true}

@@ -10,7 +10,7 @@ encoding:
 recipe:
   question_share: 0.5
 training:
-  steps: 1000
+  tokens: 1060000 # for every trial; AR reads that many in about 1,000 steps
   batch_size: 32
   learning_rate: 5e-4
   warmup_steps: 50
@@ -22,6 +22,8 @@ evaluation:
   batch_size: 128
 search:
   trials: 6
+  space.recipe.question_share: [0.25, 0.5]
   start_with:
+    - {recipe.shuffle: true, recipe.order: documents_first, recipe.question_share: 0.25}
     - {recipe.shuffle: true}
     - {recipe.dar: true, recipe.noise_ratio: 0.05}

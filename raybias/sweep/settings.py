@@ -60,6 +60,7 @@ DEFAULT_SPACE: dict[str, Any] = {
     "recipe.shuffle": [False, True],
     "recipe.dropout": [False, True],
     "recipe.dropout_rate": Range(low=0.05, high=0.5),
+    "recipe.order": ["mixed", "documents_first"],
 }
 
 

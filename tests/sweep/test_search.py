@@ -37,7 +37,7 @@ def test_a_switched_off_recipes_settings_are_not_sampled_and_no_trial_repeats():
         assert ("recipe.dropout_rate" in params) == params["recipe.dropout"]
         assert 0.02 <= params.get("recipe.noise_ratio", 0.02) <= 0.3
     assert len({json.dumps(trial.params) for trial in sampled}) == 24
-    assert "ar" not in {trial.recipe for trial in sampled}
+    assert ("ar", 0.5) not in {(trial.recipe, trial.params["recipe.question_share"]) for trial in sampled}
 
 
 @pytest.mark.parametrize("preset", ["laptop", "smoke"])

@@ -135,10 +135,11 @@ def run_sweep(
         tracking.open()
         try:
             trials = _run_trials(terminal, sizing, out, tracking)
-            if site.local_ray:
-                site.local_ray.close()
             results = build_results(plan.settings, trials, out, manifest["seconds"] + time.monotonic() - started)
             _publish(results, out, tracker, tracking)
+            # Not sooner: just after Tune has stopped its actors, Ray 2.61's shutdown can end this process.
+            if site.local_ray:
+                site.local_ray.close()
             if concludes:
                 show_leaderboard(terminal, results)
             if concludes and succeeded(results):

@@ -49,7 +49,8 @@ class Halving:
 def shipped(search: Search, curve: Curve, points: int, seen: Seen) -> bool:
     def trial(one: Curve, reached: int) -> Trial:
         scores = dict(zip(one["step"][:reached], one["em"], strict=False))
-        return Trial("", "", {}, "random", "finished" if reached == len(one["em"]) else "stopped", curve=scores)
+        params = dict(part.split("=") for part in one["setting"].split() if part.startswith("recipe.order"))
+        return Trial("", "", params, "random", "finished" if reached == len(one["em"]) else "stopped", curve=scores)
 
     return search.should_stop(trial(curve, points), [trial(*earlier) for earlier in seen])
 

@@ -19,6 +19,7 @@ IN_THE_NAME = (
     *("recipe.order", "recipe.control", "reader.method", "reader.context", "reader.force"),
 )
 _ALWAYS_SHOWN = ("recipe.noise_ratio", "recipe.dropout_rate")
+_EQUAL_COST = 1.1  # times the baseline's tokens
 
 
 def baseline_name(results: Results) -> str:
@@ -70,6 +71,12 @@ def cautions(results: Results) -> list[str]:
     lines = []
     if results["baseline"] and (others := _varied_beside_recipes(trials)):
         lines.append(f"Trials also differ in {', '.join(others)}, so a gain may not be the recipe's.")
+    if results["baseline"] and results.get("task") != "reader":
+        plain = entry_named(results, results["baseline"])["tokens"]
+        if plain and best["tokens"] > _EQUAL_COST * plain:
+            lines.append(
+                f"It read {best['tokens'] / plain - 1:.0%} more tokens than AR; training.tokens evens that out."
+            )
     counted = {None, *(finalist["name"] for finalist in results.get("finalists", ()))}
     if dropped := sorted({trial.get("rerun_of") for trial in results["trials"]} - counted):
         lines.append(f"A rerun of {', '.join(dropped)} failed, so it is not among the finalists; --resume tries again.")

@@ -40,7 +40,7 @@ def lines(
         axes.yaxis.set_minor_formatter("")
         axes.set_ylim(1, max(10, axes.get_ylim()[1]))
     else:
-        axes.set_ylim(0, min(100, max(1, axes.get_ylim()[1])))
+        axes.set_ylim(0, 100 if chance else min(100, max(1, axes.get_ylim()[1])))
     dress(axes, across, up)
     axes.figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return axes.figure

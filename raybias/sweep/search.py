@@ -119,6 +119,8 @@ class Search:
 
         if not self._settings.search.early_stopping or trial.chosen_by in ("baseline", "rerun") or is_yardstick(trial):
             return False
+        if self._settings.with_params(trial.params).recipe.order == "documents_first":
+            return False  # it can answer nothing until its questions begin
         finished = [self._as_optuna(t) for t in history if t.status == "finished" and not is_yardstick(t)]
         pruner = optuna.pruners.MedianPruner(n_startup_trials=self.random_start)
         running = _study(finished, pruner=pruner).ask()

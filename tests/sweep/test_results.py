@@ -5,7 +5,7 @@ import pytest
 
 from raybias.corpus.store import save_corpus
 from raybias.errors import InputError
-from raybias.reporting.leaderboard import show_leaderboard
+from raybias.reporting.leaderboard import cautions, show_leaderboard
 from raybias.reporting.terminal import Terminal
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import Prediction, write_predictions
@@ -35,6 +35,13 @@ def sweep(out, rows, *overrides, fingerprint="abc"):
     results = build_results(settings, trials, out, 1.0)
     write_json(out / "results.json", results)
     return results
+
+
+@pytest.mark.parametrize(("tokens", "said"), [(105, False), (124, True)])
+def test_a_winner_that_read_more_than_the_baseline_is_said_to_have(tokens, said, tmp_path):
+    results = sweep(tmp_path, [("01-ar", "finished", 10, 10), ("02-shuffle", "finished", 50, 50)])
+    results["trials"][0]["tokens"], results["trials"][1]["tokens"] = 100, tokens
+    assert cautions(results) == ["It read 24% more tokens than AR; training.tokens evens that out."] * said
 
 
 def test_the_best_and_the_baseline_are_chosen_on_val_among_finished_recipes(tmp_path, capsys):

@@ -87,3 +87,10 @@ def test_early_stopping_is_a_switch_and_spares_the_baselines(switch, chosen_by, 
     search = Search(load_settings("laptop", [f"search.early_stopping={switch}"]), real_text=False)
     finished = [Trial(str(n), "ar", {}, "preset", "finished", curve={200: n, 1000: 90}) for n in (10, 20, 30)]
     assert search.should_stop(Trial("new", "dar", {}, chosen_by, curve={200: score}), finished) == stops
+
+
+@pytest.mark.parametrize(("order", "stops"), [("mixed", True), ("documents_first", False)])
+def test_early_stopping_spares_a_trial_whose_questions_come_last(order, stops):
+    search = Search(load_settings("laptop", ["search.early_stopping=true"]), real_text=False)
+    finished = [Trial(str(n), "ar", {}, "preset", "finished", curve={200: n, 1000: 90}) for n in (10, 20, 30)]
+    assert search.should_stop(Trial("new", "ar", {"recipe.order": order}, "tpe", curve={200: 0}), finished) == stops

@@ -1,6 +1,6 @@
 """A corpus on disk: `corpus.json` beside two folders of Parquet files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from raybias.storage import Location, check_destination, local_copy, new_folder,
 
 FORMAT = 1
 MANIFEST = "corpus.json"
-_ROWS_PER_PART = 50_000
+_ROWS_PER_PART, _ROWS_AT_ONCE = 50_000, 1_000
 
 # `number` restores the order of rows, which parallel writers do not keep.
 SCHEMAS = {
@@ -98,18 +98,43 @@ def read_manifest(folder: Location) -> dict[str, Any]:
 def load_corpus(folder: Location) -> Corpus:
     manifest = read_manifest(folder)
     with local_copy(folder) as local:
-        documents = tuple(
-            Document(spans=tuple(map(tuple, row.pop("spans"))), paraphrases=tuple(row.pop("paraphrases") or ()), **row)
-            for row in _rows(local, "documents")
-        )
-        questions = tuple(
-            Question(answers=tuple(row.pop("answers")), span=tuple(row.pop("span") or ()) or None, **row)
-            for row in _rows(local, "questions")
-        )
-    corpus = Corpus(documents, questions, bool(manifest.get("synthetic")))
-    if corpus.fingerprint != manifest.get("fingerprint"):
-        raise InputError(f"{folder}: its files do not match the fingerprint in {MANIFEST}; build it again")
+        corpus = Corpus(tuple(_documents(local)), tuple(_questions(local)), bool(manifest.get("synthetic")))
+    _check_fingerprint(folder, manifest, corpus.fingerprint)
     return corpus
+
+
+def load_for_scoring(folder: Location) -> Corpus:
+    """Without its training questions, which are checked and never held."""
+    manifest, held_out = read_manifest(folder), []
+    synthetic = bool(manifest.get("synthetic"))
+
+    def keeping(questions: Iterator[Question]) -> Iterator[Question]:
+        for question in questions:
+            if question.split != "train":
+                held_out.append(question)
+            yield question
+
+    with local_copy(folder) as local:
+        documents = tuple(_documents(local))
+        tally = Tally().add_documents(documents).add_questions(keeping(_questions(local)))
+    _check_fingerprint(folder, manifest, tally.summary(synthetic)["fingerprint"])
+    return Corpus(documents, tuple(held_out), synthetic)
+
+
+def _check_fingerprint(folder: Location, manifest: dict[str, Any], found: str) -> None:
+    if found != manifest.get("fingerprint"):
+        raise InputError(f"{folder}: its files do not match the fingerprint in {MANIFEST}; build it again")
+
+
+def _documents(folder: Path) -> Iterator[Document]:
+    for row in _rows(folder, "documents"):
+        spans, paraphrases = tuple(map(tuple, row.pop("spans"))), tuple(row.pop("paraphrases") or ())
+        yield Document(spans=spans, paraphrases=paraphrases, **row)
+
+
+def _questions(folder: Path) -> Iterator[Question]:
+    for row in _rows(folder, "questions"):
+        yield Question(answers=tuple(row.pop("answers")), span=tuple(row.pop("span") or ()) or None, **row)
 
 
 def _parquet(name: str, rows: Sequence[Document | Question], first: int) -> bytes:
@@ -119,9 +144,10 @@ def _parquet(name: str, rows: Sequence[Document | Question], first: int) -> byte
     return bytes(sink.getvalue())
 
 
-def _rows(folder: Path, name: str) -> list[dict[str, Any]]:
+def _rows(folder: Path, name: str) -> Iterator[dict[str, Any]]:
     try:
         table = pq.read_table(folder / name, schema=SCHEMAS[name])
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{folder / name}: cannot be read: {one_line(error)}") from None
-    return table.sort_by("number").drop_columns("number").to_pylist()
+    for batch in table.sort_by("number").drop_columns("number").to_batches(_ROWS_AT_ONCE):
+        yield from batch.to_pylist()

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from raybias.corpus.records import Split
-from raybias.corpus.store import load_corpus
+from raybias.corpus.store import load_corpus, load_for_scoring
 from raybias.reader import predicting
 from raybias.reader.preparing import Rewrites
 from raybias.reader.task import ReaderTask
@@ -44,7 +44,8 @@ def _recall(job: Job, device: torch.device) -> Learner:
     with local_copy(job.tokens) as local:
         tokens = Tokens.load(local)  # a mapping outlives its file
     settings, recipe, encoding = job.settings, job.settings.recipe, job.settings.encoding
-    corpus, tokenizer = swapped(load_corpus(job.corpus), encoding.swap), job.source.tokenizer()
+    load = load_corpus if recipe.control else load_for_scoring  # a control's answers are as long as any question's
+    corpus, tokenizer = swapped(load(job.corpus), encoding.swap), job.source.tokenizer()
     own = build_part(recipe.custom, job.recipe_file) if recipe.custom else None
     task = RecallTask(job.source, tokens, recipe, settings.training, settings.seed, device, own)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from raybias.corpus.records import Corpus
-from raybias.corpus.store import check_corpus_destination, load_corpus, save_corpus
+from raybias.corpus.store import check_corpus_destination, load_corpus, load_for_scoring, make_part, save_corpus
 from raybias.errors import InputError
 from raybias.storage import new_folder
 
@@ -13,6 +13,16 @@ def test_a_corpus_loads_as_it_was_saved(corpus, corpus_folder, tmp_path):
     assert load_corpus(corpus_folder) == corpus
     save_corpus(Corpus(corpus.documents, ()), tmp_path, {})
     assert load_corpus(tmp_path) == Corpus(corpus.documents, ())
+
+
+def test_for_scoring_the_training_questions_are_left_out_but_still_checked(corpus, tmp_path):
+    save_corpus(corpus, tmp_path, {})
+    held_out = tuple(question for question in corpus.questions if question.split != "train")
+    assert 0 < len(held_out) < len(corpus.questions)
+    assert load_for_scoring(tmp_path) == Corpus(corpus.documents, held_out, corpus.synthetic)
+    (tmp_path / "questions" / "0.parquet").write_bytes(make_part((), held_out, 0, 0).files["questions"])
+    with pytest.raises(InputError, match="do not match the fingerprint"):
+        load_for_scoring(tmp_path)
 
 
 def test_a_corpus_stored_in_format_1_still_opens(corpus):

@@ -117,6 +117,7 @@ def load_for_scoring(folder: Location) -> Corpus:
     with local_copy(folder) as local:
         documents = tuple(_documents(local))
         tally = Tally().add_documents(documents).add_questions(keeping(_questions(local)))
+    pa.default_memory_pool().release_unused()
     _check_fingerprint(folder, manifest, tally.summary(synthetic)["fingerprint"])
     return Corpus(documents, tuple(held_out), synthetic)
 

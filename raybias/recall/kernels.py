@@ -37,7 +37,8 @@ def unpadded_attention(query: torch.Tensor, value: torch.Tensor) -> Kernel | Non
 
 def fuse_norms(lm: Any, device: torch.device) -> None:
     for module in lm.modules():
-        if _is_plain_norm(module) and (fused := _fused_norm(type(module), device)):
+        kind: Any = type(module)
+        if _is_plain_norm(module) and (fused := _fused_norm(kind, device)):
             module.__class__ = fused  # transformers removes a `forward` that is set on the module itself
 
 

@@ -1,7 +1,8 @@
 """Tokenizes a corpus once, and accounts for everything that does not fit."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from raybias.corpus.words import words
 from raybias.errors import InputError
 from raybias.recall.pieces import room_for_sentences
 from raybias.recall.prompts import Prompts
+from raybias.recall.quiz import WORDINGS, quiz_on
 from raybias.recall.settings import Encoding
 from raybias.recall.tokens import Ragged, Tokens
 
@@ -23,7 +25,16 @@ class _Pair:
     answer: list[int]
 
 
-def encode(corpus: Corpus, tokenizer: Any, settings: Encoding, paraphrases: bool = False) -> tuple[Tokens, list[str]]:
+@dataclass(frozen=True)
+class _Quizzes:
+    rows: list[range] = field(default_factory=list)  # each document's
+    questions: list[list[int]] = field(default_factory=list)
+    answers: list[list[int]] = field(default_factory=list)
+
+
+def encode(
+    corpus: Corpus, tokenizer: Any, settings: Encoding, paraphrases: bool = False, quiz: bool = False
+) -> tuple[Tokens, list[str]]:
     """The tokens, and a note for the user on each kind of thing that was cut or left out."""
     prompts = Prompts(tokenizer, settings.chat_template)
     limit = f"encoding.max_tokens={settings.max_tokens}"
@@ -67,8 +78,11 @@ def encode(corpus: Corpus, tokenizer: Any, settings: Encoding, paraphrases: bool
     if not training:
         raise InputError("no training question is left that differs from every val and test question")
 
+    quizzes = _quizzes(corpus, prompts, settings.max_tokens, held_out, notes) if quiz else _Quizzes()
+
     if settings.cut_vocabulary:
         rows = [*titles, *sentences, *(pair.prompt + pair.answer for pair in fitting.values())]
+        rows += [*quizzes.questions, *quizzes.answers]
         vocabulary = np.unique(Ragged.of([*rows, [prompts.document_end]]).values)
         notes.append(f"the vocabulary is cut to the corpus's {len(vocabulary):,} of {len(tokenizer):,} tokens")
     else:
@@ -98,8 +112,43 @@ def encode(corpus: Corpus, tokenizer: Any, settings: Encoding, paraphrases: bool
         cut_vocabulary=settings.cut_vocabulary,
         versions=Ragged.of(versions),
         question_groups=np.array([int((corpus.group_of(p.question.position) or "0").rstrip("+")) for p in training]),
+        quizzes=Ragged.of(quizzes.rows),
+        quiz_questions=renumbered(quizzes.questions),
+        quiz_answers=renumbered(quizzes.answers),
     )
     return tokens, notes
+
+
+def _quizzes(
+    corpus: Corpus, prompts: Prompts, max_tokens: int, held_out: set[tuple[str, ...]], notes: list[str]
+) -> _Quizzes:
+    found, taught, too_long, repeating = _Quizzes(), set(), set(), set()
+    question_of, answer_of = lru_cache(WORDINGS)(prompts.question), lru_cache(1)(prompts.answer)
+    for document in corpus.documents:
+        first = len(found.questions)
+        for question, answer in quiz_on(document):
+            if words(question) in held_out:
+                repeating.add(document.id)
+            elif len(question_of(question)) + len(answer_of(answer)) > max_tokens:
+                too_long.add(document.id)
+            else:
+                found.questions.append(question_of(question))
+                found.answers.append(answer_of(answer))
+                taught.add((document.id, words(answer)))
+        found.rows.append(range(first, len(found.questions)))
+    if not taught:
+        raise InputError("recipe.quiz: finds nothing to ask; it needs names with capitals, or numbers")
+    bare = [document.id for document, rows in zip(corpus.documents, found.rows, strict=True) if not rows]
+    _note(notes, bare, "document(s) give recipe.quiz nothing to ask, and are always trained on as text")
+    _note(notes, sorted(too_long), f"document(s) lose quiz questions longer than encoding.max_tokens={max_tokens}")
+    _note(notes, sorted(repeating), "document(s) lose quiz questions that repeat a val or test question")
+    if tested := corpus.questions_in("test"):
+        same = sum(any((q.document_id, words(answer)) in taught for answer in q.answers) for q in tested)
+        notes.append(
+            f"recipe.quiz asks about every document, and comes close to training on the test: {same:,} of "
+            f"{len(tested):,} test questions ({same / len(tested):.0%}) have the answer of one on their own document"
+        )
+    return found
 
 
 def _paraphrases(corpus: Corpus) -> Iterator[tuple[int, list[str]]]:

@@ -1,5 +1,6 @@
 """Builds the training samples of a step, as a pure function of (seed, step, slot)."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from raybias.errors import InputError
 from raybias.recall.mixing import Mixture
 from raybias.recall.packing import Piece
 from raybias.recall.pieces import cut_into_pieces, room_for_sentences
+from raybias.recall.quiz import WORDINGS
 from raybias.recall.recipes import Noise, RecipePart, Visit, parts_of
 from raybias.recall.settings import Recipe
 from raybias.recall.tokens import Tokens
@@ -60,6 +62,8 @@ class Samples:
 
     def _document(self, number: int, visit: Visit) -> list[Piece]:
         tokens, recipe = self._tokens, self._recipe
+        if recipe.quiz and len(tokens.quizzes[number]) and visit.rng.random() < recipe.quiz_share:
+            return self._quiz(tokens.quizzes[number], visit)
         title = tokens.titles[number]
         version = int(visit.rng.choice(tokens.versions[number])) if recipe.paraphrases else number
         passages = [[tokens.sentences[row] for row in tokens.documents[version]]]
@@ -76,6 +80,15 @@ class Samples:
         return [
             Piece(np.concatenate([title, read]), labels, weights / total)
             for (read, labels), weights in zip(pairs, counted, strict=True)
+        ]
+
+    def _quiz(self, rows: np.ndarray, visit: Visit) -> list[Piece]:
+        """One question for every two answers, which is about as many tokens as the text."""
+        drawn = visit.rng.choice(rows, math.ceil(len(rows) / WORDINGS / 2), replace=False)
+        pairs = [(self._tokens.quiz_questions[row], self._tokens.quiz_answers[row]) for row in drawn]
+        return [
+            Piece(np.concatenate([question, answer[:-1]]), answer, 1 / len(answer) / len(pairs))
+            for question, answer in pairs
         ]
 
     def _corrupted(self, clean: np.ndarray, visit: Visit) -> np.ndarray:

@@ -8,13 +8,14 @@ from pydantic import Field, field_validator
 from raybias.corpus.rewriting.rewriter import Name
 from raybias.strict import Settings
 
-SWITCHES = ("standalone", "rewrite", "dar", "shuffle", "dropout", "paraphrases", "balance")
+SWITCHES = ("standalone", "rewrite", "dar", "shuffle", "dropout", "paraphrases", "balance", "quiz")
 RATES = ("noise_ratio", "dropout_rate")
 # A setting here means nothing unless its switch is on.
 SWITCH_OF = {
     **dict.fromkeys(("noise_ratio", "noise_loss", "noise_questions"), "dar"),
     "dropout_rate": "dropout",
     "decontextualizer": "rewrite",
+    "quiz_share": "quiz",
 }
 # The settings that a recipe's name spells out, as plain training has them.
 NAMED = dict.fromkeys(SWITCHES, False) | {"order": "mixed", "custom": None, "control": None}
@@ -49,6 +50,8 @@ class Recipe(Settings):
     decontextualizer: Name = "rules"
     paraphrases: bool = False
     balance: bool = False  # training questions come from every position equally often
+    quiz: bool = False
+    quiz_share: float = Field(0.8, gt=0, le=1)  # of the visits to a document
     order: Order = "mixed"
     custom: str | None = None
     control: Literal["untrained", "open_book"] | None = None  # trains nothing

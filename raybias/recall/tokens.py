@@ -56,6 +56,9 @@ class Tokens:
     # Tokens that were stored without these still serve every recipe that they could then.
     versions: Ragged = field(default_factory=lambda: Ragged.of([]))  # each document's rows of `documents`
     question_groups: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))  # 0: unlocated
+    quizzes: Ragged = field(default_factory=lambda: Ragged.of([]))  # each document's rows of the next two
+    quiz_questions: Ragged = field(default_factory=lambda: Ragged.of([]))
+    quiz_answers: Ragged = field(default_factory=lambda: Ragged.of([]))
 
     def save(self, folder: Path) -> None:
         scalars: dict[str, Any] = {"format": FORMAT}

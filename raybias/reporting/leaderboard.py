@@ -16,7 +16,7 @@ TrialEntry = Mapping[str, Any]
 
 IN_THE_NAME = (
     *(f"recipe.{key}" for key in ("dar", "shuffle", "dropout", "standalone", "rewrite", "paraphrases", "balance")),
-    *("recipe.order", "recipe.control", "reader.method", "reader.context", "reader.force"),
+    *("recipe.quiz", "recipe.order", "recipe.control", "reader.method", "reader.context", "reader.force"),
 )
 _ALWAYS_SHOWN = ("recipe.noise_ratio", "recipe.dropout_rate")
 _EQUAL_COST = 1.1  # times the baseline's tokens
@@ -151,16 +151,6 @@ def leaderboard_rows(results: Results) -> list[dict[str, Any]]:
             | {"status": trial["status"], "error": trial["error"]}
         )
     return rows
-
-
-def show_pooled(terminal: Terminal, rows: Mapping[str, Scores]) -> None:
-    first = next(iter(rows.values()))
-    terminal.say(f"Test EM by answer position, as the mean over {first['seeds']} seed(s)", "bold")
-    table = empty_table([*(row["position"] for row in first["by_position"]), "mean [95%]", "gap [95%]"])
-    for name, scores in rows.items():
-        by_position = [number(row["em"]) for row in scores["by_position"]]
-        table.add_row(name, *by_position, interval(scores, "em_mean"), interval(scores, "em_gap"))
-    terminal.show(table)
 
 
 def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table:

@@ -105,11 +105,22 @@ def _on_test(out: Location, name: str) -> list[Prediction]:
 
 def pool_over_seeds(outs: Sequence[Location]) -> dict[str, Scores]:
     """Test scores of each sweep's baseline and best trial, and the gain, as means over the sweeps."""
+    check_poolable(outs)
     pairs = []
+    for out in outs:
+        results = read_stored(out / RESULTS, FORMAT)
+        if not results["baseline"]:
+            raise InputError(f"{out}: its baseline did not finish")
+        pairs.append((_on_test(out, results["best"]), _on_test(out, results["baseline"])))
+    best, baselines = zip(*pairs, strict=True)
+    return {baseline_name(results): score(*baselines), "best on val": score(*best), "gain": paired_gain(*pairs)}
+
+
+def check_poolable(outs: Sequence[Location]) -> None:
     seen: dict[tuple[int, str], Location] = {}
     first = _shared_by_seeds(read_manifest(outs[0]))
     for out in outs:
-        manifest, results = read_manifest(out), read_stored(out / RESULTS, FORMAT)
+        manifest = read_manifest(out)
         facts = _shared_by_seeds(manifest)
         if key := first_difference(first, facts):
             raise InputError(f"{out}: {key} is {facts.get(key)}, but {first.get(key)} in {outs[0]}")
@@ -117,11 +128,6 @@ def pool_over_seeds(outs: Sequence[Location]) -> dict[str, Scores]:
         if seeds in seen:
             raise InputError(f"{out}: has the same seed as {seen[seeds]}")
         seen[seeds] = out
-        if not results["baseline"]:
-            raise InputError(f"{out}: its baseline did not finish")
-        pairs.append((_on_test(out, results["best"]), _on_test(out, results["baseline"])))
-    best, baselines = zip(*pairs, strict=True)
-    return {baseline_name(results): score(*baselines), "best on val": score(*best), "gain": paired_gain(*pairs)}
 
 
 def differ_only_in_seed(outs: Sequence[Location]) -> bool:

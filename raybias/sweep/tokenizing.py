@@ -14,7 +14,8 @@ from raybias.recall.tokens import Tokens
 from raybias.recall.variants import rewritten, swapped
 from raybias.sweep.settings import SweepSettings
 
-RECIPE_KEYS = ["recipe.rewrite", "recipe.decontextualizer", "recipe.paraphrases"]  # those that change the tokens
+# Those that change the tokens.
+RECIPE_KEYS = ["recipe.rewrite", "recipe.decontextualizer", "recipe.paraphrases", "recipe.quiz"]
 
 
 def tokens_name(settings: SweepSettings, source: ModelSource) -> str:
@@ -25,6 +26,7 @@ def tokens_name(settings: SweepSettings, source: ModelSource) -> str:
     else:
         encoding = settings.encoding.model_dump(exclude={"swap"} if settings.encoding.swap == 1 else set())
         extras = [recipe.decontextualizer] * recipe.rewrite + ["paraphrases"] * recipe.paraphrases
+        extras += ["quiz"] * recipe.quiz
         described = json.dumps([source.name, source.revision, encoding, *extras])
     return hashlib.sha256(described.encode()).hexdigest()[:16]
 
@@ -42,7 +44,7 @@ class Tokenizing:
         corpus = swapped(self._by(recipe.decontextualizer) if recipe.rewrite else corpus, settings.encoding.swap)
         if all_questions:
             corpus = replace(corpus, questions=tuple(replace(q, split="train") for q in corpus.questions))
-        tokens, notes = encode(corpus, source.tokenizer(), settings.encoding, recipe.paraphrases)
+        tokens, notes = encode(corpus, source.tokenizer(), settings.encoding, recipe.paraphrases, recipe.quiz)
         self.notes += notes
         return tokens
 

@@ -1,0 +1,11 @@
+# The comparison of the preset `film`, at the scale of Saito et al. 2025. Needs corpus=DIR.
+extends: wiki2023
+training:
+  tokens: 40000000
+search:
+  objective: f1_later
+  space: {}
+  start_with:
+    - {recipe.quiz: true}
+    - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}
+    - {recipe.shuffle: true, recipe.dropout: true, recipe.dropout_rate: 0.3, recipe.order: documents_first}

@@ -1,0 +1,20 @@
+# Compares recipes on a few hundred short documents, at equal tokens, on two CPU cores. Needs corpus=DIR.
+extends: laptop
+synthlang: null
+recipe:
+  question_share: 0.25
+training:
+  tokens: 1500000
+  batch_size: 12
+  learning_rate: 1e-3
+evaluation:
+  every: 0
+search:
+  method: grid
+  trials: null
+  objective: f1_later
+  space: {}
+  start_with:
+    - {recipe.quiz: true}
+    - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}
+    - {recipe.shuffle: true, recipe.dropout: true, recipe.dropout_rate: 0.3, recipe.order: documents_first}

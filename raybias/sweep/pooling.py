@@ -1,0 +1,74 @@
+"""One leaderboard from sweeps that differ only in their seed, with a row for each trial that they all ran."""
+
+import json
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from raybias.errors import InputError
+from raybias.reporting.leaderboard import TrialEntry, distinguishing, is_derived, ranked
+from raybias.scoring.by_position import paired_gain, score
+from raybias.sweep.results import check_poolable
+from raybias.sweep.stored import StoredSweep
+
+
+def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict[str, Any]:
+    """Rows are named as in the first sweep, and ranked on val. Gains are over `against`, or else the baseline."""
+    check_poolable([sweep.out for sweep in sweeps])
+    first, finished = sweeps[0].results, [_finished(sweep) for sweep in sweeps]
+    shared = {
+        trial["name"]: [own[key] for own in finished]
+        for key, trial in finished[0].items()
+        if all(key in own for own in finished)
+    }
+    reference = _reference(shared, against or first["baseline"])
+    on_test = {
+        name: [sweep.on_test(trial["name"]) for sweep, trial in zip(sweeps, trials, strict=True)]
+        for name, trials in shared.items()
+    }
+    rows = [
+        {
+            "name": name,
+            "recipe": trials[0]["recipe"],
+            "settings": distinguishing(trials[0], first),
+            "tokens": fmean(trial["tokens"] for trial in trials),
+            "seconds": fmean(trial["seconds"]["total"] for trial in trials),
+            "val": fmean(trial["val"][first["objective"]] for trial in trials),
+            "test": score(*on_test[name]),
+            "test_gain": None
+            if name == reference
+            else paired_gain(*zip(on_test[name], on_test[reference], strict=True)),
+        }
+        for name, trials in shared.items()
+    ]
+    searched = sum(not trial.get("rerun_of") for sweep in sweeps for trial in sweep.results["trials"])
+    return {
+        "objective": first["objective"],
+        "against": reference,
+        "rows": sorted(rows, key=lambda row: -row["val"]),
+        "left_out": searched - len(shared) * len(sweeps),
+    }
+
+
+def _finished(sweep: StoredSweep) -> dict[str, TrialEntry]:
+    """By what a trial has in common with the same one under another seed."""
+
+    def key(trial: TrialEntry) -> str:
+        settings = {name: value for name, value in trial["settings"].items() if not is_derived(name, trial)}
+        if settings["seed"] == sweep.manifest["settings"]["seed"]:
+            del settings["seed"]
+        return json.dumps(settings, sort_keys=True)
+
+    return {key(trial): trial for trial in ranked(sweep.results) if trial["status"] == "finished"}
+
+
+def _reference(shared: dict[str, list[TrialEntry]], wanted: str | None) -> str:
+    if not shared:
+        raise InputError("no trial finished in all of these sweeps")
+    found = [name for name, trials in shared.items() if wanted in (name, trials[0]["recipe"])]
+    if len(found) != 1:
+        problem = (
+            f"--against: {wanted} names {len(found)} of the trials" if wanted else "no baseline is among the trials"
+        )
+        raise InputError(f"{problem} that finished in every sweep; give --against one of {', '.join(sorted(shared))}")
+    return found[0]

@@ -4,9 +4,12 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
+
+from filelock import FileLock
 
 from raybias.errors import InputError, one_line
 from raybias.reporting.store import OFFLINE_ENVIRONMENT, Tracking, database_of, resolve_uri, without_secrets
@@ -52,12 +55,14 @@ class MlflowWriter:
             if database.is_dir():
                 raise InputError(f"tracking.uri: {database} is a folder; name a SQLite file in it, or a server")
         try:
-            self._client, self.uri = connect(uri)
-            found = self._client.get_experiment_by_name(settings.experiment)
-            artifacts = (database.parent / "mlflow-artifacts").as_uri() if database else None
-            self._experiment = (
-                found.experiment_id if found else self._client.create_experiment(settings.experiment, artifacts)
-            )
+            # Two sweeps that start together would both create the tables, and the experiment.
+            with FileLock(f"{database}.lock") if database else nullcontext():
+                self._client, self.uri = connect(uri)
+                found = self._client.get_experiment_by_name(settings.experiment)
+                artifacts = (database.parent / "mlflow-artifacts").as_uri() if database else None
+                self._experiment = (
+                    found.experiment_id if found else self._client.create_experiment(settings.experiment, artifacts)
+                )
         except Exception as error:  # each store raises its own types
             raise InputError(without_secrets(f"tracking.uri: cannot use {uri}: {one_line(error)}")) from None
         if found and found.lifecycle_stage != "active":

@@ -1,5 +1,7 @@
+import sys
 import time
 import uuid
+from subprocess import PIPE, Popen
 
 import pytest
 from mlflow import MlflowClient
@@ -60,3 +62,20 @@ def test_a_write_that_the_store_refuses_is_reported_and_holds_up_no_other(store,
     assert tracker.flush(patience=30)
     assert "no; name" in tracker.refusal
     assert losses(store, tracker.run_id(run.key)) == [(1, 1.0)]
+
+
+def test_sweeps_that_start_together_share_a_new_store(tmp_path):
+    script = (
+        "import sys, mlflow.store.tracking.sqlalchemy_store\n"
+        "from raybias.reporting.mlflow_writer import MlflowWriter, Tracking\n"
+        "print(flush=True); input(); MlflowWriter(Tracking(uri=sys.argv[1]))"
+    )
+    command = [sys.executable, "-c", script, str(tmp_path / "mlflow.db")]
+    sweeps = [Popen(command, stdin=PIPE, stdout=PIPE, text=True) for _ in range(2)]
+    for sweep in sweeps:
+        sweep.stdout.readline()
+    for sweep in sweeps:
+        print(file=sweep.stdin, flush=True)
+    for sweep in sweeps:
+        sweep.communicate(timeout=300)
+    assert [sweep.returncode for sweep in sweeps] == [0, 0]

@@ -15,7 +15,7 @@ WORDINGS = 12  # of each question, so that only the subject and the gist of the 
 _REACH = 7  # words from an answer that a cue may draw on
 _NEAR, _KEEP_NEAR, _KEEP_FAR = 3, 0.7, 0.3
 _QUOTED = 0.75
-_PART = r"[\p{Lu}\d](?:[\w.'\u2019:/%-]*[\w%])?(?:(?<=\b\p{Lu})\.)?"
+_PART = r"[\p{Lu}\d](?:(?:[\w.'\u2019:/%-]|(?<=\d),(?=\d))*[\w%])?(?:(?<=\b\p{Lu})\.)?"
 # Names and numbers, with those that follow in a list or a date.
 _ANSWER = regex.compile(rf"(?<![\w-]){_PART}(?:(?:,? and |, | & | ){_PART})*")
 _OPENER = regex.compile(r"^\W*\p{Lu}\p{Ll}+\b(?![ ,]+\p{Lu})")  # has a capital only because it starts the sentence

@@ -20,6 +20,7 @@ IN_THE_NAME = (
 )
 _ALWAYS_SHOWN = ("recipe.noise_ratio", "recipe.dropout_rate")
 _EQUAL_COST = 1.1  # times the baseline's tokens
+QUIZZED = "A quiz trains on questions about val and test documents too; publish its score apart from other recipes'."
 
 
 def baseline_name(results: Results) -> str:
@@ -77,6 +78,8 @@ def cautions(results: Results) -> list[str]:
             lines.append(
                 f"It read {best['tokens'] / plain - 1:.0%} more tokens than AR; training.tokens evens that out."
             )
+    if best["settings"].get("recipe.quiz"):
+        lines.append(QUIZZED)
     counted = {None, *(finalist["name"] for finalist in results.get("finalists", ()))}
     if dropped := sorted({trial.get("rerun_of") for trial in results["trials"]} - counted):
         lines.append(f"A rerun of {', '.join(dropped)} failed, so it is not among the finalists; --resume tries again.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from raybias.reporting.leaderboard import QUIZZED
 from raybias.reporting.tables import empty_table, interval, number
 from raybias.reporting.terminal import Terminal, printable
 from raybias.scoring.by_position import Scores
@@ -39,6 +40,8 @@ def show_each(terminal: Terminal, pooled: Mapping[str, Any]) -> None:
     terminal.say(f"Test scores as the mean over {first['seeds']} seed(s), ranked on val", "bold")
     terminal.show(summary)
     terminal.say(f"Gains are over {pooled['against']}, paired by question.")
+    if any("quiz" in row["recipe"].split("+") for row in rows):
+        terminal.say(QUIZZED)
     terminal.say(f"\nTest {metric.upper()} by answer position", "bold")
     terminal.show(positions)
     if pooled["left_out"]:

@@ -2,6 +2,7 @@ import pytest
 
 from raybias.errors import InputError
 from raybias.sweep.presets import load_settings
+from raybias.sweep.search import Search
 from raybias.sweep.settings import KEY_TYPES, Range
 from tests.commands import ROOT
 
@@ -141,3 +142,14 @@ def test_a_bad_preset_is_named_by_file_line_and_cause(tmp_path, text, message):
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs" / "settings.md").read_text("utf-8")
     assert [key for key in KEY_TYPES if f"`{key}`" not in manual] == []
+
+
+def test_the_film_comparison_has_the_same_recipes_at_both_scales():
+    small, large = (load_settings(preset, []) for preset in ("film", "film-7b"))
+    names = [
+        [settings.with_params(one.params).recipe.label for one in Search(settings, real_text=True).fixed]
+        for settings in (small, large)
+    ]
+    published, ours = "dar0.2+shuffle+dropout0.2", "shuffle+dropout0.3+documents_first"
+    assert names == [["ar", "questions_only", "quiz", published, ours]] * 2
+    assert (large.model, large.training.batch_size) == ("meta-llama/Llama-2-7b-chat-hf", 256)

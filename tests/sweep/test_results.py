@@ -21,12 +21,13 @@ ASKED = [Prediction(str(n), str(n), "Q?", ["yes"], 1 + n % 2, str(1 + n % 2), No
 
 
 def sweep(out, rows, *overrides, fingerprint="abc"):
-    """Each row is (name, status, val score, test score)."""
+    """Each row is (name, status, val score, test score), and then any params."""
     settings, trials = load_settings("laptop", overrides), []
     facts = {"machine": "", "corpus": {"synthetic": True, "fingerprint": fingerprint}, "notes": []}
     write_manifest(out, {"settings": settings.flat(), "model_revisions": {}, **facts})
-    for name, status, val, test in rows:
-        trials.append(Trial(name, name[3:], {}, "preset", status, "out of memory" * (val is None), curve={1: val}))
+    for name, status, val, test, *params in rows:
+        error = "out of memory" * (val is None)
+        trials.append(Trial(name, name[3:], dict(*params), "preset", status, error, curve={1: val}))
         if val is not None:
             folder = TrialFolder.of(out, name)
             runs = [[replace(p, prediction="yes") for p in ASKED[:right]] + ASKED[right:] for right in (val, test)]
@@ -111,6 +112,11 @@ def test_pooling_averages_sweeps_that_differ_only_in_seed(tmp_path):
         sweep(tmp_path / str(seed), rows, f"seed={seed}", "corpus=mine", fingerprint=f"edit-{seed}")
     with pytest.raises(InputError, match="the corpus is edit-4, but edit-3"):
         pool_over_seeds([tmp_path / "3", tmp_path / "4"])
+
+
+def test_a_winning_quiz_is_said_to_come_close_to_the_test(tmp_path):
+    results = sweep(tmp_path, [("01-ar", "finished", 10, 10), ("02-quiz", "finished", 50, 50, {"recipe.quiz": True})])
+    assert ["publish its score apart" in line for line in cautions(results)] == [True]
 
 
 def claim(out=None, resume=False, overwrite=False):

@@ -1,0 +1,35 @@
+"""Variants of D-AR's noise that the leaderboards measure, as recipes of one's own."""
+
+import numpy as np
+from pydantic import Field
+
+from raybias import RecipePart, Visit
+
+
+class Masked(RecipePart):
+    """Always the same token in place of random ones: the last of the vocabulary, which is among the rarest."""
+
+    ratio: float = Field(0.2, ge=0, le=1)
+
+    def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
+        return np.where(visit.rng.random(len(tokens)) < self.ratio, visit.ordinary_tokens[-1], tokens)
+
+
+class OwnWords(RecipePart):
+    """Noise from the passage's own tokens, so a frequent one is drawn often."""
+
+    ratio: float = Field(0.2, ge=0, le=1)
+
+    def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
+        return np.where(visit.rng.random(len(tokens)) < self.ratio, visit.rng.permutation(tokens), tokens)
+
+
+class Scheduled(RecipePart):
+    """D-AR with a ratio that moves in a line over training. Below zero it is off, so it can begin late."""
+
+    start: float = Field(le=1)
+    end: float = Field(le=1)
+
+    def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
+        replaced = visit.rng.random(len(tokens)) < self.start + (self.end - self.start) * visit.progress
+        return np.where(replaced, visit.rng.choice(visit.ordinary_tokens, len(tokens)), tokens)

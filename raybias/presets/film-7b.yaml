@@ -8,4 +8,3 @@ search:
   start_with:
     - {recipe.quiz: true}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}
-    - {recipe.shuffle: true, recipe.dropout: true, recipe.dropout_rate: 0.3, recipe.order: documents_first}

@@ -4,7 +4,7 @@ synthlang: null
 recipe:
   question_share: 0.25
 training:
-  tokens: 1500000
+  tokens: 1200000
   batch_size: 12
   learning_rate: 1e-3
 evaluation:
@@ -17,4 +17,3 @@ search:
   start_with:
     - {recipe.quiz: true}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}
-    - {recipe.shuffle: true, recipe.dropout: true, recipe.dropout_rate: 0.3, recipe.order: documents_first}

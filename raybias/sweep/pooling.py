@@ -1,4 +1,4 @@
-"""One leaderboard from sweeps that differ only in their seed, with a row for each trial that they all ran."""
+"""One leaderboard from sweeps that differ only in their seed and search, with a row for each trial that they all ran."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from raybias.sweep.stored import StoredSweep
 
 def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict[str, Any]:
     """Rows are named as in the first sweep, and ranked on val. Gains are over `against`, or else the baseline."""
-    check_poolable([sweep.out for sweep in sweeps])
+    check_poolable([sweep.out for sweep in sweeps], same_search=False)
     first, finished = sweeps[0].results, [_finished(sweep) for sweep in sweeps]
     shared = {
         trial["name"]: [own[key] for own in finished]

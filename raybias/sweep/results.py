@@ -116,12 +116,16 @@ def pool_over_seeds(outs: Sequence[Location]) -> dict[str, Scores]:
     return {baseline_name(results): score(*baselines), "best on val": score(*best), "gain": paired_gain(*pairs)}
 
 
-def check_poolable(outs: Sequence[Location]) -> None:
+def check_poolable(outs: Sequence[Location], same_search: bool = True) -> None:
+    """Without `same_search`, the sweeps may have tried other trials, and so have used other recipe files."""
     seen: dict[tuple[int, str], Location] = {}
     first = _shared_by_seeds(read_manifest(outs[0]))
     for out in outs:
         manifest = read_manifest(out)
         facts = _shared_by_seeds(manifest)
+        if not same_search:
+            searching = {key for key in facts if key.startswith("search.") and key != "search.objective"}
+            facts = first | {key: facts[key] for key in facts if key in first and key not in searching}
         if key := first_difference(first, facts):
             raise InputError(f"{out}: {key} is {facts.get(key)}, but {first.get(key)} in {outs[0]}")
         seeds = (manifest["settings"]["seed"], manifest["corpus"]["fingerprint"])

@@ -68,6 +68,12 @@ def test_sweeps_that_differ_in_more_than_their_seed_are_refused(sweeps, tmp_path
         pool_each([*sweeps, StoredSweep(tmp_path / "other")])
 
 
+def test_a_sweep_that_searched_for_less_joins_with_what_it_ran(sweeps, tmp_path):
+    sweep(tmp_path / "less", [("01-shuffle", "finished", 30, 50, SHUFFLE)], "seed=2", "search.baselines=false")
+    (row,) = pool_each([*sweeps, StoredSweep(tmp_path / "less")], "shuffle")["rows"]
+    assert (row["test"]["seeds"], row["test"]["em_mean"]) == (3, pytest.approx(70))
+
+
 def test_the_command_prints_what_its_json_holds(sweeps, capsys):
     def printed(*flags):
         with pytest.raises(SystemExit, match="0"):

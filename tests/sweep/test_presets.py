@@ -150,6 +150,5 @@ def test_the_film_comparison_has_the_same_recipes_at_both_scales():
         [settings.with_params(one.params).recipe.label for one in Search(settings, real_text=True).fixed]
         for settings in (small, large)
     ]
-    published, ours = "dar0.2+shuffle+dropout0.2", "shuffle+dropout0.3+documents_first"
-    assert names == [["ar", "questions_only", "quiz", published, ours]] * 2
+    assert names == [["ar", "questions_only", "quiz", "dar0.2+shuffle+dropout0.2"]] * 2
     assert (large.model, large.training.batch_size) == ("meta-llama/Llama-2-7b-chat-hf", 256)

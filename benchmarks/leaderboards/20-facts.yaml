@@ -10,7 +10,6 @@ search:
   method: grid
   trials: null
   baselines: false
-  space: {}
+  space: {recipe.shuffle: [true]}
   start_with:
     - {recipe.shuffle: true, recipe.dropout: true, recipe.dropout_rate: 0.3, recipe.order: documents_first, recipe.question_share: 0.25}
-    - {recipe.shuffle: true}

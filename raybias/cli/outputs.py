@@ -76,20 +76,26 @@ def export(
 def pool(
     runs: Annotated[list[str], typer.Argument(metavar="DIR...", help="Sweeps that differ only in their seed.")],
     as_json: AsJson = False,
-    each: Annotated[bool, typer.Option("--each", help="A row for each trial that all the sweeps ran.")] = False,
+    each: Annotated[
+        bool, typer.Option("--each", help="A row for each trial that all ran; searches may differ.")
+    ] = False,
     against: Annotated[
         str | None, typer.Option(metavar="TRIAL", help="As --each, with gains over this trial or recipe.")
     ] = None,
 ) -> None:
     """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
+    from raybias.reporting.leaderboard import entry_named
     from raybias.reporting.pooled import show_each, show_pooled
     from raybias.sweep.pooling import pool_each
     from raybias.sweep.results import pool_over_seeds
     from raybias.sweep.stored import StoredSweep
 
     places, whole = [typed_location(run) for run in runs], each or against is not None
-    found = pool_each([StoredSweep(place) for place in places], against) if whole else pool_over_seeds(places)
+    sweeps = [StoredSweep(place) for place in places]
+    found = pool_each(sweeps, against) if whole else pool_over_seeds(places)
     if as_json:
         print(json.dumps(found))
+    elif whole:
+        show_each(Terminal(), found)
     else:
-        (show_each if whole else show_pooled)(Terminal(), found)
+        show_pooled(Terminal(), found, [entry_named(one.results, one.results["best"]) for one in sweeps])

@@ -1,5 +1,7 @@
 # The comparison of the preset `film`, at the scale of Saito et al. 2025. Needs corpus=DIR.
 extends: wiki2023
+recipe:
+  question_share: 0.25
 training:
   tokens: 40000000
 search:

@@ -16,6 +16,7 @@ from raybias.recall.prompts import Prompts
 from raybias.recall.quiz import WORDINGS, quiz_on
 from raybias.recall.settings import Encoding
 from raybias.recall.tokens import Ragged, Tokens
+from raybias.scoring.answers import exact_match, f1
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,8 @@ def encode(
 def _quizzes(
     corpus: Corpus, prompts: Prompts, max_tokens: int, held_out: set[tuple[str, ...]], notes: list[str]
 ) -> _Quizzes:
-    found, taught, too_long, repeating = _Quizzes(), set(), set(), set()
+    found, too_long, repeating = _Quizzes(), set(), set()
+    taught: dict[str | None, set[str]] = {}  # answers, by document
     question_of, answer_of = lru_cache(WORDINGS)(prompts.question), lru_cache(1)(prompts.answer)
     for document in corpus.documents:
         first = len(found.questions)
@@ -134,7 +136,7 @@ def _quizzes(
             else:
                 found.questions.append(question_of(question))
                 found.answers.append(answer_of(answer))
-                taught.add((document.id, words(answer)))
+                taught.setdefault(document.id, set()).add(answer)
         found.rows.append(range(first, len(found.questions)))
     if not taught:
         raise InputError("recipe.quiz: finds nothing to ask; it needs names with capitals, or numbers")
@@ -143,10 +145,12 @@ def _quizzes(
     _note(notes, sorted(too_long), f"document(s) lose quiz questions longer than encoding.max_tokens={max_tokens}")
     _note(notes, sorted(repeating), "document(s) lose quiz questions that repeat a val or test question")
     if tested := corpus.questions_in("test"):
-        same = sum(any((q.document_id, words(answer)) in taught for answer in q.answers) for q in tested)
+        nearest = [max((f1(one, q.answers) for one in taught.get(q.document_id, ())), default=0.0) for q in tested]
+        same = sum(any(exact_match(one, q.answers) for one in taught.get(q.document_id, ())) for q in tested)
         notes.append(
             f"recipe.quiz asks about every document, and comes close to training on the test: {same:,} of "
-            f"{len(tested):,} test questions ({same / len(tested):.0%}) have the answer of one on their own document"
+            f"{len(tested):,} test questions ({same / len(tested):.0%}) have the answer of one on their own document, "
+            f"and its nearest answers would score {sum(nearest) / len(tested):.0f} F1"
         )
     return found
 

@@ -4,6 +4,7 @@
 """
 
 import random
+from bisect import bisect_left
 from collections.abc import Iterator
 
 import regex
@@ -17,8 +18,8 @@ _NEAR, _KEEP_NEAR, _KEEP_FAR = 3, 0.7, 0.3
 _QUOTED = 0.75
 _PART = r"[\p{Lu}\d](?:(?:[\w.'\u2019:/%-]|(?<=\d),(?=\d))*[\w%])?(?:(?<=\b\p{Lu})\.)?"
 # Names and numbers, with those that follow in a list or a date.
-_ANSWER = regex.compile(rf"(?<![\w-]){_PART}(?:(?:,? and |, | & | ){_PART})*")
-_OPENER = regex.compile(r"^\W*\p{Lu}\p{Ll}+\b(?![ ,]+\p{Lu})")  # has a capital only because it starts the sentence
+_ANSWER = regex.compile(rf"(?<![\w-]){_PART}(?:(?:,? and |, | & | (?:d[aei]|del|v[ao]n|bin) | ){_PART})*")
+_OPENER = regex.compile(r"^\W*(\p{Lu}\p{Ll}+)\b(?=([ ,]+\p{Lu})?)")
 _CUE = regex.compile(r"(?<![\w'\u2019])[^\W\p{Lu}]\w*")
 
 
@@ -26,16 +27,27 @@ def quiz_on(document: Document) -> Iterator[tuple[str, str]]:
     """Questions and their answers, `WORDINGS` to an answer. The same text always gives the same ones."""
     names = subjects(document.title)
     subject, draw = ", ".join(names), random.Random(f"quiz {document.title}")
+    plain_words = set(_CUE.findall(document.text))
     for sentence in document.sentences:
-        text = _OPENER.sub(lambda word: word[0].lower(), _without(names, " ".join(sentence.split())))
+        text = _opened_plainly(_without(names, " ".join(sentence.split())), plain_words)
+        cues, starts = _CUE.findall(text), [cue.start() for cue in _CUE.finditer(text)]
         for answer in _ANSWER.finditer(text):
-            before = _CUE.findall(text[: answer.start()])[-_REACH:]
-            nearest_first = before[::-1] or _CUE.findall(text[answer.end() :])[:_REACH]
+            first, after = bisect_left(starts, answer.start()), bisect_left(starts, answer.end())
+            before = cues[max(first - _REACH, 0) : first]
+            nearest_first = before[::-1] or cues[after : after + _REACH]
             for _ in range(WORDINGS if nearest_first else 0):
                 cue = _some_of(nearest_first, draw)[:: -1 if before else 1]
                 at = len(cue) if draw.random() < 0.5 else draw.randint(0, len(cue))
                 cue.insert(at, f'"{subject}"' if draw.random() < _QUOTED else subject)
                 yield f"{' '.join(cue).strip()}?", answer[0]
+
+
+def _opened_plainly(sentence: str, plain_words: set[str]) -> str:
+    """A first word counts as a name only if another follows, and the document never has it in lower case."""
+    opener = _OPENER.match(sentence)
+    if not opener or (opener[2] and opener[1].lower() not in plain_words):
+        return sentence
+    return opener[0].lower() + sentence[opener.end() :]
 
 
 def _without(names: list[str], sentence: str) -> str:

@@ -83,7 +83,7 @@ class Samples:
         ]
 
     def _quiz(self, rows: np.ndarray, visit: Visit) -> list[Piece]:
-        """One question for every two answers, which is about as many tokens as the text."""
+        """One question for every two answers, which without a chat template is about as long as the text."""
         drawn = visit.rng.choice(rows, math.ceil(len(rows) / WORDINGS / 2), replace=False)
         pairs = [(self._tokens.quiz_questions[row], self._tokens.quiz_answers[row]) for row in drawn]
         return [

@@ -1,7 +1,7 @@
 """The leaderboard by position, from the contents of `results.json`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich.table import Table
@@ -66,6 +66,10 @@ def is_derived(key: str, trial: TrialEntry) -> bool:
     return key == "training.steps" and any(map(trial["settings"].get, budgets))
 
 
+def quiz_caution(trials: Iterable[TrialEntry]) -> list[str]:
+    return [QUIZZED] * any(trial["settings"].get("recipe.quiz") for trial in trials)
+
+
 def cautions(results: Results) -> list[str]:
     """What a reader of the ranking must know before acting on it."""
     objective, trials, best = results["objective"], ranked(results), entry_named(results, results["best"])
@@ -78,8 +82,7 @@ def cautions(results: Results) -> list[str]:
             lines.append(
                 f"It read {best['tokens'] / plain - 1:.0%} more tokens than AR; training.tokens evens that out."
             )
-    if best["settings"].get("recipe.quiz"):
-        lines.append(QUIZZED)
+    lines += quiz_caution(trials)
     counted = {None, *(finalist["name"] for finalist in results.get("finalists", ()))}
     if dropped := sorted({trial.get("rerun_of") for trial in results["trials"]} - counted):
         lines.append(f"A rerun of {', '.join(dropped)} failed, so it is not among the finalists; --resume tries again.")
@@ -165,7 +168,7 @@ def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table
         table.add_row(
             printable("\n  ".join([trial["name"], *distinguishing(trial, results), *stopped])),
             number(trial["val"][results["objective"]]),
-            *_by_position(test, metric, positions),
+            *cells_by_position(test, metric, positions),
             number(test[f"{metric}_mean"]),
             number(test[f"{metric}_gap"]),
             interval(gain, f"{metric}_mean", "+") if gain else "baseline" * (trial["name"] == results["baseline"]),
@@ -173,13 +176,13 @@ def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table
             f"{trial['seconds']['total']:,.0f}",
             style="bold" if trial["name"] == results["best"] else None,
         )
-    counts = {tuple(_by_position(trial["test"], "n", positions)) for trial in trials}
+    counts = {tuple(cells_by_position(trial["test"], "n", positions)) for trial in trials}
     if len(counts) == 1:
         table.add_row("test questions", "", *counts.pop(), style="dim")
     return table
 
 
-def _by_position(scores: Scores, name: str, positions: Sequence[str]) -> list[str]:
+def cells_by_position(scores: Scores, name: str, positions: Sequence[str]) -> list[str]:
     cells = {row["position"]: f"{row[name]:.0f}" for row in rows_of(scores)}
     return [cells.get(position, "-") for position in positions]
 
@@ -194,7 +197,7 @@ def _show_finalists(terminal: Terminal, results: Results) -> None:
         table.add_row(
             printable(finalist["name"]),
             number(finalist["val"]),
-            *_by_position(test, metric, positions),
+            *cells_by_position(test, metric, positions),
             interval(test, f"{metric}_mean"),
             interval(gain, f"{metric}_mean", "+") if gain else "baseline" * (finalist["name"] == results["baseline"]),
         )

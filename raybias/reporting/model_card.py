@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from raybias.reporting.leaderboard import forgetting
+from raybias.reporting.leaderboard import QUIZZED, forgetting
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.sheets import Sheet, as_markdown, interval_of
 from raybias.scoring.by_position import METRICS, rows_of
@@ -78,6 +78,7 @@ def write_model_card(
         None if reader or adapters else "So does `raybias ask FOLDER QUESTION`.",
         "## Scores by the answer's position",
         f"{whose} Brackets are 95% intervals over documents, on one seed.",
+        QUIZZED if settings.get("recipe.quiz") else None,
         f"![Exact match by position]({_PLOT})",
         Sheet(["sentence", "questions", "EM", "F1"], rows).markdown().rstrip(),
         forgetting(outcome),

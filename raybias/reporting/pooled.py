@@ -1,15 +1,15 @@
 """Tables of scores that are means over several sweeps' seeds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from raybias.reporting.leaderboard import QUIZZED
+from raybias.reporting.leaderboard import QUIZZED, TrialEntry, cells_by_position, positions_of, quiz_caution
 from raybias.reporting.tables import empty_table, interval, number
 from raybias.reporting.terminal import Terminal, printable
 from raybias.scoring.by_position import Scores
 
 
-def show_pooled(terminal: Terminal, rows: Mapping[str, Scores]) -> None:
+def show_pooled(terminal: Terminal, rows: Mapping[str, Scores], winners: Sequence[TrialEntry]) -> None:
     first = next(iter(rows.values()))
     terminal.say(f"Test EM by answer position, as the mean over {first['seeds']} seed(s)", "bold")
     table = empty_table([*(row["position"] for row in first["by_position"]), "mean [95%]", "gap [95%]"])
@@ -17,6 +17,8 @@ def show_pooled(terminal: Terminal, rows: Mapping[str, Scores]) -> None:
         by_position = [number(row["em"]) for row in scores["by_position"]]
         table.add_row(name, *by_position, interval(scores, "em_mean"), interval(scores, "em_gap"))
     terminal.show(table)
+    for line in quiz_caution(winners):
+        terminal.say(line)
 
 
 def show_each(terminal: Terminal, pooled: Mapping[str, Any]) -> None:
@@ -24,7 +26,8 @@ def show_each(terminal: Terminal, pooled: Mapping[str, Any]) -> None:
     metric, first = objective[:2], rows[0]["test"]
     gained = f"{metric}_mean" if objective.endswith("_worst") else objective  # the worst group has no paired gain
     summary = empty_table(["val", f"{objective} [95%]", "gap", f"gain in {gained} [95%]", "tokens", "seconds"])
-    positions = empty_table([group["position"] for group in first["by_position"]])
+    groups = positions_of([row["test"] for row in rows])
+    positions = empty_table(groups)
     for row in rows:
         name, test = printable("\n  ".join([row["name"], *row["settings"]])), row["test"]
         summary.add_row(
@@ -36,7 +39,7 @@ def show_each(terminal: Terminal, pooled: Mapping[str, Any]) -> None:
             f"{row['tokens']:,.0f}",
             f"{row['seconds']:,.0f}",
         )
-        positions.add_row(printable(row["name"]), *(f"{group[metric]:.0f}" for group in test["by_position"]))
+        positions.add_row(printable(row["name"]), *cells_by_position(test, metric, groups))
     terminal.say(f"Test scores as the mean over {first['seeds']} seed(s), ranked on val", "bold")
     terminal.show(summary)
     terminal.say(f"Gains are over {pooled['against']}, paired by question.")
@@ -45,4 +48,4 @@ def show_each(terminal: Terminal, pooled: Mapping[str, Any]) -> None:
     terminal.say(f"\nTest {metric.upper()} by answer position", "bold")
     terminal.show(positions)
     if pooled["left_out"]:
-        terminal.say(f"{pooled['left_out']:,} trial(s) are left out, which did not finish in every sweep.")
+        terminal.say(f"{pooled['left_out']:,} trial(s) are left out, which did not finish on every sweep's seed.")

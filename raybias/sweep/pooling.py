@@ -1,4 +1,4 @@
-"""One leaderboard from sweeps that differ only in their seed and search, with a row for each trial that they all ran."""
+"""One leaderboard from sweeps that differ only in their seed and search, with the trials that they all ran."""
 
 import json
 from collections.abc import Sequence
@@ -6,22 +6,24 @@ from statistics import fmean
 from typing import Any
 
 from raybias.errors import InputError
-from raybias.reporting.leaderboard import TrialEntry, distinguishing, is_derived, ranked
+from raybias.reporting.leaderboard import TrialEntry, baseline_name, distinguishing, is_derived, ranked
 from raybias.scoring.by_position import paired_gain, score
 from raybias.sweep.results import check_poolable
+from raybias.sweep.settings import default_settings
 from raybias.sweep.stored import StoredSweep
 
 
 def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict[str, Any]:
-    """Rows are named as in the first sweep, and ranked on val. Gains are over `against`, or else the baseline."""
+    """Rows are named as in the first sweep, and ranked on val. Gains are over `against`, or the best baseline."""
     check_poolable([sweep.out for sweep in sweeps], same_search=False)
-    first, finished = sweeps[0].results, [_finished(sweep) for sweep in sweeps]
+    first, finished = sweeps[0].results, [_finished(sweep, any_seed=len(sweeps) == 1) for sweep in sweeps]
     shared = {
         trial["name"]: [own[key] for own in finished]
         for key, trial in finished[0].items()
         if all(key in own for own in finished)
     }
-    reference = _reference(shared, against or first["baseline"])
+    val = {name: fmean(trial["val"][first["objective"]] for trial in trials) for name, trials in shared.items()}
+    reference = _reference(shared, val, against, plain=baseline_name(first).lower())
     on_test = {
         name: [sweep.on_test(trial["name"]) for sweep, trial in zip(sweeps, trials, strict=True)]
         for name, trials in shared.items()
@@ -33,7 +35,7 @@ def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict
             "settings": distinguishing(trials[0], first),
             "tokens": fmean(trial["tokens"] for trial in trials),
             "seconds": fmean(trial["seconds"]["total"] for trial in trials),
-            "val": fmean(trial["val"][first["objective"]] for trial in trials),
+            "val": val[name],
             "test": score(*on_test[name]),
             "test_gain": None
             if name == reference
@@ -50,25 +52,27 @@ def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict
     }
 
 
-def _finished(sweep: StoredSweep) -> dict[str, TrialEntry]:
-    """By what a trial has in common with the same one under another seed."""
+def _finished(sweep: StoredSweep, any_seed: bool) -> dict[str, TrialEntry]:
+    """By what a trial has in common with the same one under another seed, or from before a setting existed."""
+    defaults, seed = default_settings(), sweep.manifest["settings"]["seed"]
 
     def key(trial: TrialEntry) -> str:
-        settings = {name: value for name, value in trial["settings"].items() if not is_derived(name, trial)}
-        if settings["seed"] == sweep.manifest["settings"]["seed"]:
-            del settings["seed"]
-        return json.dumps(settings, sort_keys=True)
+        usual = defaults | {"seed": seed}
+        own = {name: value for name, value in trial["settings"].items() if value != usual.get(name)}
+        return json.dumps({name: own[name] for name in own if not is_derived(name, trial)}, sort_keys=True)
 
-    return {key(trial): trial for trial in ranked(sweep.results) if trial["status"] == "finished"}
+    # A trial with a seed of its own could be the same run in every sweep.
+    trials = [trial for trial in ranked(sweep.results) if any_seed or trial["settings"]["seed"] == seed]
+    return {key(trial): trial for trial in trials if trial["status"] == "finished"}
 
 
-def _reference(shared: dict[str, list[TrialEntry]], wanted: str | None) -> str:
+def _reference(shared: dict[str, list[TrialEntry]], val: dict[str, float], wanted: str | None, plain: str) -> str:
     if not shared:
         raise InputError("no trial finished in all of these sweeps")
-    found = [name for name, trials in shared.items() if wanted in (name, trials[0]["recipe"])]
-    if len(found) != 1:
+    found = [name for name, trials in shared.items() if (wanted or plain) in (name, trials[0]["recipe"])]
+    if not found or (wanted and len(found) > 1):
         problem = (
             f"--against: {wanted} names {len(found)} of the trials" if wanted else "no baseline is among the trials"
         )
         raise InputError(f"{problem} that finished in every sweep; give --against one of {', '.join(sorted(shared))}")
-    return found[0]
+    return max(found, key=lambda name: val[name])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from raybias.reporting.corpus_view import corpus_line
-from raybias.reporting.leaderboard import baseline_name, cautions, entry_named, forgetting, label, ranked
+from raybias.reporting.leaderboard import baseline_name, cautions, entry_named, forgetting, label, quiz_caution, ranked
 from raybias.reporting.plot import MOST_LINES, Curve, by_position, curves_of, one_for_each_recipe
 from raybias.reporting.report import charts, tables
 from raybias.reporting.report.page import Chapter, Report, Section
@@ -38,7 +38,8 @@ def _pooled(sweeps: Sequence[StoredSweep]) -> Chapter:
     chart, sheet = by_position(curves, results["objective"][:2]), tables.pooled(results, rows)
     facts = [f"{s.manifest['name']}: {label(winner, s.results)}" for s, winner in zip(sweeps, winners, strict=True)]
     section = Section("pooled", "By the answer's position", f"Means over the sweeps, with {_SEEDS}.", chart, sheet)
-    return Chapter(f"{len(sweeps)} sweeps that differ only in their seed", f"{lead} {gain}", [], facts, [section])
+    title = f"{len(sweeps)} sweeps that differ only in their seed"
+    return Chapter(title, f"{lead} {gain}", quiz_caution(winners), facts, [section])
 
 
 def _chapter(sweep: StoredSweep, viewer_bytes: int) -> Chapter:

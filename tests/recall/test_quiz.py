@@ -32,6 +32,8 @@ def decoded(tokenizer, tokens):
         ("Prashant Pillai composed the music.", ["Prashant Pillai"]),
         ("Its budget rose by 12.5% to 1,200,000 euros.", ["12.5%", "1,200,000"]),
         ("Режиссёром стал Андрей Звягинцев.", ["Андрей Звягинцев"]),
+        ("It was made by Guillermo del Toro.", ["Guillermo del Toro"]),
+        ("On June 9 it opened on time.", ["June 9"]),
         ("It was filmed in secret.", []),
     ],
 )
@@ -82,6 +84,7 @@ def test_a_held_out_question_is_never_trained_on_and_the_overlap_is_told(corpus,
     assert f"<s>Q: {text}\nA:" not in questions
     assert "repeat a val or test question (d9)" in notes[0]
     assert "1 of 2 test questions (50%)" in notes[1]
+    assert "would score 50 F1" in notes[1]
 
 
 @pytest.mark.parametrize("share", [0.3, 1.0])

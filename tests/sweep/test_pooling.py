@@ -4,6 +4,8 @@ import pytest
 
 from raybias.cli import main
 from raybias.errors import InputError
+from raybias.reporting.pooled import show_each
+from raybias.reporting.terminal import Terminal
 from raybias.sweep.pooling import pool_each
 from raybias.sweep.stored import StoredSweep
 from tests.sweep.test_results import sweep
@@ -72,6 +74,42 @@ def test_a_sweep_that_searched_for_less_joins_with_what_it_ran(sweeps, tmp_path)
     sweep(tmp_path / "less", [("01-shuffle", "finished", 30, 50, SHUFFLE)], "seed=2", "search.baselines=false")
     (row,) = pool_each([*sweeps, StoredSweep(tmp_path / "less")], "shuffle")["rows"]
     assert (row["test"]["seeds"], row["test"]["em_mean"]) == (3, pytest.approx(70))
+
+
+def test_the_baseline_is_the_best_over_all_seeds_in_any_order(tmp_path):
+    for seed, (slow, fast) in enumerate([(20, 10), (10, 40)]):
+        rows = [("01-ar", "finished", slow, 10), ("02-ar", "finished", fast, 30, {"training.learning_rate": 0.1})]
+        sweep(tmp_path / str(seed), rows, f"seed={seed}")
+    for order in ("01", "10"):
+        assert pool_each([StoredSweep(tmp_path / name) for name in order])["against"] == "02-ar"
+
+
+def test_one_run_never_counts_as_two_seeds(tmp_path):
+    for seed in range(2):
+        rows = [("01-ar", "finished", 10, 10), ("02-shuffle", "finished", 30, 30, SHUFFLE | {"seed": 7})]
+        sweep(tmp_path / str(seed), rows, f"seed={seed}")
+    assert gains(pool_each([StoredSweep(tmp_path / name) for name in "01"])) == {"01-ar": None}
+
+
+def test_a_sweep_from_before_a_setting_existed_still_matches(sweeps):
+    for trial in sweeps[0].results["trials"]:
+        del trial["settings"]["recipe.quiz"]
+    assert len(pool_each(sweeps)["rows"]) == 3
+
+
+def test_a_score_stands_under_its_own_position(sweeps, capsys):
+    pooled = pool_each(sweeps, "shuffle")
+    pooled["rows"][1]["test"]["by_position"][0]["position"] = "3"
+    show_each(Terminal(), pooled)
+    assert capsys.readouterr().out.rpartition("02-shuffle")[2].split()[:3] == ["-", "80", "80"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--each"]])
+def test_a_pooled_quiz_keeps_its_caution(tmp_path, capsys, flags):
+    sweep(tmp_path, [("01-ar", "finished", 10, 10), ("02-quiz", "finished", 50, 50, {"recipe.quiz": True})])
+    with pytest.raises(SystemExit, match="0"):
+        main(["pool", str(tmp_path), *flags])
+    assert "A quiz trains on" in capsys.readouterr().out
 
 
 def test_the_command_prints_what_its_json_holds(sweeps, capsys):

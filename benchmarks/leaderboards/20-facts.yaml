@@ -9,7 +9,8 @@ training:
 search:
   method: grid
   trials: null
-  baselines: false
-  space: {recipe.shuffle: [true]}
+  space: {}
   start_with:
     - {recipe.shuffle: true, recipe.dropout: true, recipe.dropout_rate: 0.3, recipe.order: documents_first, recipe.question_share: 0.25}
+    - {recipe.shuffle: true}
+    - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}

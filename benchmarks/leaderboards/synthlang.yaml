@@ -9,5 +9,8 @@ search:
     - {recipe.shuffle: true, recipe.dropout: true, recipe.dropout_rate: 0.3, recipe.order: documents_first, recipe.question_share: 0.25}
     - {recipe.shuffle: true}
     - {recipe.standalone: true, recipe.rewrite: true}
+    - {recipe.custom: "examples/recipes.py:Windows(size=2)"}
     - {recipe.dar: true}
+    - {recipe.custom: "benchmarks/recipes.py:Masked"}
     - {recipe.custom: "benchmarks/recipes.py:OwnWords"}
+    - {recipe.custom: "benchmarks/recipes.py:Scheduled(start=0.4, end=0)"}

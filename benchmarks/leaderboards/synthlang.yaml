@@ -13,4 +13,3 @@ search:
     - {recipe.dar: true}
     - {recipe.custom: "benchmarks/recipes.py:Masked"}
     - {recipe.custom: "benchmarks/recipes.py:OwnWords"}
-    - {recipe.custom: "benchmarks/recipes.py:Scheduled(start=0.4, end=0)"}

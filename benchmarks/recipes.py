@@ -1,9 +1,16 @@
-"""Variants of D-AR's noise that the leaderboards measure, as recipes of one's own."""
+"""What the leaderboards measure beside the package's recipes, written as a user would."""
 
 import numpy as np
 from pydantic import Field
 
 from raybias import RecipePart, Visit
+
+
+class RandomStart(RecipePart):
+    """The document from a random sentence on, so that each one sometimes follows the title."""
+
+    def passages(self, sentences: list[np.ndarray], visit: Visit) -> list[list[np.ndarray]]:
+        return [sentences[visit.rng.integers(len(sentences)) :]]
 
 
 class Masked(RecipePart):

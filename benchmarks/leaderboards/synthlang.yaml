@@ -13,3 +13,5 @@ search:
     - {recipe.dar: true}
     - {recipe.custom: "benchmarks/recipes.py:Masked"}
     - {recipe.custom: "benchmarks/recipes.py:OwnWords"}
+    - {recipe.custom: "benchmarks/recipes.py:RandomStart"}
+    - {recipe.custom: "benchmarks/recipes.py:Scheduled(start=0, end=0.4)"}

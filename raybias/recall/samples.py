@@ -69,6 +69,8 @@ class Samples:
         passages = [[tokens.sentences[row] for row in tokens.documents[version]]]
         for part in self._parts:
             passages = [passage for whole in passages for passage in part.passages(whole, visit)]
+            if recipe.custom and not all(np.ndim(sentence) == 1 for passage in passages for sentence in passage):
+                raise InputError(f"recipe.custom={recipe.custom}: `passages` must return lists of sentences, in a list")
         bodies = [body for passage in passages for body in bodies_of(tokens, title, passage)]
         if not bodies:
             raise InputError(f"recipe.custom={recipe.custom}: leaves nothing of a document to train on")

@@ -48,4 +48,5 @@ def show_each(terminal: Terminal, pooled: Mapping[str, Any]) -> None:
     terminal.say(f"\nTest {metric.upper()} by answer position", "bold")
     terminal.show(positions)
     if pooled["left_out"]:
-        terminal.say(f"{pooled['left_out']:,} trial(s) are left out, which did not finish on every sweep's seed.")
+        names = printable(", ".join(pooled["left_out"]))
+        terminal.say(f"Left out, as they did not finish on every sweep's seed: {names}")

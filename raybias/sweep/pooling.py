@@ -43,12 +43,17 @@ def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict
         }
         for name, trials in shared.items()
     ]
-    searched = sum(not trial.get("rerun_of") for sweep in sweeps for trial in sweep.results["trials"])
+    left_out = [
+        f"{sweep.out}/{trial['name']}"
+        for number, sweep in enumerate(sweeps)
+        for trial in sweep.results["trials"]
+        if not trial.get("rerun_of") and all(trial["name"] != trials[number]["name"] for trials in shared.values())
+    ]
     return {
         "objective": first["objective"],
         "against": reference,
         "rows": sorted(rows, key=lambda row: -row["val"]),
-        "left_out": searched - len(shared) * len(sweeps),
+        "left_out": left_out,
     }
 
 

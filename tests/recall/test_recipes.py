@@ -127,6 +127,7 @@ def test_a_recipe_that_writes_into_its_tokens_changes_no_label(tokens):
     [
         ("Mine", "def passages(self, sentences, visit): return sentences[99]", r"r\.py:3: .*index out of range"),
         ("Mine", "def passages(self, sentences, visit): return []", "leaves nothing of a document"),
+        ("Mine", "def passages(self, sentences, visit): return sentences", "lists of sentences, in a list"),
         ("Mine", "def corrupt(self, tokens, visit): return tokens[1:]", "as many tokens as it gets"),
         ("Mine", "def corrupt(self, tokens, visit): return tokens - 9999", "ids of the vocabulary"),
         ("Mine", "def pasages(self, sentences, visit): pass", "would train as AR does"),

@@ -43,14 +43,16 @@ def gains(pooled):
     return {row["name"]: row["test_gain"] and round(row["test_gain"]["em_mean"]) for row in pooled["rows"]}
 
 
-def test_trials_are_matched_by_their_settings_and_ranked_on_val(sweeps):
+def test_trials_are_matched_by_their_settings_and_ranked_on_val(sweeps, tmp_path):
     pooled = pool_each(sweeps)
     assert [(row["name"], row["val"], row["test"]["em_mean"]) for row in pooled["rows"]] == [
         ("03-dar", pytest.approx(40), pytest.approx(30)),
         ("02-shuffle", pytest.approx(30), pytest.approx(80)),
         ("01-ar", pytest.approx(10), pytest.approx(20)),
     ]
-    assert (gains(pooled), pooled["left_out"]) == ({"03-dar": 10, "02-shuffle": 60, "01-ar": None}, 4)
+    assert gains(pooled) == {"03-dar": 10, "02-shuffle": 60, "01-ar": None}
+    left_out = ("0/04-dar", "0/05-dropout", "1/02-dar", "1/05-dropout")
+    assert pooled["left_out"] == [str(tmp_path / name) for name in left_out]
 
 
 @pytest.mark.parametrize("against", ["02-shuffle", "shuffle"])
@@ -121,5 +123,5 @@ def test_the_command_prints_what_its_json_holds(sweeps, capsys):
     gain = json.loads(printed("--against", "dar", "--json"))["rows"][1]["test_gain"]
     table = printed("--against", "dar")
     assert f"+50.0 [{gain['em_mean_low']:.1f}, {gain['em_mean_high']:.1f}]" in table
-    assert "4 trial(s) are left out" in table
+    assert "1/05-dropout" in table.partition("Left out")[2]
     assert "Gains are over 01-ar" in printed("--each")

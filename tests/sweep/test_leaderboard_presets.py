@@ -1,0 +1,16 @@
+import pytest
+
+from raybias.sweep.plan import make_plan
+from raybias.sweep.presets import load_settings
+from tests.commands import ROOT
+
+PRESETS = sorted((ROOT / "benchmarks" / "leaderboards").glob("*.yaml"))
+
+
+@pytest.mark.parametrize("preset", PRESETS, ids=lambda path: path.stem)
+def test_a_leaderboard_runs_every_row_once_and_all_on_one_token_budget(preset, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    plan = make_plan(load_settings(str(preset)), dry_run=True)
+    assert plan.search.trials == len(plan.settings.search.start_with) + 1
+    (budget,) = {plan.settings.with_params(proposal.params).training.tokens for proposal in plan.search.fixed}
+    assert budget

@@ -1,5 +1,7 @@
 import os
+import tarfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -56,3 +58,12 @@ def synthetic_folder(corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("synthetic")
     save_corpus(replace(corpus, synthetic=True), folder, {})
     return folder
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """The current folder, holding all that `released/make_format_1.sh` stored with the first release."""
+    with tarfile.open(Path(__file__).parent / "released" / "format_1.tar.xz") as archive:
+        archive.extractall(tmp_path / "project", filter="data")
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "project"

@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-FETCH := import sys, huggingface_hub as hub; \
-	[hub.snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns=["onnx/*"]) \
-	for name in sys.argv[1:]]
+FETCH := import sys; from raybias.corpus.similarity import embed; from raybias.hub import find_model; \
+	embed(sys.argv[1], ["a"]); \
+	[(model.tokenizer(), model.fetch_weights(), model.file("generation_config.json")) \
+	for model in (find_model(name, kind=None) for name in sys.argv[1:])]
 
 .PHONY: install models sweep test test-slow bench lint constraints
 
@@ -18,10 +19,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib raybias >> .venv/install.log 2>&1 || true
 	@touch $@
 
-# The laptop preset's model, the default encoder, and the model that a test serves. After this, all runs offline.
+# The default encoder, the laptop preset's model, and the model that a test serves. After this, all runs offline.
 models: install
 	@HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -c '$(FETCH)' \
-		EleutherAI/pythia-14m sentence-transformers/all-MiniLM-L6-v2 HuggingFaceTB/SmolLM2-135M-Instruct
+		sentence-transformers/all-MiniLM-L6-v2 EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct
 
 sweep: install
 	@$(BIN)/python experiments/tune_dar.py $(ARGS)

@@ -1,9 +1,14 @@
-"""Finds a model on the hub or in a folder, and says plainly why when it cannot be used."""
+"""Finds a model on the hub or in a folder, and says plainly why when it cannot be used.
+
+Files are fetched one by one, by name: a mirror may serve every file of a model and still refuse to list them.
+"""
 
 import errno
 import hashlib
+import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +18,13 @@ from raybias.storage import typed_path
 
 _TEXT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+# In the order in which transformers looks for them.
+_WEIGHT_NAMES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 _SAMPLED_BYTES = 2**24
 _ATTENTION_DROPOUT_KEYS = ("attention_dropout", "attn_pdrop", "attention_probs_dropout_prob", "attn_dropout")
 
@@ -32,6 +44,7 @@ class ModelSource:
     def own_config(self) -> Any:
         from transformers import AutoConfig
 
+        self._fetch("config.json")
         with _reading(self.name, "config"):
             return AutoConfig.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
 
@@ -43,20 +56,27 @@ class ModelSource:
     def tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
-        with _reading(self.name, "tokenizer"):
-            tokenizer = AutoTokenizer.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
-            # Without that file BERT's tokenizer lowers the case, even for a cased model such as SpanBERT.
-            lowers_cased = getattr(tokenizer, "do_lower_case", False) and "The" in tokenizer.get_vocab()
-            if lowers_cased and not (self.folder() / "tokenizer_config.json").is_file():
-                tokenizer = AutoTokenizer.from_pretrained(self.folder(), do_lower_case=False, trust_remote_code=False)
-        # Given no tokenizer files, transformers 5 builds an empty tokenizer and does not complain.
-        if not set(tokenizer.encode("a", add_special_tokens=False)) - set(tokenizer.all_special_ids):
-            raise InputError(f"model {self.name}: has no tokenizer files")
+        options: dict[str, Any] = {"revision": self.revision, "trust_remote_code": False}
+        try:
+            with _reading(self.name, "tokenizer"):
+                tokenizer = AutoTokenizer.from_pretrained(self.name, **options)
+                # Without that file BERT's tokenizer lowers the case, even for a cased model such as SpanBERT.
+                lowers_cased = getattr(tokenizer, "do_lower_case", False) and "The" in tokenizer.get_vocab()
+                if lowers_cased and not self.file("tokenizer_config.json"):
+                    tokenizer = AutoTokenizer.from_pretrained(self.name, do_lower_case=False, **options)
+            # Given no tokenizer files, transformers 5 builds an empty tokenizer and does not complain.
+            if not set(tokenizer.encode("a", add_special_tokens=False)) - set(tokenizer.all_special_ids):
+                raise InputError(f"model {self.name}: has no tokenizer files")
+        except InputError:
+            self._fetch("tokenizer.json")  # transformers takes a hub that does not answer for one without the file
+            raise
         return tokenizer
 
-    def folder(self) -> Path:
-        """Where its text files are."""
-        return _snapshot(self.name, self.revision, _TEXT_FILES) if self.revision else Path(self.name)
+    def file(self, filename: str) -> Path | None:
+        """A file that the model may lack. While the hub cannot be reached, the cache decides, as in transformers."""
+        with suppress(Unreachable):
+            return self._fetch(filename)
+        return None
 
     def fingerprint(self) -> str:
         """Of a folder's text files, and of the sizes and both ends of its weights, which may be too large to read."""
@@ -70,18 +90,25 @@ class ModelSource:
         return digest.hexdigest()[:16]
 
     def fetch_weights(self) -> list[Path]:
-        for pattern in _WEIGHT_FILES:
-            folder = _snapshot(self.name, self.revision, [pattern]) if self.revision else Path(self.name)
-            if files := sorted(folder.glob(pattern)):
-                return files
-        raise InputError(f"model {self.name}: has no weights ({' or '.join(_WEIGHT_FILES)})")
+        """The files that transformers will read the weights from."""
+        named = getattr(self.own_config(), "transformers_weights", None)
+        names, unreachable = (named,) if named else _WEIGHT_NAMES, None
+        for filename in names:
+            try:
+                path = self._fetch(filename)
+            except Unreachable as error:  # the cache may hold them under a later name
+                path, unreachable = None, error
+            if path:
+                return self._shards(path) if filename.endswith(".index.json") else [path]
+        raise unreachable or InputError(f"model {self.name}: has no weights ({' or '.join(names)})")
 
     def load(self, auto_class: Any, may_lack: str | None = None, **options: Any) -> Any:
         """Refuses a model that would start with random weights, other than those whose names hold `may_lack`."""
         self.fetch_weights()
+        disable_weight_conversion()
         with _reading(self.name, "weights"):
             model, loading = auto_class.from_pretrained(
-                self.name, revision=self.revision, output_loading_info=True, **options
+                self.name, revision=self.revision, output_loading_info=True, trust_remote_code=False, **options
             )
         if missing := sorted(key for key in loading["missing_keys"] if not (may_lack and may_lack in key)):
             raise InputError(f"model {self.name}: its files lack {len(missing)} weights, such as {missing[0]}")
@@ -92,9 +119,30 @@ class ModelSource:
             raise InputError(f"model {self.name}: cannot honour training.activation_checkpointing")
         model.activation_checkpointing_enable({"use_reentrant": False})
 
+    def _fetch(self, filename: str) -> Path | None:
+        """None if the model has no such file."""
+        if self.revision:
+            return _hub_file(self.name, self.revision, filename)
+        path = Path(self.name, filename)
+        return path if path.is_file() else None
+
+    def _shards(self, index: Path) -> list[Path]:
+        shards = []
+        with _reading(self.name, "weights"):
+            for filename in sorted(set(json.loads(index.read_bytes())["weight_map"].values())):
+                if not (shard := self._fetch(filename)):
+                    raise InputError(f"model {self.name}: lacks {filename}, which {index.name} names")
+                shards.append(shard)
+        return shards
+
+
+def disable_weight_conversion() -> None:
+    """transformers 5 otherwise asks an outside service to convert each hub model that has only `.bin` weights."""
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+
 
 def find_model(name: str, download: bool = True, kind: Kind | None = "causal") -> ModelSource:
-    """Checks that `name` is a model of this kind. Fetches its config and tokenizer, not its weights."""
+    """Checks that `name` is a model of this kind. Fetches only its config."""
     path = typed_path(name)
     if path.exists():
         if (path / "adapter_config.json").is_file():
@@ -105,7 +153,7 @@ def find_model(name: str, download: bool = True, kind: Kind | None = "causal") -
     elif name.startswith((".", "/", "~")):
         raise InputError(f"model {name}: no such folder")
     else:
-        source = ModelSource(name, _snapshot(name, None, _TEXT_FILES, download).name)
+        source = ModelSource(name, _commit(name, download))
     if kind and not is_kind(source, kind):
         raise InputError(f"model {source.name}: is a {source.own_config().model_type} model, not {_KINDS[kind]}")
     return source
@@ -137,19 +185,34 @@ def is_kind(source: ModelSource, kind: Kind) -> bool:
     }[kind]
 
 
-def _snapshot(name: str, revision: str | None, patterns: list[str], download: bool = True) -> Path:
-    from huggingface_hub import errors, snapshot_download
+def _commit(name: str, download: bool) -> str:
+    """The hub's newest commit of a model, or the one in the cache."""
+    config = _hub_file(name, None, "config.json", download)
+    if not config:
+        raise InputError(f"model {name}: is on the hub, but is not a whole model (no config.json)")
+    snapshot = config.parent
+    if not download and not any(any(snapshot.glob(pattern)) for pattern in ("tokenizer*", "vocab*", "*.model")):
+        raise NotDownloaded(name)
+    return snapshot.name
 
+
+def _hub_file(name: str, commit: str | None, filename: str, download: bool = True) -> Path | None:
+    """None if the model has no such file. The hub is not asked what the cache knows of a commit."""
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils import httpx
+
+    cached = None
     try:
-        return Path(
-            snapshot_download(
-                name,
-                revision=revision,
-                allow_patterns=patterns,
-                ignore_patterns=["*/*"],
-                local_files_only=not download,
-            )
-        )
+        cached = try_to_load_from_cache(name, filename, revision=commit)
+        if cached is not None and (commit or not download):
+            return Path(cached) if isinstance(cached, str) else None
+        if not download:  # huggingface_hub 2.8 makes a request even under `local_files_only`
+            raise NotDownloaded(name)
+        return Path(hf_hub_download(name, filename, revision=commit))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except errors.RevisionNotFoundError:
+        raise InputError(f"model {name}: the hub has no revision {commit or 'main'} of it") from None
     except errors.HFValidationError:
         raise InputError(f"model {name}: is neither a folder nor a hub id such as EleutherAI/pythia-14m") from None
     except errors.GatedRepoError:
@@ -161,12 +224,28 @@ def _snapshot(name: str, revision: str | None, patterns: list[str], download: bo
         raise InputError(
             f"model {name}: is neither a folder nor on the hub; check the name, or set HF_TOKEN if it is private"
         ) from None
-    except (OSError, errors.HfHubHTTPError) as error:
-        if not download:
-            raise NotDownloaded(name) from None
-        status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
-        cause = f"the hub answers {status}" if status else "the hub cannot be reached"
-        raise Unreachable(f"model {name}: is not a folder or in the model cache, and {cause}") from None
+    except (OSError, httpx.HTTPError) as error:
+        if isinstance(cached, str):
+            return Path(cached)
+        lacking = f"its {filename} is not in the model cache" if commit else "is not a folder or in the model cache"
+        raise Unreachable(f"model {name}: {lacking}, and {_hub_failure(error) or one_line(error)}") from None
+
+
+def _hub_failure(error: BaseException | None) -> str | None:
+    """What went wrong on the way to the hub, if that caused this error."""
+    from huggingface_hub import errors
+    from huggingface_hub.utils import httpx
+
+    failure = None
+    while error:
+        if isinstance(error, errors.HfHubHTTPError):
+            return f"the hub answers {error.response.status_code}"
+        if isinstance(error, httpx.ProxyError):
+            return "the proxy refuses the connection to the hub"
+        if isinstance(error, httpx.HTTPError | errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled):
+            failure = "the hub cannot be reached"
+        error = error.__cause__
+    return failure
 
 
 @contextmanager
@@ -174,8 +253,10 @@ def _reading(name: str, what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # transformers raises many types for a bad file
-        if isinstance(error, MemoryError) or "allocate memory" in str(error):
+        if isinstance(error, InputError | MemoryError) or "allocate memory" in str(error):
             raise
+        if failure := _hub_failure(error):
+            raise Unreachable(f"model {name}: its {what} cannot be fetched, because {failure}") from None
         if getattr(error, "errno", None) in (errno.EIO, errno.ESTALE):  # shared storage may come back
             raise Unreachable(f"model {name}: its {what} cannot be read: {one_line(error)}") from None
         raise InputError(f"model {name}: its {what} cannot be loaded: {one_line(error)}") from None

@@ -9,6 +9,7 @@ import numpy as np
 
 from raybias.corpus.words import subjects
 from raybias.errors import InputError, one_line
+from raybias.hub import disable_weight_conversion
 
 
 def embed(encoder: str, texts: Sequence[str]) -> np.ndarray:
@@ -29,8 +30,9 @@ def without_title(text: str, title: str) -> str:
 def _model(name: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
+    disable_weight_conversion()
     try:
-        return SentenceTransformer(name)
+        return SentenceTransformer(name, trust_remote_code=False)
     except Exception as error:  # the hub and transformers raise many types
         raise InputError(
             f"--encoder {name}: cannot be loaded ({one_line(error)}); an import can do with --encoder none"

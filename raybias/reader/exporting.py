@@ -26,8 +26,8 @@ def export_reader(source: ModelSource, style: Style, checkpoint: Path, zero_stag
 
 def stored_style(source: ModelSource) -> Style | None:
     """None for a model that was trained elsewhere."""
-    path = source.folder() / _FILE
-    if not path.is_file():
+    path = source.file(_FILE)
+    if not path:
         return None
     try:
         return Style(**{key: value for key, value in read_stored(path, FORMAT).items() if key != "format"})

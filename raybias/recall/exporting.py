@@ -71,8 +71,8 @@ def load_asker(source: ModelSource, chat_template: bool | None = None, max_new_t
 
 
 def _stored_manner(source: ModelSource) -> Manner | None:
-    path = source.folder() / _FILE
-    if not path.is_file():
+    path = source.file(_FILE)
+    if not path:
         return None
     try:
         return Manner.model_validate(read_stored(path, FORMAT).get("manner"))

@@ -7,6 +7,7 @@ import yaml
 
 from raybias.corpus.text_files import read_text
 from raybias.errors import InputError, one_line
+from raybias.sweep.yaml_nodes import parse_file
 
 PLACEHOLDER = "FILL-IN"
 
@@ -19,13 +20,11 @@ def read_cluster_file(path: Path, filled_in: bool = True) -> dict[str, Any]:
     for number, line in enumerate(text.splitlines(), start=1):
         if filled_in and PLACEHOLDER in line.split("#")[0]:
             raise InputError(f"{path}:{number}: replace {PLACEHOLDER} with your own value, then run `ray up {path}`")
+    parse_file(text, path)
     try:
-        config = yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise InputError(
-            f"{path}:{mark.line + 1 if mark else 1}: broken YAML: {getattr(error, 'problem', '')}"
-        ) from None
+        config = yaml.safe_load(text)  # its values are YAML's, as Ray reads them
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: broken YAML: {one_line(error)}") from None
     if not isinstance(config, dict) or not isinstance(config.get("provider"), dict):
         raise InputError(f"{path}: names no provider, so it is not a file for `ray up`")
     try:

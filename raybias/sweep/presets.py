@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from raybias.errors import InputError
+from raybias.storage import typed_path
 from raybias.strict import first_problem
 from raybias.sweep.settings import (
     DEFAULT_SPACE,
@@ -25,10 +26,9 @@ from raybias.sweep.settings import (
     switch_of,
     varies_by_trial,
 )
-from raybias.sweep.yaml_entries import SPACE, Entry, from_argument, from_file
+from raybias.sweep.yaml_entries import SPACE, START_WITH, Entry, from_argument, from_file
 
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
-_START_WITH = "search.start_with"
 
 
 def preset_names() -> list[str]:
@@ -63,9 +63,10 @@ def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:
 def _find(preset: str, beside: Path) -> Path:
     if preset in preset_names():
         return PRESET_FOLDER / f"{preset}.yaml"
-    if (beside / preset).is_file():
-        return beside / preset
-    raise InputError(f"{beside / preset}: no such preset or file; the presets are {', '.join(preset_names())}")
+    path = beside / typed_path(preset)
+    if path.is_file():
+        return path
+    raise InputError(f"{path}: no such preset or file; the presets are {', '.join(preset_names())}")
 
 
 def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[list[Entry]]:
@@ -115,9 +116,9 @@ def _apply(layer: list[Entry], entries: dict[str, Entry]) -> None:
 
 def _stop_searching(key: str, entries: dict[str, Entry]) -> None:
     entries.pop(f"{SPACE}.{key}", None)
-    if (starts := entries.get(_START_WITH)) and _is_list_of_maps(starts.value):
+    if (starts := entries.get(START_WITH)) and _is_list_of_maps(starts.value):
         kept = [{k: v for k, v in start.items() if k != key} for start in starts.value]
-        entries[_START_WITH] = Entry(_START_WITH, kept, starts.where)
+        entries[START_WITH] = Entry(START_WITH, kept, starts.where)
 
 
 def _switched_off_by(entry: Entry, entries: dict[str, Entry]) -> str | None:
@@ -177,7 +178,7 @@ def _validate(entries: dict[str, Entry], preset: str) -> SweepSettings:
 
 def _check_task(settings: SweepSettings, entries: dict[str, Entry], typed: list[Entry]) -> None:
     search = settings.search
-    started = [Entry(*item, entries[_START_WITH].where) for start in search.start_with for item in start.items()]
+    started = [Entry(*item, entries[START_WITH].where) for start in search.start_with for item in start.items()]
     for entry in [*entries.values(), *started]:
         if not serves(key := entry.key.removeprefix(f"{SPACE}."), settings.task):
             raise InputError(f"{entry.where}: {key} has no effect with task={settings.task}")
@@ -211,7 +212,7 @@ def _check_length(settings: SweepSettings, entries: dict[str, Entry], layers: li
     given = next((found for found in map(lengths, reversed(layers)) if found), [])
     given += lengths([entry for entry in entries.values() if entry.key.startswith(f"{SPACE}.")])
     for start in settings.search.start_with:
-        own = lengths([Entry(*item, entries[_START_WITH].where) for item in start.items()])
+        own = lengths([Entry(*item, entries[START_WITH].where) for item in start.items()])
         kept = [e for e in given if e.key != "training.steps" and start.get(e.key, e.value) is not None]
         _check_one_length([*own, *(entry for entry in kept if not entry.key.startswith(SPACE))])
     _check_one_length(given)
@@ -237,11 +238,11 @@ def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
         raise InputError(f"{where}: early stopping needs scores during training; set evaluation.every")
     for start in search.start_with:
         for key in start:
-            _check_searchable(key, entries[_START_WITH].where)
+            _check_searchable(key, entries[START_WITH].where)
             # A sweep with standalone sentences throughout may inherit a starting point that shuffles.
             if needs := lacking(key, base | {"recipe.standalone": False} | start):
-                raise InputError(f"{entries[_START_WITH].where}: {key} has no effect without {needs}")
-        _check_params(settings, start, entries[_START_WITH].where)
+                raise InputError(f"{entries[START_WITH].where}: {key} has no effect without {needs}")
+        _check_params(settings, start, entries[START_WITH].where)
     for key, dimension in search.space.items():
         where = entries[f"{SPACE}.{key}"].where
         switch = switch_of(key)

@@ -1,7 +1,6 @@
 """Reads settings from YAML or from `key=value`, as dotted keys that remember where they were typed."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,12 @@ import yaml
 from raybias.corpus.text_files import read_text
 from raybias.errors import InputError
 from raybias.reporting.store import without_secrets
-from raybias.sweep.settings import GROUPS, KEY_TYPES
+from raybias.sweep.settings import GROUPS, KEY_TYPES, Range
+from raybias.sweep.yaml_nodes import line_of, members, parse_argument, parse_file, value_of
 
 SPACE = "search.space"
+START_WITH = "search.start_with"
+_RANGE_TYPES = {name: field.annotation for name, field in Range.model_fields.items()}
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,6 @@ class Entry:
     where: str  # "file:line", or the argument itself
 
 
-class _Loader(yaml.SafeLoader):
-    """YAML 1.1 reads `1e-5` as text, which nobody who types a learning rate means."""
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
-)
-
-
 def from_argument(argument: str) -> list[Entry]:
     key, equals, text = argument.partition("=")
     where = without_secrets(argument)
@@ -39,28 +32,21 @@ def from_argument(argument: str) -> list[Entry]:
         raise InputError(f"{where}: expected key=value, such as training.steps=500")
     if KEY_TYPES.get(key) in (str, str | None) and text != "null":
         return [Entry(key, text, where)]
-    try:
-        loader = _Loader(text)
-        node = loader.get_single_node()
-        if node is None:
-            raise InputError(f"{where}: has no value")
-        return [Entry(e.key, e.value, where) for e in _entries(loader, key, node, where)]
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{where}: the value cannot be read: {getattr(error, 'problem', error)}") from None
+    node = parse_argument(text, where)
+    if node is None:
+        raise InputError(f"{where}: has no value")
+    return _each_once([Entry(inner, value, where) for inner, value, _ in _settings(key, node, 1)])
 
 
 def from_file(path: Path) -> list[Entry]:
-    try:
-        loader = _Loader(read_text(path))
-        root = loader.get_single_node()
-        if not isinstance(root, yaml.MappingNode):
-            raise InputError(f"{path}:1: expected settings as `key: value` lines")
-        entries = list(_members(loader, "", root, str(path)))
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{line}: broken YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path}: broken YAML: {str(error).splitlines()[0]}") from None
+    root = parse_file(read_text(path), path)
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{path}:1: expected settings as `key: value` lines")
+    return _each_once([Entry(key, value, f"{path}:{line}") for key, value, line in _group("", root)])
+
+
+def _each_once(entries: list[Entry]) -> list[Entry]:
+    """A key may be typed both with dots and nested, which YAML does not see as a repeat."""
     seen: dict[str, str] = {}
     for entry in entries:
         if entry.key in seen:
@@ -69,16 +55,32 @@ def from_file(path: Path) -> list[Entry]:
     return entries
 
 
-def _members(loader: _Loader, prefix: str, node: yaml.MappingNode, source: str) -> Iterator[Entry]:
-    for name, value in node.value:
-        yield from _entries(loader, f"{prefix}{name.value}", value, source, name.start_mark.line + 1)
+def _group(prefix: str, node: yaml.MappingNode) -> Iterator[tuple[str, Any, int]]:
+    for name, value in members(node):
+        yield from _settings(f"{prefix}{name.value}", value, line_of(name))
 
 
-def _entries(loader: _Loader, key: str, node: yaml.Node, source: str, line: int = 1) -> Iterator[Entry]:
-    where = f"{source}:{line}"
+def _settings(key: str, node: yaml.Node, line: int) -> Iterator[tuple[str, Any, int]]:
+    """The dotted key, value and line of each setting in a node."""
     if isinstance(node, yaml.MappingNode) and (key == SPACE or key.removeprefix(f"{SPACE}.") in GROUPS):
         if key == SPACE:
-            yield Entry(key, {}, where)  # a space given whole replaces the one before it
-        yield from _members(loader, f"{key}.", node, source)
+            yield key, {}, line  # a space given whole replaces the one before it
+        yield from _group(f"{key}.", node)
     else:
-        yield Entry(key, loader.construct_object(node, deep=True), where)
+        yield key, _value(key, node), line
+
+
+def _value(key: str, node: yaml.Node) -> Any:
+    if key == START_WITH and isinstance(node, yaml.SequenceNode):
+        return [_by_key(start, KEY_TYPES) for start in node.value]
+    if key.startswith(f"{SPACE}."):
+        if isinstance(node, yaml.SequenceNode):
+            return [value_of(choice, KEY_TYPES.get(key.removeprefix(f"{SPACE}."), Any)) for choice in node.value]
+        return _by_key(node, _RANGE_TYPES)
+    return value_of(node, KEY_TYPES.get(key, Any))
+
+
+def _by_key(node: yaml.Node, types: Mapping[str, Any]) -> Any:
+    if not isinstance(node, yaml.MappingNode):
+        return value_of(node, Any)
+    return {name.value: value_of(value, types.get(name.value, Any)) for name, value in members(node)}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
+from raybias.corpus.copies import copy_key
 from raybias.corpus.locate import locate_answer
 from raybias.corpus.records import Corpus
 from raybias.corpus.words import spaced
@@ -15,8 +16,11 @@ def warnings_about(corpus: Corpus) -> list[str]:
     documents, questions = corpus.documents, corpus.questions
     extractive = corpus.extractive  # its questions come with their paragraphs, which share their article's title
     causes = {
-        "document(s) repeat an earlier one's text, which may put a test fact into train": _repeats(
-            (spaced(d.text), d.id) for d in documents
+        "document(s) repeat the text of one in another split, which flatters the scores; import them again": (
+            _in_two_splits((copy_key(d.text), d.split, d.id) for d in documents)
+        ),
+        "document(s) repeat an earlier one's text, so their facts are read more often": _repeats(
+            (copy_key(d.text), d.id) for d in documents
         ),
         "document(s) share an earlier one's title, so a question cannot say which it means": _repeats(
             (spaced(d.title), d.title) for d in documents if not extractive
@@ -27,7 +31,7 @@ def warnings_about(corpus: Corpus) -> list[str]:
         "question(s) repeat an earlier one, and count again": _repeats(
             ((q.document_id, q.text, q.split), q.text) for q in questions
         ),
-        "question(s) also stand in another split": _in_two_splits(corpus),
+        "question(s) also stand in another split": _in_two_splits((spaced(q.text), q.split, q.text) for q in questions),
     }
     found = [f'{len(texts):,} {cause}; the first is "{texts[0]}"' for cause, texts in causes.items() if texts]
     return found + _small_groups(corpus)
@@ -53,9 +57,9 @@ def _elsewhere(corpus: Corpus) -> list[str]:
     ]
 
 
-def _in_two_splits(corpus: Corpus) -> list[str]:
+def _in_two_splits(placed: Iterable[tuple[Hashable, str, str]]) -> list[str]:
     first: dict[int, str] = {}
-    return [q.text for q in corpus.questions if first.setdefault(hash(spaced(q.text)), q.split) != q.split]
+    return [name for key, split, name in placed if first.setdefault(hash(key), split) != split]
 
 
 def _small_groups(corpus: Corpus) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from raybias.corpus.copies import copy_key, furthest_splits
 from raybias.corpus.reading.squad import Asked, read_squad
 from raybias.corpus.records import NO_ANSWER, Corpus, Document, Question, Span, Split
 from raybias.corpus.sentences import Splitter
@@ -70,10 +71,21 @@ def _could_be_meant(before: str, stated: int) -> bool:
 def build_corpus(files: Mapping[Split, Path], shares: SplitShares, splitter: Splitter, note: Note) -> Corpus:
     """Val and test, where no file gives them, are whole articles held out from the training file."""
     parts = {split: load_squad(path, splitter, note, split) for split, path in files.items()}
-    trained = {document.text for document in parts["train"].documents}
+    furthest = furthest_splits((copy_key(d.text), split) for split, part in parts.items() for d in part.documents)
     for split, part in parts.items():
-        if split != "train" and (shared := sum(document.text in trained for document in part.documents)):
-            note(f"{files[split]}: {shared:,} paragraph(s) are in the training file too, which flatters {split}")
+        copies = {d.id: other for d in part.documents if (other := furthest[copy_key(d.text)]) != split}
+        if copies:
+            parts[split] = Corpus(
+                tuple(document for document in part.documents if document.id not in copies),
+                tuple(question for question in part.questions if question.document_id not in copies),
+            )
+            others = " or ".join(sorted(set(copies.values())))
+            if not parts[split].documents:
+                raise InputError(f"{files[split]}: every {split} paragraph is in the {others} file too")
+            note(
+                f"{files[split]}: {len(copies):,} paragraph(s) are in the {others} file too, and are left out of "
+                f"{split} with their {len(part.questions) - len(parts[split].questions):,} question(s)"
+            )
     parts["train"] = _hold_out(parts["train"], shares, list(files))
     corpus = Corpus(
         tuple(document for part in parts.values() for document in part.documents),
@@ -86,11 +98,12 @@ def build_corpus(files: Mapping[Split, Path], shares: SplitShares, splitter: Spl
 
 def _hold_out(corpus: Corpus, shares: SplitShares, given: Sequence[Split]) -> Corpus:
     articles = {document.id: document.title or document.text for document in corpus.documents}
-    drawn = draw_splits(set(articles.values()), shares, given)
+    drawn = draw_splits(((articles[d.id], copy_key(d.text)) for d in corpus.documents), shares, given)
     for split, share in {"val": shares.val_share, "test": shares.test_share}.items():
         if share and split not in (*given, *drawn.values()):
             raise InputError(
-                f"--{split}-share {share} of {len(drawn):,} article(s) holds out none; raise it, or give --{split}"
+                f"--{split}-share {share} of {len(drawn):,} article(s) holds out none; raise it, or give --{split}. "
+                "Articles that share a paragraph count as one"
             )
     return Corpus(
         tuple(replace(document, split=drawn[articles[document.id]]) for document in corpus.documents),

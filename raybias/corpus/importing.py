@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from raybias.corpus.analysis import Work, analyse
+from raybias.corpus.copies import drop_repeats, join_copies
+from raybias.corpus.indexes import check_indexes
 from raybias.corpus.linking import Link, Linker
 from raybias.corpus.mapping import Mapper
 from raybias.corpus.reading.fields import DOCUMENT_COLUMNS, QUESTION_COLUMNS, DocumentRow, QuestionRow, parse_question
@@ -67,12 +69,11 @@ class Importer:
                 question.document = None if number is None else group[number]
                 question.position, question.located_by = position, how
         del chunks, about, linker
-        for question in asked:
-            _check_position(question)
+        check_indexes(asked)
 
         rows, ids = [document for group in groups for document in group], _question_ids(asked)
         of_documents, of_questions = assign_splits(rows, asked, ids, self.shares)
-        return Corpus(
+        corpus = Corpus(
             tuple(
                 Document(d.id, d.title, d.text, d.spans or (), split, d.source, d.paraphrases)
                 for d, split in zip(rows, of_documents, strict=True)
@@ -91,6 +92,23 @@ class Importer:
                 for q, own, split in zip(asked, ids, of_questions, strict=True)
             ),
         )
+        return self._without_leaks(corpus, dict(zip(ids, asked, strict=True)))
+
+    def _without_leaks(self, corpus: Corpus, rows: Mapping[str, QuestionRow]) -> Corpus:
+        for step, cause in (
+            (join_copies, "their document has the same text as a held-out one"),
+            (drop_repeats, "they repeat a held-out question and its answer"),
+        ):
+            corpus, left_out = step(corpus)
+            remaining = {question.split for question in corpus.questions}
+            if last := next((question for question in left_out if question.split not in remaining), None):
+                raise rows[last.id].error(f"no {last.split} question can be used, since {cause}")
+            if left_out:
+                places = ", ".join(rows[question.id].where for question in left_out[:10]) + ", ..." * (
+                    len(left_out) > 10
+                )
+                self.note(f"{len(left_out):,} question(s) are left out, since {cause}: {places}")
+        return corpus
 
     @staticmethod
     def _attach(
@@ -124,17 +142,6 @@ def _chunks(
             chunk, size = [], 0
     if chunk:
         yield chunk
-
-
-def _check_position(question: QuestionRow) -> None:
-    document = question.document
-    if document and question.position and question.position > len(document.spans or ()):
-        if question.names_document:
-            raise question.error(
-                f'"index" is {question.position - 1}, but "{document.title}" has {len(document.spans or ())} '
-                "sentences, counted from 0"
-            )
-        question.document = None  # the title in its text was another document's
 
 
 def _question_ids(asked: Sequence[QuestionRow]) -> list[str]:

@@ -62,11 +62,25 @@ def test_a_question_finds_its_document_by_id_then_title_then_mention(build):
     assert corpus.summary()["unlocated"] == 2
 
 
-def test_indexes_counted_from_one_and_repeated_questions_draw_warnings(build):
+def test_a_stray_index_and_repeated_training_questions_draw_warnings(build):
     assert [w for w in warnings_about(build(questions=[STAR | {"index": 1}])) if "too few" not in w] == []
-    shifted, repeated, *_ = warnings_about(build(questions=[STAR | {"index": 2}, STAR, STAR]))
+    shifted, repeated, *_ = warnings_about(build(questions=[STAR | {"index": 2}, *[STAR | {"index": 1}] * 2]))
     assert shifted.startswith("1 question(s) have their answer in another sentence")
     assert repeated.startswith("2 question(s) repeat")
+
+
+@pytest.mark.parametrize("rows", [1, 2, 200])
+def test_an_index_that_counts_from_one_is_refused_even_beside_a_right_file(build, rows):
+    with pytest.raises(InputError, match=r'test.jsonl:1: "index" must count from 0'):
+        build(
+            questions=[{"wiki_id": 2, "question": "Where?", "answer": "Lima", "index": 1}] * 300,
+            test=[STAR | {"index": 2}] * rows,
+        )
+
+
+def test_indexes_that_count_other_sentences_are_refused(build):
+    with pytest.raises(InputError, match=r"qa.jsonl:1: 5 answers, such as this, stand in another sentence"):
+        build(questions=[STAR | {"index": 0}] * 5)
 
 
 def test_what_would_spoil_an_experiment_draws_a_warning(build):
@@ -226,7 +240,16 @@ def test_the_film_files_import_whole(tmp_path):
         [FILM / "train.doc.jsonl", FILM / "test.doc.jsonl"],
         [(FILM / "train.qa.jsonl", None), (FILM / "test.qa.jsonl", "test")],
     )
-    assert (len(corpus.documents), len(corpus.questions), len(corpus.questions_in("test"))) == (1976, 13_346, 1743)
+    # One training film has the text of a test film.
+    (copy,) = (d for d in corpus.documents if d.title == "Princess Principal: Crown Handler")
+    rows = map(json.loads, (FILM / "train.qa.jsonl").read_text("utf-8").splitlines())
+    twin = [row for row in rows if str(row["wiki_id"]) == copy.id]
+    assert copy.split == "test"
+    assert (len(corpus.documents), len(corpus.questions), len(corpus.questions_in("test"))) == (
+        1976,
+        13_346 - len(twin),
+        1743,
+    )
     sentences = {document.id: document.sentences for document in corpus.documents}
     holding = [[k for k, s in enumerate(sentences[q.document_id], 1) if q.answers[0] in s] for q in corpus.questions]
     located = [(q.position, found) for q, found in zip(corpus.questions, holding, strict=True) if q.position and found]

@@ -112,7 +112,23 @@ def test_a_share_too_small_to_hold_out_an_article_is_refused(tmp_path):
         build_corpus({"train": tiny.squad(tmp_path / "s.json")}, SplitShares(val_share=0.01), Splitter(), print)
 
 
-def test_a_test_file_that_repeats_the_training_file_is_pointed_out(tmp_path):
-    files, notes = dict.fromkeys(("train", "test"), tiny.squad(tmp_path / "s.json")), []
-    build_corpus(files, SplitShares(), Splitter(), notes.append)
-    assert "40 paragraph(s) are in the training file too" in notes[0]
+def test_training_paragraphs_that_the_test_file_repeats_are_left_out(tmp_path):
+    files, notes = {"train": tiny.squad(tmp_path / "s.json"), "test": tiny.squad(tmp_path / "t.json", ships=4)}, []
+    corpus = build_corpus(files, SplitShares(), Splitter(), notes.append)
+    assert (len({d.text for d in corpus.documents}), len(corpus.documents)) == (40, 40)
+    assert (len(corpus.questions), len(corpus.questions_in("test"))) == (120, 12)
+    assert "4 paragraph(s) are in the test file too, and are left out of train with their 12" in notes[0]
+    with pytest.raises(InputError, match="every train paragraph is in the test file too"):
+        build_corpus(dict.fromkeys(files, files["train"]), SplitShares(), Splitter(), print)
+
+
+def test_articles_that_share_a_paragraph_share_a_split(tmp_path):
+    path = tiny.squad(tmp_path / "s.json", ships=60)
+    articles = json.loads(path.read_text())["data"]
+    for number in range(0, 60, 6):  # chains of three articles
+        for first in (number + 1, number + 3):
+            articles[first + 1]["paragraphs"][0]["context"] = articles[first]["paragraphs"][0]["context"].upper()
+    path.write_text(json.dumps({"data": articles}))
+    corpus = build_corpus({"train": path}, SplitShares(), Splitter(), lambda _: None)
+    assert len({(number // 6, d.split) for number, d in enumerate(corpus.documents)}) == 10
+    assert len(corpus.questions) == 180

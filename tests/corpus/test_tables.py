@@ -3,6 +3,8 @@ import datetime
 import gzip
 import io
 import json
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -101,6 +103,51 @@ def test_a_spreadsheets_numbers_are_read_as_it_shows_them(build):
     assert [q.answers[0] for q in build("q.xlsx", workbook(table, formats=formats)).questions] == list(shown)
 
 
+def stored(book, cell):
+    """The workbook with `cell` as the XML of its one formula's cell, after the coordinate."""
+    source, file = zipfile.ZipFile(io.BytesIO(book)), io.BytesIO()
+    with zipfile.ZipFile(file, "w") as changed:
+        for name in source.namelist():
+            changed.writestr(name, re.sub(rb"><f>.*?</c>", cell + b"</c>", source.read(name)))
+    return file.getvalue()
+
+
+def test_a_formula_with_no_stored_value_is_refused_by_its_cell(build):
+    header, row = ("question", "answer", "split"), ("Q?", "a", "test")
+    one = workbook([header, ("Q?", "a", "=Z1")])
+    for book, cell in [
+        (workbook([header, row, ("=A2", "=B2")]), "A3"),
+        (workbook([(*header[:2], "=Z1"), row]), "C1"),
+        (one, "C2"),
+        (stored(one, b"><f>Z1</f><v>0</v>"), "C2"),
+    ]:
+        with pytest.raises(InputError, match=f"is a formula with no stored value, in cell {cell}"):
+            build("q.xlsx", book)
+    for book, split in [
+        (stored(one, b' t="str"><f>Z1</f><v>test</v>'), "test"),
+        (stored(one, b' t="str"><f>Z1</f><v></v>'), "train"),
+        (workbook([(*header, "length"), (*row, "=LEN(A2)")]), "test"),
+    ]:
+        assert [question.split for question in build("q.xlsx", book).questions] == [split]
+
+
+@pytest.mark.parametrize("source", ["{}/train.parquet", "hf:{}"])
+def test_class_labels_are_read_by_name(tmp_path, source):
+    from datasets import ClassLabel, Dataset, Features, List, Value
+
+    label, split = ClassLabel(names=["no", "yes"]), ClassLabel(names=["test", "train"])
+    docs = write_lines(tmp_path / "docs.jsonl", *objects(DOCUMENTS))
+    for number, (feature, answers) in enumerate(
+        [(label, [1, 0]), (List(label), [[1], [0]]), ({"text": List(label)}, [{"text": [1]}, {"text": [0]}])]
+    ):
+        features = Features(question=Value("string"), answer=feature, split=split)
+        table = Dataset.from_dict({"question": ["A?", "B?"], "answer": answers, "split": [0, -1]}, features)
+        (tmp_path / str(number)).mkdir()
+        table.to_parquet(tmp_path / str(number) / "train.parquet")
+        corpus = Importer().run([docs], [(source.format(tmp_path / str(number)), None)])
+        assert [(q.answers, q.split) for q in corpus.questions] == [(("yes",), "test"), (("no",), "train")]
+
+
 def test_lists_and_single_precision_numbers_as_pandas_writes_them_keep_their_meaning(build):
     table = [("question", "answer"), ("Q?", ["Lima", "Lima, Peru"])]
     assert build("q.csv", delimited(table).encode()).questions[0].answers == ("Lima", "Lima, Peru")
@@ -164,7 +211,7 @@ def test_a_dataset_is_read_through_the_datasets_library(clean, tmp_path):
 )
 def test_the_published_layouts_load_from_a_folder(tmp_path, documents, questions, title, text):
     names = {"train": "Ann Lee", "val": "Bo Wu", "test": "Cy Orr"}
-    rows = [{title: name, text: ["One. Still one.", "Two."]} for name in names.values()]
+    rows = [{title: name, text: ["One. Still one.", f"Two, said {name}."]} for name in names.values()]
     for file in (documents, "film_insert_2", *["film_doc_all", "manga_all"] * (text == "text")):
         write_lines(tmp_path / f"{file}.jsonl", *rows)
     for split, name in names.items():

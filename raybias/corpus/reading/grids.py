@@ -10,6 +10,8 @@ from decimal import ROUND_HALF_UP, Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
+from zipfile import ZipFile
 
 from raybias.corpus.reading.row import MAX_ROW_CHARACTERS, Columns, Row, Unreadable, check_length, fields_of
 from raybias.corpus.text_files import open_archive, read_text, reading
@@ -17,6 +19,11 @@ from raybias.errors import InputError
 
 _ROWS_ABOVE_HEADER = 50
 _AS_TEXT = "format its column as text, and type it again"
+
+
+class _Uncomputed(Unreadable):
+    """A formula whose value is not in the file."""
+
 
 Line = tuple[str, Sequence[Any]]  # where it is, and its cells
 
@@ -39,14 +46,19 @@ def xlsx_rows(path: Path, columns: Columns, note: Callable[[str], None]) -> Iter
     import openpyxl
 
     with reading(path, "an xlsx workbook"):
-        book = openpyxl.load_workbook(open_archive(path), read_only=True, data_only=True)
-        sheets = {sheet.title: list(_sheet_lines(path, sheet)) for sheet in book.worksheets}
+        archive = open_archive(path)
+        book = openpyxl.load_workbook(archive, read_only=True, data_only=True)
+        stale = _awaits_calculation(ZipFile(archive))
+        sheets = {sheet.title: list(_sheet_lines(path, sheet, stale)) for sheet in book.worksheets}
     hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
     headed = [
         title
         for title, lines in sheets.items()
         if title not in hidden and any(columns.found_in(cells) for _, cells in lines[:_ROWS_ABOVE_HEADER])
     ]
+    for title, lines in sheets.items():
+        if lines and title not in (*hidden, *headed):
+            _refuse_formulas(*lines[0])
     if not headed:
         first = next((cells for lines in sheets.values() for _, cells in lines), ())
         raise _no_header(path, columns, ", ".join(cell for cell in first if isinstance(cell, str)))
@@ -71,6 +83,7 @@ def _below_header(lines: Iterable[Line], columns: Columns, delimited: bool = Fal
         filled = [n for n, cell in enumerate(cells) if cell is not None and (cell != "" and str(cell).strip())]
         if not header:
             header = cells if columns.found_in(cells) else ()
+            _refuse_formulas(where, header)
             names = {n: name for n, name in enumerate(header) if _is_name(name)}
         elif filled and list(cells) != list(header):  # joined files repeat their header
             width = 1 + max(names)
@@ -82,6 +95,13 @@ def _below_header(lines: Iterable[Line], columns: Columns, delimited: bool = Fal
                 yield Row(where, fields_of(named))
             except ValueError as error:
                 raise InputError(f"{where}: in its header, {error}") from None
+
+
+def _refuse_formulas(where: str, header: Sequence[Any]) -> None:
+    """A header that cannot be read may name any column."""
+    for cell in header:
+        if isinstance(cell, _Uncomputed):
+            raise InputError(f"{where}: a column's name {cell.cause}")
 
 
 def _listed(cell: Any) -> Any:
@@ -126,11 +146,42 @@ def _csv_lines(path: Path, text: str, delimiter: str, quoting: Any) -> Iterator[
         raise InputError(f"{path}:{start}: broken CSV: {cause}") from None
 
 
-def _sheet_lines(path: Path, sheet: Any) -> Iterator[Line]:
+def _sheet_lines(path: Path, sheet: Any, stale: bool) -> Iterator[Line]:
     sheet.reset_dimensions()  # some writers state a wrong size, and rows beyond it would be lost
+    uncomputed = _uncomputed(sheet, stale)
     for number, row in enumerate(sheet.iter_rows(), start=1):
-        if any(cell.value is not None for cell in row):
-            yield f'{path}, sheet "{sheet.title}", row {number}', [_shown(cell) for cell in row]
+        cells = [uncomputed.get((number, column)) or _shown(cell) for column, cell in enumerate(row, start=1)]
+        if any(cell is not None for cell in cells):
+            yield f'{path}, sheet "{sheet.title}", row {number}', cells
+
+
+def _awaits_calculation(archive: ZipFile) -> bool:
+    """XlsxWriter stores 0 for every formula, and asks the spreadsheet to calculate them when it opens the file."""
+    parts = (archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
+    return any(re.search(rb'fullCalcOnLoad="(1|true)"', part) for part in parts)
+
+
+def _uncomputed(sheet: Any, stale: bool) -> dict[tuple[int, int], Unreadable]:
+    """The formulas with no stored value, by row and column. openpyxl 3.1 gives them as empty cells."""
+    from openpyxl.utils import coordinate_to_tuple, get_column_letter
+
+    found: dict[tuple[int, int], Unreadable] = {}
+    number = 0
+    with sheet._get_source() as source:
+        for row in (element for _, element in iterparse(source) if element.tag.endswith("}row")):
+            number, column = int(float(row.get("r", number + 1))), 0
+            for cell in row:
+                column = coordinate_to_tuple(cell.attrib["r"])[1] if "r" in cell.attrib else column + 1
+                if cell.find("{*}f") is None or cell.find("{*}is") is not None:
+                    continue
+                value = cell.findtext("{*}v")
+                if value is None or (cell.get("t") != "str" and (not value or (stale and value == "0"))):
+                    found[number, column] = _Uncomputed(
+                        f"is a formula with no stored value, in cell {get_column_letter(column)}{number}; "
+                        "open the file in a spreadsheet, recalculate it and save it"
+                    )
+            row.clear()
+    return found
 
 
 def _shown(cell: Any) -> str | Unreadable | None:

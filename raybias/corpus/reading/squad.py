@@ -1,6 +1,5 @@
 """Reads questions that come with their paragraph: SQuAD 1.1 and 2.0, the hub's flat layout, and MRQA."""
 
-import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any
 
 from raybias.corpus.reading.json_rows import Cursor
 from raybias.corpus.reading.row import MAX_ROW_CHARACTERS
-from raybias.corpus.text_files import read_bytes, reading, suffix_of
+from raybias.corpus.text_files import suffix_of
 from raybias.errors import InputError
 
 
@@ -54,11 +53,9 @@ class Entry:
 def json_entries(path: Path) -> Iterator[Entry]:
     """Each value of a JSON or JSON Lines file, or each row of a Parquet file, with lists opened and text untouched."""
     if suffix_of(path) == ".parquet":
-        import pyarrow.parquet as pq
+        from raybias.corpus.reading.typed_rows import parquet_records
 
-        with reading(path, "Parquet"):
-            rows = pq.read_table(io.BytesIO(read_bytes(path))).to_pylist()
-        yield from (Entry(f"{path}, row {number}", row) for number, row in enumerate(rows, start=1))
+        yield from (Entry(f"{path}, row {number}", row) for number, row in enumerate(parquet_records(path), start=1))
         return
     cursor = Cursor(path, json.JSONDecoder(object_pairs_hook=_without_repeats))
     if not cursor.next:

@@ -19,11 +19,20 @@ HUB = "hf:"
 
 
 def parquet_rows(path: Path) -> Iterator[Row]:
+    return _rows(str(path), parquet_records(path))
+
+
+def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
     with reading(path, "Parquet"):
         file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
         if sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)) > MAX_FILE_BYTES:
             raise too_large(path)
-        yield from _rows(str(path), (row for batch in file.iter_batches(1000) for row in batch.to_pylist()))
+        features = None
+        if b"ClassLabel" in (file.schema_arrow.metadata or {}).get(b"huggingface", b""):
+            from datasets import Features
+
+            features = Features.from_arrow_schema(file.schema_arrow)
+        yield from (_named(row, features) for batch in file.iter_batches(1000) for row in batch.to_pylist())
 
 
 def hub_rows(source: str) -> Iterator[Row]:
@@ -36,13 +45,28 @@ def hub_rows(source: str) -> Iterator[Row]:
         if split and split not in splits:
             raise InputError(f'{source}: has no split "{split}", only {", ".join(splits)}')
         for chosen in [split] if split else splits:
-            yield from _rows(f"{HUB}{name}:{config}:{chosen}", splits[chosen])
+            features = splits[chosen].features
+            yield from _rows(f"{HUB}{name}:{config}:{chosen}", (_named(row, features) for row in splits[chosen]))
+
+
+def _named(value: Any, feature: Any) -> Any:
+    """The value with the name in place of each `ClassLabel`'s number. `datasets` writes -1 for no label."""
+    if isinstance(value, dict) and isinstance(feature, dict):
+        return {name: _named(item, feature.get(name)) for name, item in value.items()}
+    if isinstance(value, list) and hasattr(feature, "feature"):
+        return [_named(item, feature.feature) for item in value]
+    if isinstance(value, int) and hasattr(feature, "int2str"):
+        return None if value < 0 else feature.int2str(value)
+    return value
 
 
 def _rows(source: str, rows: Iterable[Mapping[str, Any]]) -> Iterator[Row]:
     for number, row in enumerate(rows, start=1):
         where = f"{source}, row {number}"
-        fields = fields_of((name, _as_text(value)) for name, value in row.items())
+        try:
+            fields = fields_of((name, _as_text(value)) for name, value in row.items())
+        except ValueError as error:
+            raise InputError(f"{where}: {error}") from None
         check_length(where, sum(len(str(value)) for value in fields.values()))
         yield Row(where, fields)
 

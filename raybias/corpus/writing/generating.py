@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from raybias.corpus.copies import copy_key, join_copies
 from raybias.corpus.mapping import Mapper
 from raybias.corpus.records import Corpus, Document, Question
 from raybias.corpus.sentences import Splitter
@@ -84,6 +85,9 @@ def write_clozes(
 def _with_questions(
     corpus: Corpus, written: Sequence[Written], generator: str, shares: SplitShares, report: Report
 ) -> tuple[Corpus, Report]:
+    corpus, left_out = join_copies(corpus)
+    if left_out:
+        report["earlier questions about copies of held-out documents"]["left out"] = len(left_out)
     places = [(d, position, sentence) for d in corpus.documents for position, sentence in enumerate(d.sentences, 1)]
     fit = []
     for (document, position, sentence), one in zip(places, written, strict=True):
@@ -96,9 +100,13 @@ def _with_questions(
     kept = [entry for entry in fit if times[spaced(entry[2])] == 1]
     report["questions"].update({KEPT: len(kept), "repeated": len(fit) - len(kept)})
 
-    decided = {q.document_id for q in corpus.questions} | {d.id for d in corpus.documents if d.split != "train"}
+    keys = {document.id: copy_key(document.text) for document in corpus.documents}
+    asked_about = {question.document_id for question in corpus.questions}
+    decided = {keys[d.id] for d in corpus.documents if d.id in asked_about or d.split != "train"}
     given = {d.split for d in corpus.documents} | {q.split for q in corpus.questions}
-    drawn = draw_splits({document.id for document, *_ in kept} - decided, shares, given)
+    dealt = draw_splits(((d.id, keys[d.id]) for d, *_ in kept if keys[d.id] not in decided), shares, given)
+    by_key = {keys[name]: split for name, split in dealt.items()}
+    drawn = {name: by_key[key] for name, key in keys.items() if key in by_key}
     taken, questions = {question.id for question in corpus.questions}, []
     for document, position, text, answer in kept:
         own = f"{document.id}@{position}"

@@ -23,7 +23,8 @@ def test_a_sweep_shows_the_collapse_and_exports_a_reader_that_answers_as_its_tri
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    encoder, train, test = tiny.encoder(tmp_path / "bert"), tiny.squad(tmp_path / "a"), tiny.squad(tmp_path / "b", 7)
+    encoder, train = tiny.encoder(tmp_path / "bert"), tiny.squad(tmp_path / "a")
+    test = tiny.squad(tmp_path / "b", 7, first=66)
     assert "Skew: 33.3%" in raybias("corpus", "squad", "--train", train, "--test", test, "--out", "ships")
     settings = [f"model={encoder.name}", "corpus=ships", "reader.method=unanswerable", "reader.questions=32"]
     training = ["reader.epochs=20", "training.learning_rate=3e-3", "training.warmup_steps=0", "training.zero_stage=2"]

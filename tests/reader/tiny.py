@@ -17,10 +17,10 @@ from tests.tiny import PLACES
 VERBS = ["left", "passed", "reached"]
 
 
-def squad(path, ships=40):
+def squad(path, ships=40, first=0):
     """Each ship has three sentences of one shape, in changing order, and a question on each."""
     articles = []
-    for number in range(ships):
+    for number in range(first, first + ships):
         verbs, places = cycle(VERBS[number % 3 :] + VERBS[: number % 3]), cycle(PLACES)
         context, asked = "", []
         for k in range(3):

@@ -9,6 +9,7 @@ from raybias.errors import InputError
 from raybias.training import ranks
 from raybias.training.optimizer import adamw, clip_gradients, set_learning_rate
 from raybias.training.settings import Training
+from raybias.training.unpickling import data_only
 
 _TAG = "state"
 # DeepSpeed's default buckets hold 500 million numbers each, which a laptop would have to allocate.
@@ -63,7 +64,8 @@ class DeepSpeedEngine:
         self._engine.save_checkpoint(str(folder), tag=_TAG)
 
     def load(self, folder: Path) -> None:
-        loaded, _ = self._engine.load_checkpoint(str(folder), tag=_TAG)
+        with data_only(folder, _stored_classes()):
+            loaded, _ = self._engine.load_checkpoint(str(folder), tag=_TAG)
         if loaded is None:
             raise InputError(f"{folder}: DeepSpeed finds no checkpoint here")
 
@@ -71,11 +73,21 @@ class DeepSpeedEngine:
 def saved_weights(folder: Path, zero_stage: int) -> dict[str, torch.Tensor]:
     """The whole tensors of a checkpoint, read in one process."""
     if zero_stage == 0:
-        state = torch.load(folder / _TAG / "mp_rank_00_model_states.pt", map_location="cpu", weights_only=False)
-        return dict(state["module"])
+        with data_only(folder):
+            return dict(torch.load(folder / _TAG / "mp_rank_00_model_states.pt", map_location="cpu")["module"])
     from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoint
 
-    return dict(get_fp32_state_dict_from_zero_checkpoint(str(folder), tag=_TAG))
+    with data_only(folder, _stored_classes()):
+        return dict(get_fp32_state_dict_from_zero_checkpoint(str(folder), tag=_TAG))
+
+
+def _stored_classes() -> list[type]:
+    """What DeepSpeed 0.20 keeps beside the tensors at stages 1 to 3. Each only holds numbers."""
+    from deepspeed.runtime.fp16.loss_scaler import LossScaler
+    from deepspeed.runtime.zero.config import ZeroStageEnum
+    from deepspeed.utils.tensor_fragment import fragment_address
+
+    return [LossScaler, ZeroStageEnum, fragment_address]
 
 
 def _zero(settings: Training, device: torch.device) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import torch
 from raybias.training import deepspeed_engine, ranks
 from raybias.training.optimizer import adamw, clip_gradients, set_learning_rate
 from raybias.training.settings import Training
+from raybias.training.unpickling import data_only
 
 _STATE = "state.pt"
 
@@ -38,7 +39,8 @@ def saved_weights(folder: Path, zero_stage: int | None) -> dict[str, torch.Tenso
     """The whole tensors of a checkpoint that an engine wrote at this stage."""
     if zero_stage is not None:
         return deepspeed_engine.saved_weights(folder, zero_stage)
-    return dict(torch.load(folder / _STATE, map_location="cpu")["model"])
+    with data_only(folder):
+        return dict(torch.load(folder / _STATE, map_location="cpu")["model"])
 
 
 class TorchEngine:
@@ -69,6 +71,7 @@ class TorchEngine:
             torch.save(state, folder / _STATE)
 
     def load(self, folder: Path) -> None:
-        state = torch.load(folder / _STATE, map_location=self.device)
+        with data_only(folder):
+            state = torch.load(folder / _STATE, map_location=self.device)
         self.model.load_state_dict(state["model"])
         self._optimizer.load_state_dict(state["optimizer"])

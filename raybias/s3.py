@@ -89,6 +89,14 @@ class S3Path:
         with self._client() as client:
             client.upload_file(str(path), self.bucket, self.key)
 
+    def copy(self, target: "S3Path") -> None:
+        with self._client() as client:
+            client.copy({"Bucket": self.bucket, "Key": self.key}, target.bucket, target.key)
+
+    def unlink(self) -> None:
+        with self._client() as client:
+            client.delete_object(Bucket=self.bucket, Key=self.key)
+
     def remove(self) -> None:
         """This object, or all below this folder."""
         with self._client() as client:

@@ -1,22 +1,24 @@
-"""Atomic writes to a path or to S3, and the rule that nothing is overwritten unasked."""
+"""Files on a disk or on S3. A write appears whole or not at all, and is on the disk before it returns."""
 
 import errno
+import hashlib
 import json
+import os
 import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from filelock import BaseFileLock, FileLock
 
 from raybias.errors import InputError
 from raybias.s3 import S3Path
 
 Location = Path | S3Path
-
-_LITTER = {".DS_Store", "Thumbs.db"}  # what file managers leave in any folder they show
-_UNFINISHED = ".unfinished-upload"  # S3 cannot rename a folder into place, so this marks one that is not whole
+L = TypeVar("L", bound=Location)
 
 
 def typed_path(text: str) -> Path:
@@ -31,8 +33,27 @@ def typed_location(text: str) -> Location:
     return S3Path.parse(text) if "://" in text else typed_path(text)
 
 
-def _scratch_beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+def resolved(place: L) -> L:
+    """The place that a write reaches, with no `..` or link left in it. It stays relative where it can."""
+    if not isinstance(place, Path):
+        if {".", ".."} & set(str(place).split("/")):  # some servers follow them, and some do not
+            raise InputError(f"{place}: write this URI without . and ..")
+        return place
+    real = Path(os.path.realpath(place))
+    if any(path.is_symlink() for path in (real, *real.parents)):
+        raise InputError(f"{place}: its links form a loop")
+    short = not place.is_absolute() and real.is_relative_to(Path.cwd())
+    return real.relative_to(Path.cwd()) if short else real  # type: ignore[return-value]
+
+
+def lock_for(place: Location, purpose: str) -> BaseFileLock:
+    """A lock among this machine's processes. It is not kept in the place, which may not exist yet or be on S3."""
+    name = hashlib.sha256(os.fsencode(f"{purpose} {place.resolve()}")).hexdigest()[:16]
+    return FileLock(Path(tempfile.gettempdir(), f"raybias-{name}.lock"), mode=0o666)
+
+
+def scratch_beside(path: L) -> L:
+    return path.parent / f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.partial"  # type: ignore[return-value]
 
 
 @contextmanager
@@ -49,11 +70,21 @@ def new_file(path: Location) -> Iterator[Path]:
             yield folder / path.name
             path.upload(folder / path.name)
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = _scratch_beside(path)
-    try:
+    _make_folders(path.parent)
+    with scratch_file(path) as scratch:
         yield scratch
-        scratch.replace(path)
+        flush(scratch)
+        move(scratch, path)
+
+
+@contextmanager
+def scratch_file(path: Path) -> Iterator[Path]:
+    """Yields a path for the next contents of `path`, and removes what the block leaves there."""
+    scratch = scratch_beside(path)
+    try:
+        if path.exists():
+            scratch.touch(0o600)  # the file that it replaces may be private
+        yield scratch
     except OSError as error:
         if error.filename in (None, str(scratch)):
             error.filename = str(path)
@@ -62,49 +93,50 @@ def new_file(path: Location) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-@contextmanager
-def new_folder(path: Location) -> Iterator[Path]:
-    """Yields a scratch folder that replaces `path` only if the block succeeds."""
-    if isinstance(path, S3Path):
-        with scratch_folder() as scratch:
-            yield scratch
-            path.remove()
-            write_bytes(path / _UNFINISHED, b"")
-            _upload(scratch, path)
-            remove(path / _UNFINISHED)
-        return
-    path = path.resolve()
-    # Replacing the current folder would leave the user's shell in a deleted one, and a mount cannot be renamed.
-    in_place = path == Path.cwd() or path.is_mount()
-    scratch = _scratch_beside(path / path.name if in_place else path)
-    make_folder(scratch, shown_as=path)
+def flush(path: Path) -> None:
+    """Puts a file's contents, or the names in a folder, on the disk."""
     try:
-        yield scratch
-        if in_place:
-            for entry in set(path.iterdir()) - {scratch}:
-                remove(entry)
-            for entry in list(scratch.iterdir()):
-                entry.rename(path / entry.name)
-        elif path.exists():
-            old = path.rename(_scratch_beside(path))
-            scratch.rename(path)
-            shutil.rmtree(old)
-        else:
-            scratch.rename(path)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # Some network file systems cannot flush a folder, and a folder may be writable but not readable.
+        if not (path.is_dir() and error.errno in (errno.EINVAL, errno.ENOTSUP, errno.EACCES)):
+            raise
+
+
+def move(source: Location, target: Location) -> None:
+    """Moves a file within one disk or bucket. It takes over the permissions of a file that it replaces."""
+    if isinstance(source, S3Path) and isinstance(target, S3Path):
+        source.copy(target)
+        source.unlink()
+        return
+    assert isinstance(source, Path)
+    assert isinstance(target, Path)
+    _make_folders(target.parent)
+    if target.is_file():
+        old = target.stat()
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with suppress(OSError):  # only root may give a file away
+                os.chown(source, owner, group)
+        with suppress(PermissionError):  # a file system without modes
+            shutil.copymode(target, source)
+    source.replace(target)
+    flush(target.parent)
 
 
 @contextmanager
 def adding_to(folder: Location) -> Iterator[Path]:
     """Yields a folder on this machine. What the block writes there joins `folder`, file by file."""
     if isinstance(folder, Path):
-        folder.mkdir(parents=True, exist_ok=True)
+        _make_folders(folder)
         yield folder
         return
     with scratch_folder() as scratch:
         yield scratch
-        _upload(scratch, folder)
+        upload(scratch, folder)
 
 
 @contextmanager
@@ -125,7 +157,7 @@ def local_copy(folder: Location, wanted: Callable[[str], bool] = lambda name: Tr
         yield scratch
 
 
-def _upload(source: Path, target: S3Path) -> None:
+def upload(source: Path, target: S3Path) -> None:
     for name in files_under(source):
         (target / name).upload(source / name)
 
@@ -143,6 +175,19 @@ def files_under(folder: Location) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
+def entries_under(folder: Location) -> Iterator[str]:
+    """Everything below a folder that is not itself one. A link is listed, and not followed."""
+    if isinstance(folder, S3Path):
+        yield from folder.files()
+    elif folder.is_dir():
+        for entry in sorted(folder.iterdir()):
+            if entry.is_dir() and not entry.is_symlink():
+                with suppress(FileNotFoundError):  # another writer's scratch folder
+                    yield from (f"{entry.name}/{name}" for name in entries_under(entry))
+            else:
+                yield entry.name
+
+
 def names_in(folder: Location) -> list[str]:
     return sorted(entry.name for entry in folder.iterdir()) if folder.is_dir() else []
 
@@ -157,9 +202,29 @@ def remove(path: Location) -> None:
         path.unlink(missing_ok=True)
 
 
-def make_folder(path: Path, shown_as: Path | None = None) -> None:
+def remove_files(folder: Location, names: Iterable[str]) -> None:
+    """Removes these files, and the folders below `folder` that they leave empty."""
+    for name in names:
+        path = folder / name
+        if isinstance(path, S3Path):
+            path.unlink()
+            continue
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            for above in path.parents[: name.count("/")]:
+                above.rmdir()
+
+
+def _make_folders(path: Path) -> None:
+    missing = [folder for folder in (path, *path.parents) if not folder.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    for folder in missing:
+        flush(folder.parent)
+
+
+def make_folder(path: Path, shown_as: Location | None = None) -> None:
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        _make_folders(path)
     except OSError as error:
         raise InputError(f"{shown_as or path}: cannot write here: {error.strerror}") from None
 
@@ -171,32 +236,6 @@ def is_full(error: BaseException) -> bool:
 def describe_os_error(error: OSError) -> str:
     cause = "the disk is full" if is_full(error) else error.strerror or str(error)
     return f"{error.filename}: {cause}" if error.filename else cause
-
-
-def is_unfinished(folder: Location) -> bool:
-    return (folder / _UNFINISHED).is_file()
-
-
-def check_unused(folder: Path) -> None:
-    if folder.is_file() or names_in(folder):
-        raise InputError(f"{folder}: already exists; choose another --out")
-
-
-def check_destination(path: Location, *, overwrite: bool, entries: set[str], marker: str) -> None:
-    """Refuses a used folder. `overwrite` covers only a folder that holds nothing but our own `entries`."""
-    if not path.exists():
-        return
-    if not path.is_dir():
-        raise InputError(f"{path}: is a file, and the output is a folder")
-    found = {name for name in names_in(path) if not (name.startswith(".") and name.endswith(".partial"))} - _LITTER
-    if not found or (_UNFINISHED in found and found <= entries | {_UNFINISHED}):
-        return
-    foreign = sorted(found - entries)
-    if foreign or marker not in found:
-        example = (foreign or sorted(found))[0]
-        raise InputError(f"{path}: holds files that this command did not write ({example}); choose another --out")
-    if not overwrite:
-        raise InputError(f"{path}: already exists; choose another --out, or pass --overwrite")
 
 
 def write_bytes(path: Location, content: bytes) -> None:

@@ -12,6 +12,7 @@ import typer
 from raybias.cli.corpus.common import AsJson, Language, Pipeline, noting
 from raybias.corpus.records import Corpus, Split
 from raybias.corpus.sentences import Splitter
+from raybias.destinations import claim_file
 from raybias.errors import InputError
 from raybias.hub import ModelSource, find_model, is_kind
 from raybias.reporting.terminal import quiet_terminal
@@ -77,14 +78,13 @@ def evaluate(
     from raybias.scoring.by_position import score
     from raybias.scoring.predictions import write_predictions
 
-    if out and out.exists() and (not overwrite or out.is_dir() or (Path(data).exists() and out.samefile(data))):
-        raise InputError(f"{out}: already exists; choose another --out{'' if overwrite else ', or pass --overwrite'}")
+    claim = out and claim_file(out, overwrite, [model, data, (decontextualizer or "").partition(":")[2]])
     with quiet_terminal() as terminal:
         note, splitter = noting(terminal.errors), Splitter(language, pipeline)
         corpus, split = _load(data, split, splitter, note)
         questions = corpus.questions_in(split) if split else corpus.questions
-        if out:
-            make_folder(out.parent)
+        if claim:
+            make_folder(claim.path.parent)
         with _opened(model, trial) as (source, name, causal):
             if causal:
                 from raybias.recall.exporting import load_asker
@@ -119,8 +119,9 @@ def evaluate(
                 # A file of rewrites numbers all of a file's paragraphs, asked about or not.
                 documents = tuple(d for d in corpus.documents if d.id in about or d.split == split or not split)
                 predictions = reader.predict(replace(corpus, documents=documents, questions=tuple(questions)))
-        if out:
-            write_predictions(out, predictions)
+        if claim:
+            with claim.writing() as scratch:
+                write_predictions(scratch, predictions)
         show_scores(terminal, score(predictions), as_json)
 
 

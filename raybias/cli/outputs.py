@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from raybias.cli.corpus.common import AsJson
+from raybias.destinations import claim_file, claim_folder
 from raybias.errors import InputError
 from raybias.reporting.terminal import Terminal, quiet_terminal
-from raybias.storage import check_unused, make_folder, typed_location, write_bytes
+from raybias.storage import resolved, typed_location
 
 
 def report(
@@ -22,12 +23,9 @@ def report(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files of the same names.")] = False,
 ) -> None:
     """Write one HTML page that opens offline: the best recipe, how sure that is, and every answer."""
-
-    def check_free(path: Path) -> None:
-        if path.is_dir() or (path.exists() and not overwrite):
-            raise InputError(f"{path}: {'is a folder' if path.is_dir() else 'already exists; pass --overwrite'}")
-
-    check_free(out)
+    # A sweep's own page may be made again. Nothing else in its folder may be replaced.
+    page = claim_file(out, overwrite, () if resolved(out).suffix == ".html" else runs)
+    files = files and resolved(files)
     places = [typed_location(run) for run in runs]
     if twice := next(
         (place for n, place in enumerate(places) if place.resolve() in [p.resolve() for p in places[:n]]), None
@@ -38,14 +36,12 @@ def report(
         from raybias.sweep.stored import StoredSweep
 
         made = report_on([StoredSweep(place) for place in places])
-        written = {files / name: content for name, content in made.files()} if files else {}
-        for path in written:
-            check_free(path)
-        for path, content in (written | {out: made.html().encode()}).items():
-            make_folder(path.parent)
-            write_bytes(path, content)
+        written = {claim_file(files / name, overwrite): content for name, content in made.files()} if files else {}
+        for claim, content in (written | {page: made.html().encode()}).items():
+            with claim.writing() as scratch:
+                scratch.write_bytes(content)
         terminal.say(made.chapters[0].verdict, "bold")
-        terminal.say(f"Wrote {out}" + (f", and {len(written)} files in {files}" if files else ""))
+        terminal.say(f"Wrote {page.path}" + (f", and {len(written)} files in {files}" if files else ""))
 
 
 def export(
@@ -56,7 +52,7 @@ def export(
     adapters: Annotated[bool, typer.Option("--adapters", help="Write LoRA's adapters alone, unmerged.")] = False,
 ) -> None:
     """Write a trial's trained model as a folder that transformers loads."""
-    check_unused(out)
+    claim = claim_folder(out)
     with quiet_terminal() as terminal:
         from raybias.sweep.exporting import export_trial
         from raybias.sweep.stored import StoredSweep
@@ -69,8 +65,8 @@ def export(
             from raybias.distributed import refitting
 
             refitted = refitting.refit(terminal, stored, chosen)
-        export_trial(stored, chosen, out, not adapters, refitted)
-        terminal.say(f"Wrote {chosen.name}{', refitted,' * refit} to {out}")
+        export_trial(stored, chosen, claim, not adapters, refitted)
+        terminal.say(f"Wrote {chosen.name}{', refitted,' * refit} to {claim.folder}")
 
 
 def pool(

@@ -86,10 +86,10 @@ def train_decontextualizer(
     seed: Seed = 0,
 ) -> None:
     """Fine-tune a sequence-to-sequence model that makes sentences stand alone."""
-    from raybias.storage import check_unused
+    from raybias.destinations import claim_folder
     from raybias.training.settings import Training
 
-    check_unused(out)
+    claim = claim_folder(out)
     settings = from_flags(Training, batch_size=batch_size, learning_rate=learning_rate, zero_stage=None)
     with quiet_terminal() as terminal:
         from raybias.reader import rewriting_task
@@ -97,5 +97,5 @@ def train_decontextualizer(
         pairs = rewriting_task.read_choi(examples)
         settings = settings.model_copy(update={"steps": math.ceil(epochs * len(pairs) / batch_size)})
         terminal.say(f"{len(pairs):,} examples, {settings.steps:,} steps")
-        rewriting_task.train_decontextualizer(pairs, model, settings, seed, out, terminal.say)
-        terminal.say(f"Wrote {out}. Name it as the decontextualizer seq2seq:{out}")
+        rewriting_task.train_decontextualizer(pairs, model, settings, seed, claim, terminal.say)
+        terminal.say(f"Wrote {claim.folder}. Name it as the decontextualizer seq2seq:{claim.folder}")

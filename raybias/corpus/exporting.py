@@ -3,14 +3,20 @@
 from typing import Any
 
 from raybias.corpus.records import Corpus, Document, Question
-from raybias.storage import Location, check_destination, new_folder, write_json_lines
+from raybias.destinations import Claim, Layout, new_folder
+from raybias.storage import Location, write_json_lines
 
 DOCUMENTS = "documents.jsonl"
 QUESTIONS = "questions.jsonl"
+# Users give their own files these names too, so a folder with no record must also start as `_document_row` does.
+LAYOUT = Layout(
+    (DOCUMENTS,),
+    r"(documents|questions)\.jsonl",
+    rb'\{"id": ".*", "title": ".*", "text": \[.*\], "split": "(train|val|test)"',
+)
 
 
-def export_corpus(corpus: Corpus, folder: Location, overwrite: bool) -> None:
-    check_destination(folder, overwrite=overwrite, entries={DOCUMENTS, QUESTIONS}, marker=DOCUMENTS)
+def export_corpus(corpus: Corpus, folder: Claim | Location) -> None:
     documents = {document.id: document for document in corpus.documents}
     with new_folder(folder) as scratch:
         write_json_lines(scratch / DOCUMENTS, map(_document_row, corpus.documents))

@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 from raybias.corpus.mapping import Mapper
 from raybias.corpus.records import Corpus, Document, Question, Split, join_sentences
 from raybias.corpus.store import Part, make_part, save_parts
+from raybias.destinations import Claim
 from raybias.storage import Location
 from raybias.strict import Settings
 
@@ -62,7 +63,7 @@ def generate(settings: People, numbers: range | None = None) -> Corpus:
 
 
 def save_people(
-    settings: People, folder: Location, mapper: Mapper = map, facts_per_part: int = _FACTS_PER_PART
+    settings: People, folder: Claim | Location, mapper: Mapper = map, facts_per_part: int = _FACTS_PER_PART
 ) -> None:
     size, everyone = max(1, facts_per_part // settings.facts), range(settings.people)
     parts = mapper(partial(_part, settings), [everyone[start : start + size] for start in everyone[::size]])

@@ -1,5 +1,6 @@
 """A corpus on disk: `corpus.json` beside two folders of Parquet files."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +11,14 @@ import pyarrow.parquet as pq
 
 from raybias.corpus.records import Corpus, Document, Question
 from raybias.corpus.tally import Tally
+from raybias.destinations import Claim, Layout, claim_folder, holds, new_folder
 from raybias.errors import InputError, one_line
-from raybias.storage import Location, check_destination, local_copy, new_folder, read_stored, write_bytes, write_json
+from raybias.storage import Location, local_copy, names_in, read_stored, write_json
 
 FORMAT = 1
 MANIFEST = "corpus.json"
+_PART = r"(0|[1-9]\d*)\.parquet"
+LAYOUT = Layout((MANIFEST,), rf"corpus\.json|(documents|questions)/{_PART}")
 _ROWS_PER_PART, _ROWS_AT_ONCE = 50_000, 1_000
 
 # `number` restores the order of rows, which parallel writers do not keep.
@@ -48,10 +52,6 @@ SCHEMAS = {
 }
 
 
-def check_corpus_destination(folder: Location, overwrite: bool) -> None:
-    check_destination(folder, overwrite=overwrite, entries={MANIFEST, *SCHEMAS}, marker=MANIFEST)
-
-
 @dataclass(frozen=True)
 class Part:
     """Some of a corpus's rows, ready to be written."""
@@ -70,27 +70,31 @@ def make_part(
     return Part(files, Tally().add_documents(documents, first_document).add_questions(questions, first_question))
 
 
-def save_corpus(corpus: Corpus, folder: Location, source: dict[str, Any]) -> None:
+def save_corpus(corpus: Corpus, folder: Claim | Location, source: dict[str, Any]) -> None:
     starts = range(0, max(len(corpus.documents), len(corpus.questions), 1), _ROWS_PER_PART)
     rows = (slice(start, start + _ROWS_PER_PART) for start in starts)
     parts = (make_part(corpus.documents[some], corpus.questions[some], some.start, some.start) for some in rows)
     save_parts(parts, folder, source, corpus.synthetic)
 
 
-def save_parts(parts: Iterable[Part], folder: Location, source: dict[str, Any], synthetic: bool) -> None:
+def save_parts(parts: Iterable[Part], folder: Claim | Location, source: dict[str, Any], synthetic: bool) -> None:
+    """At a plain location, it replaces a corpus that raybias wrote, and nothing else."""
+    claim = folder if isinstance(folder, Claim) else claim_folder(folder, LAYOUT, overwrite=True)
     tally = Tally()
-    with new_folder(folder) as scratch:
+    with new_folder(claim) as scratch:
+        for name in SCHEMAS:
+            (scratch / name).mkdir()
         for number, part in enumerate(parts):
             tally.add(part.tally)
             for name, content in part.files.items():
-                write_bytes(scratch / name / f"{number}.parquet", content)
+                (scratch / name / f"{number}.parquet").write_bytes(content)
         write_json(scratch / MANIFEST, {"format": FORMAT, "source": source, **tally.summary(synthetic)})
 
 
 def read_manifest(folder: Location) -> dict[str, Any]:
     if not folder.exists():
         raise InputError(f"{folder}: no such corpus folder")
-    if not (folder / MANIFEST).is_file():
+    if not holds(folder, MANIFEST):
         raise InputError(f"{folder}: is not a corpus (no {MANIFEST}); build one with `raybias corpus import`")
     return read_stored(folder / MANIFEST, FORMAT)
 
@@ -147,7 +151,8 @@ def _parquet(name: str, rows: Sequence[Document | Question], first: int) -> byte
 
 def _rows(folder: Path, name: str) -> Iterator[dict[str, Any]]:
     try:
-        table = pq.read_table(folder / name, schema=SCHEMAS[name])
+        parts = [str(folder / name / part) for part in names_in(folder / name) if re.fullmatch(_PART, part)]
+        table = pq.read_table(parts, schema=SCHEMAS[name]) if parts else SCHEMAS[name].empty_table()
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{folder / name}: cannot be read: {one_line(error)}") from None
     for batch in table.sort_by("number").drop_columns("number").to_batches(_ROWS_AT_ONCE):

@@ -3,6 +3,7 @@
 import json
 import math
 
+from raybias.destinations import holds, new_folder
 from raybias.distributed.cluster import connected
 from raybias.distributed.credentials import for_workers
 from raybias.distributed.sweeping import found_site
@@ -11,7 +12,7 @@ from raybias.recall.own_recipes import digest, read_source
 from raybias.recall.settings import own_recipe
 from raybias.recall.tokens import Tokens
 from raybias.reporting.terminal import Terminal
-from raybias.storage import local_copy, new_folder, scratch_folder
+from raybias.storage import local_copy, scratch_folder
 from raybias.sweep import folder as layout
 from raybias.sweep.exporting import Refitted
 from raybias.sweep.job import Job
@@ -58,7 +59,7 @@ def refit_job(sweep: StoredSweep, trial: Trial, refitted: Refitted) -> Job:
     if corpus is None:
         raise InputError(f"{sweep.out}: has no corpus here; that of a --cluster sweep stays in its storage")
     source, recipe_file = sweep.source(settings), _recipe_file(sweep, settings)
-    if not refitted.tokens.is_dir():
+    if not holds(refitted.tokens, "tokens.json"):
         with new_folder(refitted.tokens) as scratch:
             Tokenizing(corpus).tokens(settings, source, all_questions=True).save(scratch)
     with local_copy(refitted.tokens) as local:

@@ -11,6 +11,7 @@ from raybias.corpus.people import save_people
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.corpus.synthlang import SynthLang
+from raybias.destinations import Claim, new_folder
 from raybias.distributed import capacity as machines
 from raybias.distributed.cluster import connected, running_cluster
 from raybias.distributed.credentials import for_workers
@@ -25,7 +26,7 @@ from raybias.reporting.progress import SweepProgress, duration
 from raybias.reporting.store import command_line, how_to_open, without_secrets
 from raybias.reporting.terminal import QuietTerminal, Terminal
 from raybias.reporting.tracker import Tracker
-from raybias.storage import Location, new_folder, write_bytes, write_json
+from raybias.storage import Location, write_bytes, write_json
 from raybias.sweep import folder as layout
 from raybias.sweep.capacity import Capacity
 from raybias.sweep.plan import Plan, make_plan
@@ -74,7 +75,18 @@ def sweep_here(terminal: QuietTerminal, request: Request) -> None:
             layout.claimed_folder(settings, request.out, resume=request.resume, overwrite=request.overwrite) as out,
             saying_how_to_resume(request.resume_command(preset, out), out / layout.MANIFEST),
         ):
-            uri = run_sweep(terminal, site, preset, settings, out, request.resume, started, None, request.concludes)
+            uri = run_sweep(
+                terminal,
+                site,
+                preset,
+                settings,
+                out,
+                request.resume,
+                started,
+                None,
+                request.concludes,
+                request.overwrite,
+            )
     if request.concludes:
         show_paths(terminal, out, how_to_open(uri))
 
@@ -111,6 +123,7 @@ def run_sweep(
     started: float,
     recipe_files: Mapping[str, str] | None = None,
     concludes: bool = True,
+    overwrite: bool = False,
 ) -> str:
     """Runs in a folder that the caller has claimed, and returns the URI of the MLflow store."""
     terminal.say(first_line(preset, settings, site.capacity), "bold")
@@ -127,7 +140,7 @@ def run_sweep(
     if site.local_ray:
         site.local_ray.enter_context(connected(None))
     if not resume:
-        _prepare_folder(plan, out, str(site.capacity), tracker.uri)
+        _prepare_folder(plan, layout.claim_for_new_sweep(settings, out, overwrite), str(site.capacity), tracker.uri)
 
     with terminal.log_kept_at(out / layout.LOG):
         manifest, tracking = layout.read_manifest(out), SweepTracking(tracker, out)
@@ -160,9 +173,10 @@ def run_sweep(
     return tracker.uri
 
 
-def _prepare_folder(plan: Plan, out: Location, machine: str, store: str) -> None:
-    """Until the corpus is built and tokenized, whatever was at `out` stays as it was."""
-    with new_folder(out) as scratch:
+def _prepare_folder(plan: Plan, claim: Claim, machine: str, store: str) -> None:
+    """Until the corpus is built and tokenized, whatever was in the folder stays as it was."""
+    out = claim.folder
+    with new_folder(claim) as scratch:
         if isinstance(plan.corpus, SynthLang):
             # A sweep that takes over all its trials ends at once, and Ray may abort if Ray Data is still closing.
             save_people(plan.corpus, scratch / layout.CORPUS, map if plan.settings.search.reuse else ray_map)

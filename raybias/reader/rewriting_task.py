@@ -9,9 +9,9 @@ import torch
 
 from raybias.corpus.reading.squad import Entry, json_entries
 from raybias.corpus.rewriting.by_seq2seq import BEFORE_REWRITE, MAX_TOKENS, choi_input
+from raybias.destinations import Claim, new_folder
 from raybias.errors import InputError
 from raybias.hub import find_model
-from raybias.storage import new_folder
 from raybias.training.checkpoints import Progress
 from raybias.training.engines import TorchEngine
 from raybias.training.loop import train
@@ -78,7 +78,7 @@ class RewritingTask:
 
 
 def train_decontextualizer(
-    pairs: Sequence[Pair], name: str, settings: Training, seed: int, out: Path, say: Callable[[str], None]
+    pairs: Sequence[Pair], name: str, settings: Training, seed: int, out: Claim | Path, say: Callable[[str], None]
 ) -> None:
     from transformers import AutoModelForSeq2SeqLM
 

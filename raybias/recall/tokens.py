@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from raybias.storage import new_folder, read_stored, write_json
+from raybias.destinations import new_folder
+from raybias.storage import read_stored, write_json
 
 FORMAT = 1
 _MANIFEST = "tokens.json"

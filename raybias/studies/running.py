@@ -8,10 +8,13 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from raybias.corpus.store import MANIFEST, save_corpus
+from raybias.destinations import Claim, Layout, Occupied, claim_folder, holds, new_folder
 from raybias.distributed.dry_run import show_plan
 from raybias.distributed.sweeping import check_hopeful, found_site, sweep_here
 from raybias.errors import RunError
@@ -19,7 +22,7 @@ from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.report.page import Chapter, Report
 from raybias.reporting.store import how_to_open, resolve_uri, without_secrets
 from raybias.reporting.terminal import quiet_terminal
-from raybias.storage import Location, is_unfinished, scratch_folder, write_bytes
+from raybias.storage import Location, resolved, scratch_folder, write_bytes
 from raybias.studies.design import Arm, Data
 from raybias.studies.exhibits import Judge, Run, sections_of
 from raybias.studies.planning import Design, Group
@@ -53,6 +56,7 @@ def show_study_plan(design: Design, out: Location) -> None:
 
 
 def run_study(design: Design, out: Location, judge: Judge | None) -> None:
+    out = resolved(out)
     # Whatever a later sweep would refuse is refused before the first one trains.
     with quiet_terminal() as terminal, found_site(terminal) as site:
         requests = {key: _request(design, group, out, out, site.capacity) for key, group in design.groups.items()}
@@ -72,9 +76,11 @@ def run_study(design: Design, out: Location, judge: Judge | None) -> None:
         cautions, facts = list(_cautions(sweeps.values())), list(_facts(design, sweeps))
         report = Report([Chapter(f"Study: {design.name}", design.question, cautions, facts, sections)])
         judged = [judge.chat.model, judge.chat.endpoint, judge.max_tokens] if judge else []
-        folder = out / f"{design.name}-{_digest([*(sweep.out.name for sweep in sweeps.values()), *judged])}"
-        for name, content in [*report.files(), (layout.REPORT, report.html().encode())]:
-            write_bytes(folder / name, content)
+        name = f"{design.name}-{_digest([*(sweep.out.name for sweep in sweeps.values()), *judged])}"
+        claim = _claim_for_report(out, name)
+        with new_folder(claim) as scratch:
+            for name, content in [*report.files(), (layout.REPORT, report.html().encode())]:
+                write_bytes(scratch / name, content)
         for section in sections:
             terminal.say(f"\n{section.heading}", "bold")
             if section.sheet:
@@ -82,8 +88,17 @@ def run_study(design: Design, out: Location, judge: Judge | None) -> None:
             terminal.say(section.note)
         for caution in cautions:
             terminal.say(f"Warning: {caution}", "yellow")
-        terminal.say(f"\nReport   {folder / layout.REPORT}, beside its figures and tables as files")
+        terminal.say(f"\nReport   {claim.folder / layout.REPORT}, beside its figures and tables as files")
         terminal.say(f"MLflow   {how_to_open(resolve_uri(next(iter(design.groups.values())).settings.tracking.uri))}")
+
+
+def _claim_for_report(out: Location, name: str) -> Claim:
+    """The study's own folder. If the user has edited or added a file there, it is kept, and the next is numbered."""
+    for number in count(1):
+        with suppress(Occupied):
+            folder = out / (name if number == 1 else f"{name}-{number}")
+            return claim_folder(folder, Layout((layout.REPORT,)), overwrite=True)
+    raise AssertionError
 
 
 def _request(design: Design, group: Group, out: Location, corpora: Location, capacity: Capacity | None) -> Request:
@@ -91,7 +106,7 @@ def _request(design: Design, group: Group, out: Location, corpora: Location, cap
     overrides = group.overrides
     if group.built:
         place = corpora / "corpora" / f"{group.data}-{_digest(group.built.fingerprint)}"
-        if not (place / MANIFEST).is_file() or is_unfinished(place):
+        if not holds(place, MANIFEST):
             save_corpus(group.built, place, {"study": group.data})
         overrides += (f"corpus={place}",)
     settings = load_settings(group.preset, overrides)
@@ -100,10 +115,10 @@ def _request(design: Design, group: Group, out: Location, corpora: Location, cap
     model = re.sub(r"[^\w.+-]", "_", Path(settings.model).name)[:50]
     name = f"{design.name}-{group.data}-{model}-{_digest(facts)}"
     folder = out / "sweeps" / name
-    begun = (folder / layout.MANIFEST).is_file() and not is_unfinished(folder)
+    begun = holds(folder, layout.MANIFEST)
     if capacity and not begun:
         check_hopeful(fit(plan, capacity))
-    return _StudyRequest(group.preset, (*overrides, f"name={name}"), folder, begun, not begun, concludes=False)
+    return _StudyRequest(group.preset, (*overrides, f"name={name}"), folder, begun, concludes=False)
 
 
 def _finished(request: Request) -> StoredSweep:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from raybias.destinations import Claim, holds, new_folder
 from raybias.errors import InputError
 from raybias.hub import ModelSource
 from raybias.reader.exporting import export_reader
@@ -15,7 +16,7 @@ from raybias.recall.exporting import export_model
 from raybias.recall.sizes import model_size
 from raybias.recall.tokens import Tokens
 from raybias.reporting.model_card import write_model_card
-from raybias.storage import Location, local_copy, names_in, new_folder, scratch_folder, typed_location
+from raybias.storage import Location, local_copy, names_in, scratch_folder, typed_location
 from raybias.sweep import folder as layout
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.stored import StoredSweep
@@ -36,7 +37,7 @@ class Refitted:
 
 
 def export_trial(
-    sweep: StoredSweep, trial: Trial, out: Location, merge: bool = True, refitted: Refitted | None = None
+    sweep: StoredSweep, trial: Trial, out: Claim | Location, merge: bool = True, refitted: Refitted | None = None
 ) -> None:
     settings = sweep.settings(trial)
     checkpoint = newest_checkpoint((refitted.folder if refitted else sweep.folder(trial.name)).checkpoints)
@@ -79,7 +80,7 @@ def as_model(name: str, trial: str | None) -> Iterator[str]:
         inside = next((p for p in (place.resolve(), *place.resolve().parents[:2]) if p.parent.name == TRIALS), None)
         if inside and (inside.parent.parent / layout.MANIFEST).is_file() and trial in (None, inside.name):
             place, trial = inside.parent.parent, inside.name
-    if (place / layout.MANIFEST).is_file():
+    if holds(place, layout.MANIFEST):
         sweep = StoredSweep(place)
         with scratch_folder() as scratch:
             export_trial(sweep, sweep.scored_trial(trial), scratch / "model")

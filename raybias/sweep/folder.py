@@ -1,39 +1,38 @@
 """A sweep's output folder: claiming it, describing it, and reopening it."""
 
-import hashlib
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, Timeout
 
 from raybias.corpus.records import Corpus
+from raybias.destinations import Claim, Layout, claim_folder, holds
 from raybias.errors import InputError
 from raybias.recall.own_recipes import digest
 from raybias.reporting.store import database_of, resolve_uri
 from raybias.storage import (
     Location,
-    check_destination,
-    is_unfinished,
+    lock_for,
     names_in,
     read_stored,
+    resolved,
     typed_location,
     write_json,
 )
+from raybias.sweep.file_names import RECORDED_FOLDERS, SWEEP_FILES
 from raybias.sweep.plan import Plan
 from raybias.sweep.settings import Resources, SweepSettings, default_settings
-from raybias.sweep.trials import TRIALS
 
 FORMAT = 1
 RUNS = Path("runs")
 MANIFEST, RESULTS, PLOT, LOG = "sweep.json", "results.json", "by_position.png", "sweep.log"
 CORPUS, TOKENS, REPORT, MODEL, REFITS = "corpus", "tokens", "report.html", "model", "refits"
 REMOTE = "remote.json"  # in a folder whose sweep runs on a cluster
-_ENTRIES = {MANIFEST, RESULTS, PLOT, LOG, CORPUS, TOKENS, TRIALS, REMOTE, REPORT, MODEL, REFITS}
+_LAYOUT = Layout((REMOTE, MANIFEST), SWEEP_FILES, recorded=RECORDED_FOLDERS)
 
 # These change no trial's result. A corpus is known by its fingerprint, not by its path.
 _INCIDENTAL = {"name", "corpus", "export", "keep_checkpoints", "search.reuse", "tracking.uri", "tracking.experiment"}
@@ -53,13 +52,13 @@ def claimed_folder(
     """The output folder, which no other sweep on this machine can take until the block or the process ends."""
     if resume and overwrite:
         raise InputError("--resume and --overwrite contradict each other")
-    root = RUNS if remote else storage_root()
     with _as_bad_input():
+        root = resolved(RUNS if remote else storage_root())
         if out or overwrite or resume:
-            out = out or (_latest(root, settings.name) if resume else root / settings.name)
+            out = resolved(out or (_latest(root, settings.name) if resume else root / settings.name))
             lock = _lock(out)
         else:
-            free = (folder for folder in _numbered(root, settings.name) if not folder.exists())
+            free = (folder for folder in map(resolved, _numbered(root, settings.name)) if not folder.exists())
             out, lock = next((folder, lock) for folder in free if (lock := _lock(folder)))
     if lock is None:
         raise InputError(f"{out}: another sweep is running in this folder")
@@ -89,10 +88,8 @@ def _latest(root: Location, name: str) -> Location:
     return root / (f"{name}-{max(later)}" if later else name)
 
 
-def _lock(out: Location) -> FileLock | None:
-    # Not inside the folder, which may not exist yet and which --overwrite replaces.
-    name = hashlib.sha256(os.fsencode(str(out.resolve()))).hexdigest()[:16]
-    lock = FileLock(Path(tempfile.gettempdir(), f"raybias-{name}.lock"))
+def _lock(out: Location) -> BaseFileLock | None:
+    lock = lock_for(out, "sweep")
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -104,7 +101,7 @@ def _check_usable(settings: SweepSettings, out: Location, resume: bool, overwrit
     database = database_of(resolve_uri(settings.tracking.uri))
     if database and isinstance(out, Path) and database.is_relative_to(out.resolve()):
         raise InputError(f"{out}: would hold the MLflow store {database}; choose another --out or tracking.uri")
-    held = next((name for name in (REMOTE, MANIFEST) if (out / name).is_file() and not is_unfinished(out)), None)
+    held = next((name for name in (REMOTE, MANIFEST) if holds(out, name)), None)
     if resume and held is None:
         raise InputError(f"{out}: holds no sweep to resume")
     if resume and held != marker:
@@ -112,7 +109,23 @@ def _check_usable(settings: SweepSettings, out: Location, resume: bool, overwrit
     if held and not (resume or overwrite):
         raise InputError(f"{out}: already holds a sweep; pass --resume or --overwrite, or choose another --out")
     if not resume:
-        check_destination(out, overwrite=overwrite, entries=_ENTRIES, marker=held or marker)
+        claim_for_new_sweep(settings, out, overwrite)
+
+
+def claim_for_new_sweep(settings: SweepSettings, out: Location, overwrite: bool) -> Claim:
+    return claim_folder(out, _LAYOUT, overwrite, _inputs(settings.model_dump()))
+
+
+def _inputs(value: Any, key: str = "") -> Iterator[str]:
+    """Every model and corpus that the settings name, in the search too."""
+    if isinstance(value, dict):
+        for own_key, own in value.items():
+            yield from _inputs(own, key if key == "model" else own_key)
+    elif isinstance(value, list | tuple):
+        for own in value:
+            yield from _inputs(own, key)
+    elif isinstance(value, str) and key in ("model", "corpus"):
+        yield value
 
 
 def describe(plan: Plan) -> dict[str, Any]:
@@ -131,7 +144,7 @@ def write_manifest(out: Location, manifest: dict[str, Any]) -> None:
 
 
 def read_manifest(out: Location) -> dict[str, Any]:
-    if not (out / MANIFEST).is_file():
+    if not holds(out, MANIFEST):
         raise InputError(f"{out}: is not a sweep's folder (no {MANIFEST})")
     return read_stored(out / MANIFEST, FORMAT)
 

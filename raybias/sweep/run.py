@@ -7,7 +7,7 @@ from contextlib import suppress
 from raybias.errors import Stopped, StorageError
 from raybias.recall.tokens import Tokens
 from raybias.reporting.progress import SweepProgress
-from raybias.storage import Location, local_copy, remove, write_bytes
+from raybias.storage import Location, local_copy, write_bytes
 from raybias.sweep import folder as layout
 from raybias.sweep.job import Failure, Job
 from raybias.sweep.plan import Plan
@@ -15,6 +15,7 @@ from raybias.sweep.reuse import take_over
 from raybias.sweep.settings import Params, SweepSettings
 from raybias.sweep.tracking import SweepTracking
 from raybias.sweep.trials import Report, Trial, TrialFolder, load_trials
+from raybias.training.checkpoints import remove_checkpoints
 from raybias.version import code_version, git_commit
 
 
@@ -143,7 +144,7 @@ class SweepRun:
         trial.seconds = max(trial.seconds, sum(outcome["seconds"].values()))
         trial.save(folder)
         if not self._plan.settings.keep_checkpoints:
-            remove(folder.checkpoints)
+            remove_checkpoints(folder.checkpoints)
 
     def _new_trial(self) -> Trial | None:
         while proposal := self._plan.search.propose(self.trials):

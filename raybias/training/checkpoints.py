@@ -1,16 +1,27 @@
 """Checkpoints of one run: `step-N/` folders that count only once their manifest is there. The newest is kept."""
 
-import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from raybias.errors import StorageError
-from raybias.storage import Location, adding_to, is_full, local_copy, names_in, read_stored, remove, write_json
+from raybias.storage import (
+    Location,
+    adding_to,
+    entries_under,
+    flush,
+    is_full,
+    local_copy,
+    names_in,
+    read_stored,
+    remove_files,
+    write_json,
+)
 from raybias.training import ranks
+from raybias.training.checkpoint_files import CHECKPOINT_FILES
 from raybias.training.engines import Engine
 
 FORMAT = 1
@@ -30,7 +41,7 @@ def save_checkpoint(engine: Engine, folder: Location, progress: Progress) -> Non
     name = f"step-{progress.step}"
     partial = folder / ("partial" if isinstance(folder, Path) else name)  # S3 cannot rename
     if ranks.rank() == 0:
-        remove(partial)
+        _remove(partial)
     ranks.barrier()
     with adding_to(partial) as local, _reporting_a_full_disk(local):
         engine.save(local)
@@ -41,11 +52,33 @@ def save_checkpoint(engine: Engine, folder: Location, progress: Progress) -> Non
         write_json(partial / _MANIFEST, {"format": FORMAT, **asdict(progress)})
         if isinstance(partial, Path):
             partial.rename(partial.with_name(name))
+            flush(partial.parent)
         for older in _steps(folder):
             if older != name:
-                remove(folder / older / _MANIFEST)
-                remove(folder / older)
+                _remove(folder / older)
     ranks.barrier()
+
+
+def remove_checkpoints(folder: Location) -> None:
+    """Files that the user put among them stay."""
+    for name in (*_steps(folder), "partial"):
+        _remove(folder / name)
+    _remove_if_empty(folder)
+
+
+def _remove(checkpoint: Location) -> None:
+    """The manifest goes first, so that what a crash leaves does not count as a checkpoint."""
+    if isinstance(checkpoint, Path) and checkpoint.is_symlink():
+        return
+    own = [name for name in entries_under(checkpoint) if re.fullmatch(CHECKPOINT_FILES, name)]
+    remove_files(checkpoint, sorted(own, key=lambda name: name != _MANIFEST))
+    _remove_if_empty(checkpoint)
+
+
+def _remove_if_empty(folder: Location) -> None:
+    if isinstance(folder, Path):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def restore_checkpoint(engine: Engine, folder: Location) -> Progress:
@@ -77,10 +110,9 @@ def _is_not_another_workers(name: str) -> bool:
 
 def _flush(folder: Path) -> None:
     """A node may lose power just after the older checkpoint has gone."""
-    for path in folder.rglob("*"):
-        if path.is_file() and _is_not_another_workers(path.name):
-            with path.open("rb") as file:
-                os.fsync(file.fileno())
+    for path in (*folder.rglob("*"), folder):
+        if _is_not_another_workers(path.name):
+            flush(path)
 
 
 @contextmanager

@@ -220,7 +220,7 @@ def test_input_past_a_limit_is_refused(build, monkeypatch):
 
 def reimported(corpus, tmp_path):
     out = tmp_path / "export"
-    export_corpus(corpus, out, overwrite=False)
+    export_corpus(corpus, out)
     return Importer(SplitShares(seed=9)).run([out / "documents.jsonl"], [(out / "questions.jsonl", None)])
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from raybias.corpus.records import Corpus
-from raybias.corpus.store import check_corpus_destination, load_corpus, load_for_scoring, make_part, save_corpus
+from raybias.corpus.store import LAYOUT, load_corpus, load_for_scoring, make_part, save_corpus
+from raybias.destinations import claim_folder, new_folder
 from raybias.errors import InputError
-from raybias.storage import new_folder
 
 
 def test_a_corpus_loads_as_it_was_saved(corpus, corpus_folder, tmp_path):
@@ -39,19 +39,9 @@ def test_a_lost_file_or_a_later_format_is_refused(corpus, tmp_path):
         load_corpus(tmp_path)
 
 
-def test_overwrite_replaces_a_corpus_but_never_other_files(corpus, tmp_path):
-    save_corpus(corpus, tmp_path, {})
-    with pytest.raises(InputError, match="pass --overwrite"):
-        check_corpus_destination(tmp_path, overwrite=False)
-    check_corpus_destination(tmp_path, overwrite=True)
-    (tmp_path / ".git").mkdir()
-    with pytest.raises(InputError, match=r"did not write \(\.git\)"):
-        check_corpus_destination(tmp_path, overwrite=True)
-
-
 def test_a_failed_write_leaves_the_old_folder_and_nothing_else(corpus, tmp_path):
     save_corpus(corpus, tmp_path / "c", {})
-    with pytest.raises(OSError, match="disk full"), new_folder(tmp_path / "c"):
+    with pytest.raises(OSError, match="disk full"), new_folder(claim_folder(tmp_path / "c", LAYOUT, True)):
         raise OSError("disk full")
     assert [path.name for path in tmp_path.iterdir()] == ["c"]
     assert load_corpus(tmp_path / "c") == corpus

@@ -10,7 +10,6 @@ from raybias.cli.corpus import common
 from raybias.cli.corpus.common import Language, Out, Overwrite, Pipeline, Seed, TestShare, ValShare, Workers
 from raybias.corpus.records import SPLITS, Split
 from raybias.errors import InputError
-from raybias.storage import typed_location
 
 People = Annotated[int, typer.Option(help="How many people, and so documents.")]
 HeldOut = Annotated[int | None, typer.Option(help="[default: a tenth]")]
@@ -58,7 +57,11 @@ def import_(
     asked = [(path, split) for split, paths in by_split.items() for path in paths or ()]
     if bool(docs) == bool(published) or (published and asked):
         raise InputError("give --docs with any questions, or --published alone")
-    with common.writing_to(out, overwrite) as terminal:
+    inputs = [*(docs or ()), *(path for path, _ in asked), published]
+    with common.writing_to(out, overwrite, inputs) as (
+        terminal,
+        claim,
+    ):
         found = find_published(published) if published else None
         if found:
             docs, asked = [str(found.documents)], [(str(path), split) for path, split in found.questions]
@@ -67,7 +70,7 @@ def import_(
         corpus = Importer(shares, splitter, similar, names, passage_words, spread(workers), note).run(docs or (), asked)
         files = [Path(path).name for path in [*(docs or ()), *(path for path, _ in asked)]]
         source = {"files": files, "language": language, "pipeline": pipeline, "encoder": similar, **shares.model_dump()}
-        common.save_and_show(terminal, replace(corpus, synthetic=bool(found and found.synthetic)), out, source)
+        common.save_and_show(terminal, replace(corpus, synthetic=bool(found and found.synthetic)), claim, source)
 
 
 def wiki(
@@ -99,7 +102,7 @@ def wiki(
 
     if bool(category) == bool(dump) or (dump and (depth or endpoint)):
         raise InputError("give --category with any --depth and --endpoint, or --dump")
-    with common.writing_to(out, overwrite) as terminal:
+    with common.writing_to(out, overwrite, [dump]) as (terminal, claim):
         splitter, note = Splitter(language, pipeline), common.noting(terminal)
         splitter.nlp  # noqa: B018  (a mistyped language is refused before the collecting)
         if dump:
@@ -108,7 +111,7 @@ def wiki(
             rows = Wiki(endpoint or WIKIPEDIA, contact).leads(category or [], depth, limit, note)
             source = {"wiki": endpoint or WIKIPEDIA, "categories": category, "depth": depth}  # type: ignore[dict-item]
         corpus = Importer(splitter=splitter, mapper=spread(workers)).build([[row] for row in rows])
-        common.save_and_show(terminal, corpus, out, source | {"language": language, "pipeline": pipeline})
+        common.save_and_show(terminal, corpus, claim, source | {"language": language, "pipeline": pipeline})
 
 
 def synthlang(
@@ -155,10 +158,10 @@ def _invent(settings: Any, out: str, workers: int | None, overwrite: bool) -> No
     from raybias.distributed.data import spread
     from raybias.reporting.corpus_view import show_summary
 
-    with common.writing_to(out, overwrite) as terminal:
-        save_people(settings, typed_location(out), spread(workers))
-        show_summary(terminal, read_manifest(typed_location(out)))
-        terminal.say(f"\nWrote {out}")
+    with common.writing_to(out, overwrite) as (terminal, claim):
+        save_people(settings, claim, spread(workers))
+        show_summary(terminal, read_manifest(claim.folder))
+        terminal.say(f"\nWrote {claim.folder}")
 
 
 def squad(
@@ -180,7 +183,7 @@ def squad(
 
     shares = common.from_flags(SplitShares, val_share=val_share, test_share=test_share, seed=seed)
     files = {split: path for split, path in zip(SPLITS, (train, val, test), strict=True) if path}
-    with common.writing_to(out, overwrite) as terminal:
+    with common.writing_to(out, overwrite, files.values()) as (terminal, claim):
         corpus = build_corpus(files, shares, Splitter(language, pipeline), common.noting(terminal))
         source = {"files": [path.name for path in files.values()], "language": language, "pipeline": pipeline}
-        common.save_and_show(terminal, corpus, out, source | shares.model_dump())
+        common.save_and_show(terminal, corpus, claim, source | shares.model_dump())

@@ -1,6 +1,6 @@
 """The options and the ending that the corpus commands share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
@@ -8,6 +8,7 @@ import typer
 from pydantic import ValidationError
 
 from raybias.corpus.records import Corpus
+from raybias.destinations import Claim, claim_folder
 from raybias.errors import InputError
 from raybias.reporting.terminal import Terminal, quiet_terminal
 from raybias.storage import typed_location
@@ -40,23 +41,25 @@ def from_flags(kind: type[S], **values: Any) -> S:
 
 
 @contextmanager
-def writing_to(out: str, overwrite: bool) -> Iterator[Terminal]:
+def writing_to(out: str, overwrite: bool, inputs: Iterable[object] = ()) -> Iterator[tuple[Terminal, Claim]]:
     """Refuses a used folder before any work, and keeps libraries' chatter off the terminal."""
-    from raybias.corpus.store import check_corpus_destination
+    from raybias.corpus.store import LAYOUT
 
-    check_corpus_destination(typed_location(out), overwrite)
+    claim = claim_folder(typed_location(out), LAYOUT, overwrite, inputs)
     with quiet_terminal() as terminal:
-        yield terminal
+        yield terminal, claim
 
 
 def noting(terminal: Terminal) -> Callable[[str], None]:
     return lambda note: terminal.say(f"Note: {note}")
 
 
-def save_and_show(terminal: Terminal, corpus: Corpus, out: str, source: dict[str, Any]) -> None:
+def save_and_show(terminal: Terminal, corpus: Corpus, claim: Claim, source: dict[str, Any]) -> None:
     from raybias.corpus.store import save_corpus
     from raybias.reporting.corpus_view import show_corpus
 
-    save_corpus(corpus, typed_location(out), source)
+    save_corpus(corpus, claim, source)
     show_corpus(terminal, corpus)
-    terminal.say(f"\nWrote {out}" + ". It has no questions yet: see `raybias corpus generate`" * (not corpus.questions))
+    terminal.say(
+        f"\nWrote {claim.folder}" + ". It has no questions yet: see `raybias corpus generate`" * (not corpus.questions)
+    )

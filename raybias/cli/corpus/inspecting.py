@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from raybias.cli.corpus.common import AsJson, Folder, Language, Out, Overwrite, noting
+from raybias.destinations import claim_folder
 from raybias.reporting.terminal import Terminal
 from raybias.storage import typed_location
 
@@ -37,11 +38,12 @@ def show(
 
 def export(folder: Folder, out: Out, overwrite: Overwrite = False) -> None:
     """Write a corpus as documents.jsonl and questions.jsonl."""
-    from raybias.corpus.exporting import DOCUMENTS, QUESTIONS, export_corpus
+    from raybias.corpus.exporting import DOCUMENTS, LAYOUT, QUESTIONS, export_corpus
     from raybias.corpus.store import load_corpus
 
-    target, corpus = typed_location(out), load_corpus(typed_location(folder))
-    export_corpus(corpus, target, overwrite)
+    claim = claim_folder(typed_location(out), LAYOUT, overwrite, [folder])
+    corpus = load_corpus(typed_location(folder))
+    export_corpus(corpus, claim)
     if corpus.extractive:
         noting(Terminal())("this layout has no offsets, so a reader cannot train on it; keep the SQuAD-style files")
-    Terminal().say(f"Wrote {target / DOCUMENTS} and {target / QUESTIONS}")
+    Terminal().say(f"Wrote {claim.folder / DOCUMENTS} and {claim.folder / QUESTIONS}")

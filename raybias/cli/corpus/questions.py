@@ -10,6 +10,7 @@ import typer
 
 from raybias.cli.corpus import common
 from raybias.cli.corpus.common import Folder, Out, Overwrite, Pipeline, Seed, Workers
+from raybias.destinations import claim_file, holds
 from raybias.errors import InputError, RunError
 from raybias.reporting.terminal import Terminal
 from raybias.storage import typed_location
@@ -53,9 +54,9 @@ def generate(
 
     if not model and (endpoint or paraphrases or split_sentences):
         raise InputError("--endpoint, --paraphrases and --split-sentences need --model")
-    with common.writing_to(out, overwrite) as terminal:
+    with common.writing_to(out, overwrite, [source]) as (terminal, claim):
         place = typed_location(source)
-        earlier = read_manifest(place)["source"] if "://" in source or (place / MANIFEST).is_file() else None
+        earlier = read_manifest(place)["source"] if "://" in source or holds(place, MANIFEST) else None
         known = earlier or {"files": [place.name]}
         flags = {"val_share": val_share, "test_share": test_share, "seed": seed}
         chosen = {name: known.get(name) if value is None else value for name, value in flags.items()}
@@ -85,7 +86,7 @@ def generate(
         terminal.say()
         step = {"generator": model or GENERATOR, "report": report, **shares.model_dump()}
         settings = {"language": splitter.language, "pipeline": splitter.pipeline}
-        common.save_and_show(terminal, written, out, _after(known | settings, step))
+        common.save_and_show(terminal, written, claim, _after(known | settings, step))
 
 
 def sheet(
@@ -100,9 +101,8 @@ def sheet(
 
     if out.suffix.lower() != ".xlsx":
         raise InputError(f"{out}: the sheet is an .xlsx file, since a spreadsheet would rewrite the cells of a CSV")
-    if out.exists():
-        raise InputError(f"{out}: already exists, and may hold your labels; choose another --out")
-    count = write_sheet(load_corpus(typed_location(folder)), out, size, seed)
+    claim = claim_file(out, advice=", since this one may hold your labels")
+    count = write_sheet(load_corpus(typed_location(folder)), claim, size, seed)
     Terminal().say(
         f'Wrote {count:,} questions to {out}. Under "valid", type yes if a question is about its subject, its sentence '
         "answers it, and the answer is not the subject's name; else no."
@@ -127,7 +127,7 @@ def filter_(
 
     if not 0 < keep <= 1:
         raise InputError(f"--keep: should be a share above 0 and up to 1, not {keep:g}")
-    with common.writing_to(out, overwrite) as terminal:
+    with common.writing_to(out, overwrite, [folder, labels]) as (terminal, claim):
         corpus, earlier = load_corpus(typed_location(folder)), read_manifest(typed_location(folder))["source"]
         known = read_labels(corpus, labels, common.noting(terminal)) if labels else None
         kept, found = filter_questions(corpus, keep, encoder, known, seed)
@@ -141,7 +141,7 @@ def filter_(
             else "Ranked by rules and similarity. Without --labels, the precision is unknown.\n"
         )
         step = {"filter": encoder, "keep": keep, "seed": seed, "precision": found and asdict(found)}
-        common.save_and_show(terminal, kept, out, _after(earlier, step))
+        common.save_and_show(terminal, kept, claim, _after(earlier, step))
 
 
 def _after(source: dict[str, Any], step: dict[str, Any]) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from raybias.corpus.reading.row import Columns
 from raybias.corpus.reading.tables import read_rows
 from raybias.corpus.records import Corpus, Question
 from raybias.corpus.words import words
+from raybias.destinations import FileClaim, claim_file
 from raybias.errors import InputError
-from raybias.storage import new_file
 
 _WIDTHS = {"id": 14, "title": 28, "sentence": 60, "question": 50, "answer": 24, "valid": 8}
 _YES, _NO = ("yes", "y", "1", "1.0", "true", "valid"), ("no", "n", "0", "0.0", "false", "invalid")
@@ -26,7 +26,7 @@ def with_sentences(corpus: Corpus) -> list[tuple[Question, str, str]]:
     ]
 
 
-def write_sheet(corpus: Corpus, path: Path, size: int, seed: int) -> int:
+def write_sheet(corpus: Corpus, out: FileClaim | Path, size: int, seed: int) -> int:
     """As xlsx, because a CSV file cannot tell a spreadsheet that `=1+1` and `007` are text."""
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
@@ -47,7 +47,7 @@ def write_sheet(corpus: Corpus, path: Path, size: int, seed: int) -> int:
     for letter, width in zip("ABCDEF", _WIDTHS.values(), strict=True):
         sheet.column_dimensions[letter].width = width
     sheet.freeze_panes = "A2"
-    with new_file(path) as scratch:
+    with (out if isinstance(out, FileClaim) else claim_file(out)).writing() as scratch:
         book.save(scratch)
     return len(chosen)
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -16,6 +17,7 @@ from raybias.distributed.remote.messages import Message, decode, encode, file_me
 from raybias.errors import InputError
 from raybias.reporting.store import resolve_uri, without_secrets
 from raybias.storage import files_under, remove, typed_location, write_json
+from raybias.sweep.file_names import SWEEP_FILES
 from raybias.version import code_version
 
 _SECONDS_TO_STOP = 30
@@ -124,7 +126,8 @@ def _fetch(request: Message, _: Iterator[Message]) -> Iterator[Message]:
     """All but what is large, or already on the user's machine."""
     out = typed_location(request["out"])
     left = {"corpus", "tokens", "checkpoints", "model", "refits"}
-    names = [name for name in files_under(out) if not left & set(name.split("/"))]
+    own = (name for name in files_under(out) if re.fullmatch(SWEEP_FILES, name))  # no other may replace a user's file
+    names = [name for name in own if not left & set(name.split("/"))]
     yield from file_messages(out, names)
     Launch(request["launch"]).seen.touch()
 

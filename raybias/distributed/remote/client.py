@@ -1,10 +1,9 @@
 """The user's side of `--cluster`: submits a sweep, shows its progress, and fetches its results."""
 
-import shutil
 import socket
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -21,11 +20,12 @@ from raybias.reporting.terminal import Terminal
 from raybias.reporting.tracker import Tracker
 from raybias.reporting.ui import HOST, RUNS_PAGE, check_port
 from raybias.storage import (
+    entries_under,
     files_under,
-    names_in,
-    new_folder,
+    move,
     read_stored,
     remove,
+    remove_files,
     typed_location,
     typed_path,
     write_json,
@@ -38,6 +38,7 @@ from raybias.sweep.tracking import copy_to_mlflow
 from raybias.version import code_version
 
 _MLFLOW_PORT = 5000
+_REPLACED = ".replaced.partial"  # in the output folder: the earlier sweep's files, until the new one has run
 _SECONDS_BETWEEN_TRIES, _TRIES = 5, 120
 
 
@@ -58,7 +59,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
             raise InputError(f"{out}: its sweep is still running on the cluster; follow it with --resume")
         # Coming back to a sweep that has ended only fetches it. A new driver would start GPUs for its failed trials.
         starts = not (hello["running"] or (hello["news"] and request.resume))
-        replaced = out.resolve().with_name(f".{out.resolve().name}.replaced")
+        replaced, existed = out / _REPLACED, out.exists()
         if starts and hello["version"] != code_version():
             raise InputError(
                 f"the cluster has raybias {hello['version']}, and this is {code_version()}; "
@@ -67,8 +68,9 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
         if record and request.resume:
             layout.check_unchanged(out, record, described)
         else:
+            earlier = layout.claim_for_new_sweep(settings, out, request.overwrite).replaces
             remove(replaced)
-            _move(out, replaced)  # until the head has accepted the new one
+            _move(earlier, out, replaced)  # until the head has accepted the new one
             record = _new_record(out, hello["storage"], described)
         order = {"launch": record["launch"], "out": record["out"]}
         try:
@@ -82,9 +84,11 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
             ending = _follow(terminal, head, order, hello["store"])
             if ending["status"] == 2 and not request.resume:
                 remove(out / layout.REMOTE)
-                _move(replaced, out)
-                with suppress(OSError):
-                    out.rmdir()
+                _move([name for name in entries_under(replaced) if not (out / name).exists()], replaced, out)
+                remove(replaced)
+                if not existed:
+                    with suppress(OSError):
+                        out.rmdir()
             if ending["status"] == 2:
                 raise InputError(ending["error"])
         except KeyboardInterrupt:
@@ -137,24 +141,17 @@ def _describe(settings: SweepSettings) -> tuple[Message, Path | None]:
     return {"settings": settings.flat(), "corpus": {"fingerprint": fingerprint}}, corpus
 
 
-def _move(source: Path, target: Path) -> None:
-    """A folder's contents, since the folder itself may be the current one."""
-    if names := names_in(source):
-        target.mkdir(exist_ok=True)
-        for name in names:
-            remove(target / name)
-            shutil.move(source / name, target / name)
-    with suppress(OSError):
-        if source.resolve() != Path.cwd():
-            source.rmdir()
+def _move(names: Iterable[str], source: Path, target: Path) -> None:
+    for name in names:
+        move(source / name, target / name)
+        remove_files(source, [name])  # for the folders that are now empty
 
 
 def _new_record(out: Path, storage: str, described: Message) -> Message:
     """The sweep's name on the cluster is new, so it can meet no other user's."""
     name = f"{out.resolve().name}-{uuid.uuid4().hex[:6]}"
     record = {"format": layout.FORMAT, "launch": name, "out": str(typed_location(storage) / name), **described}
-    with new_folder(out) as scratch:
-        write_json(scratch / layout.REMOTE, record)
+    write_json(out / layout.REMOTE, record)
     return record
 
 

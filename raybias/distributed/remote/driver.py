@@ -5,11 +5,12 @@ import signal
 import sys
 import time
 
+from raybias.destinations import holds
 from raybias.distributed.remote.agent import Launch
 from raybias.distributed.remote.messages import Message, decode
 from raybias.errors import InputError, RunError, Stopped, one_line
 from raybias.reporting.terminal import quiet_terminal
-from raybias.storage import is_unfinished, typed_location, write_json
+from raybias.storage import typed_location, write_json
 from raybias.sweep.folder import MANIFEST, claimed_folder
 from raybias.sweep.request import saying_how_to_resume
 from raybias.sweep.settings import SweepSettings
@@ -24,8 +25,8 @@ def _sweep(request: Message, launch: Launch) -> None:
         from raybias.distributed.sweeping import found_site, run_sweep
 
         # The folder's name is this launch's own, and an earlier attempt may have ended before it had made one.
-        resume = (out / MANIFEST).is_file() and not is_unfinished(out)
-        with found_site(terminal) as site, claimed_folder(settings, out, resume=resume, overwrite=False):
+        resume = holds(out, MANIFEST)
+        with found_site(terminal) as site, claimed_folder(settings, out, resume=resume, overwrite=False) as out:
             try:
                 run_sweep(terminal, site, request["preset"], settings, out, resume, started, request["recipe_files"])
             except InputError as error:

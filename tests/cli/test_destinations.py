@@ -37,9 +37,7 @@ def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     with chdir(folder):
         Path("docs").mkdir()
-        write_lines(
-            Path("docs/documents.jsonl"), *({"title": f"Ship {n}", "text": f"It has {n} masts."} for n in "234")
-        )
+        write_lines(Path("docs/documents.jsonl"), *({"title": f"Ship {n}", "text": f"{n} masts."} for n in "234"))
         shutil.copytree(FORMAT_1, "old")
         assert raybias(f"{IMPORT} docs --out made") == raybias("corpus export old --out lines") == 0
     return folder

@@ -1,0 +1,128 @@
+"""A sweep's folder: `--overwrite` and `--resume` lose nothing of the user's."""
+
+import io
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from raybias.destinations import RECORD, new_folder
+from raybias.distributed.handing_over import hand_over
+from raybias.distributed.remote import client
+from raybias.errors import InputError
+from raybias.reporting.terminal import Terminal
+from raybias.storage import files_under, read_stored, write_json
+from raybias.sweep.folder import claim_for_new_sweep, claimed_folder, write_manifest
+from raybias.sweep.presets import load_settings
+from raybias.sweep.request import Request
+from raybias.training.checkpoints import remove_checkpoints
+from raybias.version import code_version
+from tests.cli.test_destinations import contents, raybias
+
+SWEEP = Path("runs/reader")
+pytestmark = pytest.mark.usefixtures("released")
+
+
+def overwrite(out, *overrides, meanwhile=lambda: None):
+    settings = load_settings("laptop", overrides)
+    with (
+        claimed_folder(settings, Path(out), resume=False, overwrite=True) as folder,
+        new_folder(claim_for_new_sweep(settings, folder, overwrite=True)) as scratch,
+    ):
+        meanwhile()
+        write_manifest(scratch, {})
+
+
+def finish():
+    said = io.StringIO()
+    hand_over(Terminal(said), SWEEP, export=True)
+    return said.getvalue()
+
+
+@pytest.mark.parametrize("name", ["recall", "reader", "killed"])
+def test_a_released_sweep_is_replaced_whole(name):
+    overwrite(f"absent/../runs/{name}")
+    assert [path.name for path in Path("runs", name).iterdir()] == ["sweep.json"]
+
+
+def test_a_released_corpus_and_its_export_are_replaced():
+    assert raybias("corpus synthid --people 10 --workers 0 --out corpus --overwrite") == 0
+    assert raybias("corpus export corpus --out exported-corpus --overwrite") == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["model/notes.md", "trials/01-biased/predictions/judged.jsonl", "corpus/documents/a.pdf", "tokens/x"]
+)
+def test_a_users_file_at_any_depth_stops_an_overwrite(name):
+    (SWEEP / name).write_text("mine")
+    with pytest.raises(InputError, match=f"did not write .{name}"):
+        overwrite(SWEEP)
+
+
+def test_a_file_added_while_the_new_sweep_is_prepared_stays():
+    overwrite(SWEEP, meanwhile=lambda: (SWEEP / "model/notes.md").write_text("mine"))
+    assert files_under(SWEEP) == ["model/notes.md", "sweep.json"]
+
+
+@pytest.mark.parametrize("setting", ["corpus={}/corpus", "model={}/model", "search.start_with=[{{model: {}/model}}]"])
+def test_a_sweep_does_not_replace_its_own_input(setting):
+    with pytest.raises(InputError, match="would lose this command's input"):
+        overwrite(SWEEP, setting.format(SWEEP))
+
+
+def test_a_released_model_is_left_alone_by_a_resume():
+    (SWEEP / "model/notes.md").write_text("mine")
+    before = contents(SWEEP / "model")
+    assert finish() == ""
+    assert contents(SWEEP / "model") == before
+
+
+def test_a_resume_replaces_the_model_only_if_it_is_outdated_and_untouched():
+    model = SWEEP / "model"
+    shutil.rmtree(model)
+    assert finish() == ""
+    card, record = (model / "README.md").read_text(), read_stored(model / RECORD, 1)
+    (model / "README.md").write_text("my card")
+    assert finish() == ""
+    with pytest.raises(InputError, match=r"model/README\.md was changed"):
+        overwrite(SWEEP)
+    write_json(model / RECORD, record | {"label": "99-earlier-best"})
+    assert "not the sweep's to replace" in finish()
+    assert (model / "README.md").read_text() == "my card"
+    (model / "README.md").write_text(card)
+    assert finish() == ""
+    assert read_stored(model / RECORD, 1)["label"] == record["label"]
+    overwrite(SWEEP)
+    assert not model.exists()
+
+
+def test_removing_checkpoints_keeps_a_users_file():
+    folder = Path("runs/killed/trials/01-dar/checkpoints")
+    (folder / "step-200/pytorch_model.bin").write_text("converted")
+    remove_checkpoints(folder)
+    assert files_under(folder) == ["step-200/pytorch_model.bin"]
+
+
+@pytest.mark.parametrize("status", [0, 2])
+def test_an_overwrite_on_a_cluster_keeps_what_is_added_meanwhile_and_a_refusal_keeps_all(status, monkeypatch):
+    def ask(messages, forward=None):
+        verb = next(iter(messages))["verb"]
+        if verb == "hello":
+            yield {"running": False, "news": False, "version": code_version(), "storage": "/storage", "store": "x"}
+        elif verb == "follow":
+            (SWEEP / "notes.md").write_text("mine")
+            yield {"status": status, "error": "refused"}
+
+    monkeypatch.setattr(client, "Head", lambda file: SimpleNamespace(ask=ask, cluster="mock"))
+    monkeypatch.setattr(client, "Tracker", lambda tracking: SimpleNamespace(uri="sqlite:///mlflow.db"))
+    SWEEP.chmod(0o700)
+    before, request = contents(SWEEP), Request("laptop", out=SWEEP, overwrite=True, cluster=Path("cluster.yaml"))
+    if status:
+        with pytest.raises(InputError, match="refused"):
+            client.sweep_on_cluster(Terminal(io.StringIO()), request)
+        assert contents(SWEEP) == before | {str(SWEEP / "notes.md"): b"mine"}
+    else:
+        client.sweep_on_cluster(Terminal(io.StringIO()), request)
+        assert sorted(path.name for path in SWEEP.iterdir()) == ["notes.md", "remote.json"]
+    assert SWEEP.stat().st_mode & 0o777 == 0o700

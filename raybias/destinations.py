@@ -10,7 +10,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -113,8 +113,10 @@ def new_folder(target: Claim | Location) -> Iterator[Path]:
         with lock_for(folder, "publish"):
             _publish(claim, staged)
     finally:
-        if not ((folder / _JOURNAL).is_file() and read_stored(folder / _JOURNAL, FORMAT)["staged"] == staged.name):
-            remove(staged)
+        with suppress(OSError):  # which would hide why the block failed
+            journal = folder / _JOURNAL
+            if not (journal.is_file() and read_stored(journal, FORMAT)["staged"] == staged.name):
+                remove(staged)
 
 
 def holds(folder: Location, marker: str) -> bool:

@@ -8,9 +8,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from raybias.corpus.store import MANIFEST, save_corpus
@@ -76,8 +74,8 @@ def run_study(design: Design, out: Location, judge: Judge | None) -> None:
         cautions, facts = list(_cautions(sweeps.values())), list(_facts(design, sweeps))
         report = Report([Chapter(f"Study: {design.name}", design.question, cautions, facts, sections)])
         judged = [judge.chat.model, judge.chat.endpoint, judge.max_tokens] if judge else []
-        name = f"{design.name}-{_digest([*(sweep.out.name for sweep in sweeps.values()), *judged])}"
-        claim = _claim_for_report(out, name)
+        digest = _digest([*(sweep.out.name for sweep in sweeps.values()), *judged])
+        claim = _claim_for_report(out, f"{design.name}-{digest}")
         with new_folder(claim) as scratch:
             for name, content in [*report.files(), (layout.REPORT, report.html().encode())]:
                 write_bytes(scratch / name, content)
@@ -94,11 +92,13 @@ def run_study(design: Design, out: Location, judge: Judge | None) -> None:
 
 def _claim_for_report(out: Location, name: str) -> Claim:
     """The study's own folder. If the user has edited or added a file there, it is kept, and the next is numbered."""
-    for number in count(1):
-        with suppress(Occupied):
+    number = 1
+    while True:
+        try:
             folder = out / (name if number == 1 else f"{name}-{number}")
             return claim_folder(folder, Layout((layout.REPORT,)), overwrite=True)
-    raise AssertionError
+        except Occupied:
+            number += 1
 
 
 def _request(design: Design, group: Group, out: Location, corpora: Location, capacity: Capacity | None) -> Request:

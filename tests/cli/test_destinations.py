@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 
 from raybias.cli import main
 from raybias.corpus import store
+from raybias.destinations import claim_file
+from raybias.errors import InputError
 from tests.commands import write_lines
 
 FORMAT_1 = Path(__file__).parents[1] / "corpus" / "format_1"
@@ -129,10 +131,30 @@ def test_every_command_checks_the_path_that_it_would_write(line, capfd):
 
 
 @pytest.mark.usefixtures("here")
-def test_links_that_loop_are_refused(capfd):
+@pytest.mark.parametrize(("out", "cause"), [("loop/x", "form a loop"), ("old/corpus.json/x", "cannot write here")])
+def test_a_path_that_leads_nowhere_is_refused(out, cause, capfd):
     Path("loop").symlink_to("loop")
-    assert raybias("corpus export old --out loop/x") == 2
-    assert "form a loop" in capfd.readouterr().err
+    assert raybias(f"corpus export old --out {out}") == 2
+    assert cause in capfd.readouterr().err
+
+
+@pytest.mark.usefixtures("here")
+def test_a_replaced_file_keeps_its_mode_and_its_link():
+    Path("private.html").touch(0o600)
+    Path("link.html").symlink_to("private.html")
+    with claim_file(Path("link.html"), overwrite=True).writing() as scratch:
+        scratch.write_text("new")
+    assert contents()["link.html"] == Path("private.html")
+    assert (Path("private.html").read_text(), stat.S_IMODE(Path("private.html").stat().st_mode)) == ("new", 0o600)
+
+
+@pytest.mark.usefixtures("here")
+def test_a_file_that_appears_after_the_check_is_not_replaced():
+    claim = claim_file(Path("answers.jsonl"), overwrite=True)
+    Path("answers.jsonl").write_text("mine")
+    with pytest.raises(InputError, match="was written while this command ran"), claim.writing() as scratch:
+        scratch.write_text("new")
+    assert Path("answers.jsonl").read_text() == "mine"
 
 
 @pytest.mark.usefixtures("here")

@@ -13,6 +13,7 @@ from raybias.distributed.remote import client
 from raybias.errors import InputError
 from raybias.reporting.terminal import Terminal
 from raybias.storage import files_under, read_stored, write_json
+from raybias.studies.running import _claim_for_report
 from raybias.sweep.folder import claim_for_new_sweep, claimed_folder, write_manifest
 from raybias.sweep.presets import load_settings
 from raybias.sweep.request import Request
@@ -95,6 +96,19 @@ def test_a_resume_replaces_the_model_only_if_it_is_outdated_and_untouched():
     assert read_stored(model / RECORD, 1)["label"] == record["label"]
     overwrite(SWEEP)
     assert not model.exists()
+
+
+def test_a_studys_edited_table_is_kept_and_the_next_report_goes_beside_it():
+    def write():
+        claim = _claim_for_report(Path("studies"), "swap")
+        with new_folder(claim) as scratch:
+            for name in ("report.html", "table.tex"):
+                (scratch / name).write_text("written")
+        return claim.folder.name
+
+    assert [write(), write()] == ["swap", "swap"]
+    Path("studies/swap/table.tex").write_text("edited")
+    assert [write(), write(), Path("studies/swap/table.tex").read_text()] == ["swap-2", "swap-2", "edited"]
 
 
 def test_removing_checkpoints_keeps_a_users_file():

@@ -8,6 +8,10 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
 
+# How a trial trains and is scored. Raise it with any change that gives the same settings another result:
+# trials of two versions are never resumed, ranked or pooled together.
+METHOD_VERSION = 1
+
 
 @cache
 def code_version() -> str:

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import tarfile
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from raybias.cli import main
 from raybias.corpus.store import save_corpus
 from raybias.recall.encoding import encode
 from raybias.recall.settings import Encoding
@@ -67,3 +69,18 @@ def released(tmp_path, monkeypatch):
         archive.extractall(tmp_path / "project", filter="data")
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path / "project"
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs a command in this process, which spares it the imports, and checks its exit status."""
+
+    def cli(*arguments, status=0):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, arguments)))
+        done = subprocess.CompletedProcess(arguments, ended.value.code, *capfd.readouterr())
+        assert done.returncode == status, done.stderr
+        return done
+
+    return cli

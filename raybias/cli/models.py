@@ -9,13 +9,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from raybias.cli.corpus.common import AsJson, Language, Pipeline, noting
-from raybias.corpus.records import Corpus, Split
+from raybias.cli.corpus.common import AsJson, Pipeline, noting
+from raybias.corpus.records import Corpus, Question, Split
 from raybias.corpus.sentences import Splitter
 from raybias.destinations import claim_file
 from raybias.errors import InputError
 from raybias.hub import ModelSource, find_model, is_kind
 from raybias.reporting.terminal import quiet_terminal
+from raybias.scoring.trained_on import TrainedOn
 from raybias.storage import make_folder, typed_location
 
 _ONE_TEXT = "give the text to read with either --text or --file"
@@ -50,6 +51,9 @@ ChatTemplate = Annotated[
         show_default=False,
     ),
 ]
+Language = Annotated[
+    str | None, typer.Option(metavar="CODE", help="For splitting sentences. [default: as it was trained, else en]")
+]
 MaxNewTokens = Annotated[int | None, typer.Option(min=1, help="The longest answer of a causal model.")]
 
 
@@ -70,8 +74,11 @@ def evaluate(
     force: Force = None,
     decontextualizer: Decontextualizer = None,
     check_rewrites: Annotated[bool, typer.Option(help="Reject a rewrite that loses a name or a number.")] = True,
-    language: Language = "en",
+    language: Language = None,
     pipeline: Pipeline = None,
+    include_trained: Annotated[
+        bool, typer.Option("--include-trained", help="Also score the questions that the model was trained on.")
+    ] = False,
 ) -> None:
     """Score a causal model or an extractive reader by answer position."""
     from raybias.reporting.reader_tables import show_scores
@@ -80,12 +87,16 @@ def evaluate(
 
     claim = out and claim_file(out, overwrite, [model, data, (decontextualizer or "").partition(":")[2]])
     with quiet_terminal() as terminal:
-        note, splitter = noting(terminal.errors), Splitter(language, pipeline)
-        corpus, split = _load(data, split, splitter, note)
-        questions = corpus.questions_in(split) if split else corpus.questions
+        from raybias.reader.api import LoadedReader, splitter_for
+
+        note = noting(terminal.errors)
         if claim:
             make_folder(claim.path.parent)
         with _opened(model, trial) as (source, name, causal):
+            splitter = splitter_for(source, language, pipeline)
+            corpus, split = _load(data, split, splitter, note)
+            asked = corpus.questions_in(split) if split else list(corpus.questions)
+            questions = _to_score(model, TrainedOn.of_model(source), corpus, asked, include_trained, note)
             if causal:
                 from raybias.recall.exporting import load_asker
 
@@ -99,15 +110,13 @@ def evaluate(
                     no_check_rewrites=unchecked,
                 )
                 note(f"asking {len(questions):,} question(s) {'with their documents' if open_book else 'from memory'}")
-                asker = load_asker(source, chat_template, max_new_tokens)
+                asker = load_asker(source, chat_template, max_new_tokens, corpus)
                 for remark in asker.notes(corpus):
                     note(remark)
                 predictions = asker.predict(corpus, questions, open_book)
                 if skipped := sum(prediction.prediction is None for prediction in predictions):
                     note(f"{skipped:,} prompt(s) are longer than the model reads, and score 0")
             else:
-                from raybias.reader.api import LoadedReader
-
                 _refuse(model, causal, chat_template=chat_template, max_new_tokens=max_new_tokens)
                 if lost := next((question for question in questions if not question.document_id), None):
                     raise InputError(f'{data}: question "{lost.id}" has no document for a reader to read')
@@ -122,7 +131,7 @@ def evaluate(
         if claim:
             with claim.writing() as scratch:
                 write_predictions(scratch, predictions)
-        show_scores(terminal, score(predictions), as_json)
+        show_scores(terminal, score(predictions) | {"trained_on": len(asked) - len(questions)}, as_json)
 
 
 def ask(
@@ -138,7 +147,7 @@ def ask(
     unit: Unit = None,
     force: Force = None,
     decontextualizer: Decontextualizer = None,
-    language: Language = "en",
+    language: Language = None,
 ) -> None:
     """Put a question to a causal model, or have a reader answer it from a text."""
     from raybias.corpus.text_files import read_text
@@ -158,12 +167,13 @@ def ask(
             )
             terminal.say(json.dumps({"text": said}) if as_json else said)
             return
-        from raybias.reader.api import LoadedReader
+        from raybias.reader.api import LoadedReader, splitter_for
 
         _refuse(model, causal, chat_template=chat_template, max_new_tokens=max_new_tokens)
         if content is None:
             raise InputError(_ONE_TEXT)
-        reader = LoadedReader(name, unit, force, decontextualizer, Splitter(language), noting(terminal.errors))
+        splitter = splitter_for(source, language)
+        reader = LoadedReader(name, unit, force, decontextualizer, splitter, noting(terminal.errors))
         answer = reader.ask(question, content, title)
         if as_json:
             terminal.say(json.dumps(asdict(answer)))
@@ -191,6 +201,20 @@ def _load(
     if not corpus.questions_in(split):
         raise InputError(f"{data}: has no {split} questions; name another --split")
     return corpus, split
+
+
+def _to_score(
+    model: str, trained: TrainedOn, corpus: Corpus, asked: list[Question], all_: bool, note: Callable[[str], None]
+) -> list[Question]:
+    unseen = trained.unseen(corpus, asked)
+    seen = f"{model} was trained on {len(asked) - len(unseen):,} of these {len(asked):,} questions"
+    if not (unseen or all_):
+        raise InputError(f"{seen}, so none is left to score it on; give it new questions")
+    if len(unseen) < len(asked):
+        note(f"{seen}; " + ("its score here is no measure of recall" if all_ else "they are left out of its score"))
+    if trained.quizzed:
+        note(f"{model} was quizzed on all of its documents; publish its score apart from other recipes'")
+    return asked if all_ else unseen
 
 
 @contextmanager

@@ -80,7 +80,6 @@ def pool(
     ] = None,
 ) -> None:
     """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
-    from raybias.reporting.leaderboard import entry_named
     from raybias.reporting.pooled import show_each, show_pooled
     from raybias.sweep.pooling import pool_each
     from raybias.sweep.results import pool_over_seeds
@@ -94,4 +93,4 @@ def pool(
     elif whole:
         show_each(Terminal(), found)
     else:
-        show_pooled(Terminal(), found, [entry_named(one.results, one.results["best"]) for one in sweeps])
+        show_pooled(Terminal(), found)

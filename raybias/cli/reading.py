@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from raybias.cli.consent import Endpoint, Yes, get_consent
 from raybias.cli.corpus.common import AsJson, Language, Pipeline, Seed, from_flags, noting
 from raybias.errors import InputError
 from raybias.reporting.terminal import Terminal, quiet_terminal
@@ -48,11 +49,12 @@ def judge(
         Path, typer.Argument(metavar="PREDICTIONS", help="A trial's predictions, or what `evaluate --out` wrote.")
     ],
     model: Annotated[str, typer.Option(metavar="NAME", help="The judge, as its endpoint names it.")],
-    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="[default: OPENAI_BASE_URL, else OpenAI]")] = None,
+    endpoint: Endpoint = None,
     cache: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: ~/.cache/raybias]")] = None,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Calls at once.")] = 4,
     max_tokens: Annotated[int, typer.Option(min=1, help="For a verdict; a reasoning model needs far more.")] = 16,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the calls, and make none.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Have a model call each answer correct, partly correct or wrong, and count that by position."""
@@ -69,6 +71,8 @@ def judge(
     if dry_run:
         shares = asdict(cost)
     else:
+        if cost.calls:
+            get_consent(Terminal(sys.stderr), chat, yes)
         shares = judging.shares(answers, judging.judge(answers, chat, max_tokens, lambda done, total: None))
     if as_json:
         print(json.dumps(shares))

@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
+from raybias.cli.consent import Endpoint, Yes, get_consent
 from raybias.cli.sweep import DryRun, Overrides
 from raybias.errors import InputError
+from raybias.reporting.terminal import Terminal
 from raybias.storage import typed_location
 
 _STUDIES = "recipes, models, swap, perplexity, lengths, attention, yes-no, ablations, controls or judge."
@@ -23,9 +25,10 @@ def study(
     ] = None,
     seeds: Annotated[int | None, typer.Option(min=1, max=100, help="For the studies recipes and swap.")] = None,
     judge: Annotated[str | None, typer.Option(metavar="NAME", help="The judge, as its endpoint names it.")] = None,
-    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="[default: OPENAI_BASE_URL, else OpenAI]")] = None,
+    endpoint: Endpoint = None,
     max_tokens: Annotated[int, typer.Option(min=1, help="For a verdict; a reasoning model needs far more.")] = 16,
     dry_run: DryRun = False,
+    yes: Yes = False,
 ) -> None:
     """Reproduce tables and figures of Saito et al. 2025. The same command continues a study that stopped."""
     from raybias.studies.planning import Design
@@ -34,7 +37,7 @@ def study(
     if name != "judge" and (judge or endpoint):
         raise InputError("--judge and --endpoint have no effect outside the study judge")
     if name == "judge" and not (judge or dry_run):
-        raise InputError("the study judge needs --judge NAME, and --endpoint URL unless that is OpenAI's")
+        raise InputError("the study judge needs --judge NAME, and its --endpoint URL")
 
     from raybias.corpus.writing.chat import Chat, default_cache
     from raybias.studies.exhibits import Judge
@@ -44,5 +47,8 @@ def study(
     folder = typed_location(out) if out else storage_root() / "studies"
     if dry_run:
         show_study_plan(design, folder)
-    else:
-        run_study(design, folder, Judge(Chat(judge, endpoint, default_cache()), max_tokens) if judge else None)
+        return
+    chat = Chat(judge, endpoint, default_cache()) if judge else None
+    if chat:
+        get_consent(Terminal(), chat, yes)
+    run_study(design, folder, Judge(chat, max_tokens) if chat else None)

@@ -55,6 +55,12 @@ class Corpus:
     documents: tuple[Document, ...]
     questions: tuple[Question, ...]
     synthetic: bool = False
+    language: str = "en"  # with `pipeline`, how its sentences were split, and how further text must be
+    pipeline: str | None = None
+
+    @property
+    def splitting(self) -> dict[str, Any]:
+        return {"language": self.language, "pipeline": self.pipeline}
 
     @property
     def fingerprint(self) -> str:

@@ -74,7 +74,7 @@ def save_corpus(corpus: Corpus, folder: Claim | Location, source: dict[str, Any]
     starts = range(0, max(len(corpus.documents), len(corpus.questions), 1), _ROWS_PER_PART)
     rows = (slice(start, start + _ROWS_PER_PART) for start in starts)
     parts = (make_part(corpus.documents[some], corpus.questions[some], some.start, some.start) for some in rows)
-    save_parts(parts, folder, source, corpus.synthetic)
+    save_parts(parts, folder, corpus.splitting | source, corpus.synthetic)
 
 
 def save_parts(parts: Iterable[Part], folder: Claim | Location, source: dict[str, Any], synthetic: bool) -> None:
@@ -102,7 +102,7 @@ def read_manifest(folder: Location) -> dict[str, Any]:
 def load_corpus(folder: Location) -> Corpus:
     manifest = read_manifest(folder)
     with local_copy(folder) as local:
-        corpus = Corpus(tuple(_documents(local)), tuple(_questions(local)), bool(manifest.get("synthetic")))
+        corpus = Corpus(tuple(_documents(local)), tuple(_questions(local)), **_facts(manifest))
     _check_fingerprint(folder, manifest, corpus.fingerprint)
     return corpus
 
@@ -123,7 +123,12 @@ def load_for_scoring(folder: Location) -> Corpus:
         tally = Tally().add_documents(documents).add_questions(keeping(_questions(local)))
     pa.default_memory_pool().release_unused()
     _check_fingerprint(folder, manifest, tally.summary(synthetic)["fingerprint"])
-    return Corpus(documents, tuple(held_out), synthetic)
+    return Corpus(documents, tuple(held_out), **_facts(manifest))
+
+
+def _facts(manifest: dict[str, Any]) -> dict[str, Any]:
+    splitting = {key: value for key, value in manifest["source"].items() if key in ("language", "pipeline")}
+    return {"synthetic": bool(manifest.get("synthetic")), **splitting}
 
 
 def _check_fingerprint(folder: Location, manifest: dict[str, Any], found: str) -> None:

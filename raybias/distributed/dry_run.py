@@ -17,6 +17,7 @@ from raybias.reporting.terminal import Terminal
 from raybias.storage import Location
 from raybias.sweep import folder as layout
 from raybias.sweep.capacity import Capacity
+from raybias.sweep.inputs import own_corpus
 from raybias.sweep.lengths import tokens_per_trial
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request
@@ -60,6 +61,7 @@ def show_plan(terminal: Terminal, request: Request) -> None:
     plan = _show_fit(terminal, plan, capacity, workers, unchecked)
     if earlier:
         layout.check_unchanged(out, earlier, layout.describe(plan))
+        own_corpus(out)
     _show_settings(terminal, _resolved(plan, {}, tokenized)[0], out, remote=bool(request.cluster))
     terminal.say("\nNot checked", "bold")
     for what in unchecked:
@@ -90,6 +92,8 @@ def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -
                 else ", ".join(map(_typed, dimension))
             )
             terminal.say(f"    {key}: {values}" + (f", when {switch_of(key)} is on" if switch_of(key) else ""))
+    if settings.search.baselines:
+        terminal.say("  then the baseline under the best trial's other settings, unless that has run")
     if search.most_reruns:
         finalists, seeds = settings.search.finalists, settings.search.reruns
         terminal.say(f"  then the best {finalists} and the baseline again, each on {seeds} fresh seeds")

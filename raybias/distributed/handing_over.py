@@ -15,6 +15,7 @@ from raybias.storage import Location, names_in, write_bytes
 from raybias.sweep import folder as layout
 from raybias.sweep.exporting import export_trial, fits_in_memory
 from raybias.sweep.report import report_on
+from raybias.sweep.results import chosen_model
 from raybias.sweep.stored import StoredSweep
 
 _CARD = "README.md"
@@ -25,7 +26,7 @@ def hand_over(terminal: Terminal, out: Location, export: bool) -> None:
     sweep, place, exported = StoredSweep(out), out / layout.MODEL, False
     with _warning(terminal, "the report is not written"):
         write_bytes(out / layout.REPORT, report_on([sweep]).html().encode())
-    best, earlier = sweep.trials.get(sweep.results["best"]), set(names_in(place))
+    best, earlier = sweep.trials.get(chosen_model(sweep.results) or ""), set(names_in(place))
     if best and _is_exported(place, best.name):
         return
     if export and best and best.settings["training.checkpoint_every"]:

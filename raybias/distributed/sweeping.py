@@ -29,15 +29,16 @@ from raybias.reporting.tracker import Tracker
 from raybias.storage import Location, write_bytes, write_json
 from raybias.sweep import folder as layout
 from raybias.sweep.capacity import Capacity
+from raybias.sweep.inputs import check_inputs, store_inputs
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request, saying_how_to_resume
-from raybias.sweep.results import build_results, succeeded
+from raybias.sweep.results import build_results, check_one_method, succeeded
 from raybias.sweep.run import SweepRun
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.sizing import Sizing, fit
 from raybias.sweep.tracking import SweepTracking
-from raybias.sweep.trials import Trial
-from raybias.version import code_version, git_commit
+from raybias.sweep.trials import Trial, load_trials
+from raybias.version import METHOD_VERSION, code_version, git_commit
 
 # How long to wait for an MLflow store that takes nothing.
 _PATIENCE_AT_THE_END, _PATIENCE_WHEN_STOPPING = 120, 3
@@ -134,6 +135,9 @@ def run_sweep(
         # On several nodes each downloads for itself, and a small head has no use for the weights.
         if len(site.capacity.nodes) == 1 or not source.revision:
             source.fetch_weights()
+    if resume:
+        check_inputs(plan, out)
+        check_one_method({"this release": METHOD_VERSION} | {t.name: t.method_version for t in load_trials(out)})
     if len(site.capacity.nodes) > 1:
         check_nodes(plan, site.capacity, out, terminal.say)
     tracker = Tracker(settings.tracking)
@@ -167,7 +171,7 @@ def run_sweep(
                 layout.write_manifest(out, manifest | {"seconds": manifest["seconds"] + time.monotonic() - started})
     if not succeeded(results):
         raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}")
-    if (searched := sum(not trial.rerun_of for trial in trials)) < plan.search.trials:
+    if (searched := sum(trial.chosen_by not in ("match", "rerun") for trial in trials)) < plan.search.trials:
         terminal.say(f"The search space holds nothing beyond these {searched} trials.")
     terminal.say(f"\nDone in {duration(results['seconds'])}.")
     return tracker.uri
@@ -185,11 +189,9 @@ def _prepare_folder(plan: Plan, claim: Claim, machine: str, store: str) -> None:
             assert isinstance(plan.corpus, Corpus)
             corpus = plan.corpus
             save_corpus(corpus, scratch / layout.CORPUS, {"copy_of": plan.settings.corpus})
-        prepared, notes = plan.prepare(corpus)
-        for name, inputs in prepared.items():
-            inputs.save(scratch / layout.TOKENS / name)
+        inputs = store_inputs(plan, corpus, scratch)
         identity = {"id": uuid.uuid4().hex, "name": out.resolve().name, "started": time.time(), "seconds": 0.0}
-        facts = {"machine": machine, "corpus": corpus.summary(), "notes": notes, "store": without_secrets(store)}
+        facts = {"machine": machine, "corpus": corpus.summary(), **inputs, "store": without_secrets(store)}
         code = {"version": code_version(), "commit": git_commit()}
         layout.write_manifest(scratch, identity | layout.describe(plan) | facts | {"code": code})
 
@@ -226,7 +228,7 @@ def _publish(results: dict[str, Any], out: Location, tracker: Tracker, tracking:
     for trial in results["trials"]:
         trial["mlflow_run_id"] = tracker.run_id(tracking.key_of(trial["name"]))
     write_json(out / layout.RESULTS, results)
-    if results["best"]:
+    if results["best"] or results["best_apart"]:
         write_bytes(out / layout.PLOT, plot_by_position(results))
     tracking.close("finished" if succeeded(results) else "failed", results)
 

@@ -13,7 +13,7 @@ from raybias.corpus.records import Corpus, Document
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.corpus.sentences import Splitter
 from raybias.errors import InputError
-from raybias.hub import find_model
+from raybias.hub import ModelSource, find_model
 from raybias.reader.answering import Answer, Query, answer_all
 from raybias.reader.encoders import load_encoder, longest_input
 from raybias.reader.exporting import stored_style
@@ -32,8 +32,8 @@ Unit = Literal["paragraph", "sentence"]
 class Reader:
     """Answers questions with a folder from `raybias export`, or with any extractive model from the hub.
 
-    `unit` and `force` default to how the model was trained; one from elsewhere reads paragraphs, and must answer.
-    A `decontextualizer` acts on sentences only, and is `rules` unless named.
+    `unit`, `force` and `language` default to how the model was trained; one from elsewhere reads English
+    paragraphs, and must answer. A `decontextualizer` acts on sentences only, and is `rules` unless named.
     """
 
     def __init__(
@@ -43,13 +43,22 @@ class Reader:
         unit: Unit | None = None,
         force: bool | None = None,
         decontextualizer: str | None = None,
-        language: str = "en",
+        language: str | None = None,
     ) -> None:
-        self._loaded = LoadedReader(os.fspath(model), unit, force, decontextualizer, Splitter(language))
+        splitter = splitter_for(find_model(os.fspath(model), kind="extractive"), language)
+        self._loaded = LoadedReader(os.fspath(model), unit, force, decontextualizer, splitter)
 
     def ask(self, question: str, text: str, *, title: str = "") -> Answer:
         """The answer, with its sentence, confidence and offsets. Its text is empty if the reader abstains."""
         return self._loaded.ask(question, text, title)
+
+
+def splitter_for(source: ModelSource, language: str | None, pipeline: str | None = None) -> Splitter:
+    """Splits sentences as the model's corpus was split, unless the user says otherwise."""
+    style = stored_style(source) or Style()
+    if language not in (None, style.language) or pipeline:
+        return Splitter(language or style.language, pipeline)
+    return Splitter(style.language, style.pipeline)
 
 
 class LoadedReader:

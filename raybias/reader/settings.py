@@ -31,6 +31,8 @@ class Style(Settings):
     max_tokens: int = 384
     overlap: int = 128
     max_answer_tokens: int = 30
+    language: str = "en"  # with `pipeline`, how its corpus was split into sentences
+    pipeline: str | None = None
 
 
 class Reading(Settings):

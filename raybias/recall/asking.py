@@ -52,19 +52,16 @@ class Asker:
             raise InputError(f'question "{lost.id}" has no document, so it cannot be asked with the book open')
         asked = {f'question "{q.id}"': _with_text(q.text, texts.get(q.document_id or "")) for q in questions}
         # A model that was not taught short answers gives whole sentences.
-        answers = self._answers(asked, max(self._longest(corpus), _FREE_ANSWER_TOKENS))
+        answers = self._answers(asked, max(longest_answer(self._prompts, corpus), _FREE_ANSWER_TOKENS))
         return [prediction_for(corpus, question, text) for question, text in zip(questions, answers, strict=True)]
 
     def notes(self, corpus: Corpus) -> Iterator[str]:
         """What makes its scores on this corpus differ from what one would expect."""
         limit, swap = self._manner.evaluation.max_new_tokens, self._manner.swap
-        if limit and limit < (longest := self._longest(corpus) - 1):
+        if limit and limit < (longest := longest_answer(self._prompts, corpus) - 1):
             yield f"answers end at {limit} tokens, but the longest here has {longest}; see --max-new-tokens"
         if swap > 1:
             yield f"it was trained with sentences 1 and {swap} swapped, but positions here are the corpus's own"
-
-    def _longest(self, corpus: Corpus) -> int:
-        return max(len(self._prompts.answer(question.answers[0])) for question in corpus.questions)
 
     def _answers(self, asked: dict[str, str], needed: int) -> list[str | None]:
         manner = self._manner
@@ -84,6 +81,11 @@ class Asker:
                 "vocabulary was cut to its corpus, for experiments. For use, train with encoding.cut_vocabulary=false"
             )
         return rows
+
+
+def longest_answer(prompts: Prompts, corpus: Corpus) -> int:
+    """In tokens, with its end token."""
+    return max(len(prompts.answer(question.answers[0])) for question in corpus.questions)
 
 
 def _with_text(question: str, text: str | None) -> str:

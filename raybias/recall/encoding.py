@@ -157,7 +157,7 @@ def _quizzes(
 
 def _paraphrases(corpus: Corpus) -> Iterator[tuple[int, list[str]]]:
     """Each one's document, by number, and its sentences."""
-    splitter = Splitter()
+    splitter = Splitter(**corpus.splitting)
     for number, document in enumerate(corpus.documents):
         for text in document.paraphrases:
             yield number, [text[start:end] for start, end in splitter.spans(text, document.title)]

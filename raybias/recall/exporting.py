@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from pydantic import ValidationError
 
+from raybias.corpus.records import Corpus
 from raybias.errors import InputError
 from raybias.hub import ModelSource
 from raybias.recall.answering import generation_config
-from raybias.recall.asking import Asker, Manner
+from raybias.recall.asking import Asker, Manner, longest_answer
 from raybias.recall.lora import add_adapters
 from raybias.recall.model import load_model
 from raybias.recall.probes import share_prefixes_if_exact
@@ -54,9 +55,17 @@ def export_model(
     write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": manner.model_dump()})
 
 
-def load_asker(source: ModelSource, chat_template: bool | None = None, max_new_tokens: int | None = None) -> Asker:
-    """Asks an exported model as its sweep did, and any other greedily."""
+def load_asker(
+    source: ModelSource,
+    chat_template: bool | None = None,
+    max_new_tokens: int | None = None,
+    corpus: Corpus | None = None,
+) -> Asker:
+    """Asks an exported model as its sweep did, but with room for this corpus's answers, and any other greedily."""
     manner = _stored_manner(source) or Manner(first_line_only=True)
+    if corpus and manner.evaluation.max_new_tokens and not max_new_tokens:
+        prompts = Prompts(source.tokenizer(), manner.chat_template)
+        max_new_tokens = max(manner.evaluation.max_new_tokens, longest_answer(prompts, corpus))
     evaluation = manner.evaluation.model_copy(update={"max_new_tokens": max_new_tokens} if max_new_tokens else {})
     template = manner.chat_template if chat_template is None else chat_template
     manner = manner.model_copy(update={"evaluation": evaluation, "chat_template": template})

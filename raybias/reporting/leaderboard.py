@@ -20,7 +20,7 @@ IN_THE_NAME = (
 )
 _ALWAYS_SHOWN = ("recipe.noise_ratio", "recipe.dropout_rate")
 _EQUAL_COST = 1.1  # times the baseline's tokens
-QUIZZED = "A quiz trains on questions about val and test documents too; publish its score apart from other recipes'."
+QUIZZED = "A quiz trains on questions about val and test documents, so it is ranked apart; publish its score apart too."
 
 
 def baseline_name(results: Results) -> str:
@@ -28,15 +28,16 @@ def baseline_name(results: Results) -> str:
 
 
 def ranked(results: Results) -> list[TrialEntry]:
-    """The scored trials of the search, best on val first."""
+    """The scored trials of the search, best on val first. Those ranked apart come last."""
     scored = [trial for trial in results["trials"] if trial["val"] and not trial.get("rerun_of")]
-    return sorted(scored, key=lambda trial: (trial["status"] != "finished", -trial["val"][results["objective"]]))
+    return sorted(scored, key=lambda t: (t["ranked_apart"], t["status"] != "finished", -t["val"][results["objective"]]))
 
 
 def recipes_of(results: Results) -> list[TrialEntry]:
     """The finished trials that could be recommended."""
     yardsticks = ("questions_only", "normal", "untrained", "open_book")
-    return [t for t in ranked(results) if t["status"] == "finished" and not t["recipe"].startswith(yardsticks)]
+    finished = [trial for trial in ranked(results) if trial["status"] == "finished" and not trial["ranked_apart"]]
+    return [trial for trial in finished if not trial["recipe"].startswith(yardsticks)]
 
 
 def distinguishing(trial: TrialEntry, results: Results) -> list[str]:
@@ -74,8 +75,11 @@ def cautions(results: Results) -> list[str]:
     """What a reader of the ranking must know before acting on it."""
     objective, trials, best = results["objective"], ranked(results), entry_named(results, results["best"])
     lines = []
-    if results["baseline"] and (others := _varied_beside_recipes(trials)):
-        lines.append(f"Trials also differ in {', '.join(others)}, so a gain may not be the recipe's.")
+    plain_runs = [trial for trial in trials if trial["baseline"] == trial["name"]]
+    if plain_runs and not results["baseline"]:
+        lines.append(f"It has no gain, as {baseline_name(results)} has not run under its other settings; see --resume.")
+    elif plain_runs and plain_runs[0]["name"] != results["baseline"]:
+        lines.append(f"Its baseline is {results['baseline']}, but {label(plain_runs[0], results)} does better on val.")
     if results["baseline"] and results.get("task") != "reader":
         plain = entry_named(results, results["baseline"])["tokens"]
         if plain and best["tokens"] > _EQUAL_COST * plain:
@@ -86,7 +90,8 @@ def cautions(results: Results) -> list[str]:
     counted = {None, *(finalist["name"] for finalist in results.get("finalists", ()))}
     if dropped := sorted({trial.get("rerun_of") for trial in results["trials"]} - counted):
         lines.append(f"A rerun of {', '.join(dropped)} failed, so it is not among the finalists; --resume tries again.")
-    level = [trial for trial in trials if trial is not best and trial["val"][objective] >= best["val"][objective]]
+    others = [trial for trial in trials if trial is not best and not trial["ranked_apart"]]
+    level = [trial for trial in others if trial["val"][objective] >= best["val"][objective]]
     tied = [trial["name"] for trial in level if trial["val"][objective] == best["val"][objective]]
     if any(trial["recipe"].startswith("questions_only") for trial in level):
         beaten = "it does not beat" if results.get("finalists") else "no recipe beats"
@@ -104,8 +109,11 @@ def show_leaderboard(terminal: Terminal, results: Results) -> None:
         for metric in ("em", "f1") if with_f1 else ("em",):
             terminal.say(f"\nTest {metric.upper()} by answer position, ranked by val {results['objective']}", "bold")
             terminal.show(_table(results, trials, metric))
-        if results["baseline"] and len(trials) > 1:
-            terminal.say("Gain is in the mean, paired by question. Its 95% interval resamples documents, on one seed.")
+        if any(trial["test_gain"] for trial in trials):
+            terminal.say(
+                "Gain is in the mean, paired by question, over the baseline that differs in the recipe alone. "
+                "Its 95% interval resamples documents, on one seed."
+            )
         if results.get("task") == "reader":
             scored = [trial for trial in results["trials"] if trial in trials]
             show_reader_tables(terminal, [(" ".join([t["name"], *distinguishing(t, results)]), t) for t in scored])
@@ -121,6 +129,8 @@ def show_leaderboard(terminal: Terminal, results: Results) -> None:
             terminal.say(line, "bold")
         if forgotten := forgetting(best):
             terminal.say(forgotten)
+    elif results["best_apart"]:
+        terminal.say(f"\n{QUIZZED}", "bold")
 
 
 def forgetting(trial: TrialEntry) -> str | None:
@@ -154,6 +164,7 @@ def leaderboard_rows(results: Results) -> list[dict[str, Any]]:
             {"trial": trial["name"], "settings": ", ".join(distinguishing(trial, results))}
             | {name: None if value is None else round(value, 1) for name, value in figures.items()}
             | {"tokens": trial["tokens"], "seconds": round(trial["seconds"]["total"])}
+            | {"baseline": trial["baseline"], "ranked apart": trial["ranked_apart"]}
             | {"status": trial["status"], "error": trial["error"]}
         )
     return rows
@@ -164,6 +175,8 @@ def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table
     table = empty_table(["val", *positions, "mean", "gap", f"gain over {baseline_name(results)}", "tokens", "seconds"])
     for trial in trials:
         test, gain = trial["test"], trial["test_gain"]
+        if trial is next((t for t in trials if t["ranked_apart"]), None):
+            table.add_row("ranked apart:", style="dim")
         stopped = [f"stopped at step {trial['steps']}"] if trial["status"] == "stopped" else []
         table.add_row(
             printable("\n  ".join([trial["name"], *distinguishing(trial, results), *stopped])),
@@ -171,7 +184,7 @@ def _table(results: Results, trials: Sequence[TrialEntry], metric: str) -> Table
             *cells_by_position(test, metric, positions),
             number(test[f"{metric}_mean"]),
             number(test[f"{metric}_gap"]),
-            interval(gain, f"{metric}_mean", "+") if gain else "baseline" * (trial["name"] == results["baseline"]),
+            interval(gain, f"{metric}_mean", "+") if gain else "baseline" * (trial["name"] == trial["baseline"]),
             f"{trial['tokens']:,}",
             f"{trial['seconds']['total']:,.0f}",
             style="bold" if trial["name"] == results["best"] else None,
@@ -217,12 +230,3 @@ def _show_origins(terminal: Terminal, trials: Sequence[TrialEntry]) -> None:
                     table.add_row(printable(f"{trial['name']}, {kind}"), *cells, interval(scores, "em_overall"))
             terminal.say(f"\nTest EM by {heading}", "bold")
             terminal.show(table)
-
-
-def _varied_beside_recipes(trials: Sequence[TrialEntry]) -> list[str]:
-    return [
-        key
-        for key, value in trials[0]["settings"].items()
-        if not (key.startswith("recipe.") or key == "reader.method" or is_derived(key, trials[0]))
-        and any(trial["settings"].get(key, value) != value for trial in trials)
-    ]

@@ -9,18 +9,18 @@ import psutil
 
 from raybias.destinations import Claim, holds, new_folder
 from raybias.errors import InputError
-from raybias.hub import ModelSource
 from raybias.reader.exporting import export_reader
 from raybias.recall.asking import Manner
 from raybias.recall.exporting import export_model
 from raybias.recall.sizes import model_size
 from raybias.recall.tokens import Tokens
 from raybias.reporting.model_card import write_model_card
-from raybias.storage import Location, local_copy, names_in, scratch_folder, typed_location
+from raybias.scoring.trained_on import TrainedOn
+from raybias.storage import Location, local_copy, scratch_folder, typed_location
 from raybias.sweep import folder as layout
-from raybias.sweep.settings import SweepSettings
+from raybias.sweep.inputs import own_corpus
 from raybias.sweep.stored import StoredSweep
-from raybias.sweep.tokenizing import tokens_name
+from raybias.sweep.tokenizing import Tokenizing, tokens_name
 from raybias.sweep.trials import TRIALS, Trial, TrialFolder
 from raybias.training.checkpoints import newest_checkpoint
 
@@ -43,15 +43,19 @@ def export_trial(
     checkpoint = newest_checkpoint((refitted.folder if refitted else sweep.folder(trial.name)).checkpoints)
     if checkpoint is None:
         raise InputError(f"{sweep.out}: {trial.name} has no checkpoint here; {_why_none(trial)}")
-    source = sweep.source(settings)
+    source, corpus = sweep.source(settings), own_corpus(sweep.out)
     with local_copy(checkpoint) as local, new_folder(out) as scratch:
         if settings.task == "reader":
             style = settings.reader.style(settings.encoding.max_tokens)
+            style = style.model_copy(update=corpus.splitting)
             export_reader(source, style, local, settings.training.zero_stage, scratch)
         else:
-            stored = refitted.tokens if refitted else _tokens_folder(sweep, settings, source)
-            with local_copy(stored) as copy:
-                tokens = Tokens.load(copy)
+            name = trial.tokens_folder or tokens_name(settings, source)
+            if (stored := refitted.tokens if refitted else sweep.out / layout.TOKENS / name).is_dir():
+                with local_copy(stored) as copy:
+                    tokens = Tokens.load(copy)
+            else:  # the name holds a local model's path, and the project has moved
+                tokens = Tokenizing(corpus).tokens(settings, source)
             limit = {"max_new_tokens": settings.evaluation.max_new_tokens or tokens.longest_answer}
             manner = Manner(
                 chat_template=settings.encoding.chat_template,
@@ -61,6 +65,8 @@ def export_trial(
                 vocabulary=tokens.vocabulary.tolist() if tokens.cut_vocabulary else None,
             )
             export_model(source, local, settings.training, manner, scratch, merge)
+        earlier = TrainedOn.of_model(source)
+        earlier.adding(corpus, settings.task == "reader", bool(refitted), settings.recipe.quiz).save(scratch)
         outcome = sweep.folder(trial.name).read_outcome()
         write_model_card(scratch, sweep.manifest, trial.name, trial.settings, outcome, refitted=bool(refitted))
 
@@ -89,14 +95,6 @@ def as_model(name: str, trial: str | None) -> Iterator[str]:
         raise InputError(f"--trial: {name} is not a sweep's folder")
     else:
         yield name
-
-
-def _tokens_folder(sweep: StoredSweep, settings: SweepSettings, source: ModelSource) -> Location:
-    """Its name holds a local model's path, so it is lost when the project moves. Then a sibling may stand in."""
-    own, names = tokens_name(settings, source), names_in(sweep.out / layout.TOKENS)
-    if own not in names and (not names or (len(names) > 1 and settings.encoding.cut_vocabulary)):
-        raise InputError(f"{sweep.out / layout.TOKENS}: has no tokens of {source.name}; was either of them moved?")
-    return sweep.out / layout.TOKENS / (own if own in names else names[0])
 
 
 def _why_none(trial: Trial) -> str:

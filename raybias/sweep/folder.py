@@ -26,6 +26,7 @@ from raybias.storage import (
 from raybias.sweep.file_names import RECORDED_FOLDERS, SWEEP_FILES
 from raybias.sweep.plan import Plan
 from raybias.sweep.settings import Resources, SweepSettings, default_settings
+from raybias.version import METHOD_VERSION
 
 FORMAT = 1
 RUNS = Path("runs")
@@ -34,6 +35,7 @@ CORPUS, TOKENS, REPORT, MODEL, REFITS = "corpus", "tokens", "report.html", "mode
 REMOTE = "remote.json"  # in a folder whose sweep runs on a cluster
 _LAYOUT = Layout((REMOTE, MANIFEST), SWEEP_FILES, recorded=RECORDED_FOLDERS)
 
+METHOD = "the version of the training method"
 # These change no trial's result. A corpus is known by its fingerprint, not by its path.
 _INCIDENTAL = {"name", "corpus", "export", "keep_checkpoints", "search.reuse", "tracking.uri", "tracking.experiment"}
 _INCIDENTAL |= {f"resources.{key}" for key in set(Resources.model_fields) - {"device", "workers"}}
@@ -132,6 +134,7 @@ def describe(plan: Plan) -> dict[str, Any]:
     """The part of a manifest that is known before the folder is filled."""
     return {
         "settings": plan.settings.flat(),
+        "method_version": METHOD_VERSION,
         "corpus": {"fingerprint": plan.corpus.fingerprint if isinstance(plan.corpus, Corpus) else None},
         "model_revisions": {name: source.revision for name, source in plan.sources.items()},
         "model_files": {name: source.fingerprint() for name, source in plan.sources.items() if not source.revision},
@@ -156,6 +159,9 @@ def deciding_facts(manifest: Mapping[str, Any]) -> dict[str, Any]:
         settings["training.precision"] = "fp32"
     generated = not settings["corpus"]
     facts = {"the corpus": "generated" if generated else manifest["corpus"]["fingerprint"]}
+    # The first version goes unnamed, since a study's folders are named for these facts.
+    if (method := manifest.get("method_version", 1)) != 1:
+        facts[METHOD] = method
     facts |= {k: v for k, v in settings.items() if k not in _INCIDENTAL and (generated or "synthlang" not in k)}
     facts |= {f"the revision of {name}": found for name, found in manifest.get("model_revisions", {}).items()}
     files = manifest.get("model_files", {}) | manifest.get("recipe_files", {})
@@ -169,5 +175,10 @@ def first_difference(one: Mapping[str, Any], other: Mapping[str, Any]) -> str | 
 def check_unchanged(out: Location, earlier: Mapping[str, Any], current: Mapping[str, Any]) -> None:
     """Refuses to resume under other settings, or with another corpus or model."""
     before, now = deciding_facts(earlier), deciding_facts(current)
+    if before.get(METHOD) != now.get(METHOD):
+        raise InputError(
+            f"{out}: cannot resume: {METHOD} was {before.get(METHOD, 1)} and is now {now.get(METHOD, 1)}, so old and "
+            "new trials could not be compared; finish it with the raybias that began it, or choose another --out"
+        )
     if key := first_difference(before, now):
         raise InputError(f"{out}: cannot resume: {key} was {before.get(key)} and is now {now.get(key)}")

@@ -17,6 +17,7 @@ from raybias.recall.own_recipes import blaming, build_part, read_source
 from raybias.recall.recipes import RecipePart
 from raybias.recall.settings import OPEN_BOOK, own_recipe
 from raybias.recall.tokens import Tokens
+from raybias.scoring.trained_on import TrainedOn
 from raybias.storage import typed_location
 from raybias.sweep.lengths import Lengths, steps_for_budget, tokens_per_trial, typical_lengths
 from raybias.sweep.search import Search
@@ -28,6 +29,7 @@ MEMORY_KEYS = [
     *(f"training.{key}" for key in ("batch_size", "micro_batch_size", "zero_stage", "precision")),
     *(f"training.{key}" for key in ("activation_checkpointing", "offload", "lora_rank")),
 ]
+_REWRITING_KEYS = ["reader.method", "reader.decontextualizer", "reader.check_rewrites"]
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,16 @@ class Plan:
     def tokens_name(self, settings: SweepSettings) -> str:
         return tokens_name(settings, self.sources[settings.model])
 
+    def tokens_names(self) -> set[str]:
+        """Of every folder that `prepare` fills."""
+        keys = [key for key in self.settings.flat() if key == "model" or key.startswith("encoding.")]
+        return set(map(self.tokens_name, self.variants([*keys, *RECIPE_KEYS, *_REWRITING_KEYS])))
+
     def prepare(self, corpus: Corpus) -> tuple[Mapping[str, Tokens | Rewrites], list[str]]:
         """What trials read beside the corpus, by `tokens_name`, and the sweep's notes for the user."""
         if self.settings.task != "reader":
             return self.tokenize(corpus)
-        variants = self.variants(["reader.method", "reader.decontextualizer", "reader.check_rewrites"])
+        variants = self.variants(_REWRITING_KEYS)
         notes = self.notes
         prepared = {
             name: rewrite_held_out(corpus, variant.reader, notes.append) if variant.reader.by_sentence else Rewrites({})
@@ -155,8 +162,20 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
     for variant in _variants(settings, search, ["model", "recipe.dropout"]):
         if variant.recipe.dropout and variant.model in sources:
             sources[variant.model].config(attention_dropout=variant.recipe.dropout_rate)
+    if isinstance(corpus, Corpus):
+        for name, source in sources.items():
+            _check_unseen(name, source, corpus)
     plan = Plan(settings, search, corpus, sources, unchecked, recipe_files=files)
     return _with_readers_checked(plan, corpus) if settings.task == "reader" and isinstance(corpus, Corpus) else plan
+
+
+def _check_unseen(name: str, source: ModelSource, corpus: Corpus) -> None:
+    held_out = [question for question in corpus.questions if question.split != "train"]
+    if seen := len(held_out) - len(TrainedOn.of_model(source).unseen(corpus, held_out)):
+        raise InputError(
+            f"model {name}: was trained on {seen:,} of the corpus's val and test questions, so their scores would "
+            "mean nothing; start from its base model"
+        )
 
 
 def _with_readers_checked(plan: Plan, corpus: Corpus) -> Plan:

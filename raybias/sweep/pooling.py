@@ -14,7 +14,7 @@ from raybias.sweep.stored import StoredSweep
 
 
 def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict[str, Any]:
-    """Rows are named as in the first sweep, and ranked on val. Gains are over `against`, or the best baseline."""
+    """Rows are named as in the first sweep, and ranked on val. Gains are over `against`, or each row's baseline."""
     check_poolable([sweep.out for sweep in sweeps], same_search=False)
     first, finished = sweeps[0].results, [_finished(sweep, any_seed=len(sweeps) == 1) for sweep in sweeps]
     shared = {
@@ -28,6 +28,7 @@ def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict
         name: [sweep.on_test(trial["name"]) for sweep, trial in zip(sweeps, trials, strict=True)]
         for name, trials in shared.items()
     }
+    baselines = {name: reference if against else trials[0]["baseline"] for name, trials in shared.items()}
     rows = [
         {
             "name": name,
@@ -37,9 +38,11 @@ def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict
             "seconds": fmean(trial["seconds"]["total"] for trial in trials),
             "val": val[name],
             "test": score(*on_test[name]),
-            "test_gain": None
-            if name == reference
-            else paired_gain(*zip(on_test[name], on_test[reference], strict=True)),
+            "ranked_apart": trials[0]["ranked_apart"],
+            "baseline": baselines[name] if baselines[name] in shared else None,
+            "test_gain": paired_gain(*zip(on_test[name], on_test[baselines[name]], strict=True))
+            if baselines[name] in shared.keys() - {name}
+            else None,
         }
         for name, trials in shared.items()
     ]
@@ -52,7 +55,7 @@ def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict
     return {
         "objective": first["objective"],
         "against": reference,
-        "rows": sorted(rows, key=lambda row: -row["val"]),
+        "rows": sorted(rows, key=lambda row: (row["ranked_apart"], -row["val"])),
         "left_out": left_out,
     }
 

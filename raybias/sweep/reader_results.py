@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from raybias.reader.settings import BIASED, METHODS_OF, NORMAL
+from raybias.reader.settings import BIASED, NORMAL
 from raybias.scoring.bootstrap import share_of_gap
 from raybias.scoring.by_position import paired_gain, score
 from raybias.scoring.predictions import Prediction
+from raybias.sweep.ranking import conditions
 from raybias.sweep.trials import Trial
-
-_OF_THE_METHOD = {"reader.method", "training.steps", *(f"reader.{key}" for key in METHODS_OF)}
 
 
 def reader_entry(trial: Trial, trials: Sequence[Trial], on_test: Callable[[str], list[Prediction]]) -> dict[str, Any]:
@@ -33,11 +32,5 @@ def reader_entry(trial: Trial, trials: Sequence[Trial], on_test: Callable[[str],
 
 def _twin(trial: Trial, method: str, trials: Sequence[Trial]) -> Trial | None:
     """The finished trial of this method that has the same model, seed and tuning."""
-
-    def tuning(one: Trial) -> dict[str, Any]:
-        own = _OF_THE_METHOD if one.settings["reader.epochs"] else _OF_THE_METHOD - {"training.steps"}
-        return {key: value for key, value in one.settings.items() if key not in own}
-
-    return next(
-        (t for t in trials if (t.recipe, t.status) == (method, "finished") and tuning(t) == tuning(trial)), None
-    )
+    twins = (t for t in trials if (t.recipe, t.status) == (method, "finished") and conditions(t) == conditions(trial))
+    return next(twins, None)

@@ -6,6 +6,7 @@ from pathlib import Path
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.leaderboard import baseline_name, cautions, entry_named, forgetting, label, quiz_caution, ranked
 from raybias.reporting.plot import MOST_LINES, Curve, by_position, curves_of, one_for_each_recipe
+from raybias.reporting.pooled import UNMATCHED
 from raybias.reporting.report import charts, tables
 from raybias.reporting.report.page import Chapter, Report, Section
 from raybias.reporting.report.verdict import compared, verdict
@@ -21,9 +22,13 @@ _SEEDS = "95% intervals over documents and seeds"
 def report_on(sweeps: Sequence[StoredSweep]) -> Report:
     """Sweeps that differ only in their seed are pooled first. Any others stand side by side."""
     chapters = [_chapter(sweep, _VIEWER_BYTES // len(sweeps)) for sweep in sweeps]
-    if differ_only_in_seed([sweep.out for sweep in sweeps]) and all(sweep.results["baseline"] for sweep in sweeps):
+    if differ_only_in_seed([sweep.out for sweep in sweeps]) and all(map(_has_plain_run, sweeps)):
         chapters.insert(0, _pooled(sweeps))
     return Report(chapters)
+
+
+def _has_plain_run(sweep: StoredSweep) -> bool:
+    return any(trial["baseline"] == trial["name"] for trial in sweep.results["trials"])
 
 
 def _pooled(sweeps: Sequence[StoredSweep]) -> Chapter:
@@ -31,15 +36,17 @@ def _pooled(sweeps: Sequence[StoredSweep]) -> Chapter:
     winners = [entry_named(sweep.results, sweep.results["best"]) for sweep in sweeps]
     recipes = list(dict.fromkeys(winner["recipe"] for winner in winners))
     lead = f"Best on val is {recipes[0]} on every seed." if len(recipes) == 1 else f"Seeds choose {', '.join(recipes)}."
-    gain = compared(results, "It" if len(recipes) == 1 else "Each seed's best on val", rows["gain"])
+    subject = "It" if len(recipes) == 1 else "Each seed's best on val"
+    gain = compared(results, subject, rows["gain"]) if rows["gain"] else UNMATCHED
     curves = [
-        Curve(name, rows[name], baseline=name != "best on val") for name in ("best on val", baseline_name(results))
+        Curve(name, rows[name] or {}, baseline=name != "best on val")
+        for name in ("best on val", baseline_name(results))
     ]
     chart, sheet = by_position(curves, results["objective"][:2]), tables.pooled(results, rows)
     facts = [f"{s.manifest['name']}: {label(winner, s.results)}" for s, winner in zip(sweeps, winners, strict=True)]
     section = Section("pooled", "By the answer's position", f"Means over the sweeps, with {_SEEDS}.", chart, sheet)
     title = f"{len(sweeps)} sweeps that differ only in their seed"
-    return Chapter(title, f"{lead} {gain}", quiz_caution(winners), facts, [section])
+    return Chapter(title, f"{lead} {gain}", [], facts, [section])
 
 
 def _chapter(sweep: StoredSweep, viewer_bytes: int) -> Chapter:
@@ -53,6 +60,7 @@ def _chapter(sweep: StoredSweep, viewer_bytes: int) -> Chapter:
     ]
     facts += [f"Note: {note}" for note in results["notes"]]
     warnings = [*cautions(results), forgetting(entry_named(results, results["best"]))] if results["best"] else []
+    warnings = warnings or quiz_caution(ranked(results))
     sections = [*_scores(sweep), *_search(sweep), _viewer(sweep, viewer_bytes)] if ranked(results) else []
     if not sections:
         sections = [Section("leaderboard", "Trials", "None was scored.", sheet=tables.leaderboard(results))]

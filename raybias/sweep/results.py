@@ -10,11 +10,11 @@ from raybias.reporting.leaderboard import baseline_name
 from raybias.scoring.by_position import Scores, paired_gain, score, score_by_origin
 from raybias.scoring.predictions import Prediction, read_predictions
 from raybias.storage import Location, read_stored
-from raybias.sweep.finalists import baseline_of, finals, ranking
-from raybias.sweep.folder import RESULTS, deciding_facts, first_difference, read_manifest
+from raybias.sweep.folder import METHOD, RESULTS, deciding_facts, first_difference, read_manifest
+from raybias.sweep.ranking import baseline_for, finals, is_apart, is_baseline, ranking
 from raybias.sweep.reader_results import reader_entry
 from raybias.sweep.settings import SweepSettings
-from raybias.sweep.trials import Trial, TrialFolder
+from raybias.sweep.trials import Trial, TrialFolder, load_trials
 
 FORMAT = 1
 
@@ -22,58 +22,81 @@ OnTest = Callable[[str], list[Prediction]]  # by a trial's name
 
 
 def build_results(settings: SweepSettings, trials: Sequence[Trial], out: Location, seconds: float) -> dict[str, Any]:
-    """`best` and `baseline` are chosen on val alone: the best, on its fresh seeds if the finalists ran again."""
+    """`best` is chosen on val alone: on its fresh seeds, if the finalists ran again."""
+    check_one_method({f"{out}/{trial.name}": trial.method_version for trial in trials})
     on_test = lru_cache(maxsize=4)(partial(_on_test, out))  # every trial is compared with the same one or two
-    reruns, plain = finals(settings, trials), baseline_of(trials)
-    best = next(iter([*reruns, *(trial.name for trial in ranking(trials))]), None)
-    baseline = plain.name if plain else None
-    manifest = read_manifest(out)
-    # A rerun is paired with the baseline's run on the same seed.
-    twins = {rerun.settings["seed"]: rerun.name for rerun in reruns.get(baseline or "", ())}
-    entries = []
+    reruns, by_name = finals(settings, trials), {trial.name: trial for trial in trials}
+    best = next(iter([*map(by_name.get, reruns), *ranking(trials)]), None)
+    baseline = best and baseline_for(best, trials)
+    manifest, entries = read_manifest(out), []
     for trial in trials:
-        against = twins.get(trial.settings["seed"]) if trial.rerun_of else baseline
-        entries.append(_entry(settings, trial, out, against, on_test))
+        entries.append(_entry(settings, trial, out, baseline_for(trial, trials), on_test))
         if settings.task == "reader" and entries[-1]["test"]:
             entries[-1] |= reader_entry(trial, trials, on_test)
     return {
         "format": FORMAT,
         "seconds": seconds,
-        "best": best,
-        "baseline": baseline,
+        "best": best and best.name,
+        "best_apart": next((trial.name for trial in ranking(trials, apart=True)), None),
+        "baseline": baseline and baseline.name,
         "task": settings.task,
         "objective": settings.search.objective,
         **{key: manifest[key] for key in ("machine", "corpus", "notes")},
         "trials": entries,
-        "finalists": [_finalist(name, reruns, baseline, on_test) for name in reruns],
+        "finalists": [_finalist(by_name[name], reruns[name], trials, on_test) for name in reruns],
     }
+
+
+def read_results(out: Location) -> dict[str, Any]:
+    """Results from before baselines were matched are compared again, from the trials' own files."""
+    stored = read_stored(out / RESULTS, FORMAT)
+    if "best_apart" in stored:
+        check_one_method({f"{out}/{trial['name']}": trial["method_version"] for trial in stored["trials"]})
+        return stored
+    settings = SweepSettings(model="none").with_params(read_manifest(out)["settings"])
+    runs = {trial["name"]: trial["mlflow_run_id"] for trial in stored["trials"]}
+    again = build_results(settings, [t for t in load_trials(out) if t.name in runs], out, stored["seconds"])
+    return stored | again | {"trials": [trial | {"mlflow_run_id": runs[trial["name"]]} for trial in again["trials"]]}
+
+
+def check_one_method(versions: dict[str, int]) -> None:
+    if len(examples := {version: name for name, version in versions.items()}) > 1:
+        found = " and ".join(f"{version} in {name}" for version, name in examples.items())
+        raise InputError(f"{METHOD} is {found}; trials that were trained differently cannot be compared")
 
 
 def succeeded(results: dict[str, Any]) -> bool:
     """A run of nothing but yardsticks names no best, and has still done what it was asked."""
-    return bool(results["best"]) or all(trial["status"] == "finished" for trial in results["trials"])
+    return bool(results["best"] or results["best_apart"]) or all(t["status"] == "finished" for t in results["trials"])
 
 
-def _finalist(name: str, reruns: dict[str, list[Trial]], baseline: str | None, on_test: OnTest) -> dict[str, Any]:
-    own = [on_test(rerun.name) for rerun in reruns[name]]
-    plain = [on_test(rerun.name) for rerun in reruns.get(baseline or "", ()) if name != baseline]
+def chosen_model(results: dict[str, Any]) -> str | None:
+    """The trial to export. One that is ranked apart is chosen only if the user asked for nothing else."""
+    alone = all(trial["ranked_apart"] for trial in results["trials"])
+    return results["best_apart"] if alone else results["best"]  # type: ignore[no-any-return]
+
+
+def _finalist(trial: Trial, reruns: list[Trial], trials: Sequence[Trial], on_test: OnTest) -> dict[str, Any]:
+    own = [on_test(rerun.name) for rerun in reruns]
+    plain = [] if is_baseline(trial) else [baseline_for(rerun, trials) for rerun in reruns]
+    pairs = [(run, on_test(baseline.name)) for run, baseline in zip(own, plain, strict=False) if baseline]
     return {
-        "name": name,
-        "reruns": [rerun.name for rerun in reruns[name]],
-        "val": fmean(rerun.score or 0.0 for rerun in reruns[name]),
+        "name": trial.name,
+        "reruns": [rerun.name for rerun in reruns],
+        "val": fmean(rerun.score or 0.0 for rerun in reruns),
         "test": score(*own),
-        "test_gain": paired_gain(*zip(own, plain, strict=True)) if plain else None,
+        "test_gain": paired_gain(*pairs) if len(pairs) == len(reruns) else None,
     }
 
 
 def _entry(
-    settings: SweepSettings, trial: Trial, out: Location, baseline: str | None, on_test: OnTest
+    settings: SweepSettings, trial: Trial, out: Location, baseline: Trial | None, on_test: OnTest
 ) -> dict[str, Any]:
     own = settings.with_params(trial.params)
     outcome = {} if trial.score is None else TrialFolder.of(out, trial.name).read_outcome()
     predictions, gain = on_test(trial.name) if outcome else [], None
-    if outcome and baseline and baseline != trial.name:
-        gain = paired_gain((predictions, on_test(baseline)))
+    if outcome and baseline and baseline is not trial:
+        gain = paired_gain((predictions, on_test(baseline.name)))
     return {
         "name": trial.name,
         "recipe": trial.recipe,
@@ -84,6 +107,9 @@ def _entry(
         "chosen_by": trial.chosen_by,
         "rerun_of": trial.rerun_of,
         "copy_of": trial.copy_of,
+        "baseline": baseline and baseline.name,
+        "ranked_apart": is_apart(trial),
+        "method_version": trial.method_version,
         "restarts": trial.restarts,
         "hosts": outcome.get("hosts"),
         "code": trial.code,
@@ -103,22 +129,30 @@ def _on_test(out: Location, name: str) -> list[Prediction]:
     return read_predictions(TrialFolder.of(out, name).predictions("test"))
 
 
-def pool_over_seeds(outs: Sequence[Location]) -> dict[str, Scores]:
-    """Test scores of each sweep's baseline and best trial, and the gain, as means over the sweeps."""
+def pool_over_seeds(outs: Sequence[Location]) -> dict[str, Scores | None]:
+    """Test scores of each sweep's baseline and best trial, and the gain, as means over the sweeps.
+
+    There is no gain if a winner lacks its baseline. Plain training under other settings is then shown in its place.
+    """
     check_poolable(outs)
-    pairs = []
+    pairs, matched = [], True
     for out in outs:
-        results = read_stored(out / RESULTS, FORMAT)
-        if not results["baseline"]:
+        results = read_results(out)
+        plain = next((t["name"] for t in results["trials"] if t["baseline"] == t["name"]), None)
+        if not (plain and results["best"]):
             raise InputError(f"{out}: its baseline did not finish")
-        pairs.append((_on_test(out, results["best"]), _on_test(out, results["baseline"])))
+        pairs.append((_on_test(out, results["best"]), _on_test(out, results["baseline"] or plain)))
+        matched &= bool(results["baseline"])
     best, baselines = zip(*pairs, strict=True)
-    return {baseline_name(results): score(*baselines), "best on val": score(*best), "gain": paired_gain(*pairs)}
+    gain = paired_gain(*pairs) if matched else None
+    return {baseline_name(results): score(*baselines), "best on val": score(*best), "gain": gain}
 
 
 def check_poolable(outs: Sequence[Location], same_search: bool = True) -> None:
     """Without `same_search`, the sweeps may have tried other trials, and so have used other recipe files."""
     seen: dict[tuple[int, str], Location] = {}
+    check_one_method({str(out): read_manifest(out).get("method_version", 1) for out in outs})
+    check_one_method({f"{out}/{trial.name}": trial.method_version for out in outs for trial in load_trials(out)})
     first = _shared_by_seeds(read_manifest(outs[0]))
     for out in outs:
         manifest = read_manifest(out)

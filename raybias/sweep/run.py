@@ -16,7 +16,7 @@ from raybias.sweep.settings import Params, SweepSettings
 from raybias.sweep.tracking import SweepTracking
 from raybias.sweep.trials import Report, Trial, TrialFolder, load_trials
 from raybias.training.checkpoints import remove_checkpoints
-from raybias.version import code_version, git_commit
+from raybias.version import METHOD_VERSION, code_version, git_commit
 
 
 class SweepRun:
@@ -151,7 +151,8 @@ class SweepRun:
             settings = self._settings(proposal.params)
             name = f"{len(self.trials) + 1:02d}-{settings.recipe_name}"
             trial = Trial(name, settings.recipe_name, proposal.params, proposal.chosen_by, rerun_of=proposal.rerun_of)
-            trial.settings = settings.of_trial()
+            trial.settings, trial.method_version = settings.of_trial(), METHOD_VERSION
+            trial.tokens_folder = self._plan.tokens_name(settings)
             self.trials.append(trial)
             if not (settings.search.reuse and take_over(self._out, trial)):
                 return trial

@@ -1,4 +1,4 @@
-"""Chooses the next trial: the baselines, the preset's starting points, then Optuna or the grid.
+"""Chooses the next trial: the baselines, the starting points, Optuna or the grid, then what the comparison needs.
 
 The choice is a function of the settings and the trials so far, so a sweep resumes from its files alone.
 """
@@ -12,7 +12,7 @@ from typing import Any
 from raybias.errors import InputError
 from raybias.reader.settings import BIASED, NORMAL
 from raybias.recall.settings import NAMED
-from raybias.sweep.finalists import is_yardstick, wanted_reruns
+from raybias.sweep.ranking import baseline_for, is_apart, is_baseline, is_yardstick, rivals, wanted_reruns
 from raybias.sweep.settings import Params, Range, SweepSettings, dependence, is_active, is_whole
 from raybias.sweep.trials import Trial
 
@@ -22,12 +22,13 @@ _ASKS = 30  # of each sampler, before it is taken to have nothing new
 # TPE draws candidates near the good trials and keeps the most promising. Among switches that is often
 # the best trial itself, every time; with fewer candidates it settles for a neighbour.
 _TPE_CANDIDATES = (24, 4, 1)
+_WORST = -1.0  # below every score
 
 
 @dataclass(frozen=True)
 class Proposal:
     params: Params
-    chosen_by: str  # "baseline", "preset", "grid", "random", "tpe" or "rerun"
+    chosen_by: str  # "baseline", "preset", "grid", "random", "tpe", "match" or "rerun"
     rerun_of: str | None = None
 
 
@@ -74,16 +75,32 @@ class Search:
         return search.reruns * min(search.finalists + 1, self.trials) if search.finalists else 0
 
     def propose(self, history: Sequence[Trial]) -> Proposal | None:
-        """None when the sweep is complete, or when its reruns must wait for the last trials of the search."""
-        searched = [trial for trial in history if not trial.rerun_of]
+        """None when the sweep is complete, or when what is left must wait for the trials that are running."""
+        searched = [trial for trial in history if trial.chosen_by not in ("match", "rerun")]
         if len(searched) == len(history) and (proposal := self._search_on(searched)):
             return proposal
         if any(trial.status == "running" for trial in searched):
+            return None
+        if proposal := self._missing_baseline(history):
+            return proposal
+        if any(trial.status == "running" and not trial.rerun_of for trial in history):
             return None
         begun = {(trial.rerun_of, trial.params["seed"]) for trial in history if trial.rerun_of}
         for trial, seed in wanted_reruns(self._settings, history):
             if (trial.name, seed) not in begun:
                 return Proposal(trial.params | {"seed": seed}, "rerun", trial.name)
+        return None
+
+    def _missing_baseline(self, history: Sequence[Trial]) -> Proposal | None:
+        """Plain training under a leading recipe's other settings, so that its gain is the recipe's alone."""
+        if not self._settings.search.baselines:
+            return None
+        tried = {self._settings.identity(trial.params) for trial in history}
+        for trial in rivals(self._settings, history):
+            params = trial.params | _baselines(self._settings, real_text=False)[0]
+            params = {key: value for key, value in params.items() if is_active(key, self._base | params)}
+            if not baseline_for(trial, history) and self._settings.identity(params) not in tried:
+                return Proposal(params, "match")
         return None
 
     def _search_on(self, history: Sequence[Trial]) -> Proposal | None:
@@ -98,13 +115,14 @@ class Search:
             in_turn = [*self.fixed[len(history) :], *self.fixed[: len(history)]]
             return next(proposal for proposal in in_turn if self._settings.identity(proposal.params) not in tried)
         seed = (self._settings.seed * 10_007 + len(history)) % 2**32
-        scored = [self._as_optuna(t) for t in history if t.score is not None and not is_yardstick(t)]
+        ended = [trial for trial in history if trial.status != "running" and not is_yardstick(trial)]
+        told, scored = list(map(self._as_optuna, ended)), sum(map(self._competes, ended))
         samplers: list[tuple[str, Any]] = [
             ("tpe", optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, seed=seed))
-            for candidates in (_TPE_CANDIDATES if len(scored) >= self.random_start else ())
+            for candidates in (_TPE_CANDIDATES if scored >= self.random_start else ())
         ]
         for chosen_by, sampler in [*samplers, ("random", optuna.samplers.RandomSampler(seed))]:
-            study = _study(scored, sampler=sampler)
+            study = _study(told, sampler=sampler)
             for _ in range(_ASKS):
                 asked = study.ask()
                 params = self._suggest(asked)
@@ -117,16 +135,23 @@ class Search:
         """The median rule: a trial stops when its best score so far is below finished trials' median."""
         import optuna
 
-        if not self._settings.search.early_stopping or trial.chosen_by in ("baseline", "rerun") or is_yardstick(trial):
+        if not self._settings.search.early_stopping or is_yardstick(trial) or is_baseline(trial):
+            return False
+        if trial.chosen_by in ("baseline", "rerun"):
             return False
         if self._settings.with_params(trial.params).recipe.order == "documents_first":
             return False  # it can answer nothing until its questions begin
-        finished = [self._as_optuna(t) for t in history if t.status == "finished" and not is_yardstick(t)]
+        finished = [self._as_optuna(t) for t in history if t.status == "finished" and self._competes(t)]
         pruner = optuna.pruners.MedianPruner(n_startup_trials=self.random_start)
         running = _study(finished, pruner=pruner).ask()
         for step, score in trial.curve.items():
             running.report(score, step)
         return running.should_prune()
+
+    def _competes(self, trial: Trial) -> bool:
+        """Whether its score may guide the search. One ranked apart does only where the whole search is."""
+        apart = is_apart(trial) and not self._settings.recipe.quiz
+        return trial.score is not None and not (is_yardstick(trial) or apart)
 
     def _suggest(self, asked: Any) -> Params:
         params: Params = {}
@@ -164,7 +189,8 @@ class Search:
         return optuna.trial.create_trial(
             params={key: values[key] for key in known},
             distributions=known,
-            value=trial.score,
+            # TPE returns to where it has heard nothing, so a trial that diverged must count against its settings.
+            value=trial.score if self._competes(trial) else _WORST,
             intermediate_values=trial.curve,
         )
 

@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any
 
 from raybias.corpus.records import Corpus
-from raybias.corpus.store import load_corpus
 from raybias.errors import InputError
 from raybias.hub import ModelSource, find_model
 from raybias.scoring.predictions import Prediction, read_predictions
-from raybias.storage import Location, read_stored
+from raybias.storage import Location
 from raybias.sweep import folder as layout
+from raybias.sweep.inputs import own_corpus
+from raybias.sweep.results import chosen_model, read_results
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.trials import Trial, TrialFolder, load_trials
 
@@ -27,7 +28,7 @@ class StoredSweep:
     def results(self) -> dict[str, Any]:
         if not (self.manifest and (self.out / layout.RESULTS).is_file()):
             raise InputError(f"{self.out}: has no {layout.RESULTS} yet; finish the sweep with --resume")
-        return read_stored(self.out / layout.RESULTS, layout.FORMAT)
+        return read_results(self.out)
 
     @cached_property
     def trials(self) -> dict[str, Trial]:
@@ -36,13 +37,13 @@ class StoredSweep:
     @cached_property
     def corpus(self) -> Corpus | None:
         """None where the sweep ran on a cluster, whose storage has it."""
-        return load_corpus(self.out / layout.CORPUS) if (self.out / layout.CORPUS).is_dir() else None
+        return own_corpus(self.out) if (self.out / layout.CORPUS).is_dir() else None
 
     def scored_trial(self, name: str | None) -> Trial:
         """With no name, the best."""
         done = (self.out / layout.RESULTS).is_file()
         scored = {name: trial for name, trial in self.trials.items() if self.manifest and trial.score is not None}
-        name = name or (self.results["best"] if self.manifest and done else None)
+        name = name or (chosen_model(self.results) if self.manifest and done else None)
         if name is None or name not in scored:
             raise InputError(f"{self.out}: name a finished trial with --trial; there are {', '.join(scored) or 'none'}")
         return scored[name]

@@ -11,9 +11,9 @@ from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.tracker import Run, Tracker
 from raybias.scoring.by_position import METRICS, SUMMARIES, Scores, rows_of
 from raybias.scoring.predictions import read_predictions
-from raybias.storage import Location, read_stored
+from raybias.storage import Location
 from raybias.sweep import folder as layout
-from raybias.sweep.results import FORMAT, succeeded
+from raybias.sweep.results import read_results, succeeded
 from raybias.sweep.trials import Report, Trial, TrialFolder, load_trials
 
 
@@ -39,7 +39,7 @@ class SweepTracking:
         if results:
             self._tracker.attach(self.key, layout.RESULTS, (self._out / layout.RESULTS).read_bytes)
             self._tracker.attach_table(self.key, "leaderboard.json", partial(leaderboard_rows, results))
-        if results and results["best"]:
+        if results and (self._out / layout.PLOT).is_file():
             self._tracker.attach(self.key, layout.PLOT, (self._out / layout.PLOT).read_bytes)
         self._tracker.end(self.key, status, {"best": results and results["best"]}, ended)
 
@@ -105,7 +105,7 @@ def copy_to_mlflow(out: Location, tracker: Tracker) -> str:
     tracking.open(reopen=False)
     for trial in trials:
         tracking.record(trial)
-    results = read_stored(out / layout.RESULTS, FORMAT) if (out / layout.RESULTS).is_file() else None
+    results = read_results(out) if (out / layout.RESULTS).is_file() else None
     status = "interrupted" if results is None else "finished" if succeeded(results) else "failed"
     tracking.close(status, results, max((trial.ended for trial in trials if trial.ended), default=None))
     if not tracker.flush(patience=60) or tracker.refusal:

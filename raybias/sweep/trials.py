@@ -29,6 +29,8 @@ class Trial:
     ended: float | None = None
     rerun_of: str | None = None  # the finalist that it repeats on a fresh seed
     copy_of: str | None = None  # the trial of another sweep that it was taken over from
+    method_version: int = 1  # of the code that trained it
+    tokens_folder: str | None = None  # its name in the sweep; format 1 did not store it
 
     @property
     def score(self) -> float | None:

@@ -76,7 +76,7 @@ def stored(out, corpus, rows, *overrides):
         ),
         ([({}, 10, 2), (SHUFFLE, 50, 2)], ["gains +0.0 [", "no clear difference"]),
         ([({}, 60, 3), (SHUFFLE, 50, 2)], ["plain training itself", "The next, 02-shuffle, gains -20.0"]),
-        ([({}, 9, 1), ({"recipe.control": "open_book"}, 90, 5)], ["Only plain training finished"]),
+        ([({}, 9, 1), ({"recipe.control": "open_book"}, 90, 5)], ["no finished recipe can be compared"]),
         ([({"recipe.control": "untrained"}, 9, 1)], ["01-untrained scores 20.0 [", "none is named best"]),
         ([(SHUFFLE, 50, 2)], ["01-shuffle scores 40.0 [", "no run of plain training"]),
     ],

@@ -4,9 +4,9 @@ import pytest
 
 from raybias.errors import InputError
 from raybias.recall.samples import Samples
-from raybias.sweep.finalists import finals
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
+from raybias.sweep.ranking import finals
 from raybias.sweep.search import Search
 from raybias.sweep.trials import Trial
 
@@ -40,21 +40,22 @@ def test_two_budgets_at_once_are_refused():
 def test_finalists_wait_for_the_search_share_fresh_seeds_and_are_ranked_by_them_alone():
     arguments = ["search.trials=4", "search.finalists=2", "search.reruns=2", "seed=7"]
     settings, trials = load_settings("laptop", arguments), []
-    search, first, again = Search(settings, real_text=False), [10, 90, 50, 20], {"1": 10, "2": 30, "3": 60}
+    search, first, again = Search(settings, real_text=False), [10, 90, 50, 20, 5], {"1": 10, "2": 30, "3": 60, "5": 20}
     while proposal := search.propose(trials):
         own = settings.with_params(proposal.params)
         trial = Trial(
             str(len(trials) + 1), own.recipe_name, proposal.params, proposal.chosen_by, settings=own.of_trial()
         )
         trials.append(trial)
-        if len(trials) == 4:
+        if len(trials) in (4, 5):
             assert search.propose(trials) is None
         trial.rerun_of, trial.status = proposal.rerun_of, "finished"
         trial.curve = {1: again[trial.rerun_of] if trial.rerun_of else first[len(trials) - 1]}
-    assert [(t.rerun_of, t.settings["seed"]) for t in trials[4:]] == [(n, seed) for n in "123" for seed in (1007, 1008)]
-    assert list(finals(settings, trials)) == ["3", "2", "1"]
+    # The second trial has another share of questions than the first, so the fifth is its baseline.
+    assert [(t.rerun_of, t.settings["seed"]) for t in trials[5:]] == [(n, s) for n in "1523" for s in (1007, 1008)]
+    assert list(finals(settings, trials)) == ["3", "2", "5", "1"]
     trials[-1].status = "failed"
-    assert list(finals(settings, trials)) == ["2", "1"]
+    assert list(finals(settings, trials)) == ["2", "5", "1"]
 
 
 def test_a_grid_that_was_begun_in_another_order_still_runs_each_point_once():

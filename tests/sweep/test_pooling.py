@@ -106,12 +106,11 @@ def test_a_score_stands_under_its_own_position(sweeps, capsys):
     assert capsys.readouterr().out.rpartition("02-shuffle")[2].split()[:3] == ["-", "80", "80"]
 
 
-@pytest.mark.parametrize("flags", [[], ["--each"]])
-def test_a_pooled_quiz_keeps_its_caution(tmp_path, capsys, flags):
+def test_a_pooled_quiz_is_ranked_apart(tmp_path, cli):
     sweep(tmp_path, [("01-ar", "finished", 10, 10), ("02-quiz", "finished", 50, 50, {"recipe.quiz": True})])
-    with pytest.raises(SystemExit, match="0"):
-        main(["pool", str(tmp_path), *flags])
-    assert "A quiz trains on" in capsys.readouterr().out
+    assert json.loads(cli("pool", tmp_path, "--json").stdout)["best on val"]["em_mean"] == pytest.approx(10)
+    shown = cli("pool", tmp_path, "--each").stdout
+    assert shown.index("01-ar") < shown.index("02-quiz") < shown.index("ranked apart") < shown.index("A quiz trains on")
 
 
 def test_the_command_prints_what_its_json_holds(sweeps, capsys):

@@ -10,11 +10,11 @@ from raybias.reporting.terminal import Terminal
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import Prediction, write_predictions
 from raybias.storage import write_json
-from raybias.sweep.folder import check_unchanged, claimed_folder, describe, write_manifest
+from raybias.sweep.folder import check_unchanged, claimed_folder, describe, read_manifest, write_manifest
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
-from raybias.sweep.results import build_results, pool_over_seeds
-from raybias.sweep.trials import Trial, TrialFolder
+from raybias.sweep.results import build_results, chosen_model, pool_over_seeds
+from raybias.sweep.trials import Trial, TrialFolder, load_trials
 from tests import tiny
 
 ASKED = [Prediction(str(n), str(n), "Q?", ["yes"], 1 + n % 2, str(1 + n % 2), None, "no") for n in range(100)]
@@ -28,8 +28,9 @@ def sweep(out, rows, *overrides, fingerprint="abc"):
     for name, status, val, test, *params in rows:
         error = "out of memory" * (val is None)
         trials.append(Trial(name, name[3:], dict(*params), "preset", status, error, curve={1: val}))
+        trials[-1].settings = settings.with_params(trials[-1].params).of_trial()
+        trials[-1].save(folder := TrialFolder.of(out, name))
         if val is not None:
-            folder = TrialFolder.of(out, name)
             runs = [[replace(p, prediction="yes") for p in ASKED[:right]] + ASKED[right:] for right in (val, test)]
             write_predictions(folder.predictions("test"), runs[1])
             folder.write_outcome({"steps": 1, "tokens": 1, "val": score(runs[0]), "test": score(runs[1])})
@@ -50,7 +51,7 @@ def test_the_best_and_the_baseline_are_chosen_on_val_among_finished_recipes(tmp_
         tmp_path,
         [
             ("01-ar", "finished", 10, 30),
-            ("02-questions_only", "finished", 70, 2),
+            ("02-questions_only", "finished", 70, 20, {"recipe.question_share": 1.0}),
             ("03-ar", "finished", 20, 12),
             ("04-dar", "finished", 60, 40),
             ("05-shuffle", "finished", 50, 98),
@@ -60,7 +61,7 @@ def test_the_best_and_the_baseline_are_chosen_on_val_among_finished_recipes(tmp_
     )
     assert (results["best"], results["baseline"]) == ("04-dar", "03-ar")
     gains = [trial["test_gain"] and trial["test_gain"]["em_mean"] for trial in results["trials"]]
-    assert gains == pytest.approx([18, -10, None, 28, 86, 78, None])
+    assert gains == pytest.approx([None, -10, None, 28, 86, 78, None])
     show_leaderboard(Terminal(), results)
     shown = capsys.readouterr().out
     for expected in (
@@ -114,9 +115,53 @@ def test_pooling_averages_sweeps_that_differ_only_in_seed(tmp_path):
         pool_over_seeds([tmp_path / "3", tmp_path / "4"])
 
 
-def test_a_winning_quiz_is_said_to_come_close_to_the_test(tmp_path):
-    results = sweep(tmp_path, [("01-ar", "finished", 10, 10), ("02-quiz", "finished", 50, 50, {"recipe.quiz": True})])
-    assert ["publish its score apart" in line for line in cautions(results)] == [True]
+QUARTER = {"recipe.question_share": 0.25}
+
+
+def test_each_gain_is_over_the_baseline_that_differs_in_the_recipe_alone(tmp_path):
+    rows = [
+        ("01-ar", "finished", 10, 10),
+        ("02-shuffle", "finished", 90, 90, {"recipe.shuffle": True} | QUARTER),
+        ("03-dar", "finished", 20, 20, {"recipe.dar": True}),
+        ("04-dar", "finished", 30, 30, {"recipe.dar": True, "training.learning_rate": 1e-3}),
+        ("05-ar", "finished", 5, 60, QUARTER),
+    ]
+    results = sweep(tmp_path / "whole", rows)
+    assert (results["best"], results["baseline"]) == ("02-shuffle", "05-ar")
+    gains = [trial["test_gain"] and trial["test_gain"]["em_mean"] for trial in results["trials"]]
+    assert gains == pytest.approx([None, 30, 10, None, None])
+    assert cautions(results) == ["Its baseline is 05-ar, but 01-ar does better on val."]
+
+    results = sweep(tmp_path / "cut short", rows[:4])
+    assert (results["baseline"], results["trials"][1]["test_gain"]) == (None, None)
+    assert pool_over_seeds([tmp_path / "cut short"])["gain"] is None
+
+
+def test_a_quiz_is_ranked_apart_and_exported_only_if_nothing_else_was_asked_for(tmp_path, capsys):
+    quiz = ("02-quiz", "finished", 90, 90, {"recipe.quiz": True})
+    results = sweep(tmp_path / "both", [("01-ar", "finished", 10, 10), quiz, ("03-dar", "finished", 20, 20)])
+    assert (results["best"], results["best_apart"], chosen_model(results)) == ("03-dar", "02-quiz", "03-dar")
+    show_leaderboard(Terminal(), results)
+    shown = capsys.readouterr().out
+    assert shown.index("01-ar") < shown.index("ranked apart:") < shown.index("02-quiz")
+    assert chosen_model(sweep(tmp_path / "failed", [("01-ar", "failed", None, None), quiz])) is None
+    assert chosen_model(sweep(tmp_path / "alone", [quiz])) == "02-quiz"
+
+
+def test_trials_of_two_versions_of_the_method_are_never_resumed_ranked_or_pooled_together(tmp_path):
+    rows = [("01-ar", "finished", 10, 10), ("02-dar", "finished", 20, 20)]
+    for seed in (0, 1):
+        sweep(tmp_path / str(seed), rows, f"seed={seed}")
+    trials = load_trials(tmp_path / "1")
+    trials[1].method_version = 2
+    trials[1].save(TrialFolder.of(tmp_path / "1", "02-dar"))
+    with pytest.raises(InputError, match=r"is 1 in \S+01-ar and 2 in \S+02-dar"):
+        build_results(load_settings("laptop"), trials, tmp_path / "1", 1.0)
+    with pytest.raises(InputError, match="trained differently"):
+        pool_over_seeds([tmp_path / "0", tmp_path / "1"])
+    earlier = read_manifest(tmp_path / "0")
+    with pytest.raises(InputError, match="cannot resume: the version of the training method was 1 and is now 2"):
+        check_unchanged(tmp_path, earlier, earlier | {"method_version": 2})
 
 
 def claim(out=None, resume=False, overwrite=False):

@@ -79,6 +79,57 @@ def test_a_grid_tries_each_distinct_point_once():
         play("search.trials=3", preset="synthlang")
 
 
+def run_to_the_end(*overrides, preset="laptop", score):
+    """A score of None is a trial that diverges."""
+    settings = load_settings(preset, overrides)
+    search, history = Search(settings, real_text=False), []
+    while proposal := search.propose(history):
+        own = settings.with_params(proposal.params)
+        status = "failed" if score(own) is None else "finished"
+        trial = Trial(str(len(history)), own.recipe_name, proposal.params, proposal.chosen_by, status)
+        trial.curve, trial.settings, trial.rerun_of = {1: score(own) or 0}, own.of_trial(), proposal.rerun_of
+        history.append(trial)
+    return history
+
+
+def test_the_winner_gets_a_baseline_that_differs_from_it_in_the_recipe_alone():
+    def score(own):
+        return 50 * own.recipe.shuffle + 40 * (own.recipe.order == "documents_first")
+
+    history = run_to_the_end("search.trials=4", score=score)
+    winner, added = history[1], history[4]
+    assert (len(history), added.recipe, added.chosen_by) == (5, "ar", "match")
+    differing = {key for key, value in winner.settings.items() if added.settings[key] != value}
+    assert differing == {"recipe.shuffle", "recipe.order"}
+    assert len(run_to_the_end("search.trials=4", score=lambda own: own.recipe.dar)) == 4
+    assert len(run_to_the_end("search.trials=3", "search.baselines=false", score=score)) == 3
+
+
+def test_a_winning_reader_gets_the_biased_reader_at_its_own_learning_rate():
+    start = "search.start_with=[{reader.method: single, reader.context: title, training.learning_rate: 1e-3}]"
+    added = run_to_the_end(start, preset="reader", score=lambda own: own.training.learning_rate)[-1]
+    assert added.params == {"reader.method": "biased", "training.learning_rate": 1e-3}
+
+
+def test_a_baseline_that_diverges_is_not_tried_for_ever():
+    def score(own):
+        return None if (own.recipe.name, own.recipe.question_share) == ("ar", 0.25) else 1 - own.recipe.question_share
+
+    assert [trial.status for trial in run_to_the_end("search.trials=2", score=score)] == [*["finished"] * 2, "failed"]
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_search_leaves_the_settings_at_which_trials_diverge(seed):
+    def score(own):
+        return None if own.training.learning_rate > 1e-2 else 1000 * own.training.learning_rate
+
+    space = "search.space={training.learning_rate: {low: 1e-5, high: 1, log: true}}"
+    history = run_to_the_end(space, "search.start_with=[]", "search.trials=36", f"seed={seed}", score=score)
+    guided = [trial.status for trial in history if trial.chosen_by == "tpe"]
+    assert len(guided) > 10
+    assert guided.count("failed") < 0.4 * len(guided)  # the share of the range in which a random trial diverges
+
+
 @pytest.mark.parametrize(
     ("switch", "chosen_by", "score", "stops"),
     [("true", "tpe", 5, True), ("true", "tpe", 50, False), ("true", "baseline", 5, False), ("false", "tpe", 5, False)],
@@ -93,4 +144,4 @@ def test_early_stopping_is_a_switch_and_spares_the_baselines(switch, chosen_by, 
 def test_early_stopping_spares_a_trial_whose_questions_come_last(order, stops):
     search = Search(load_settings("laptop", ["search.early_stopping=true"]), real_text=False)
     finished = [Trial(str(n), "ar", {}, "preset", "finished", curve={200: n, 1000: 90}) for n in (10, 20, 30)]
-    assert search.should_stop(Trial("new", "ar", {"recipe.order": order}, "tpe", curve={200: 0}), finished) == stops
+    assert search.should_stop(Trial("new", "dar", {"recipe.order": order}, "tpe", curve={200: 0}), finished) == stops

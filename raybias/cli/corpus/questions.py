@@ -1,6 +1,5 @@
 """`raybias corpus generate`, `sheet` and `filter`."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from raybias.cli.consent import Endpoint, Yes, get_consent
 from raybias.cli.corpus import common
 from raybias.cli.corpus.common import Folder, Out, Overwrite, Pipeline, Seed, Workers
 from raybias.destinations import claim_file, holds
@@ -24,7 +24,7 @@ def generate(
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="The endpoint's model. [default: none, and cloze questions]")
     ] = None,
-    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="[default: OPENAI_BASE_URL, or OpenAI]")] = None,
+    endpoint: Endpoint = None,
     paraphrases: Annotated[int, typer.Option(min=0, max=100, help="To ask for, of each document.")] = 0,
     split_sentences: Annotated[bool, typer.Option("--split-sentences", help="Let the model cut sentences.")] = False,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Most calls under way at once.")] = 4,
@@ -32,7 +32,7 @@ def generate(
     timeout: Annotated[int, typer.Option(min=1, help="Seconds to wait for a reply.")] = 120,
     cache: Annotated[Path | None, typer.Option(metavar="DIR", help="For replies. [default: ~/.cache/raybias]")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the calls and tokens, and stop.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before calling.")] = False,
+    yes: Yes = False,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="[default: the corpus's, or en]")] = None,
     pipeline: Pipeline = None,
     val_share: Annotated[float | None, typer.Option(help=_AS_IMPORTED)] = None,
@@ -153,12 +153,9 @@ def _agreed(terminal: Terminal, chat: Any, cost: Any, dry_run: bool, yes: bool) 
         f"{cost.calls:,} call(s) to {chat.model} at {chat.endpoint}: about {cost.tokens_in:,} tokens in, and at most "
         f"{cost.most_tokens_out:,} out. {cost.cached:,} more are answered from the cache."
     )
-    if dry_run or yes or not cost.calls or not sys.stdin.isatty():
-        return not dry_run
-    terminal.say("Go on? [y/N]")
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise RunError("nothing was called")
-    return True
+    if cost.calls and not dry_run:
+        get_consent(terminal, chat, yes, ask_always=True)
+    return not dry_run
 
 
 def _progress(terminal: Terminal) -> Callable[[int, int], None]:

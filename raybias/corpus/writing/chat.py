@@ -58,7 +58,9 @@ class Chat:
         self, model: str, endpoint: str | None, cache: Path, concurrency: int = 4, timeout: float = 120
     ) -> None:
         self.model, self.patience = model, Patience()
-        self.endpoint = (endpoint or os.environ.get("OPENAI_BASE_URL") or _OPENAI).rstrip("/")
+        named = endpoint or os.environ.get("OPENAI_BASE_URL")
+        self.endpoint = (named or _OPENAI).rstrip("/")
+        self.allowed = bool(named)  # text leaves only for an endpoint that the user has named, or has agreed to
         if not is_plain_url(self.endpoint):
             raise InputError(
                 "--endpoint: expected a URL such as http://127.0.0.1:8000/v1; a key goes in OPENAI_API_KEY"
@@ -81,6 +83,7 @@ class Chat:
         new = [ask for ask in dict.fromkeys(asks) if ask not in found]
         if not new:
             return found
+        self.check_allowed()
         client, waiting, known = self._client(), iter(new), len(found)
         failures: list[Exception] = []
 
@@ -111,6 +114,13 @@ class Chat:
         if failures:
             raise failures[0]
         return found
+
+    def check_allowed(self, how_to_agree: str = "") -> None:
+        if not self.allowed:
+            raise InputError(
+                f"model {self.model}: nothing was sent, because no endpoint is named; set OPENAI_BASE_URL"
+                f"{how_to_agree}. OpenAI's is {_OPENAI}"
+            )
 
     def _client(self) -> Any:
         from openai import OpenAI

@@ -38,6 +38,7 @@ def leaderboard(results: Results) -> Sheet:
     rows: list[list[Cell]] = []
     for trial in [*scored, *(trial for trial in results["trials"] if not trial["val"])]:
         roles = [role for role in ("best", "baseline") if results[role] == trial["name"]]
+        roles += ["ranked apart"] * trial["ranked_apart"]
         ending = {"stopped": f"stopped at step {trial['steps']}", "failed": f"failed: {trial['error']}"}
         remarks = ", ".join([*roles, *filter(None, [ending.get(trial["status"])])])
         perplexity = trial.get("unrelated_perplexity") or {}
@@ -67,7 +68,7 @@ def finalists(results: Results) -> Sheet:
     return Sheet(columns, rows).without_empty_columns()
 
 
-def pooled(results: Results, rows: Mapping[str, Scores]) -> Sheet:
+def pooled(results: Results, rows: Mapping[str, Any]) -> Sheet:
     *runs, gain = rows.items()
     positions = positions_of([scores for _, scores in runs])
     gains = [None, gain[1]]

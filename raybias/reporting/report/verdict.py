@@ -11,18 +11,19 @@ def verdict(results: Results) -> str:
     if not results["best"]:
         if not (scored := ranked(results)):
             return "No recipe finished, so none is named best."
-        return f"{_alone(results, scored[0])} It is no finished recipe, so none is named best."
+        reason = "ranked apart" if scored[0]["ranked_apart"] else "no finished recipe"
+        return f"{_alone(results, scored[0])} It is {reason}, so none is named best."
     best, finalists = entry_named(results, results["best"]), results.get("finalists") or []
     name, plain = label(best, results), plain_name(results)
     if not results["baseline"]:
-        return f"{_alone(results, best)} There is no run of {plain} to compare it with."
+        return f"{_alone(results, best)} There is no run of {plain} under the same settings to compare it with."
     # A finalist's gain is over its fresh seeds, so it is preferred to that of the trial itself.
     gains = [(entry_named(results, row["name"]), row["test_gain"]) for row in [*finalists, *recipes_of(results)]]
     rivals = [(trial, gain) for trial, gain in gains if gain]
     if results["best"] != results["baseline"]:
         return f"Best on val is {name}. {compared(results, 'It', next(g for t, g in rivals if t is best))}"
     if not rivals:
-        return f"Only {plain} finished, so there is no recipe to compare it with."
+        return f"Best on val is {plain}, and no finished recipe can be compared with it."
     rival, gain = rivals[0]
     return f"Best on val is {plain} itself. {compared(results, f'The next, {label(rival, results)},', gain)}"
 

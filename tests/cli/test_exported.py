@@ -1,0 +1,109 @@
+"""What an exported model knows of its own training, and what a sweep checks before it exports or resumes."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from raybias import Reader
+from raybias.corpus.records import Question
+from raybias.corpus.store import load_corpus, save_corpus
+from raybias.errors import InputError
+from raybias.hub import find_model
+from raybias.recall.exporting import load_asker
+from raybias.recall.tokens import Tokens
+from raybias.sweep.exporting import Refitted, export_trial
+from raybias.sweep.inputs import check_inputs, store_inputs
+from raybias.sweep.plan import make_plan
+from raybias.sweep.presets import load_settings
+from raybias.sweep.stored import StoredSweep
+
+pytestmark = pytest.mark.usefixtures("released")
+
+
+@pytest.fixture
+def refitted():
+    """A trial's own weights stand in for those of a refit."""
+    sweep = StoredSweep(Path("runs/recall"))
+    tokens = next(path for path in Path("runs/recall/tokens").iterdir() if len(Tokens.load(path).vocabulary) == 47)
+    export_trial(sweep, sweep.trials["01-ar"], Path("refitted"), refitted=Refitted(sweep.folder("01-ar"), tokens))
+    return "refitted"
+
+
+def test_questions_that_a_model_was_trained_on_are_counted_and_left_out(cli, refitted):
+    assert "was trained on 7 of these 7 questions" in cli("evaluate", refitted, "corpus", status=2).stderr
+
+    corpus = load_corpus(Path("corpus"))
+    retyped = [replace(q, id=f"new-{q.id}", text=q.text.replace(" ", "  ").upper()) for q in corpus.questions]
+    new = Question("new", "d9", "Stop 4 of Ship A?", ("Oslo",), 1, "given", "test")
+    save_corpus(replace(corpus, questions=(*retyped, new)), Path("more"), {})
+    done = cli("evaluate", refitted, "more", "--json")
+    assert (json.loads(done.stdout)["n"], json.loads(done.stdout)["trained_on"]) == (1, 7)
+    assert "left out of its score" in done.stderr
+    assert json.loads(cli("evaluate", refitted, "corpus", "--json", "--include-trained").stdout)["n"] == 7
+
+
+def test_a_refit_of_the_first_release_is_known_by_its_card(cli):
+    card = Path("exported-model/README.md")
+    card.write_text(card.read_text().replace("They are of these weights", "These scores are not of these weights"))
+    assert "was trained on 7 of these 7" in cli("evaluate", "exported-model", "corpus", status=2).stderr
+
+
+def test_a_sweep_does_not_start_from_a_model_that_saw_its_test(refitted):
+    with pytest.raises(InputError, match="was trained on 14 of the corpus's val and test questions"):
+        make_plan(load_settings("recall.yaml", [f"model=./{refitted}"]))
+
+
+def test_an_exported_model_has_room_for_the_answers_of_another_corpus():
+    corpus = load_corpus(Path("corpus"))
+    longer = replace(corpus, questions=(replace(corpus.questions[0], answers=("Oslo " * 30,)),))
+    assert list(load_asker(find_model("exported-model"), corpus=longer).notes(longer)) == []
+    assert "answers end at 2 tokens" in next(load_asker(find_model("exported-model"), None, 2, longer).notes(longer))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("sweep", "--preset", "recall.yaml", "--resume", "--out", "runs/recall"),
+        ("export", "runs/recall", "--out", "model"),
+        ("report", "runs/recall"),
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_sweep_whose_own_copy_of_the_corpus_changed_is_refused(cli, command):
+    corpus = load_corpus(Path("corpus"))
+    shutil.rmtree("runs/recall/corpus")
+    save_corpus(replace(corpus, questions=corpus.questions[::-1][:-1]), Path("runs/recall/corpus"), {})
+    assert "runs/recall/corpus: is not the corpus that this sweep trained on" in cli(*command, status=2).stderr
+
+
+def test_changed_tokens_are_refused_and_missing_ones_are_made_again():
+    plan, out = make_plan(load_settings("recall.yaml")), Path("runs/recall")
+    shutil.rmtree(out / "tokens")
+    manifest = json.loads((out / "sweep.json").read_text()) | store_inputs(plan, plan.corpus, out)
+    (out / "sweep.json").write_text(json.dumps(manifest))
+    folder = next((out / "tokens").iterdir())
+    before = (folder / "answers.npy").read_bytes()
+    shutil.copy(folder / "questions.npy", folder / "answers.npy")
+    with pytest.raises(InputError, match="has changed since the sweep began"):
+        check_inputs(plan, out)
+    shutil.rmtree(folder)
+    check_inputs(plan, out)
+    assert (folder / "answers.npy").read_bytes() == before
+
+
+def test_a_reader_splits_sentences_in_the_language_of_its_corpus(cli):
+    cli("corpus", "squad", "--train", "squad.json", "--language", "de", "--out", "german")
+    german = load_corpus(Path("german"))
+    assert german.language == "de"
+    copy = replace(load_corpus(Path("runs/reader/corpus")), language=german.language)
+    shutil.rmtree("runs/reader/corpus")
+    save_corpus(copy, Path("runs/reader/corpus"), {})
+    cli("export", "runs/reader", "--trial", "03-unanswerable", "--out", "reader")
+
+    question, text = "Which port has it left?", "Oslo bzw. Lima ggf. Rome."
+    assert Reader("reader", force=True).ask(question, text).sentence == text
+    assert json.loads(cli("ask", "reader", question, "--text", text, "--force", "--json").stdout)["sentence"] == text
+    assert Reader("reader", force=True, language="en").ask(question, text).sentence != text

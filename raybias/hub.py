@@ -25,6 +25,7 @@ _WEIGHT_NAMES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
+EXPORTED_FILES = "raybias_files"  # the key of a config
 _SAMPLED_BYTES = 2**24
 _ATTENTION_DROPOUT_KEYS = ("attention_dropout", "attn_pdrop", "attention_probs_dropout_prob", "attn_dropout")
 
@@ -77,6 +78,14 @@ class ModelSource:
         with suppress(Unreachable):
             return self._fetch(filename)
         return None
+
+    def exported_file(self, filename: str) -> Path | None:
+        """A file that raybias writes beside a model. It must be there if the config lists it, as scores need it."""
+        if filename not in getattr(self.own_config(), EXPORTED_FILES, ()):
+            return self.file(filename)
+        if not (path := self._fetch(filename)):
+            raise InputError(f"model {self.name}: lacks {filename}, which raybias exported with it")
+        return path
 
     def fingerprint(self) -> str:
         """Of a folder's text files, and of the sizes and both ends of its weights, which may be too large to read."""

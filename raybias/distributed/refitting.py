@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 from raybias.destinations import holds, new_folder
 from raybias.distributed.cluster import connected
@@ -12,7 +13,7 @@ from raybias.recall.own_recipes import digest, read_source
 from raybias.recall.settings import own_recipe
 from raybias.recall.tokens import Tokens
 from raybias.reporting.terminal import Terminal
-from raybias.storage import local_copy, scratch_folder
+from raybias.storage import local_copy, scratch_folder, typed_path
 from raybias.sweep import folder as layout
 from raybias.sweep.exporting import Refitted
 from raybias.sweep.job import Job
@@ -78,6 +79,9 @@ def _recipe_file(sweep: StoredSweep, settings: SweepSettings) -> str | None:
     if not settings.recipe.custom:
         return None
     place = own_recipe(settings.recipe.custom)[0]
+    path = typed_path(place if place.endswith(".py") else place.replace(".", "/") + ".py")
+    if isinstance(sweep.out, Path) and path.resolve().is_relative_to(sweep.out.resolve()):
+        raise InputError(f"{place}: came with the sweep, and raybias runs no code from a sweep's folder")
     text = read_source(place)
     if digest(text) != sweep.manifest["recipe_files"][place]:
         raise InputError(f"{place}: has changed since the sweep, so it would not be the recipe that was scored")

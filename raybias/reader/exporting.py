@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from raybias.errors import InputError
-from raybias.hub import ModelSource
+from raybias.hub import EXPORTED_FILES, ModelSource
 from raybias.reader.encoders import load_encoder
 from raybias.reader.settings import Style
 from raybias.storage import read_stored, write_json
@@ -19,6 +19,7 @@ _FILE = "reader.json"
 def export_reader(source: ModelSource, style: Style, checkpoint: Path, zero_stage: int | None, folder: Path) -> None:
     encoder, weights = load_encoder(source, trained=False), saved_weights(checkpoint, zero_stage)
     encoder.load_state_dict({k.removeprefix("encoder."): v for k, v in weights.items() if k.startswith("encoder.")})
+    setattr(encoder.config, EXPORTED_FILES, [_FILE])
     encoder.save_pretrained(folder)
     source.tokenizer().save_pretrained(folder)
     write_json(folder / _FILE, {"format": FORMAT, **style.model_dump()})
@@ -26,7 +27,7 @@ def export_reader(source: ModelSource, style: Style, checkpoint: Path, zero_stag
 
 def stored_style(source: ModelSource) -> Style | None:
     """None for a model that was trained elsewhere."""
-    path = source.file(_FILE)
+    path = source.exported_file(_FILE)
     if not path:
         return None
     try:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
-from raybias.hub import ModelSource
+from raybias.hub import EXPORTED_FILES, ModelSource
 from raybias.recall.answering import generation_config
 from raybias.recall.asking import Asker, Manner, longest_answer
 from raybias.recall.lora import add_adapters
@@ -49,6 +49,7 @@ def export_model(
     if not (manner.chat_template and tokenizer.chat_template):
         tokenizer.chat_template = "{{ bos_token }}" * bool(prompts.prose("")) + PLAIN_TEMPLATE
     lm.generation_config = generation
+    setattr(lm.config, EXPORTED_FILES, [_FILE])
     (lm if adapted is None else adapted.merge_and_unload() if merge else adapted).save_pretrained(folder)
     generation.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
@@ -80,7 +81,7 @@ def load_asker(
 
 
 def _stored_manner(source: ModelSource) -> Manner | None:
-    path = source.file(_FILE)
+    path = source.exported_file(_FILE)
     if not path:
         return None
     try:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from raybias.corpus.records import Corpus, Question
-from raybias.hub import ModelSource
+from raybias.errors import InputError
+from raybias.hub import EXPORTED_FILES, ModelSource
 from raybias.storage import read_stored, write_json
 
 FORMAT = 1
@@ -48,12 +49,13 @@ class TrainedOn:
     @classmethod
     def of_model(cls, source: ModelSource) -> Self:
         """Empty for a model that was trained elsewhere."""
-        folder = source.folder()
-        if (folder / _FILE).is_file():
-            stored = read_stored(folder / _FILE, FORMAT)
+        if path := source.file(_FILE):
+            stored = read_stored(path, FORMAT)
             return cls(frozenset(stored["questions"]), stored["quizzed"])
-        card = folder / "README.md"
-        return cls(card=card.read_text("utf-8", errors="replace") if card.is_file() else "")
+        if hasattr(source.own_config(), EXPORTED_FILES):
+            raise InputError(f"model {source.name}: lacks {_FILE}, which raybias exported with it")
+        card = source.file("README.md") if source.file("recall.json") or source.file("reader.json") else None
+        return cls(card=card.read_text("utf-8", errors="replace") if card else "")
 
 
 def _digests(corpus: Corpus, questions: Iterable[Question], with_text: bool) -> list[str]:

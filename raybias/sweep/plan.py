@@ -164,6 +164,8 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
             sources[variant.model].config(attention_dropout=variant.recipe.dropout_rate)
     if isinstance(corpus, Corpus):
         for name, source in sources.items():
+            if dry_run and source.revision:  # it would ask the hub
+                continue
             _check_unseen(name, source, corpus)
     plan = Plan(settings, search, corpus, sources, unchecked, recipe_files=files)
     return _with_readers_checked(plan, corpus) if settings.task == "reader" and isinstance(corpus, Corpus) else plan

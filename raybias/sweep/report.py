@@ -60,7 +60,7 @@ def _chapter(sweep: StoredSweep, viewer_bytes: int) -> Chapter:
     ]
     facts += [f"Note: {note}" for note in results["notes"]]
     warnings = [*cautions(results), forgetting(entry_named(results, results["best"]))] if results["best"] else []
-    warnings = warnings or quiz_caution(ranked(results))
+    warnings = warnings or [*quiz_caution(ranked(results))]
     sections = [*_scores(sweep), *_search(sweep), _viewer(sweep, viewer_bytes)] if ranked(results) else []
     if not sections:
         sections = [Section("leaderboard", "Trials", "None was scored.", sheet=tables.leaderboard(results))]

@@ -73,7 +73,7 @@ def succeeded(results: dict[str, Any]) -> bool:
 def chosen_model(results: dict[str, Any]) -> str | None:
     """The trial to export. One that is ranked apart is chosen only if the user asked for nothing else."""
     alone = all(trial["ranked_apart"] for trial in results["trials"])
-    return results["best_apart"] if alone else results["best"]  # type: ignore[no-any-return]
+    return results["best_apart"] if alone else results["best"]
 
 
 def _finalist(trial: Trial, reruns: list[Trial], trials: Sequence[Trial], on_test: OnTest) -> dict[str, Any]:

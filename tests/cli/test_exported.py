@@ -107,3 +107,19 @@ def test_a_reader_splits_sentences_in_the_language_of_its_corpus(cli):
     assert Reader("reader", force=True).ask(question, text).sentence == text
     assert json.loads(cli("ask", "reader", question, "--text", text, "--force", "--json").stdout)["sentence"] == text
     assert Reader("reader", force=True, language="en").ask(question, text).sentence != text
+
+
+@pytest.mark.parametrize("name", ["recall.json", "trained_on.json"])
+def test_an_export_that_has_lost_a_file_is_not_taken_for_another_model(cli, refitted, name):
+    Path(refitted, name).unlink()
+    assert f"lacks {name}" in cli("evaluate", refitted, "corpus", "--include-trained", status=2).stderr
+
+
+def test_a_refit_runs_no_recipe_that_came_with_the_sweep(cli):
+    Path("runs/recall/theirs.py").write_text("open('ran', 'w')")
+    record = Path("runs/recall/trials/01-ar/trial.json")
+    trial = json.loads(record.read_text())
+    trial["settings"]["recipe.custom"] = "runs/recall/theirs.py:Theirs"
+    record.write_text(json.dumps(trial))
+    assert "runs no code" in cli("export", "runs/recall", "--refit", "--out", "model", status=2).stderr
+    assert not Path("ran").exists()

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
-from raybias.recall.causal import CausalModel, summed_loss
-from raybias.recall.packing import Piece
+from raybias.modeling.causal import CausalModel, summed_loss
+from raybias.modeling.packing import Piece
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 RATE = 1e-5

@@ -6,7 +6,7 @@ python benchmarks/busy.py runs/laptop
 import sys
 from pathlib import Path
 
-from raybias.sweep.trials import TrialFolder, load_trials
+from raybias.results.trials import TrialFolder, load_trials
 
 
 def main(out: Path) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 def measured(arguments: list[str]) -> None:
     """Runs one command as a user does, in this process, and prints its costs on the last line."""
     from raybias.cli import main
-    from raybias.distributed import data
+    from raybias.ray_backend import data
 
     costs, ray_map, started = {}, data.ray_map, time.monotonic()
 

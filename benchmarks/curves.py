@@ -16,14 +16,14 @@ import torch
 
 from raybias.corpus.people import generate
 from raybias.corpus.synthlang import SynthLang
-from raybias.recall.answering import predict
-from raybias.recall.measures import perplexity
-from raybias.recall.packing import Piece
-from raybias.recall.prompts import Prompts
-from raybias.recall.task import RecallTask
+from raybias.modeling.packing import Piece
 from raybias.scoring.by_position import score
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
+from raybias.tasks.recall.answering import predict
+from raybias.tasks.recall.measures import perplexity
+from raybias.tasks.recall.prompts import Prompts
+from raybias.tasks.recall.task import RecallTask
 from raybias.training.checkpoints import Progress
 from raybias.training.loop import train
 

@@ -17,13 +17,13 @@ from raybias.corpus.extractive import load_squad
 from raybias.corpus.records import Document, Question
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.corpus.sentences import Splitter
-from raybias.hub import find_model
-from raybias.reader.answering import Query, answer_all
-from raybias.reader.encoders import load_encoder
-from raybias.reader.model import SpanModel
-from raybias.reader.retrieval import nearest_without_answer
-from raybias.reader.settings import Style
-from raybias.reader.windows import Framer
+from raybias.io.hub import find_model
+from raybias.tasks.reader.answering import Query, answer_all
+from raybias.tasks.reader.encoders import load_encoder
+from raybias.tasks.reader.model import SpanModel
+from raybias.tasks.reader.retrieval import nearest_without_answer
+from raybias.tasks.reader.settings import Style
+from raybias.tasks.reader.windows import Framer
 
 ROUNDS = 5
 EVERY = 25  # a round reads each 25th paragraph, with all of its questions

@@ -25,8 +25,8 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from raybias.recall.packing import Piece, share
-from raybias.recall.prompts import Prompts
+from raybias.modeling.packing import Piece, share
+from raybias.tasks.recall.prompts import Prompts
 
 BATCH = 32
 OURS, PADDED = "raybias, bare loop", "padded to 512"

@@ -21,16 +21,16 @@ from arms import DEVICE, WARM_UP, now
 from step import BATCH, Cost, arguments, compare
 
 from raybias.corpus.store import load_corpus
-from raybias.hub import find_model
-from raybias.recall.answering import generate
-from raybias.recall.encoding import encode
-from raybias.recall.model import load_model
-from raybias.recall.packing import share
-from raybias.recall.probes import share_prefixes_if_exact
-from raybias.recall.samples import Samples
-from raybias.recall.settings import Encoding, Evaluation, Recipe
-from raybias.recall.tokens import Tokens
-from raybias.sweep.trials import TrialFolder, load_trials
+from raybias.io.hub import find_model
+from raybias.modeling.loading import load_model
+from raybias.modeling.packing import share
+from raybias.modeling.probes import share_prefixes_if_exact
+from raybias.results.trials import TrialFolder, load_trials
+from raybias.tasks.recall.answering import generate
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.samples import Samples
+from raybias.tasks.recall.settings import Encoding, Evaluation, Recipe
+from raybias.tasks.recall.tokens import Tokens
 from raybias.training.settings import Training
 
 RAYBIAS = [sys.executable, "-c", "from raybias.cli import main; main()"]

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from raybias.errors import InputError
 
 if TYPE_CHECKING:
-    from raybias.reader.answering import Answer
-    from raybias.reader.api import Reader
-    from raybias.recall.recipes import RecipePart, Visit
+    from raybias.tasks.reader.answering import Answer
+    from raybias.tasks.reader.api import Reader
+    from raybias.tasks.recall.recipes import RecipePart, Visit
 
 __all__ = ["Answer", "InputError", "Reader", "RecipePart", "Visit"]
 
@@ -20,7 +20,6 @@ __all__ = ["Answer", "InputError", "Reader", "RecipePart", "Visit"]
 def __getattr__(name: str) -> Any:
     """The reader imports torch, which most commands do without."""
     if name in __all__:
-        return getattr(
-            import_module("raybias.reader.api" if name in ("Answer", "Reader") else "raybias.recall.recipes"), name
-        )
+        module = "reader.api" if name in ("Answer", "Reader") else "recall.recipes"
+        return getattr(import_module(f"raybias.tasks.{module}"), name)
     raise AttributeError(f"module 'raybias' has no attribute {name!r}")

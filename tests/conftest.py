@@ -9,9 +9,9 @@ from hypothesis import settings
 
 from raybias.cli import main
 from raybias.corpus.store import save_corpus
-from raybias.recall.encoding import encode
-from raybias.recall.settings import Encoding
 from raybias.reporting.store import OFFLINE_ENVIRONMENT
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.settings import Encoding
 from tests import tiny
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

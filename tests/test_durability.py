@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from raybias.corpus.store import save_corpus
-from raybias.storage import write_json
+from raybias.io.storage import write_json
 from raybias.training.checkpoints import Progress, save_checkpoint
 
 ENGINE = SimpleNamespace(save=lambda folder: (folder / "state.pt").write_bytes(b"weights"))

@@ -15,8 +15,8 @@ from transformers.utils import hub as transformers_hub
 
 from raybias.corpus import similarity
 from raybias.errors import InputError, Unreachable
-from raybias.hub import ModelSource, NotDownloaded, find_model
-from raybias.reader.exporting import FORMAT, stored_style
+from raybias.io.hub import ModelSource, NotDownloaded, find_model
+from raybias.tasks.reader.exporting import FORMAT, stored_style
 
 COMMIT = "c0ffee" * 6 + "0123"
 

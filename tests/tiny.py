@@ -1,7 +1,7 @@
 """A tiny corpus, tokenizer and models, built on the spot."""
 
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
-from raybias.hub import ModelSource
+from raybias.io.hub import ModelSource
 
 PLACES = ["Oslo", "Lima", "Cairo", "Hanoi", "Quito", "Rome", "Accra", "Perth", "Bern", "Kyiv", "Doha", "Suva"]
 SPECIALS = ["<s>", "</s>", "<|user|>", "<|bot|>", "<|end|>"]

@@ -8,8 +8,8 @@ import typer
 
 from raybias.cli import corpus, models, outputs, reading, study, sweep, ui
 from raybias.errors import InputError, RunError
+from raybias.io.storage import describe_os_error
 from raybias.reporting.terminal import printable
-from raybias.storage import describe_os_error
 
 __all__ = ["main"]
 

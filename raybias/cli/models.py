@@ -12,12 +12,12 @@ import typer
 from raybias.cli.corpus.common import AsJson, Pipeline, noting
 from raybias.corpus.records import Corpus, Question, Split
 from raybias.corpus.sentences import Splitter
-from raybias.destinations import claim_file
 from raybias.errors import InputError
-from raybias.hub import ModelSource, find_model, is_kind
+from raybias.io.destinations import claim_file
+from raybias.io.hub import ModelSource, find_model, is_kind
+from raybias.io.storage import make_folder, typed_location
 from raybias.reporting.terminal import quiet_terminal
 from raybias.scoring.trained_on import TrainedOn
-from raybias.storage import make_folder, typed_location
 
 _ONE_TEXT = "give the text to read with either --text or --file"
 
@@ -87,7 +87,7 @@ def evaluate(
 
     claim = out and claim_file(out, overwrite, [model, data, (decontextualizer or "").partition(":")[2]])
     with quiet_terminal() as terminal:
-        from raybias.reader.api import LoadedReader, splitter_for
+        from raybias.tasks.reader.api import LoadedReader, splitter_for
 
         note = noting(terminal.errors)
         if claim:
@@ -98,7 +98,7 @@ def evaluate(
             asked = corpus.questions_in(split) if split else list(corpus.questions)
             questions = _to_score(model, TrainedOn.of_model(source), corpus, asked, include_trained, note)
             if causal:
-                from raybias.recall.exporting import load_asker
+                from raybias.tasks.recall.exporting import load_asker
 
                 unchecked = None if check_rewrites else True
                 _refuse(
@@ -157,7 +157,7 @@ def ask(
     content = read_text(file) if file else text
     with quiet_terminal() as terminal, _opened(model, trial) as (source, name, causal):
         if causal:
-            from raybias.recall.exporting import load_asker
+            from raybias.tasks.recall.exporting import load_asker
 
             _refuse(model, causal, unit=unit, force=force, decontextualizer=decontextualizer)
             if title and content is None:
@@ -167,7 +167,7 @@ def ask(
             )
             terminal.say(json.dumps({"text": said}) if as_json else said)
             return
-        from raybias.reader.api import LoadedReader, splitter_for
+        from raybias.tasks.reader.api import LoadedReader, splitter_for
 
         _refuse(model, causal, chat_template=chat_template, max_new_tokens=max_new_tokens)
         if content is None:

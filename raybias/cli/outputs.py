@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from raybias.cli.corpus.common import AsJson
-from raybias.destinations import claim_file, claim_folder
 from raybias.errors import InputError
+from raybias.io.destinations import claim_file, claim_folder
+from raybias.io.storage import resolved, typed_location
 from raybias.reporting.terminal import Terminal, quiet_terminal
-from raybias.storage import resolved, typed_location
 
 
 def report(
@@ -62,7 +62,7 @@ def export(
         if adapters and not chosen.settings.get("training.lora_rank"):
             raise InputError(f"--adapters: {chosen.name} has none; it was trained without training.lora_rank")
         if refit:
-            from raybias.distributed import refitting
+            from raybias.sweep import refitting
 
             refitted = refitting.refit(terminal, stored, chosen)
         export_trial(stored, chosen, claim, not adapters, refitted)
@@ -81,8 +81,8 @@ def pool(
 ) -> None:
     """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
     from raybias.reporting.pooled import show_each, show_pooled
+    from raybias.results.building import pool_over_seeds
     from raybias.sweep.pooling import pool_each
-    from raybias.sweep.results import pool_over_seeds
     from raybias.sweep.stored import StoredSweep
 
     places, whole = [typed_location(run) for run in runs], each or against is not None

@@ -90,13 +90,13 @@ def train_decontextualizer(
     seed: Seed = 0,
 ) -> None:
     """Fine-tune a sequence-to-sequence model that makes sentences stand alone."""
-    from raybias.destinations import claim_folder
+    from raybias.io.destinations import claim_folder
     from raybias.training.settings import Training
 
     claim = claim_folder(out)
     settings = from_flags(Training, batch_size=batch_size, learning_rate=learning_rate, zero_stage=None)
     with quiet_terminal() as terminal:
-        from raybias.reader import rewriting_task
+        from raybias.tasks.reader import rewriting_task
 
         pairs = rewriting_task.read_choi(examples)
         settings = settings.model_copy(update={"steps": math.ceil(epochs * len(pairs) / batch_size)})

@@ -7,8 +7,8 @@ import typer
 from raybias.cli.consent import Endpoint, Yes, get_consent
 from raybias.cli.sweep import DryRun, Overrides
 from raybias.errors import InputError
+from raybias.io.storage import typed_location
 from raybias.reporting.terminal import Terminal
-from raybias.storage import typed_location
 
 _STUDIES = "recipes, models, swap, perplexity, lengths, attention, yes-no, ablations, controls or judge."
 

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from raybias.errors import InputError
+from raybias.io.storage import typed_location
 from raybias.reporting.terminal import quiet_terminal
-from raybias.storage import typed_location
 
 _PRESETS = (
     "laptop, smoke, laptop-study, one-gpu, gpu, synthlang, wiki2023, llama2-7b, llama2-13b, llama2-70b, llama3.1-8b, "
@@ -50,15 +50,15 @@ def sweep(
         request.choose(cluster_has_gpus=False)  # refuses a mistake before any machine is asked
     with quiet_terminal() as terminal:
         if dry_run:
-            from raybias.distributed.dry_run import show_plan
+            from raybias.sweep.dry_run import show_plan
 
             show_plan(terminal, request)
         elif cluster:
-            from raybias.distributed.remote.client import sweep_on_cluster
+            from raybias.ray_backend.remote.client import sweep_on_cluster
 
             sweep_on_cluster(terminal, request)
         else:
-            from raybias.distributed.sweeping import sweep_here
+            from raybias.sweep.driver import sweep_here
 
             sweep_here(terminal, request)
 

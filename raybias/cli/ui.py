@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from raybias.errors import InputError
+from raybias.io.storage import typed_location
 from raybias.reporting.terminal import Terminal, quiet_terminal
-from raybias.storage import typed_location
 
 
 def ui(
@@ -32,7 +32,7 @@ def ui(
         if sweeps or uri:
             raise InputError("--cluster opens the head's own store, so it takes no --uri and no sweep")
         with quiet_terminal() as terminal:
-            from raybias.distributed.remote.client import forward_mlflow
+            from raybias.ray_backend.remote.client import forward_mlflow
 
             forward_mlflow(terminal, cluster, port)
         return

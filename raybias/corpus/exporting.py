@@ -3,8 +3,8 @@
 from typing import Any
 
 from raybias.corpus.records import Corpus, Document, Question
-from raybias.destinations import Claim, Layout, new_folder
-from raybias.storage import Location, write_json_lines
+from raybias.io.destinations import Claim, Layout, new_folder
+from raybias.io.storage import Location, write_json_lines
 
 DOCUMENTS = "documents.jsonl"
 QUESTIONS = "questions.jsonl"

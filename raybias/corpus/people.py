@@ -13,8 +13,8 @@ from pydantic import Field, model_validator
 from raybias.corpus.mapping import Mapper
 from raybias.corpus.records import Corpus, Document, Question, Split, join_sentences
 from raybias.corpus.store import Part, make_part, save_parts
-from raybias.destinations import Claim
-from raybias.storage import Location
+from raybias.io.destinations import Claim
+from raybias.io.storage import Location
 from raybias.strict import Settings
 
 MAX_PEOPLE = 10_000_000

@@ -9,7 +9,7 @@ import numpy as np
 
 from raybias.corpus.words import subjects
 from raybias.errors import InputError, one_line
-from raybias.hub import disable_weight_conversion
+from raybias.io.hub import disable_weight_conversion
 
 
 def embed(encoder: str, texts: Sequence[str]) -> np.ndarray:

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 
 from raybias.corpus.records import Corpus, Document, Question
 from raybias.corpus.tally import Tally
-from raybias.destinations import Claim, Layout, claim_folder, holds, new_folder
 from raybias.errors import InputError, one_line
-from raybias.storage import Location, local_copy, names_in, read_stored, write_json
+from raybias.io.destinations import Claim, Layout, claim_folder, holds, new_folder
+from raybias.io.storage import Location, local_copy, names_in, read_stored, write_json
 
 FORMAT = 1
 MANIFEST = "corpus.json"

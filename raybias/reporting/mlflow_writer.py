@@ -12,8 +12,8 @@ from urllib.parse import unquote
 from filelock import FileLock
 
 from raybias.errors import InputError, one_line
+from raybias.io.storage import make_folder, scratch_folder
 from raybias.reporting.store import OFFLINE_ENVIRONMENT, Tracking, database_of, resolve_uri, without_secrets
-from raybias.storage import make_folder, scratch_folder
 
 Rows = Sequence[Mapping[str, Any]]
 

@@ -9,7 +9,7 @@ from typing import Self
 
 from pydantic import Field
 
-from raybias.storage import typed_path
+from raybias.io.storage import typed_path
 from raybias.strict import Settings
 
 DEFAULT_DATABASE = Path("runs/mlflow.db")

@@ -12,7 +12,7 @@ from typing import IO
 from rich.console import Console
 from rich.table import Table
 
-from raybias.storage import Location, write_bytes
+from raybias.io.storage import Location, write_bytes
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from raybias.errors import InputError, one_line
+from raybias.io.storage import Location, write_json_lines
 from raybias.scoring.answers import exact_match, f1
-from raybias.storage import Location, write_json_lines
 
 FORMAT = 1
 

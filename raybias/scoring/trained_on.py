@@ -10,8 +10,8 @@ from typing import Self
 
 from raybias.corpus.records import Corpus, Question
 from raybias.errors import InputError
-from raybias.hub import EXPORTED_FILES, ModelSource
-from raybias.storage import read_stored, write_json
+from raybias.io.hub import EXPORTED_FILES, ModelSource
+from raybias.io.storage import read_stored, write_json
 
 FORMAT = 1
 _FILE = "trained_on.json"

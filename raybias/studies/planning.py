@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
-from raybias.recall.settings import NAMED
 from raybias.studies import corpora
 from raybias.studies.catalogue import STUDIES
 from raybias.studies.design import Arm, Data, Exhibit
@@ -14,6 +13,7 @@ from raybias.studies.scales import SCALES, Scale
 from raybias.sweep.presets import load_settings
 from raybias.sweep.settings import Params, SweepSettings
 from raybias.sweep.yaml_entries import from_argument
+from raybias.tasks.recall.settings import NAMED
 
 _OWN_KEYS = {"task", "name", "export", "evaluation.analyse", "encoding.swap", "synthlang.facts", "synthlang.yes_no"}
 _OWN_KEYS |= {f"recipe.{key}" for key in (*NAMED, "noise_loss", "noise_questions")}

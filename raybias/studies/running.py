@@ -12,20 +12,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from raybias.corpus.store import MANIFEST, save_corpus
-from raybias.destinations import Claim, Layout, Occupied, claim_folder, holds, new_folder
-from raybias.distributed.dry_run import show_plan
-from raybias.distributed.sweeping import check_hopeful, found_site, sweep_here
 from raybias.errors import RunError
+from raybias.io.destinations import Claim, Layout, Occupied, claim_folder, holds, new_folder
+from raybias.io.storage import Location, resolved, scratch_folder, write_bytes
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.report.page import Chapter, Report
 from raybias.reporting.store import how_to_open, resolve_uri, without_secrets
 from raybias.reporting.terminal import quiet_terminal
-from raybias.storage import Location, resolved, scratch_folder, write_bytes
+from raybias.results import layout
 from raybias.studies.design import Arm, Data
 from raybias.studies.exhibits import Judge, Run, sections_of
 from raybias.studies.planning import Design, Group
-from raybias.sweep import folder as layout
 from raybias.sweep.capacity import Capacity
+from raybias.sweep.driver import check_hopeful, found_site, sweep_here
+from raybias.sweep.dry_run import show_plan
+from raybias.sweep.folder import deciding_facts, describe
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.sweep.request import Request
@@ -111,7 +112,7 @@ def _request(design: Design, group: Group, out: Location, corpora: Location, cap
         overrides += (f"corpus={place}",)
     settings = load_settings(group.preset, overrides)
     plan = make_plan(settings, dry_run=capacity is None)
-    facts = layout.deciding_facts(layout.describe(plan))
+    facts = deciding_facts(describe(plan))
     model = re.sub(r"[^\w.+-]", "_", Path(settings.model).name)[:50]
     name = f"{design.name}-{group.data}-{model}-{_digest(facts)}"
     folder = out / "sweeps" / name

@@ -7,21 +7,21 @@ from pathlib import Path
 
 import psutil
 
-from raybias.destinations import Claim, holds, new_folder
 from raybias.errors import InputError
-from raybias.reader.exporting import export_reader
-from raybias.recall.asking import Manner
-from raybias.recall.exporting import export_model
-from raybias.recall.sizes import model_size
-from raybias.recall.tokens import Tokens
+from raybias.io.destinations import Claim, holds, new_folder
+from raybias.io.storage import Location, local_copy, scratch_folder, typed_location
+from raybias.modeling.model_sizes import model_size
 from raybias.reporting.model_card import write_model_card
+from raybias.results import layout
+from raybias.results.trials import TRIALS, Trial, TrialFolder
 from raybias.scoring.trained_on import TrainedOn
-from raybias.storage import Location, local_copy, scratch_folder, typed_location
-from raybias.sweep import folder as layout
 from raybias.sweep.inputs import own_corpus
 from raybias.sweep.stored import StoredSweep
-from raybias.sweep.tokenizing import Tokenizing, tokens_name
-from raybias.sweep.trials import TRIALS, Trial, TrialFolder
+from raybias.tasks.reader.exporting import export_reader
+from raybias.tasks.recall.asking import Manner
+from raybias.tasks.recall.exporting import export_model
+from raybias.tasks.recall.tokenizing import Tokenizing, tokens_name
+from raybias.tasks.recall.tokens import Tokens
 from raybias.training.checkpoints import newest_checkpoint
 
 # For each parameter: the model, the checkpoint's weights, and the optimizer's state that is read beside them.

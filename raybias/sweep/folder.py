@@ -10,29 +10,24 @@ from typing import Any
 from filelock import BaseFileLock, Timeout
 
 from raybias.corpus.records import Corpus
-from raybias.destinations import Claim, Layout, claim_folder, holds
 from raybias.errors import InputError
-from raybias.recall.own_recipes import digest
-from raybias.reporting.store import database_of, resolve_uri
-from raybias.storage import (
+from raybias.io.destinations import Claim, Layout, claim_folder, holds
+from raybias.io.storage import (
     Location,
     lock_for,
     names_in,
-    read_stored,
     resolved,
     typed_location,
-    write_json,
 )
+from raybias.reporting.store import database_of, resolve_uri
+from raybias.results.layout import MANIFEST, REMOTE
 from raybias.sweep.file_names import RECORDED_FOLDERS, SWEEP_FILES
 from raybias.sweep.plan import Plan
 from raybias.sweep.settings import Resources, SweepSettings, default_settings
+from raybias.tasks.recall.own_recipes import digest
 from raybias.version import METHOD_VERSION
 
-FORMAT = 1
 RUNS = Path("runs")
-MANIFEST, RESULTS, PLOT, LOG = "sweep.json", "results.json", "by_position.png", "sweep.log"
-CORPUS, TOKENS, REPORT, MODEL, REFITS = "corpus", "tokens", "report.html", "model", "refits"
-REMOTE = "remote.json"  # in a folder whose sweep runs on a cluster
 _LAYOUT = Layout((REMOTE, MANIFEST), SWEEP_FILES, recorded=RECORDED_FOLDERS)
 
 METHOD = "the version of the training method"
@@ -140,16 +135,6 @@ def describe(plan: Plan) -> dict[str, Any]:
         "model_files": {name: source.fingerprint() for name, source in plan.sources.items() if not source.revision},
         "recipe_files": {place: digest(text) for place, text in plan.recipe_files.items()},
     }
-
-
-def write_manifest(out: Location, manifest: dict[str, Any]) -> None:
-    write_json(out / MANIFEST, {"format": FORMAT, **manifest})
-
-
-def read_manifest(out: Location) -> dict[str, Any]:
-    if not holds(out, MANIFEST):
-        raise InputError(f"{out}: is not a sweep's folder (no {MANIFEST})")
-    return read_stored(out / MANIFEST, FORMAT)
 
 
 def deciding_facts(manifest: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from typing import Any
 
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import load_corpus
-from raybias.destinations import new_folder
 from raybias.errors import InputError
-from raybias.storage import Location, files_under, local_copy, scratch_folder
-from raybias.sweep import folder as layout
+from raybias.io.destinations import new_folder
+from raybias.io.storage import Location, files_under, local_copy, scratch_folder
+from raybias.results import layout
 from raybias.sweep.plan import Plan
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from raybias.hub import ModelSource
-from raybias.storage import Location
+from raybias.io.hub import ModelSource
+from raybias.io.storage import Location
+from raybias.results.trials import TrialFolder
 from raybias.sweep.settings import SweepSettings
-from raybias.sweep.trials import TrialFolder
 
 
 @dataclass(frozen=True)

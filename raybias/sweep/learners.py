@@ -8,20 +8,20 @@ import torch
 
 from raybias.corpus.records import Split
 from raybias.corpus.store import load_corpus, load_for_scoring
-from raybias.reader import predicting
-from raybias.reader.preparing import Rewrites
-from raybias.reader.task import ReaderTask
-from raybias.recall import answering, measures
-from raybias.recall.asking import Asker, Manner
-from raybias.recall.own_recipes import build_part
-from raybias.recall.prompts import Prompts
-from raybias.recall.settings import OPEN_BOOK
-from raybias.recall.task import RecallTask
-from raybias.recall.tokens import Tokens
-from raybias.recall.variants import swapped
+from raybias.io.storage import local_copy
 from raybias.scoring.predictions import Prediction
-from raybias.storage import local_copy
 from raybias.sweep.job import Job
+from raybias.tasks.reader import predicting
+from raybias.tasks.reader.preparing import Rewrites
+from raybias.tasks.reader.task import ReaderTask
+from raybias.tasks.recall import answering, measures
+from raybias.tasks.recall.asking import Asker, Manner
+from raybias.tasks.recall.own_recipes import build_part
+from raybias.tasks.recall.prompts import Prompts
+from raybias.tasks.recall.settings import OPEN_BOOK
+from raybias.tasks.recall.task import RecallTask
+from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.recall.variants import swapped
 from raybias.training.engines import Engine
 from raybias.training.task import Task
 

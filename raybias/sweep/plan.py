@@ -11,18 +11,18 @@ from raybias.corpus.records import SPLITS, Corpus
 from raybias.corpus.store import load_corpus
 from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError
-from raybias.hub import ModelSource, NotDownloaded, find_model
-from raybias.reader.preparing import Rewrites, check_reader, rewrite_held_out
-from raybias.recall.own_recipes import blaming, build_part, read_source
-from raybias.recall.recipes import RecipePart
-from raybias.recall.settings import OPEN_BOOK, own_recipe
-from raybias.recall.tokens import Tokens
+from raybias.io.hub import ModelSource, NotDownloaded, find_model
+from raybias.io.storage import typed_location
 from raybias.scoring.trained_on import TrainedOn
-from raybias.storage import typed_location
-from raybias.sweep.lengths import Lengths, steps_for_budget, tokens_per_trial, typical_lengths
 from raybias.sweep.search import Search
 from raybias.sweep.settings import Params, Range, SweepSettings, is_whole
-from raybias.sweep.tokenizing import RECIPE_KEYS, Tokenizing, tokens_name
+from raybias.tasks.lengths import Lengths, steps_for_budget, tokens_per_trial, typical_lengths
+from raybias.tasks.reader.preparing import Rewrites, check_reader, rewrite_held_out
+from raybias.tasks.recall.own_recipes import blaming, build_part, read_source
+from raybias.tasks.recall.recipes import RecipePart
+from raybias.tasks.recall.settings import OPEN_BOOK, own_recipe
+from raybias.tasks.recall.tokenizing import RECIPE_KEYS, Tokenizing, tokens_name
+from raybias.tasks.recall.tokens import Tokens
 
 MEMORY_KEYS = [
     "model",

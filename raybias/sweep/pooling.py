@@ -7,8 +7,8 @@ from typing import Any
 
 from raybias.errors import InputError
 from raybias.reporting.leaderboard import TrialEntry, baseline_name, distinguishing, is_derived, ranked
+from raybias.results.building import check_poolable
 from raybias.scoring.by_position import paired_gain, score
-from raybias.sweep.results import check_poolable
 from raybias.sweep.settings import default_settings
 from raybias.sweep.stored import StoredSweep
 

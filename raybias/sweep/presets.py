@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from raybias.errors import InputError
-from raybias.storage import typed_path
+from raybias.io.storage import typed_path
 from raybias.strict import first_problem
 from raybias.sweep.settings import (
     DEFAULT_SPACE,

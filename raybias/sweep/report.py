@@ -11,7 +11,7 @@ from raybias.reporting.report import charts, tables
 from raybias.reporting.report.page import Chapter, Report, Section
 from raybias.reporting.report.verdict import compared, verdict
 from raybias.reporting.report.viewer import viewer_data
-from raybias.sweep.results import differ_only_in_seed, pool_over_seeds
+from raybias.results.building import differ_only_in_seed, pool_over_seeds
 from raybias.sweep.stored import StoredSweep
 
 _VIEWER_BYTES = 15_000_000  # of a whole report's 20 MB

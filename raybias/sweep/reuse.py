@@ -5,9 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from raybias.errors import InputError
-from raybias.storage import Location, files_under, names_in, write_bytes
-from raybias.sweep.folder import deciding_facts, read_manifest
-from raybias.sweep.trials import Trial, TrialFolder, load_trials
+from raybias.io.storage import Location, files_under, names_in, write_bytes
+from raybias.results.layout import read_manifest
+from raybias.results.trials import Trial, TrialFolder, load_trials
+from raybias.sweep.folder import deciding_facts
 from raybias.version import code_version
 
 

@@ -5,16 +5,16 @@ from collections import Counter
 from contextlib import suppress
 
 from raybias.errors import Stopped, StorageError
-from raybias.recall.tokens import Tokens
+from raybias.io.storage import Location, local_copy, write_bytes
 from raybias.reporting.progress import SweepProgress
-from raybias.storage import Location, local_copy, write_bytes
-from raybias.sweep import folder as layout
+from raybias.results import layout
+from raybias.results.trials import Report, Trial, TrialFolder, load_trials
 from raybias.sweep.job import Failure, Job
 from raybias.sweep.plan import Plan
 from raybias.sweep.reuse import take_over
 from raybias.sweep.settings import Params, SweepSettings
 from raybias.sweep.tracking import SweepTracking
-from raybias.sweep.trials import Report, Trial, TrialFolder, load_trials
+from raybias.tasks.recall.tokens import Tokens
 from raybias.training.checkpoints import remove_checkpoints
 from raybias.version import METHOD_VERSION, code_version, git_commit
 

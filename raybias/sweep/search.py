@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from raybias.errors import InputError
-from raybias.reader.settings import BIASED, NORMAL
-from raybias.recall.settings import NAMED
-from raybias.sweep.ranking import baseline_for, is_apart, is_baseline, is_yardstick, rivals, wanted_reruns
+from raybias.results.ranking import baseline_for, is_apart, is_baseline, is_yardstick, rivals, wanted_reruns
+from raybias.results.trials import Trial
 from raybias.sweep.settings import Params, Range, SweepSettings, dependence, is_active, is_whole
-from raybias.sweep.trials import Trial
+from raybias.tasks.reader.settings import BIASED, NORMAL
+from raybias.tasks.recall.settings import NAMED
 
 DEFAULT_TRIALS = 12
 MAX_GRID = 10_000

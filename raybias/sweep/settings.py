@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from raybias.corpus.synthlang import SynthLang
-from raybias.reader.settings import METHODS_OF, Reading
-from raybias.recall.settings import SWITCH_OF, Encoding, Evaluation, Recipe
 from raybias.reporting.store import Tracking
+from raybias.results.format_1 import traits_of
+from raybias.results.traits import Traits
 from raybias.strict import Settings
+from raybias.tasks.reader.settings import METHODS_OF, Reading
+from raybias.tasks.recall.settings import SWITCH_OF, Encoding, Evaluation, Recipe
 from raybias.training.settings import Training
 
 Params = dict[str, Any]  # dotted key to value
@@ -114,6 +116,10 @@ class SweepSettings(Settings):
     @property
     def recipe_name(self) -> str:
         return self.reader.name if self.task == "reader" else self.recipe.name
+
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.recipe_name, self.of_trial())
 
     @property
     def seeded_synthlang(self) -> SynthLang | None:

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, replace
 
 from raybias.errors import InputError
-from raybias.recall.sizes import model_size
+from raybias.modeling.memory import GIB, Memory, estimate_memory
+from raybias.modeling.model_sizes import model_size
 from raybias.sweep.capacity import Capacity, Node
 from raybias.sweep.plan import MEMORY_KEYS, Plan
 from raybias.sweep.settings import Resources
-from raybias.training.memory import GIB, Memory, estimate_memory
 
 _USABLE = 0.9  # of a GPU's or a node's memory, when choosing the workers: the estimate is rough
 _HOPELESS = 1.5  # times a GPU's memory, which no error of the estimate explains

@@ -6,14 +6,14 @@ from typing import Any
 
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
-from raybias.hub import ModelSource, find_model
+from raybias.io.hub import ModelSource, find_model
+from raybias.io.storage import Location
+from raybias.results import layout
+from raybias.results.building import chosen_model, read_results
+from raybias.results.trials import Trial, TrialFolder, load_trials
 from raybias.scoring.predictions import Prediction, read_predictions
-from raybias.storage import Location
-from raybias.sweep import folder as layout
 from raybias.sweep.inputs import own_corpus
-from raybias.sweep.results import chosen_model, read_results
 from raybias.sweep.settings import SweepSettings
-from raybias.sweep.trials import Trial, TrialFolder, load_trials
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import os
 from contextlib import suppress
 
 from raybias.errors import InputError
+from raybias.io.storage import Location
 from raybias.reporting.store import Tracking, database_of, resolve_uri
 from raybias.reporting.tracker import Tracker
-from raybias.storage import Location
-from raybias.sweep.folder import MANIFEST, REMOTE, RUNS, read_manifest
+from raybias.results.layout import MANIFEST, REMOTE, read_manifest
+from raybias.sweep.folder import RUNS
 from raybias.sweep.tracking import copy_to_mlflow
 
 

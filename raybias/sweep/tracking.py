@@ -5,16 +5,16 @@ from functools import partial
 from typing import Any
 
 from raybias.errors import RunError
-from raybias.recall.settings import RATES, Recipe
+from raybias.io.storage import Location
 from raybias.reporting.leaderboard import IN_THE_NAME, leaderboard_rows
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.tracker import Run, Tracker
+from raybias.results import layout
+from raybias.results.building import read_results, succeeded
+from raybias.results.trials import Report, Trial, TrialFolder, load_trials
 from raybias.scoring.by_position import METRICS, SUMMARIES, Scores, rows_of
 from raybias.scoring.predictions import read_predictions
-from raybias.storage import Location
-from raybias.sweep import folder as layout
-from raybias.sweep.results import read_results, succeeded
-from raybias.sweep.trials import Report, Trial, TrialFolder, load_trials
+from raybias.tasks.recall.settings import RATES, Recipe
 
 
 class SweepTracking:

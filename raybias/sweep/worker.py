@@ -11,11 +11,11 @@ import torch
 
 from raybias.corpus.records import Split
 from raybias.errors import StorageError
+from raybias.results.trials import Report
 from raybias.scoring.by_position import Scores, score
 from raybias.scoring.predictions import write_predictions
 from raybias.sweep.job import Job
 from raybias.sweep.learners import build_learner
-from raybias.sweep.trials import Report
 from raybias.training import ranks
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
 from raybias.training.loop import train

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from raybias.errors import StorageError
-from raybias.storage import (
+from raybias.io.storage import (
     Location,
     adding_to,
     entries_under,

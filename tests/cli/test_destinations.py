@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from raybias.cli import main
 from raybias.corpus import store
-from raybias.destinations import claim_file
 from raybias.errors import InputError
+from raybias.io.destinations import claim_file
 from tests.commands import write_lines
 
 FORMAT_1 = Path(__file__).parents[1] / "corpus" / "format_1"

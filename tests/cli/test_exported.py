@@ -11,14 +11,14 @@ from raybias import Reader
 from raybias.corpus.records import Question
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.errors import InputError
-from raybias.hub import find_model
-from raybias.recall.exporting import load_asker
-from raybias.recall.tokens import Tokens
+from raybias.io.hub import find_model
 from raybias.sweep.exporting import Refitted, export_trial
 from raybias.sweep.inputs import check_inputs, store_inputs
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.sweep.stored import StoredSweep
+from raybias.tasks.recall.exporting import load_asker
+from raybias.tasks.recall.tokens import Tokens
 
 pytestmark = pytest.mark.usefixtures("released")
 

@@ -21,8 +21,8 @@ from raybias.corpus.writing.rules import first_flaw
 from raybias.errors import InputError, RunError
 from tests.commands import HANDBOOK, RAYBIAS, run
 from tests.corpus.servers import scripted
-from tests.distributed.servers import running
-from tests.distributed.watched import fetch, free_port
+from tests.ray_backend.servers import running
+from tests.ray_backend.watched import fetch, free_port
 
 KEY = "sk-hunter2-not-a-real-key"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

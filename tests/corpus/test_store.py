@@ -5,8 +5,8 @@ import pytest
 
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import LAYOUT, load_corpus, load_for_scoring, make_part, save_corpus
-from raybias.destinations import claim_folder, new_folder
 from raybias.errors import InputError
+from raybias.io.destinations import claim_folder, new_folder
 
 
 def test_a_corpus_loads_as_it_was_saved(corpus, corpus_folder, tmp_path):

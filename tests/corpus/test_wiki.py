@@ -13,8 +13,8 @@ from raybias.corpus.wiki import Wiki, dump_leads
 from raybias.errors import InputError
 from tests.commands import RAYBIAS, require, run, write_lines
 from tests.corpus.servers import scripted
-from tests.distributed.servers import running
-from tests.distributed.watched import fetch, free_port
+from tests.ray_backend.servers import running
+from tests.ray_backend.watched import fetch, free_port
 
 MEDIAWIKI = Path("/usr/share/mediawiki")
 FILMS = [f"Film {number:02d}" for number in range(23)]

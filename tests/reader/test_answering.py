@@ -6,9 +6,9 @@ import pytest
 from raybias.corpus.records import NO_ANSWER, Corpus, Document, Question, join_sentences
 from raybias.corpus.rewriting.protocol import numbered
 from raybias.errors import RunError
-from raybias.reader.answering import Answer, Query, answer_all
-from raybias.reader.predicting import predict
-from raybias.reader.settings import Style
+from raybias.tasks.reader.answering import Answer, Query, answer_all
+from raybias.tasks.reader.predicting import predict
+from raybias.tasks.reader.settings import Style
 from tests.reader.tiny import Scripted
 
 SHIP = Document("d", "Ship", *join_sentences(["Doha left Oslo.", "It passed Lima, Rome.", "It reached Lima."]), "test")

@@ -4,7 +4,7 @@ import torch
 from raybias.corpus.records import Document, join_sentences
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.errors import InputError
-from raybias.reader.rewriting_task import read_choi
+from raybias.tasks.reader.rewriting_task import read_choi
 from tests import tiny
 from tests.commands import RAYBIAS, run, write_lines
 

@@ -8,11 +8,11 @@ import torch
 
 from raybias.corpus.records import Question
 from raybias.errors import InputError
-from raybias.reader import retrieval
-from raybias.reader.settings import Method, Reading
-from raybias.reader.task import Framed, ReaderTask, span_loss
-from raybias.reader.training_sets import TrainingSet
-from raybias.reader.windows import Framer, Window
+from raybias.tasks.reader import retrieval
+from raybias.tasks.reader.settings import Method, Reading
+from raybias.tasks.reader.task import Framed, ReaderTask, span_loss
+from raybias.tasks.reader.training_sets import TrainingSet
+from raybias.tasks.reader.windows import Framer, Window
 from raybias.training.settings import Training
 
 METHODS = get_args(Method)

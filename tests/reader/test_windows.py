@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raybias.errors import InputError
-from raybias.hub import ModelSource
-from raybias.reader.settings import Style
-from raybias.reader.windows import Framer
+from raybias.io.hub import ModelSource
+from raybias.tasks.reader.settings import Style
+from raybias.tasks.reader.windows import Framer
 from tests import tiny
 
 SMALL = Style(max_tokens=48, overlap=12)

@@ -9,9 +9,9 @@ import torch
 from raybias.corpus.extractive import build_corpus
 from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares
-from raybias.hub import ModelSource
-from raybias.reader.model import SpanModel
-from raybias.reader.windows import Framer
+from raybias.io.hub import ModelSource
+from raybias.tasks.reader.model import SpanModel
+from raybias.tasks.reader.windows import Framer
 from tests.tiny import PLACES
 
 VERBS = ["left", "passed", "reached"]

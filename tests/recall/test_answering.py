@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from raybias.recall.answering import generate, predict
-from raybias.recall.encoding import encode
-from raybias.recall.model import load_model
-from raybias.recall.settings import Encoding, Evaluation, Recipe
-from raybias.recall.task import RecallTask
-from raybias.recall.tokens import Ragged
+from raybias.modeling.loading import load_model
+from raybias.tasks.recall.answering import generate, predict
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.settings import Encoding, Evaluation, Recipe
+from raybias.tasks.recall.task import RecallTask
+from raybias.tasks.recall.tokens import Ragged
 from raybias.training.checkpoints import Progress
 from raybias.training.loop import train
 from raybias.training.settings import Training

@@ -2,15 +2,15 @@ import pytest
 import torch
 
 from raybias.errors import InputError
-from raybias.hub import ModelSource
-from raybias.recall.answering import predict
-from raybias.recall.asking import Manner
-from raybias.recall.encoding import encode
-from raybias.recall.exporting import export_model, load_asker
-from raybias.recall.settings import Encoding, Evaluation, Recipe
-from raybias.recall.task import RecallTask
+from raybias.io.hub import ModelSource
 from raybias.reporting.model_card import write_model_card
 from raybias.scoring.by_position import score
+from raybias.tasks.recall.answering import predict
+from raybias.tasks.recall.asking import Manner
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.exporting import export_model, load_asker
+from raybias.tasks.recall.settings import Encoding, Evaluation, Recipe
+from raybias.tasks.recall.task import RecallTask
 from raybias.training.checkpoints import Progress, save_checkpoint
 from raybias.training.loop import train
 from raybias.training.settings import Training

@@ -5,13 +5,13 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from raybias.recall.encoding import encode
-from raybias.recall.measures import analyse, attention_entropy, perplexity, unrelated_text
-from raybias.recall.model import load_model
-from raybias.recall.packing import Piece
-from raybias.recall.prompts import Prompts
-from raybias.recall.settings import Encoding
-from raybias.recall.variants import swapped
+from raybias.modeling.loading import load_model
+from raybias.modeling.packing import Piece
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.measures import analyse, attention_entropy, perplexity, unrelated_text
+from raybias.tasks.recall.prompts import Prompts
+from raybias.tasks.recall.settings import Encoding
+from raybias.tasks.recall.variants import swapped
 
 CPU = torch.device("cpu")
 

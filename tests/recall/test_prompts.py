@@ -1,7 +1,7 @@
 import pytest
 
 from raybias.errors import InputError
-from raybias.recall.prompts import Prompts
+from raybias.tasks.recall.prompts import Prompts
 from tests import tiny
 
 

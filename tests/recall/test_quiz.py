@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.errors import InputError
-from raybias.recall.encoding import encode
-from raybias.recall.quiz import WORDINGS, quiz_on
-from raybias.recall.settings import Encoding
-from raybias.recall.tokens import Tokens
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.quiz import WORDINGS, quiz_on
+from raybias.tasks.recall.settings import Encoding
+from raybias.tasks.recall.tokens import Tokens
 from tests.recall.test_samples import prompt_of, visits
 
 

@@ -10,15 +10,15 @@ from raybias import RecipePart
 from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.errors import InputError
-from raybias.recall.encoding import encode
-from raybias.recall.mixing import Mixture
-from raybias.recall.own_recipes import build_part
-from raybias.recall.packing import pack
-from raybias.recall.settings import NAMED, Encoding
-from raybias.recall.variants import rewritten, swapped
+from raybias.modeling.packing import pack
 from raybias.reporting.leaderboard import IN_THE_NAME
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.mixing import Mixture
+from raybias.tasks.recall.own_recipes import build_part
+from raybias.tasks.recall.settings import NAMED, Encoding
+from raybias.tasks.recall.variants import rewritten, swapped
 from tests import tiny
 from tests.commands import ROOT
 from tests.recall.test_samples import prompt_of, visits

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.errors import InputError
-from raybias.recall.encoding import encode
-from raybias.recall.mixing import Mixture
-from raybias.recall.packing import Piece, pack
-from raybias.recall.pieces import cut_into_pieces
-from raybias.recall.samples import Samples
-from raybias.recall.settings import Encoding, Recipe
-from raybias.recall.tokens import Tokens
+from raybias.modeling.packing import Piece, pack
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.mixing import Mixture
+from raybias.tasks.recall.pieces import cut_into_pieces
+from raybias.tasks.recall.samples import Samples
+from raybias.tasks.recall.settings import Encoding, Recipe
+from raybias.tasks.recall.tokens import Tokens
 from raybias.training.settings import Training
 from tests import tiny
 

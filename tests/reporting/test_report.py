@@ -11,22 +11,22 @@ from raybias.corpus.people import generate
 from raybias.corpus.records import join_sentences
 from raybias.corpus.store import save_corpus
 from raybias.corpus.synthlang import SynthLang
-from raybias.recall.answering import prediction_for
+from raybias.io.storage import write_json
 from raybias.reporting.report.charts import heat_map
 from raybias.reporting.report.tables import effects
 from raybias.reporting.report.viewer import as_script, viewer_data
 from raybias.reporting.sheets import Interval, Sheet
+from raybias.results.building import build_results
+from raybias.results.layout import write_manifest
+from raybias.results.trials import Trial, TrialFolder
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import write_predictions
-from raybias.storage import write_json
-from raybias.sweep.folder import write_manifest
 from raybias.sweep.presets import load_settings
 from raybias.sweep.report import report_on
-from raybias.sweep.results import build_results
 from raybias.sweep.stored import StoredSweep
-from raybias.sweep.trials import Trial, TrialFolder
+from raybias.tasks.recall.answering import prediction_for
 from tests.commands import RAYBIAS, require, run
-from tests.distributed.test_smoke_sweep import OFFLINE_CHROMIUM
+from tests.ray_backend.test_smoke_sweep import OFFLINE_CHROMIUM
 
 HOSTILE = "</script><script>document.title='run'</script><img src=x onerror=document.title='run'> <!--"
 SHUFFLE, NOISE = {"recipe.shuffle": True}, {"recipe.dar": True, "recipe.noise_ratio": 0.1}

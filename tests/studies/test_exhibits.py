@@ -7,11 +7,11 @@ import pytest
 from raybias.corpus.people import generate
 from raybias.corpus.synthlang import SynthLang
 from raybias.corpus.writing.chat import Chat
-from raybias.recall.answering import prediction_for
-from raybias.recall.variants import swapped
 from raybias.reporting.plot import saved
 from raybias.studies.exhibits import Judge, Run, sections_of
 from raybias.studies.planning import Design
+from raybias.tasks.recall.answering import prediction_for
+from raybias.tasks.recall.variants import swapped
 from tests.corpus.servers import scripted
 from tests.corpus.test_generating import said
 

@@ -3,12 +3,12 @@
 import pytest
 
 from raybias.errors import InputError
-from raybias.recall.samples import Samples
+from raybias.results.ranking import finals
+from raybias.results.trials import Trial
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
-from raybias.sweep.ranking import finals
 from raybias.sweep.search import Search
-from raybias.sweep.trials import Trial
+from raybias.tasks.recall.samples import Samples
 
 
 def read_by(arguments, params, llama, corpus_folder, tokens):

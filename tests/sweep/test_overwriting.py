@@ -7,14 +7,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from raybias.destinations import RECORD, new_folder
-from raybias.distributed.handing_over import hand_over
-from raybias.distributed.remote import client
 from raybias.errors import InputError
+from raybias.io.destinations import RECORD, new_folder
+from raybias.io.storage import files_under, read_stored, write_json
+from raybias.ray_backend.remote import client
 from raybias.reporting.terminal import Terminal
-from raybias.storage import files_under, read_stored, write_json
+from raybias.results.layout import write_manifest
 from raybias.studies.running import _claim_for_report
-from raybias.sweep.folder import claim_for_new_sweep, claimed_folder, write_manifest
+from raybias.sweep.folder import claim_for_new_sweep, claimed_folder
+from raybias.sweep.outputs import hand_over
 from raybias.sweep.presets import load_settings
 from raybias.sweep.request import Request
 from raybias.training.checkpoints import remove_checkpoints

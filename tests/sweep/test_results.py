@@ -5,16 +5,17 @@ import pytest
 
 from raybias.corpus.store import save_corpus
 from raybias.errors import InputError
+from raybias.io.storage import write_json
 from raybias.reporting.leaderboard import cautions, show_leaderboard
 from raybias.reporting.terminal import Terminal
+from raybias.results.building import build_results, chosen_model, pool_over_seeds
+from raybias.results.layout import read_manifest, write_manifest
+from raybias.results.trials import Trial, TrialFolder, load_trials
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import Prediction, write_predictions
-from raybias.storage import write_json
-from raybias.sweep.folder import check_unchanged, claimed_folder, describe, read_manifest, write_manifest
+from raybias.sweep.folder import check_unchanged, claimed_folder, describe
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
-from raybias.sweep.results import build_results, chosen_model, pool_over_seeds
-from raybias.sweep.trials import Trial, TrialFolder, load_trials
 from tests import tiny
 
 ASKED = [Prediction(str(n), str(n), "Q?", ["yes"], 1 + n % 2, str(1 + n % 2), None, "no") for n in range(100)]

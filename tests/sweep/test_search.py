@@ -4,9 +4,9 @@ from statistics import fmean
 import pytest
 
 from raybias.errors import InputError
+from raybias.results.trials import Trial
 from raybias.sweep.presets import load_settings
 from raybias.sweep.search import Search
-from raybias.sweep.trials import Trial
 
 
 def play(*overrides, preset="laptop", real_text=False, score=lambda settings: 0.0, concurrent=1):

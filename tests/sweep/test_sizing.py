@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from transformers import AutoConfig
 
 from raybias.errors import InputError
-from raybias.hub import ModelSource, find_model
-from raybias.recall.sizes import PRESET_MODELS, measure
+from raybias.io.hub import ModelSource, find_model
+from raybias.modeling.memory import GIB, estimate_memory
+from raybias.modeling.model_sizes import PRESET_MODELS, measure
 from raybias.sweep.capacity import Capacity, Node
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.sweep.sizing import fit
-from raybias.training.memory import GIB, estimate_memory
 from raybias.training.settings import Training
 
 HEAD, FOUR_L40S = Node(2), Node(48, 4, 384 * GIB, 45 * GIB)

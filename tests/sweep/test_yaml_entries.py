@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raybias.distributed.cluster_file import read_cluster_file
 from raybias.errors import InputError
+from raybias.ray_backend.cluster_file import read_cluster_file
 from raybias.sweep.presets import load_settings
 from raybias.sweep.settings import Range
 from raybias.sweep.yaml_entries import from_argument

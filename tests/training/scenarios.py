@@ -12,14 +12,14 @@ from unittest import mock
 import torch
 import torch.distributed as dist
 
-from raybias.recall.answering import predict
-from raybias.recall.encoding import encode
-from raybias.recall.measures import perplexity
-from raybias.recall.model import load_model
-from raybias.recall.packing import Piece
-from raybias.recall.settings import Encoding, Evaluation, Recipe
-from raybias.recall.task import RecallTask
+from raybias.modeling.loading import load_model
+from raybias.modeling.packing import Piece
 from raybias.sweep.presets import load_settings
+from raybias.tasks.recall.answering import predict
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.measures import perplexity
+from raybias.tasks.recall.settings import Encoding, Evaluation, Recipe
+from raybias.tasks.recall.task import RecallTask
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
 from raybias.training.engines import build_engine
 from raybias.training.loop import train

@@ -3,13 +3,13 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from raybias.errors import InputError, RunError
-from raybias.recall.answering import predict
-from raybias.recall.asking import Manner
-from raybias.recall.encoding import encode
-from raybias.recall.exporting import export_model
-from raybias.recall.samples import Samples
-from raybias.recall.settings import Recipe
-from raybias.recall.task import RecallTask
+from raybias.tasks.recall.answering import predict
+from raybias.tasks.recall.asking import Manner
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.exporting import export_model
+from raybias.tasks.recall.samples import Samples
+from raybias.tasks.recall.settings import Recipe
+from raybias.tasks.recall.task import RecallTask
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
 from raybias.training.loop import train
 from raybias.training.settings import Training

@@ -50,7 +50,7 @@ def import_(
     from raybias.corpus.reading.published import find_published
     from raybias.corpus.sentences import Splitter
     from raybias.corpus.splits import SplitShares
-    from raybias.distributed.data import spread
+    from raybias.ray_backend.data import spread
 
     shares = common.from_flags(SplitShares, val_share=val_share, test_share=test_share, seed=seed)
     by_split: dict[Split | None, list[str] | None] = {None: questions, "val": val_questions, "test": test_questions}
@@ -98,7 +98,7 @@ def wiki(
     from raybias.corpus.importing import Importer
     from raybias.corpus.sentences import Splitter
     from raybias.corpus.wiki import WIKIPEDIA, Wiki, dump_leads
-    from raybias.distributed.data import spread
+    from raybias.ray_backend.data import spread
 
     if bool(category) == bool(dump) or (dump and (depth or endpoint)):
         raise InputError("give --category with any --depth and --endpoint, or --dump")
@@ -155,7 +155,7 @@ def synthid(
 def _invent(settings: Any, out: str, workers: int | None, overwrite: bool) -> None:
     from raybias.corpus.people import save_people
     from raybias.corpus.store import read_manifest
-    from raybias.distributed.data import spread
+    from raybias.ray_backend.data import spread
     from raybias.reporting.corpus_view import show_summary
 
     with common.writing_to(out, overwrite) as (terminal, claim):

@@ -8,10 +8,10 @@ import typer
 from pydantic import ValidationError
 
 from raybias.corpus.records import Corpus
-from raybias.destinations import Claim, claim_folder
 from raybias.errors import InputError
+from raybias.io.destinations import Claim, claim_folder
+from raybias.io.storage import typed_location
 from raybias.reporting.terminal import Terminal, quiet_terminal
-from raybias.storage import typed_location
 from raybias.strict import Settings, first_problem
 
 S = TypeVar("S", bound=Settings)

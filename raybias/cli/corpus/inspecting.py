@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from raybias.cli.corpus.common import AsJson, Folder, Language, Out, Overwrite, noting
-from raybias.destinations import claim_folder
+from raybias.io.destinations import claim_folder
+from raybias.io.storage import typed_location
 from raybias.reporting.terminal import Terminal
-from raybias.storage import typed_location
 
 
 def show(

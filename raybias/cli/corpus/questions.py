@@ -10,10 +10,10 @@ import typer
 from raybias.cli.consent import Endpoint, Yes, get_consent
 from raybias.cli.corpus import common
 from raybias.cli.corpus.common import Folder, Out, Overwrite, Pipeline, Seed, Workers
-from raybias.destinations import claim_file, holds
 from raybias.errors import InputError, RunError
+from raybias.io.destinations import claim_file, holds
+from raybias.io.storage import typed_location
 from raybias.reporting.terminal import Terminal
-from raybias.storage import typed_location
 
 _AS_IMPORTED = "Of the split by document. [default: as at the import]"
 
@@ -49,7 +49,7 @@ def generate(
     from raybias.corpus.writing.chat import Chat, default_cache
     from raybias.corpus.writing.cloze import GENERATOR
     from raybias.corpus.writing.generating import KEPT, ModelWriter, write_clozes
-    from raybias.distributed.data import spread
+    from raybias.ray_backend.data import spread
     from raybias.reporting.corpus_view import listed
 
     if not model and (endpoint or paraphrases or split_sentences):

@@ -5,7 +5,7 @@ from typing import Any
 
 from raybias.corpus.records import UNDER, Document
 from raybias.corpus.rewriting.protocol import Rewrite, numbered
-from raybias.hub import find_model
+from raybias.io.hub import find_model
 
 MAX_TOKENS = 512
 BEFORE_REWRITE = "####"

@@ -10,7 +10,7 @@ from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import Decontextualizer, Rewrite, Unchanged
 from raybias.corpus.words import words
 from raybias.errors import InputError
-from raybias.storage import typed_path
+from raybias.io.storage import typed_path
 
 _NAME = r"^(rules|none|(file|seq2seq|openai):.+)$"
 _NAMES = "rules, none, file:PATH, seq2seq:MODEL or openai:MODEL"

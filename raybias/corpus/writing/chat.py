@@ -17,7 +17,7 @@ from raybias.corpus.patience import Patience, TryLater
 from raybias.corpus.urls import is_plain_url
 from raybias.corpus.words import CHARACTERS_PER_TOKEN
 from raybias.errors import InputError, RunError
-from raybias.storage import make_folder
+from raybias.io.storage import make_folder
 
 _OPENAI = "https://api.openai.com/v1"
 _UNPAID = "too long for the model"

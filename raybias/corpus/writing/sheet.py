@@ -8,8 +8,8 @@ from raybias.corpus.reading.row import Columns
 from raybias.corpus.reading.tables import read_rows
 from raybias.corpus.records import Corpus, Question
 from raybias.corpus.words import words
-from raybias.destinations import FileClaim, claim_file
 from raybias.errors import InputError
+from raybias.io.destinations import FileClaim, claim_file
 
 _WIDTHS = {"id": 14, "title": 28, "sentence": 60, "question": 50, "answer": 24, "valid": 8}
 _YES, _NO = ("yes", "y", "1", "1.0", "true", "valid"), ("no", "n", "0", "0.0", "false", "invalid")

@@ -1,0 +1,1 @@
+"""Paths and buckets, safe writes, and the model hub."""

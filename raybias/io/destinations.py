@@ -1,0 +1,309 @@
+"""Where a command writes: the rule that raybias replaces only what it wrote itself, and only when asked to.
+
+A command claims its destination before it works, and publishes to that claim when it is done. A folder keeps a record
+of the files that raybias put there. Publishing to a folder that exists moves files into it, so it keeps its
+permissions. A journal is written first, from which the next command finishes what a crash has interrupted.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from raybias.errors import InputError
+from raybias.io.storage import (
+    Location,
+    entries_under,
+    files_under,
+    flush,
+    lock_for,
+    make_folder,
+    move,
+    read_stored,
+    remove,
+    remove_files,
+    resolved,
+    scratch_beside,
+    scratch_file,
+    scratch_folder,
+    typed_location,
+    upload,
+    write_json,
+)
+
+FORMAT = 1
+RECORD, _JOURNAL = ".raybias-files.json", ".raybias-journal.json"
+_UNFINISHED = ".unfinished-upload"  # release 0.1 marks a folder on S3 with this until the folder is whole
+# What file managers and unfinished writes leave behind. It is neither removed nor in the way.
+_LITTER = re.compile(r"(.*/)?(\.DS_Store|Thumbs\.db|\.[^/]*\.partial(/.*)?)")
+_NOTHING = "(?!)"
+
+Digests = Mapping[str, str | None]  # by file name; None for a file that is known by its name alone
+
+
+class Occupied(InputError):
+    """The destination holds something that may not be replaced."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to recognise one kind of output folder. The strings are regular expressions, but for the markers."""
+
+    markers: tuple[str, ...] = ()  # files, one of which such a folder holds; with none, no folder is replaced
+    names: str = _NOTHING  # of its files, where there is no record
+    opening: bytes = rb'\{\s*"format": \d'  # how a marker starts, where there is no record
+    recorded: str = ""  # the folders in it that keep a record; "" is the folder itself
+
+
+_ANY_NEW = Layout()
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A folder that may be written, and the earlier output in it that will go."""
+
+    folder: Location
+    layout: Layout
+    replaces: Digests
+    label: str = ""  # for the record: what the new output is
+
+
+def claim_folder(
+    place: Location, layout: Layout = _ANY_NEW, overwrite: bool = False, inputs: Iterable[object] = ()
+) -> Claim:
+    """Refuses a used folder. `overwrite` covers only untouched output of the same layout that is not an input."""
+    folder = resolved(place)
+    if folder.exists() and not folder.is_dir():
+        raise Occupied(f"{folder}: is a file, and the output is a folder")
+    with lock_for(folder, "publish"):
+        _resume_publishing(folder)
+        if not layout.markers and any(_contents(folder)):
+            raise Occupied(f"{folder}: already exists; choose another --out")
+        own = dict(_own_files(folder, layout))
+    if own and _UNFINISHED not in own:
+        marker = next((name for name in layout.markers if name in own), None)
+        if not marker or not (own[marker] or re.match(layout.opening, (folder / marker).read_bytes())):
+            raise _not_ours(folder, marker or min(own.keys() - {RECORD}, default=RECORD))
+        if read := next((path for path in _places(inputs) if _within(path, folder)), None):
+            raise Occupied(f"{folder}: replacing it would lose this command's input {read}; choose another --out")
+        if not overwrite:
+            raise Occupied(f"{folder}: already exists; choose another --out, or pass --overwrite")
+    return Claim(folder, layout, own)
+
+
+@contextmanager
+def new_folder(target: Claim | Location) -> Iterator[Path]:
+    """Yields a scratch folder, whose files are published if the block succeeds. A plain location must be unused."""
+    claim = target if isinstance(target, Claim) else claim_folder(target)
+    folder = claim.folder
+    # Inside a folder that exists, the files are on its disk, take its group and stay as private as it is.
+    staged = scratch_beside(folder / "new" if folder.is_dir() or not isinstance(folder, Path) else folder)
+    try:
+        with _filling(staged, folder) as scratch:
+            yield scratch
+            if re.fullmatch(claim.layout.recorded, ""):
+                digests = {name: _digest(scratch / name) for name in files_under(scratch) if name != RECORD}
+                write_json(scratch / RECORD, {"format": FORMAT, "label": claim.label, "files": digests})
+        with lock_for(folder, "publish"):
+            _publish(claim, staged)
+    finally:
+        with suppress(OSError):  # which would hide why the block failed
+            journal = folder / _JOURNAL
+            if not (journal.is_file() and read_stored(journal, FORMAT)["staged"] == staged.name):
+                remove(staged)
+
+
+def holds(folder: Location, marker: str) -> bool:
+    """Whether a whole output with this file is there. Finishes a publishing that a crash has interrupted."""
+    if (folder / _JOURNAL).is_file():
+        with lock_for(folder, "publish"):
+            _resume_publishing(folder)
+    return (folder / marker).is_file() and not (folder / _UNFINISHED).is_file()
+
+
+def read_record(folder: Location) -> dict[str, Any] | None:
+    return read_stored(folder / RECORD, FORMAT) if holds(folder, RECORD) else None
+
+
+@dataclass(frozen=True)
+class FileClaim:
+    """A file that may be written, and the state of the one that it replaces."""
+
+    path: Path
+    replaces: tuple[int, ...] | None
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """Yields a scratch path, which is published if the block succeeds."""
+        make_folder(self.path.parent)
+        with scratch_file(self.path) as scratch:
+            yield scratch
+            flush(scratch)
+            with lock_for(self.path, "publish"):
+                if _state(self.path) != self.replaces:
+                    raise Occupied(f"{self.path}: was written while this command ran, so it is left as it is")
+                move(scratch, self.path)
+
+
+def claim_file(
+    place: Path, overwrite: bool = False, inputs: Iterable[object] = (), advice: str = ", or pass --overwrite"
+) -> FileClaim:
+    """Refuses a file that exists. `overwrite` does not cover an input, or a file in a folder that is one."""
+    path = resolved(place)
+    if path.exists():
+        if not path.is_file():
+            raise Occupied(f"{path}: is {'a folder' if path.is_dir() else 'not a plain file'}; choose another --out")
+        if read := next((other for other in _places(inputs) if _within(path, other)), None):
+            raise Occupied(f"{path}: already exists, and belongs to the input {read}; choose another --out")
+        if not overwrite:
+            raise Occupied(f"{path}: already exists; choose another --out{advice}")
+    return FileClaim(path, _state(path))
+
+
+def _state(path: Path) -> tuple[int, ...] | None:
+    found = path.lstat() if os.path.lexists(path) else None
+    return found and (found.st_ino, found.st_size, found.st_mtime_ns)
+
+
+def _places(inputs: Iterable[object]) -> Iterator[Location]:
+    """The inputs that are files or folders, and not, say, a model's name on the hub."""
+    named = (str(one) for one in inputs if one)
+    places = (typed_location(name) for name in named if name.startswith("s3://") or "://" not in name)
+    return (resolved(place) for place in places if not isinstance(place, Path) or os.path.exists(place))  # noqa: PTH110
+
+
+def _within(path: Location, folder: Location) -> bool:
+    if isinstance(path, Path) and isinstance(folder, Path):
+        return any(folder.samefile(above) for above in (path, *path.absolute().parents))
+    return f"{path}/".startswith(f"{folder}/")
+
+
+def _contents(folder: Location) -> Iterator[str]:
+    return (name for name in entries_under(folder) if not _LITTER.fullmatch(name))
+
+
+def _own_files(folder: Location, layout: Layout) -> Iterator[tuple[str, str | None]]:
+    """Every file in the folder, with its digest. Refuses at the first that raybias did not leave as it is."""
+
+    @cache
+    def recorded_in(part: str) -> dict[str, str] | None:
+        path = folder / f"{part}/{RECORD}".removeprefix("/")
+        if not (re.fullmatch(layout.recorded, part) and path.is_file()):
+            return None
+        return {**read_stored(path, FORMAT)["files"], RECORD: _digest(path)}
+
+    for name in _contents(folder):
+        path = folder / name
+        if not _is_plain(path):
+            raise _not_ours(folder, name)
+        for part in ("", *_folders_above(name)):
+            if (record := recorded_in(part)) is not None:
+                if not (digest := record.get(name.removeprefix(f"{part}/"))):
+                    raise _not_ours(folder, name)
+                if digest != _digest(path):
+                    raise Occupied(f"{folder}: {name} was changed after raybias wrote it; choose another --out")
+                yield name, digest
+                break
+        else:
+            if name != _UNFINISHED and not re.fullmatch(layout.names, name):
+                raise _not_ours(folder, name)
+            yield name, None
+
+
+def _not_ours(folder: Location, example: str) -> Occupied:
+    return Occupied(f"{folder}: holds files that this command did not write ({example}); choose another --out")
+
+
+def _folders_above(name: str) -> list[str]:
+    return [str(above) for above in PurePosixPath(name).parents[:-1]]
+
+
+def _is_plain(path: Location) -> bool:
+    return not isinstance(path, Path) or (path.is_file() and not path.is_symlink())
+
+
+def _digest(path: Location) -> str:
+    if not isinstance(path, Path):
+        with scratch_folder() as scratch:
+            path.download(scratch / "copy")
+            return _digest(scratch / "copy")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def _filling(staged: Location, folder: Location) -> Iterator[Path]:
+    """Yields a folder on this machine. After the block, its files are safely in `staged`."""
+    if isinstance(staged, Path):
+        make_folder(staged, shown_as=folder)
+        yield staged
+        for path in (*staged.rglob("*"), staged, staged.parent):
+            flush(path)
+    else:
+        with scratch_folder() as scratch:
+            yield scratch
+            upload(scratch, staged)
+
+
+def _publish(claim: Claim, staged: Location) -> None:
+    folder = claim.folder
+    if isinstance(folder, Path) and isinstance(staged, Path) and not os.path.lexists(folder):
+        staged.rename(folder)
+        flush(folder.parent)
+        return
+    _resume_publishing(folder)
+    # A marker goes last, so that a new folder does not look whole before it is.
+    names = sorted(files_under(staged), key=lambda name: name in claim.layout.markers)
+    _check_unchanged(folder, names, claim.replaces)
+    if isinstance(folder, Path) and staged.parent != folder:  # the folder was made while the command ran
+        staged = Path(shutil.move(str(staged), folder))
+    journal = {"format": FORMAT, "staged": staged.name, "files": names, "replaces": claim.replaces}
+    write_json(folder / _JOURNAL, journal)
+    _move_in(folder, staged, names, claim.replaces.keys() - set(names))
+
+
+def _resume_publishing(folder: Location) -> None:
+    if not (folder / _JOURNAL).is_file():
+        return
+    journal = read_stored(folder / _JOURNAL, FORMAT)
+    # The journal may have come with someone else's folder, so only names that a listing shows are used.
+    staged = folder / PurePosixPath(journal["staged"]).name
+    there = set(entries_under(folder))
+    waiting = [name for name in journal["files"] if f"{staged.name}/{name}" in there]
+    if not _LITTER.fullmatch(staged.name):
+        raise InputError(f"{folder / _JOURNAL}: is damaged")
+    # S3 moves a file by copying it, so a file may be in both places.
+    waiting = [name for name in waiting if name not in there or _digest(folder / name) != _digest(staged / name)]
+    outdated = (there & journal["replaces"].keys()) - set(journal["files"])
+    going = outdated.union(waiting)
+    _check_unchanged(folder, waiting, {name: digest for name, digest in journal["replaces"].items() if name in going})
+    _move_in(folder, staged, waiting, outdated)
+
+
+def _check_unchanged(folder: Location, names: list[str], replaces: Digests) -> None:
+    """Refuses if a file that is to go was changed, or if one has appeared where a new one belongs."""
+    new = set(names)
+    needed = new.union(*map(_folders_above, new))
+    if isinstance(folder, Path) and (folder.is_symlink() or not folder.is_dir()):
+        raise Occupied(f"{folder}: was made while this command ran, so it is left as it is")
+    for name in _contents(folder):
+        if name in replaces:
+            changed = not _is_plain(folder / name) or (replaces[name] and replaces[name] != _digest(folder / name))
+        else:
+            changed = name in needed or not new.isdisjoint(_folders_above(name))
+        if changed:
+            raise Occupied(f"{folder}: {name} was written while this command ran, so the folder is left as it is")
+
+
+def _move_in(folder: Location, staged: Location, names: Iterable[str], outdated: Iterable[str]) -> None:
+    for name in names:
+        move(staged / name, folder / name)
+    remove_files(folder, set(outdated).intersection(entries_under(folder)))  # a listing follows no link
+    remove(staged)
+    remove_files(folder, [_JOURNAL])

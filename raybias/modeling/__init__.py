@@ -1,0 +1,1 @@
+"""Causal models for any task: loading, probing, packing, kernels and memory estimates."""

@@ -1,0 +1,209 @@
+"""The user's side of `--cluster`: submits a sweep, shows its progress, and fetches its results."""
+
+import socket
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from raybias.corpus.store import load_corpus
+from raybias.errors import InputError, RunError
+from raybias.io.storage import (
+    entries_under,
+    files_under,
+    move,
+    read_stored,
+    remove,
+    remove_files,
+    typed_location,
+    typed_path,
+    write_json,
+)
+from raybias.ray_backend.credentials import hub_token
+from raybias.ray_backend.remote.messages import Message, file_messages, save_file
+from raybias.ray_backend.remote.ssh import Disconnected, Head
+from raybias.reporting.store import Tracking, command_line, how_to_open, is_server
+from raybias.reporting.terminal import Terminal
+from raybias.reporting.tracker import Tracker
+from raybias.reporting.ui import HOST, RUNS_PAGE, check_port
+from raybias.results import layout
+from raybias.sweep.folder import check_unchanged, claim_for_new_sweep, claimed_folder
+from raybias.sweep.plan import read_recipe_files
+from raybias.sweep.request import Request
+from raybias.sweep.settings import SweepSettings
+from raybias.sweep.tracking import copy_to_mlflow
+from raybias.tasks.recall.own_recipes import digest
+from raybias.version import code_version
+
+_MLFLOW_PORT = 5000
+_REPLACED = ".replaced.partial"  # in the output folder: the earlier sweep's files, until the new one has run
+_SECONDS_BETWEEN_TRIES, _TRIES = 5, 120
+
+
+def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
+    assert request.cluster
+    head = Head(request.cluster)
+    preset, settings = request.choose(not request.preset and _has_gpus(terminal, head))
+    recipe_files = read_recipe_files(settings)
+    described, corpus = _describe(settings)
+    described["recipe_files"] = {place: digest(text) for place, text in recipe_files.items()}
+    flags = {"resume": request.resume, "overwrite": request.overwrite, "remote": True}
+    with claimed_folder(settings, request.out, **flags) as out:
+        assert isinstance(out, Path)
+        resume_command = request.resume_command(preset, out)
+        record = read_stored(out / layout.REMOTE, layout.FORMAT) if (out / layout.REMOTE).is_file() else None
+        (hello,) = head.ask([{"verb": "hello", "launch": record and record["launch"]}])
+        if hello["running"] and not request.resume:
+            raise InputError(f"{out}: its sweep is still running on the cluster; follow it with --resume")
+        # Coming back to a sweep that has ended only fetches it. A new driver would start GPUs for its failed trials.
+        starts = not (hello["running"] or (hello["news"] and request.resume))
+        replaced, existed = out / _REPLACED, out.exists()
+        if starts and hello["version"] != code_version():
+            raise InputError(
+                f"the cluster has raybias {hello['version']}, and this is {code_version()}; "
+                f"`ray up {request.cluster}` installs this one, and ends any sweep that is running there"
+            )
+        if record and request.resume:
+            check_unchanged(out, record, described)
+        else:
+            earlier = claim_for_new_sweep(settings, out, request.overwrite).replaces
+            remove(replaced)
+            _move(earlier, out, replaced)  # until the head has accepted the new one
+            record = _new_record(out, hello["storage"], described)
+        order = {"launch": record["launch"], "out": record["out"]}
+        try:
+            if starts:
+                start = {"preset": preset, "settings": settings.model_dump(), "resume_command": resume_command}
+                start["recipe_files"] = recipe_files
+                files = file_messages(corpus, files_under(corpus)) if corpus else ()
+                list(head.ask(chain([{"verb": "start", "environment": hub_token(), **order, **start}], files)))
+            terminal.say(f"Running on cluster {head.cluster}. Ctrl-C stops it; closing this terminal does not.")
+            terminal.say(f"To come back to it: {resume_command}")
+            ending = _follow(terminal, head, order, hello["store"])
+            if ending["status"] == 2 and not request.resume:
+                remove(out / layout.REMOTE)
+                _move([name for name in entries_under(replaced) if not (out / name).exists()], replaced, out)
+                remove(replaced)
+                if not existed:
+                    with suppress(OSError):
+                        out.rmdir()
+            if ending["status"] == 2:
+                raise InputError(ending["error"])
+        except KeyboardInterrupt:
+            terminal.say("Stopping the sweep on the cluster")
+            try:
+                list(head.ask([{"verb": "stop", **order}]))
+            except Disconnected as error:
+                raise RunError(f"{error}\nThe sweep is NOT stopped. To come back to it: {resume_command}") from None
+            raise RunError(f"interrupted\nTo continue: {resume_command}") from None
+        except Disconnected as error:
+            raise RunError(f"{error}\nThe sweep may still be running. To come back to it: {resume_command}") from None
+        store = _fetch(head, order, out, settings)
+        remove(replaced)
+    if ending["status"] != 0:
+        raise RunError(ending["error"] or f"the sweep's process on the head died\nTo continue: {resume_command}")
+    if (out / layout.REPORT).is_file():
+        terminal.say(f"Report   {out / layout.REPORT}")
+    terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nModels   {record['out']}")
+    terminal.say(
+        f"MLflow   {how_to_open(store)}, or the head's: {command_line('ui', '--cluster', str(request.cluster))}"
+    )
+    terminal.say(f"The cluster is still up. To end it: ray down {request.cluster}")
+
+
+def forward_mlflow(terminal: Terminal, file: Path, port: int) -> None:
+    """Until Ctrl-C."""
+    check_port(port)
+    head = Head(file)
+    (hello,) = head.ask([{"verb": "hello"}])
+    remote_port = _port_on_the_head(hello["store"])
+    if remote_port is None:
+        raise InputError(f"{file}: its head has no MLflow server of its own; its store is {hello['store']}")
+    with suppress(KeyboardInterrupt):
+        for message in filter(None, head.ask([{"verb": "page"}], (port, remote_port))):
+            terminal.say(f"MLflow: http://{HOST}:{port}{message['page']}  (Ctrl-C ends the forwarding)")
+
+
+def _has_gpus(terminal: Terminal, head: Head) -> bool:
+    *_, last = _showing_lines(terminal, head.ask([{"verb": "gpus"}]))
+    return bool(last["gpus"])
+
+
+def _describe(settings: SweepSettings) -> tuple[Message, Path | None]:
+    """What a resume must not change, and the corpus if it has to be sent."""
+    if settings.model.startswith(".") or (settings.model[0] not in "/~" and typed_path(settings.model).exists()):
+        raise InputError(f"model {settings.model}: is not sent; name a hub model, or a folder's path on every node")
+    place = typed_location(settings.corpus) if settings.corpus else None
+    corpus = place if isinstance(place, Path) else None
+    fingerprint = load_corpus(corpus).fingerprint if corpus else settings.corpus
+    return {"settings": settings.flat(), "corpus": {"fingerprint": fingerprint}}, corpus
+
+
+def _move(names: Iterable[str], source: Path, target: Path) -> None:
+    for name in names:
+        move(source / name, target / name)
+        remove_files(source, [name])  # for the folders that are now empty
+
+
+def _new_record(out: Path, storage: str, described: Message) -> Message:
+    """The sweep's name on the cluster is new, so it can meet no other user's."""
+    name = f"{out.resolve().name}-{uuid.uuid4().hex[:6]}"
+    record = {"format": layout.FORMAT, "launch": name, "out": str(typed_location(storage) / name), **described}
+    write_json(out / layout.REMOTE, record)
+    return record
+
+
+def _follow(terminal: Terminal, head: Head, order: Message, store: str) -> Message:
+    """Shows the driver's output to its end, across broken connections."""
+    remote_port, forward = _port_on_the_head(store), None
+    if remote_port:
+        forward = (_free_port(), remote_port)
+        terminal.say(f"MLflow, while this runs: http://{HOST}:{forward[0]}{RUNS_PAGE}")
+    offset, failures = 0, 0
+    while True:
+        try:
+            for message in _showing_lines(terminal, head.ask([{"verb": "follow", "offset": offset, **order}], forward)):
+                offset, failures = message.get("offset", offset), 0
+                if "status" in message:
+                    return message
+        except Disconnected:
+            failures += 1
+            if failures > _TRIES:
+                raise
+            if failures == 1:
+                terminal.say("The connection to the head is lost. The sweep goes on; trying again.", "yellow")
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+
+
+def _showing_lines(terminal: Terminal, messages: Iterator[Message]) -> Iterator[Message]:
+    for message in messages:
+        if "line" in message:
+            terminal.say(message["line"])
+        yield message
+
+
+def _fetch(head: Head, order: Message, out: Path, settings: SweepSettings) -> str:
+    """Also copies the runs into this machine's store, whose URI it returns: the head's goes with the cluster."""
+    for message in head.ask([{"verb": "fetch", **order}]):
+        save_file(message, out)
+    tracker = Tracker(Tracking(experiment=settings.tracking.experiment))
+    if (out / layout.MANIFEST).is_file():
+        copy_to_mlflow(out, tracker)
+    return tracker.uri
+
+
+def _port_on_the_head(store: str) -> int | None:
+    address = urlsplit(store)
+    return (address.port or 80) if is_server(store) and address.hostname in (HOST, "localhost") else None
+
+
+def _free_port() -> int:
+    with suppress(InputError):
+        check_port(_MLFLOW_PORT)
+        return _MLFLOW_PORT
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,54 @@
+"""The process on the head that runs a submitted sweep."""
+
+import os
+import signal
+import sys
+import time
+
+from raybias.errors import InputError, RunError, Stopped, one_line
+from raybias.io.destinations import holds
+from raybias.io.storage import typed_location, write_json
+from raybias.ray_backend.remote.agent import Launch
+from raybias.ray_backend.remote.messages import Message, decode
+from raybias.reporting.terminal import quiet_terminal
+from raybias.results.layout import MANIFEST
+from raybias.sweep.folder import claimed_folder
+from raybias.sweep.request import saying_how_to_resume
+from raybias.sweep.settings import SweepSettings
+
+
+def _sweep(request: Message, launch: Launch) -> None:
+    started = time.monotonic()
+    os.environ.update(request["environment"], RAY_ADDRESS="auto")  # never a Ray of its own, on the head alone
+    corpus = {"corpus": str(launch.corpus)} if launch.corpus.is_dir() else {}
+    settings, out = SweepSettings.model_validate(request["settings"] | corpus), typed_location(request["out"])
+    with quiet_terminal() as terminal, saying_how_to_resume(request["resume_command"], out / MANIFEST):
+        from raybias.sweep.driver import found_site, run_sweep
+
+        # The folder's name is this launch's own, and an earlier attempt may have ended before it had made one.
+        resume = holds(out, MANIFEST)
+        with found_site(terminal) as site, claimed_folder(settings, out, resume=resume, overwrite=False) as out:
+            try:
+                run_sweep(terminal, site, request["preset"], settings, out, resume, started, request["recipe_files"])
+            except InputError as error:
+                # Told of a refusal, the user's machine forgets a new sweep. This one has work to keep.
+                raise Stopped(str(error)) if not resume and (out / MANIFEST).is_file() else error from None
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    request = next(decode(sys.stdin.buffer))
+    launch = Launch(request["launch"])
+    try:
+        _sweep(request, launch)
+    except (InputError, RunError) as error:
+        write_json(launch.status, {"status": 2 if isinstance(error, InputError) else 1, "error": str(error)})
+    except Exception as error:
+        write_json(launch.status, {"status": 1, "error": one_line(error)})
+        raise
+    else:
+        write_json(launch.status, {"status": 0, "error": None})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,151 @@
+"""Runs one trial's job on Ray Train workers."""
+
+import gc
+import json
+import os
+import sys
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray.train
+
+from raybias.io.storage import scratch_folder
+from raybias.ray_backend.cluster import WITHOUT_DASHBOARD
+from raybias.ray_backend.credentials import adopt
+from raybias.ray_backend.failures import explain
+from raybias.sweep.job import Failure, Job
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+
+def train_on_workers(job: Job, credentials: Any, storage: Path) -> Iterator[dict[str, str]]:
+    """Yields `placed`, with the id of the workers' placement group, then each `report` and any `failure` as JSON.
+
+    Reports come through a file, since Train's controller runs on this node. With `TuneReportCallback`,
+    Ray 2.61 deadlocks when a trial ends before the driver has taken its last report.
+    """
+    with scratch_folder() as folder, (folder / "reports").open("a+b") as reports:
+        fitting = ThreadPoolExecutor(1).submit(_fit, job, credentials, storage, _Spool(folder / "reports"))
+        ended, unread = False, b""
+        while not ended:
+            ended = bool(wait([fitting], _SECONDS_BETWEEN_LOOKS).done)
+            *lines, unread = (unread + reports.read()).split(b"\n")
+            yield from map(json.loads, lines)
+    if failure := fitting.result():
+        yield {"failure": json.dumps(asdict(failure))}
+
+
+class _Spool(ray.train.UserCallback):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def after_report(self, run_context: Any, metrics: list[dict[str, str]], checkpoint: Any) -> None:
+        with self._path.open("a") as file:
+            file.write(json.dumps(metrics[0]) + "\n")
+
+
+def _fit(job: Job, credentials: Any, storage: Path, spool: _Spool) -> Failure | None:
+    from ray.train.torch import TorchTrainer
+
+    # Each of these starts a process for every trial. We stream no datasets, and the cleaner needs the dashboard.
+    idle = {"DatasetsCallback", *["PlacementGroupCleanerCallback"] * (WITHOUT_DASHBOARD in os.environ)}
+
+    class Trainer(TorchTrainer):
+        def _create_default_callbacks(self) -> list[Any]:
+            return [one for one in super()._create_default_callbacks() if type(one).__name__ not in idle]
+
+    # A report blocks its worker until the next poll, which by default is up to two seconds away.
+    os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
+    trainer = Trainer(
+        _work,
+        train_loop_config={"job": job, "credentials": credentials},
+        torch_config=_torch_config(cuda=job.settings.resources.device == "cuda"),
+        scaling_config=scaling_of(job),
+        # Ray Train silently resumes a run whose name it has seen. Our own checkpoints decide that.
+        run_config=ray.train.RunConfig(
+            name=f"{job.folder.path.name}-{uuid.uuid4().hex[:8]}",
+            storage_path=str(storage),
+            callbacks=[spool],
+        ),
+    )
+    try:
+        trainer.fit()
+    except Exception as error:
+        return explain(error)
+    return None
+
+
+def scaling_of(job: Job) -> Any:
+    resources = job.settings.resources
+    gpu = {"GPU": resources.gpus_per_worker} if resources.device == "cuda" else {}
+    return ray.train.ScalingConfig(
+        num_workers=resources.workers,
+        use_gpu=bool(gpu),
+        resources_per_worker={"CPU": resources.cpus_per_worker} | gpu,
+    )
+
+
+def _torch_config(cuda: bool) -> Any:
+    from ray.train.torch import TorchConfig
+
+    if cuda:
+        return TorchConfig(backend="nccl")
+    backend: Any = TorchConfig().backend_cls
+
+    class GlooBackend(backend):
+        def on_start(self, worker_group: Any, backend_config: Any) -> None:
+            worker_group.execute(_bind_gloo_to_rays_address)
+            super().on_start(worker_group, backend_config)
+
+    @dataclass
+    class GlooConfig(TorchConfig):
+        backend_cls = property(lambda _: GlooBackend)
+
+    return GlooConfig(backend="gloo")
+
+
+def _bind_gloo_to_rays_address() -> None:
+    """gloo otherwise listens where the host's name points, which on Debian and Ubuntu is loopback."""
+    address = ray.util.get_node_ip_address()
+    for interface, entries in psutil.net_if_addrs().items():
+        if any(entry.address == address for entry in entries):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
+
+
+def _work(config: dict[str, Any]) -> None:
+    gc.disable()  # until `run_job` has its model: imports make a million objects, and no garbage
+    import torch
+    from ray.train.torch import get_device
+
+    ray.train.report({"placed": ray.get_runtime_context().get_placement_group_id()})
+    adopt(config["credentials"])
+    job: Job = config["job"]
+    device, resources = get_device(), job.settings.resources
+    os.environ["DS_ACCELERATOR"] = device.type
+    if device.type == "cuda":
+        # DeepSpeed takes the local rank for its GPU's index, and Ray may have given it another GPU.
+        os.environ["LOCAL_RANK"] = str(device.index)
+        # Ray only counts shares. With a limit, a trial that outgrows its share fails alone.
+        torch.cuda.set_per_process_memory_fraction(float(resources.gpus_per_worker), device)
+    torch.set_num_threads(resources.cpus_per_worker)
+    torch.set_flush_denormal(True)  # a model that has learnt its data makes many, and CPUs are slow at them
+    _import_deepspeed_without_mlflow()
+    from raybias.sweep.worker import run_job
+
+    # As one string, because Tune flattens a nested report.
+    run_job(job, device, lambda report: ray.train.report({"report": json.dumps(report)}))
+
+
+def _import_deepspeed_without_mlflow() -> None:
+    """Its autotuner, which we never run, would take seconds to import MLflow."""
+    sys.modules.setdefault("mlflow", None)  # type: ignore[arg-type]
+    try:
+        import deepspeed  # noqa: F401
+    finally:
+        if sys.modules["mlflow"] is None:
+            del sys.modules["mlflow"]

@@ -1,0 +1,31 @@
+"""Supplies what the first release did not store. Its recipes are spelt out here, since later ones may change."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from raybias.results.traits import Role, Traits
+
+_SWITCHES = ("standalone", "rewrite", "dar", "shuffle", "dropout", "paraphrases", "balance", "quiz")
+_NAMED = {f"recipe.{key}" for key in (*_SWITCHES, "order", "control")}
+_NAMED |= {"reader.method", "reader.context", "reader.force"}
+_RATES = {"dar": "recipe.noise_ratio", "dropout": "recipe.dropout_rate"}
+_OF_READERS = [
+    f"reader.{key}" for key in ("method", "context", "decontextualizer", "check_rewrites", "negatives", "force")
+]
+
+
+def traits_of(recipe: str, settings: Mapping[str, Any]) -> Traits:
+    role: Role = "apart" if settings.get("recipe.quiz") else "baseline" if recipe in ("ar", "biased") else "recipe"
+    if recipe.startswith(("questions_only", "normal", "untrained", "open_book")):
+        role = "yardstick"
+    mixture = () if recipe.startswith("questions_only") else ("recipe.question_share",)
+    budgeted = any(map(settings.get, ("training.tokens", "training.passes", "reader.epochs")))
+    return Traits(
+        role,
+        label="+".join(f"{part}{settings[_RATES[part]]:g}" if part in _RATES else part for part in recipe.split("+")),
+        recipe_keys=[key for key in settings if key.startswith(("recipe.", *_OF_READERS)) and key not in mixture],
+        named_keys=[key for key in settings if key in _NAMED or (key == "recipe.question_share" and not mixture)],
+        shown_keys=[key for key in _RATES.values() if key in settings],
+        derived_keys=["training.steps"] * budgeted,
+        unused=dict.fromkeys(_RATES.values(), 0.0) if "recipe.dar" in settings else {},
+    )

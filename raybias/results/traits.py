@@ -1,0 +1,21 @@
+"""What a task says of a trial, so that results can be compared and shown without knowing the task."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+# A yardstick shows a floor or a ceiling, and is no recipe to recommend. A trial that trains on questions about the
+# tested facts is ranked apart.
+Role = Literal["recipe", "baseline", "yardstick", "apart"]
+
+
+@dataclass(frozen=True)
+class Traits:
+    """The lists hold keys of the trial's settings."""
+
+    role: Role
+    label: str  # the recipe's name with its rates, as in `dar0.2+shuffle`
+    recipe_keys: list[str] = field(default_factory=list)  # in which it may differ from its baseline
+    named_keys: list[str] = field(default_factory=list)  # that the recipe's name already spells out
+    shown_keys: list[str] = field(default_factory=list)  # that always stand beside its name
+    derived_keys: list[str] = field(default_factory=list)  # that follow from a budget, and are no choice
+    unused: dict[str, Any] = field(default_factory=dict)  # values for settings that are off, for charts that need one

@@ -1,0 +1,96 @@
+"""A trial's record, and the folder that the driver and the trial's workers share."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from raybias.io.storage import Location, names_in, read_stored, write_json
+
+FORMAT = 1
+TRIALS = "trials"
+
+Status = Literal["running", "finished", "stopped", "failed"]
+Report = dict[str, Any]  # one step's training figures, and its val scores if it has any
+
+
+@dataclass
+class Trial:
+    name: str
+    recipe: str
+    params: dict[str, Any]  # what differs from the sweep's settings
+    chosen_by: str
+    status: Status = "running"
+    error: str | None = None
+    curve: dict[int, float] = field(default_factory=dict)  # the objective on val, by step
+    seconds: float = 0.0  # from launch to end, over all launches
+    restarts: int = 0  # after losing a worker
+    settings: dict[str, Any] = field(default_factory=dict)  # all that decides its result
+    code: dict[str, str | None] = field(default_factory=dict)  # the version and commit of its latest launch
+    started: float | None = None  # Unix times
+    ended: float | None = None
+    rerun_of: str | None = None  # the finalist that it repeats on a fresh seed
+    copy_of: str | None = None  # the trial of another sweep that it was taken over from
+    method_version: int = 1  # of the code that trained it
+    tokens_folder: str | None = None  # its name in the sweep; format 1 did not store it
+
+    @property
+    def score(self) -> float | None:
+        return self.curve[max(self.curve)] if self.status in ("finished", "stopped") else None
+
+    def save(self, folder: "TrialFolder") -> None:
+        write_json(folder.record, {"format": FORMAT, **asdict(self)})
+
+    @classmethod
+    def load(cls, folder: "TrialFolder") -> Self:
+        stored = read_stored(folder.record, FORMAT)
+        del stored["format"]
+        stored["curve"] = {int(step): score for step, score in stored["curve"].items()}
+        return cls(**stored)
+
+
+def load_trials(out: Location) -> list[Trial]:
+    folders = [TrialFolder.of(out, name) for name in names_in(out / TRIALS)]
+    trials = [Trial.load(folder) for folder in folders if folder.record.is_file()]
+    return sorted(trials, key=lambda trial: int(trial.name.split("-")[0]))
+
+
+@dataclass(frozen=True)
+class TrialFolder:
+    path: Location
+
+    @classmethod
+    def of(cls, out: Location, name: str) -> Self:
+        return cls(out / TRIALS / name)
+
+    @property
+    def record(self) -> Location:
+        return self.path / "trial.json"
+
+    @property
+    def outcome(self) -> Location:
+        """The scores and costs, which the first worker writes as its last act."""
+        return self.path / "outcome.json"
+
+    @property
+    def stop_request(self) -> Location:
+        return self.path / "stop"
+
+    @property
+    def checkpoints(self) -> Location:
+        return self.path / "checkpoints"
+
+    def predictions(self, name: str) -> Location:
+        return self.path / "predictions" / f"{name}.jsonl"
+
+    def read_outcome(self) -> dict[str, Any]:
+        return read_stored(self.outcome, FORMAT)
+
+    def write_outcome(self, outcome: dict[str, Any]) -> None:
+        write_json(self.outcome, {"format": FORMAT, **outcome})
+
+    def read_history(self) -> list[Report]:
+        """Every report up to the last checkpoint, whether or not a driver was there to hear it."""
+        path = self.path / "history.json"
+        return list(read_stored(path, FORMAT)["reports"]) if path.is_file() else []
+
+    def write_history(self, reports: list[Report]) -> None:
+        write_json(self.path / "history.json", {"format": FORMAT, "reports": reports})

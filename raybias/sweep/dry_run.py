@@ -1,0 +1,157 @@
+"""Prints what a sweep would do, without starting Ray, downloading or writing anything."""
+
+from raybias.corpus.people import generate
+from raybias.corpus.records import Corpus
+from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.words import CHARACTERS_PER_TOKEN
+from raybias.errors import InputError
+from raybias.io.storage import Location
+from raybias.modeling.memory import GIB
+from raybias.ray_backend import capacity as machines
+from raybias.ray_backend.cluster_file import read_cluster_file
+from raybias.reporting.corpus_view import corpus_line
+from raybias.reporting.store import resolve_uri, without_secrets
+from raybias.reporting.terminal import Terminal
+from raybias.results import layout
+from raybias.sweep.capacity import Capacity
+from raybias.sweep.driver import first_line, found_site
+from raybias.sweep.folder import check_unchanged, claimed_folder, describe
+from raybias.sweep.inputs import own_corpus
+from raybias.sweep.plan import Plan, make_plan
+from raybias.sweep.request import Request
+from raybias.sweep.settings import Params, Range, SweepSettings, serves, switch_of
+from raybias.sweep.sizing import fit, worker_memory
+from raybias.tasks.lengths import tokens_per_trial
+from raybias.tasks.reader.settings import BIASED
+from raybias.tasks.recall.settings import PLAIN
+from raybias.tasks.recall.tokenizing import RECIPE_KEYS
+from raybias.tasks.recall.tokens import Tokens
+
+
+def show_plan(terminal: Terminal, request: Request) -> None:
+    if request.cluster:
+        capacity = machines.of_file(read_cluster_file(request.cluster, filled_in=False))
+        preset, settings = request.choose(capacity is None or capacity.has_gpus)
+    else:
+        with found_site(None) as site:
+            capacity = site.capacity
+        preset, settings = request.choose(capacity.has_gpus and not site.local_ray)
+    flags = {"resume": request.resume, "overwrite": request.overwrite, "remote": bool(request.cluster)}
+    with claimed_folder(settings, request.out, **flags) as out:
+        terminal.say(first_line(preset, settings, capacity or f"the cluster of {request.cluster}"), "bold")
+        plan = make_plan(settings, dry_run=True)
+        earlier = layout.read_manifest(out) if request.resume and not request.cluster else None
+    unchecked = [*plan.unchecked, "the model's weights", "the tracking store"]
+
+    corpus = generate(plan.corpus) if isinstance(plan.corpus, SynthLang) else plan.corpus
+    recall = settings.task == "recall"
+    tokenized, notes = (
+        plan.tokenize(corpus, dry_run=True) if isinstance(corpus, Corpus) and recall else ({}, plan.notes)
+    )
+    rewriting = (variant.recipe for variant in plan.variants(RECIPE_KEYS))
+    if not recall or any(recipe.rewrite and recipe.decontextualizer != "rules" for recipe in rewriting):
+        unchecked.append("the decontextualizer")
+    if isinstance(corpus, Corpus):
+        terminal.say(f"Corpus: {corpus_line(corpus.summary())}")
+    for note in notes:
+        terminal.say(f"Note: {note}")
+    _show_trials(terminal, plan, tokenized)
+    terminal.say()
+    _show_tokens(terminal, plan, tokenized)
+    workers = earlier["settings"]["resources.workers"] if earlier else None
+    plan = _show_fit(terminal, plan, capacity, workers, unchecked)
+    if earlier:
+        check_unchanged(out, earlier, describe(plan))
+        own_corpus(out)
+    _show_settings(terminal, _resolved(plan, {}, tokenized)[0], out, remote=bool(request.cluster))
+    terminal.say("\nNot checked", "bold")
+    for what in unchecked:
+        terminal.say(f"  {what}")
+
+
+def _resolved(plan: Plan, params: Params, tokenized: dict[str, Tokens]) -> tuple[SweepSettings, Tokens | None]:
+    """A trial's settings, and its tokens if a dry run could make them."""
+    rough = plan.settings.with_params(params)
+    tokens = tokenized.get(plan.tokens_name(rough)) if rough.model in plan.sources else None
+    return plan.trial(params, tokens), tokens
+
+
+def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -> None:
+    search, settings = plan.search, plan.settings
+    terminal.say(f"\n{search.trials} trials, judged by val {settings.search.objective}", "bold")
+    plain = _resolved(plan, search.first, tokenized)[0].of_trial()
+    for number, proposal in enumerate(search.fixed, start=1):
+        trial = _resolved(plan, proposal.params, tokenized)[0]
+        changed = [f"{k}={_typed(v)}" for k, v in trial.of_trial().items() if k not in plain or plain[k] != v]
+        terminal.say(f"  {number:02d}-{trial.recipe_name} ({proposal.chosen_by}) {' '.join(changed)}".rstrip())
+    if sampled := search.trials - len(search.fixed):
+        terminal.say(f"  {sampled} more from Optuna: at random until {search.random_start} have finished, then by TPE")
+        for key, dimension in settings.search.space.items():
+            values = (
+                f"{dimension.low:g} to {dimension.high:g}{', log scale' * dimension.log}"
+                if isinstance(dimension, Range)
+                else ", ".join(map(_typed, dimension))
+            )
+            terminal.say(f"    {key}: {values}" + (f", when {switch_of(key)} is on" if switch_of(key) else ""))
+    if settings.search.baselines:
+        terminal.say("  then the baseline under the best trial's other settings, unless that has run")
+    if search.most_reruns:
+        finalists, seeds = settings.search.finalists, settings.search.reruns
+        terminal.say(f"  then the best {finalists} and the baseline again, each on {seeds} fresh seeds")
+
+
+def _show_tokens(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -> None:
+    plain, tokens = _resolved(plan, plan.search.first, tokenized)
+    known = tokens or plan.lengths
+    how = "" if tokens else f", at {CHARACTERS_PER_TOKEN} characters each" if known else ", if every sample is full"
+    name = {BIASED: "the biased reader", PLAIN: "AR"}.get(plain.recipe_name, plain.recipe_name)
+    count = float(f"{tokens_per_trial(plain, known, plan.own_part(plain)):.2g}")
+    terminal.say(f"Tokens per trial: about {count:,.0f} for {name}{how}")
+
+
+def _show_fit(
+    terminal: Terminal, plan: Plan, capacity: Capacity | None, earlier_workers: int | None, unchecked: list[str]
+) -> Plan:
+    """Returns the plan with its device and workers decided, where they can be."""
+    warnings = []
+    if capacity is None:
+        unchecked.append("the machines, which the file does not describe; without --preset, GPUs are assumed")
+    else:
+        try:
+            sizing = fit(plan, capacity, earlier_workers)
+            plan, warnings = sizing.plan, sizing.warnings
+            terminal.say(f"Trials: {sizing}")
+        except InputError as error:
+            warnings = [f"this sweep cannot run here: {error}"]
+        if any(node.gpus and not node.gpu_memory for node in capacity.nodes):
+            unchecked.append("the GPUs' memory, since their type is not one we know")
+        if any(node.gpus and not node.memory for node in capacity.nodes):
+            unchecked.append("the nodes' own memory, which the file does not give")
+        if len(capacity.nodes) > 1:
+            unchecked.append("whether all nodes share the storage")
+    resources = plan.settings.resources
+    cuda, workers = resources.device != "cpu", resources.workers or 1
+    if memory := worker_memory(plan, workers, cuda):
+        host = f", and {memory.offloaded / GIB:.0f} GiB offloaded to its node" if memory.offloaded else ""
+        where = f"{'on its GPU' if cuda else 'of RAM'}{host}, with {workers} worker(s)"
+        terminal.say(f"Memory per worker: about {memory.device / GIB:.1f} GiB {where}")
+    else:
+        unchecked.append("memory, since the model's size is unknown")
+    for warning in warnings:
+        terminal.say(f"Warning: {warning}", "yellow")
+    return plan
+
+
+def _show_settings(terminal: Terminal, settings: SweepSettings, out: Location, remote: bool) -> None:
+    terminal.say("\nSettings", "bold")
+    for key, value in settings.flat().items():
+        unused = (settings.corpus and key.startswith("synthlang")) or not serves(key, settings.task)
+        if not (unused or key in ("search.space", "search.start_with")):
+            terminal.say(f"  {key}={_typed(value)}")
+    store = "the head's" if remote and not settings.tracking.uri else resolve_uri(settings.tracking.uri)
+    terminal.say(f"\nOutput  {out}\nMLflow  {without_secrets(store)}")
+
+
+def _typed(value: object) -> str:
+    """A value as it would be typed after `key=`."""
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

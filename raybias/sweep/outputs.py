@@ -1,0 +1,69 @@
+"""What a finished sweep leaves for the user: its report and its best model."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from raybias.errors import InputError, one_line
+from raybias.io.destinations import Layout, Occupied, claim_folder, read_record
+from raybias.io.storage import Location, names_in, write_bytes
+from raybias.reporting.sheets import as_markdown
+from raybias.reporting.store import command_line
+from raybias.reporting.terminal import Terminal
+from raybias.results import layout
+from raybias.results.building import chosen_model
+from raybias.sweep.exporting import export_trial, fits_in_memory
+from raybias.sweep.report import report_on
+from raybias.sweep.stored import StoredSweep
+
+_CARD = "README.md"
+_MODEL = Layout((_CARD,))  # with no names, so a model that has no record is never replaced here
+
+
+def hand_over(terminal: Terminal, out: Location, export: bool) -> None:
+    sweep, place, exported = StoredSweep(out), out / layout.MODEL, False
+    with _warning(terminal, "the report is not written"):
+        write_bytes(out / layout.REPORT, report_on([sweep]).html().encode())
+    best, earlier = sweep.trials.get(chosen_model(sweep.results) or ""), set(names_in(place))
+    if best and _is_exported(place, best.name):
+        return
+    if export and best and best.settings["training.checkpoint_every"]:
+        with _warning(terminal, "the best model is not exported"):
+            command = command_line("export", str(out), "--out", "DIR")
+            try:
+                claim = claim_folder(place, _MODEL, overwrite=_may_replace(place))
+            except Occupied:
+                raise InputError(f"{place} holds files that are not the sweep's to replace; run {command}") from None
+            if not fits_in_memory(sweep, best):
+                raise InputError(f"it needs more memory than this machine has free; on a larger one, run {command}")
+            export_trial(sweep, best, replace(claim, label=best.name))
+            exported = True
+    if earlier and not exported:
+        terminal.say(f"Warning: {place} is from before, and may be another trial's.", "yellow")
+
+
+def _is_exported(place: Location, trial: str) -> bool:
+    """Whether this trial's model is there already, whatever the user has added or edited since."""
+    with suppress(InputError):  # a damaged record
+        if record := read_record(place):
+            return record["label"] == trial and all((place / name).is_file() for name in record["files"])
+    card = place / _CARD
+    return card.is_file() and f"these weights: trial {as_markdown(trial)} of".encode() in card.read_bytes()
+
+
+def _may_replace(place: Location) -> bool:
+    """Not a link to a folder elsewhere, nor a model that `raybias export` put here, which has no label."""
+    record = read_record(place)
+    return bool(record and record["label"]) and not (isinstance(place, Path) and place.is_symlink())
+
+
+@contextmanager
+def _warning(terminal: Terminal, what: str) -> Iterator[None]:
+    """The scores are safe by now, and a command can make either again, so no failure here fails the sweep."""
+    try:
+        yield
+    except Exception as error:
+        traceback.print_exc()  # into the sweep's log
+        terminal.say(f"Warning: {what}: {error if isinstance(error, InputError) else one_line(error)}", "yellow")

@@ -1,0 +1,130 @@
+"""Generates answers in batches, spread over the workers."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+import torch
+
+from raybias.corpus.records import Corpus, Question, Split
+from raybias.modeling.decoding import decodes_exactly, greedy
+from raybias.scoring.predictions import Prediction
+from raybias.tasks.recall.pieces import positions_in_pieces, room_for_sentences
+from raybias.tasks.recall.settings import Evaluation
+from raybias.tasks.recall.tokens import Tokens
+from raybias.training import ranks
+
+
+def predict(
+    lm: Any, tokenizer: Any, corpus: Corpus, tokens: Tokens, split: Split, settings: Evaluation, seed: int
+) -> list[Prediction]:
+    """One prediction for each question of `val` or `test`. Every worker must call this, and gets them all."""
+    rows = {"val": tokens.val_prompts, "test": tokens.test_prompts}[split]
+    ends = [tokens.answer_end, tokens.document_end]
+    limit = settings.max_new_tokens or tokens.longest_answer
+    answers = generate(lm, [rows[number] for number in range(len(rows))], ends, limit, settings, seed)
+    numbers = {document.id: number for number, document in enumerate(corpus.documents)}
+    predictions = []
+    for question, ids in zip(corpus.questions_in(split), answers, strict=True):
+        in_piece = None
+        if question.position and question.document_id:
+            in_piece = _positions_in_pieces(tokens, numbers[question.document_id]).get(question.position)
+        text = None if ids is None else decode(tokenizer, tokens.vocabulary, ids)
+        predictions.append(prediction_for(corpus, question, text, in_piece))
+    return predictions
+
+
+def prediction_for(corpus: Corpus, question: Question, text: str | None, in_piece: int | None = None) -> Prediction:
+    return Prediction(
+        id=question.id,
+        document_id=question.document_id,
+        question=question.text,
+        answers=list(question.answers),
+        position=question.position,
+        group=corpus.group_of(question.position),
+        position_in_piece=in_piece,
+        prediction=text,
+        located_by=question.located_by,
+        generator=question.generator,
+    )
+
+
+def generate(
+    lm: Any,
+    prompts: Sequence[np.ndarray],
+    ends: list[int],
+    max_new_tokens: int,
+    settings: Evaluation,
+    seed: int,
+) -> list[list[int] | None]:
+    """Each prompt's continuation, without its end token; None for an empty prompt."""
+    order = sorted((n for n, prompt in enumerate(prompts) if len(prompt)), key=lambda n: len(prompts[n]))
+    # Batches and their seeds are fixed before they are dealt, so the number of workers changes no answer.
+    batches = [order[start : start + settings.batch_size] for start in range(0, len(order), settings.batch_size)]
+    lm.generation_config = generation_config(ends, max_new_tokens, settings)
+    was_training = lm.training
+    lm.eval()
+    plain = settings.temperature == 0 and settings.repetition_penalty == 1 and not _is_sharded(lm)
+    ours = plain and decodes_exactly(lm, max(map(len, prompts), default=0) + max_new_tokens)
+    answers: dict[int, list[int]] = {}
+    for first in range(0, len(batches), ranks.world_size()):
+        # Under ZeRO-3 every worker takes part in every call, so one with no batch left repeats the last.
+        number = min(first + ranks.rank(), len(batches) - 1)
+        torch.manual_seed(int(np.random.SeedSequence([seed, number]).generate_state(1)[0]))
+        batch = [prompts[n] for n in batches[number]]
+        continuations = greedy(lm, batch, ends, max_new_tokens) if ours else _continue(lm, batch)
+        for n, ids in zip(batches[number], continuations, strict=True):
+            answers[n] = list(takewhile(lambda token: token not in ends, ids))
+    lm.train(was_training)
+    everyone = {n: ids for share in ranks.gather(answers) for n, ids in share.items()}
+    return [everyone.get(n) for n in range(len(prompts))]
+
+
+@torch.no_grad()
+def _continue(lm: Any, prompts: list[np.ndarray]) -> list[list[int]]:
+    width = max(map(len, prompts))
+    # Padding repeats the prompt's first token. The repetition penalty counts padding, and would
+    # otherwise punish the end token in padded rows only.
+    ids = np.stack([np.pad(prompt, (width - len(prompt), 0), mode="edge") for prompt in prompts])
+    mask = np.stack([np.arange(width) >= width - len(prompt) for prompt in prompts])
+    sharded = _is_sharded(lm)
+    # With its weights offloaded, a model says that it is on the CPU.
+    device = "cuda" if sharded and ranks.on_cuda() else lm.device
+    output = lm.generate(
+        input_ids=torch.tensor(ids, dtype=torch.long, device=device),
+        attention_mask=torch.tensor(mask, dtype=torch.long, device=device),
+        synced_gpus=sharded and ranks.world_size() > 1,
+    )
+    return output[:, width:].tolist()
+
+
+def _is_sharded(lm: Any) -> bool:
+    return any(hasattr(parameter, "ds_id") for parameter in lm.parameters())
+
+
+def generation_config(ends: list[int], max_new_tokens: int | None, settings: Evaluation) -> Any:
+    """Replaces the model's own, whose sampling defaults would otherwise fill whatever is left unset."""
+    from transformers import GenerationConfig
+
+    sampling = {"temperature": settings.temperature, "top_k": settings.top_k, "top_p": settings.top_p}
+    return GenerationConfig(
+        max_new_tokens=max_new_tokens,
+        eos_token_id=ends,
+        pad_token_id=ends[0],
+        use_cache=True,
+        repetition_penalty=settings.repetition_penalty,
+        do_sample=settings.temperature > 0,
+        **(sampling if settings.temperature > 0 else {}),
+    )
+
+
+def decode(tokenizer: Any, vocabulary: np.ndarray, ids: list[int]) -> str:
+    # A model's embedding is often padded with rows that the tokenizer has no text for.
+    known = [int(vocabulary[token]) for token in ids if token < len(vocabulary)]
+    return tokenizer.decode(known, clean_up_tokenization_spaces=False).strip()
+
+
+def _positions_in_pieces(tokens: Tokens, document: int) -> dict[int, int]:
+    lengths = [len(tokens.sentences[row]) for row in tokens.documents[document]]
+    return positions_in_pieces(lengths, room_for_sentences(tokens.max_tokens, len(tokens.titles[document])))

@@ -1,0 +1,97 @@
+"""A trained model as a folder: what plain transformers loads, and `recall.json`, which says how to ask it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import ValidationError
+
+from raybias.corpus.records import Corpus
+from raybias.errors import InputError
+from raybias.io.hub import EXPORTED_FILES, ModelSource
+from raybias.io.storage import read_stored, write_json
+from raybias.modeling.loading import load_model
+from raybias.modeling.lora import add_adapters
+from raybias.modeling.probes import share_prefixes_if_exact
+from raybias.strict import first_problem
+from raybias.tasks.recall.answering import generation_config
+from raybias.tasks.recall.asking import Asker, Manner, longest_answer
+from raybias.tasks.recall.prompts import PLAIN_TEMPLATE, Prompts
+from raybias.training.engines import saved_weights
+from raybias.training.settings import Training
+
+FORMAT = 1
+_FILE = "recall.json"
+
+
+def export_model(
+    source: ModelSource, checkpoint: Path, training: Training, manner: Manner, folder: Path, merge: bool = True
+) -> None:
+    """Writes fp32 weights, or unmerged adapters, with the original's config and tokenizer."""
+    from transformers import AutoModelForCausalLM
+
+    lm = source.load(AutoModelForCausalLM, dtype=torch.float32)
+    adapted = add_adapters(lm, training) if training.lora_rank else None
+    whole = lm.state_dict()
+    weights = {name.removeprefix("lm."): w for name, w in saved_weights(checkpoint, training.zero_stage).items()}
+    # Under ZeRO-1 a checkpoint lacks the frozen weights, and under bf16 it has them rounded.
+    frozen = {name: w for name, w in whole.items() if "lora_" not in name} if training.lora_rank else {}
+    lm.load_state_dict({name: _uncut(w, whole[name], manner.vocabulary) for name, w in weights.items()} | frozen)
+
+    tokenizer = source.tokenizer()
+    prompts = Prompts(tokenizer, manner.chat_template)
+    ends = [prompts.answer_end, prompts.document_end]
+    generation = generation_config(ends, manner.evaluation.max_new_tokens, manner.evaluation)
+    if manner.vocabulary:
+        rows = np.arange(lm.get_input_embeddings().num_embeddings)
+        generation.suppress_tokens = np.setdiff1d(rows, manner.vocabulary).tolist()
+    if not (manner.chat_template and tokenizer.chat_template):
+        tokenizer.chat_template = "{{ bos_token }}" * bool(prompts.prose("")) + PLAIN_TEMPLATE
+    lm.generation_config = generation
+    setattr(lm.config, EXPORTED_FILES, [_FILE])
+    (lm if adapted is None else adapted.merge_and_unload() if merge else adapted).save_pretrained(folder)
+    generation.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": manner.model_dump()})
+
+
+def load_asker(
+    source: ModelSource,
+    chat_template: bool | None = None,
+    max_new_tokens: int | None = None,
+    corpus: Corpus | None = None,
+) -> Asker:
+    """Asks an exported model as its sweep did, but with room for this corpus's answers, and any other greedily."""
+    manner = _stored_manner(source) or Manner(first_line_only=True)
+    if corpus and manner.evaluation.max_new_tokens and not max_new_tokens:
+        prompts = Prompts(source.tokenizer(), manner.chat_template)
+        max_new_tokens = max(manner.evaluation.max_new_tokens, longest_answer(prompts, corpus))
+    evaluation = manner.evaluation.model_copy(update={"max_new_tokens": max_new_tokens} if max_new_tokens else {})
+    template = manner.chat_template if chat_template is None else chat_template
+    manner = manner.model_copy(update={"evaluation": evaluation, "chat_template": template})
+    lm = load_model(source, 0.0, np.array(manner.vocabulary) if manner.vocabulary else None).lm
+    if torch.cuda.is_available():
+        # Small models lose what they learnt in bf16, so it is only for those that would not fit otherwise.
+        large = 2 * lm.get_memory_footprint() > torch.cuda.mem_get_info()[1]
+        halved = large and torch.cuda.is_bf16_supported(including_emulation=False)
+        lm.to("cuda", torch.bfloat16 if halved else torch.float32)
+    share_prefixes_if_exact(lm, lm.device)
+    return Asker(lm, source.tokenizer(), manner)
+
+
+def _stored_manner(source: ModelSource) -> Manner | None:
+    path = source.exported_file(_FILE)
+    if not path:
+        return None
+    try:
+        return Manner.model_validate(read_stored(path, FORMAT).get("manner"))
+    except ValidationError as error:
+        raise InputError(f"{path}: {': '.join(first_problem(error))}") from None
+
+
+def _uncut(trained: torch.Tensor, original: torch.Tensor, vocabulary: list[int] | None) -> Any:
+    """The rows that were cut come back as they were, so that the tokenizer's ids hold."""
+    if trained.shape == original.shape:
+        return trained
+    return original.index_copy(0, torch.tensor(vocabulary), trained.to(original.dtype))

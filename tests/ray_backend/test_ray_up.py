@@ -1,0 +1,142 @@
+"""The own-machines file from `ray up` to `ray down`, against real sshd on a head and a worker."""
+
+import json
+import os
+import re
+import signal
+import time
+from types import SimpleNamespace
+
+import pytest
+from mlflow import MlflowClient
+
+from tests.commands import RAYBIAS, ROOT, TUNE_DAR, require
+from tests.ray_backend.machines import ADDRESSES, machines, sh
+from tests.ray_backend.servers import RAY
+from tests.ray_backend.watched import Watched
+
+pytestmark = pytest.mark.slow
+
+TOKEN = "hf_NotARealTokenButEasyToFind"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    require("sshd", "ssh", "rsync", "curl", "ip", "unshare", "nsenter", root=True)
+    with machines() as (nodes, root):
+        folder = tmp_path_factory.mktemp("laptop")
+        text = (ROOT / "examples" / "own-machines.yaml").read_text()
+        filled = {"HEAD": ADDRESSES["head"], "WORKER": ADDRESSES["worker"], "USER": "root", "KEY": root / "key"}
+        for name, value in (filled | {"STORAGE": root / "shared"}).items():
+            text = text.replace(f"FILL-IN-{name}", str(value))
+        (folder / "own.yaml").write_text(text)
+        for name in ("raybias", "experiments", "pyproject.toml", "constraints.txt", "README.md", "LICENSE"):
+            sh("cp", "-r", ROOT / name, folder)
+
+        def type_(command, *arguments):
+            extra = {"TMPDIR": str(root / "laptop/t"), "RAY_USAGE_STATS_ENABLED": "0", "HF_TOKEN": TOKEN}
+            return Watched([*nodes["laptop"].enter, *command], *arguments, folder=folder, extra=extra)
+
+        up = type_(RAY, "up", "--yes", "own.yaml").wait()
+        assert up.process.returncode == 0, up.output
+        yield SimpleNamespace(type=type_, folder=folder, root=root, **nodes)
+
+
+def through_the_tunnel(cluster, port, path):
+    url = f"http://127.0.0.1:{port}/{path}"
+    return sh(*cluster.laptop.enter, "curl", "--silent", "--fail", "--retry", 20, "--retry-connrefused", url)
+
+
+def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, llama, synthetic_folder):
+    sh("cp", "-r", synthetic_folder, cluster.folder / "mine")
+    (cluster.folder / "tiny.yaml").write_text(
+        f"model: {llama.name}\ncorpus: mine\nsearch.trials: 1\n"
+        f"resources: {{workers: 2, cpus_per_worker: {os.cpu_count()}}}\n"
+        "training: {steps: 6, batch_size: 4, zero_stage: 3, log_every: 1}\n"
+    )
+    arguments = ["--cluster", "own.yaml", "--preset", "tiny.yaml"]
+    first = cluster.type(TUNE_DAR, *arguments)
+    first.wait(until=lambda: "at a time" in first.output)
+    assert "(2 nodes)" in first.output, first.output
+    port = re.search(r"MLflow, while this runs: http://127.0.0.1:(\d+)/", first.output)[1]
+    assert through_the_tunnel(cluster, port, "health") == "OK"
+    for connection in [process for process in first.started if process.is_running()]:
+        connection.kill()
+    first.wait(until=lambda: "trying again" in first.output)
+    os.killpg(first.process.pid, signal.SIGKILL)
+    assert " ".join([*arguments, "--resume --out runs/tiny"]) in first.wait().output
+
+    changed = cluster.type(TUNE_DAR, *arguments, "--resume", "seed=1").wait()
+    assert (changed.process.returncode, "seed was 0 and is now 1" in changed.output) == (2, True), changed.output
+    second = cluster.type(TUNE_DAR, *arguments, "--resume").wait()
+    assert second.process.returncode == 0, second.output
+    assert "gain over AR" in second.output
+
+    out = cluster.folder / "runs" / "tiny"
+    (trial,) = json.loads((out / "results.json").read_text())["trials"]
+    assert (trial["status"], trial["restarts"], sorted(trial["hosts"])) == ("finished", 0, ["head", "worker"])
+    assert len(list(cluster.root.glob("shared/tiny-*/trials/01-ar/checkpoints/step-6/state/*optim_states.pt"))) == 2
+    assert (out / "by_position.png").is_file()
+    assert not list(out.rglob("checkpoints"))
+    # The head's server took the artifacts, and the laptop's store has a copy that outlasts the cluster.
+    stored = {path.name for path in cluster.head.disk.glob(f".raybias/artifacts/*/{trial['mlflow_run_id']}/*/*")}
+    assert stored == {"by_position.png", "val_predictions.json", "test_predictions.json"}
+    on_the_head = MlflowClient(f"sqlite:///{cluster.head.disk}/.raybias/mlflow.db").get_run(trial["mlflow_run_id"])
+    assert second.mlflow()[1]["01-ar"].data.metrics == on_the_head.data.metrics
+
+    kept = (out / "results.json").read_bytes()
+    refused = cluster.type(TUNE_DAR, *arguments, "--overwrite", "model=/nowhere").wait()
+    assert (refused.process.returncode, (out / "results.json").read_bytes()) == (2, kept), refused.output
+    # As if it had ended while nobody was there: coming back starts no new driver.
+    (launch,) = cluster.head.disk.glob(f".raybias/launches/{json.loads((out / 'remote.json').read_text())['launch']}")
+    (launch / "seen").unlink()
+    driver = (launch / "process.json").read_bytes()
+    back = cluster.type(TUNE_DAR, *arguments, "--resume").wait()
+    assert (back.process.returncode, (launch / "process.json").read_bytes()) == (0, driver), back.output
+
+    ui = cluster.type(RAYBIAS, "ui", "--cluster", "own.yaml", "--port", 5077)
+    ui.wait(until=lambda: "searchFilter" in ui.output)
+    table = through_the_tunnel(
+        cluster, 5077, f"get-artifact?path=test_predictions.json&run_uuid={trial['mlflow_run_id']}"
+    )
+    os.killpg(ui.process.pid, signal.SIGINT)
+    assert len(json.loads(table)["data"]) == trial["test"]["n"]
+    assert (ui.wait().process.returncode, ui.survivors) == (0, [])
+
+
+def test_the_hub_token_is_in_no_file_on_any_machine(cluster):
+    files = [path for top in (cluster.root, cluster.folder) for path in top.rglob("*") if path.is_file()]
+    assert any(path.name == "raylet.out" for path in files)
+    assert [path for path in files if TOKEN.encode() in path.read_bytes()] == []
+
+
+def test_the_dashboard_and_mlflow_listen_on_loopback_only(cluster):
+    listening = {line.split()[3] for line in sh(*cluster.head.enter, "ss", "-Hltn").splitlines()}
+    assert {address for address in listening if address.endswith((":5000", ":8265"))} == {
+        "127.0.0.1:5000",
+        "127.0.0.1:8265",
+    }
+
+
+def test_as_a_ray_job_the_script_refuses_a_folder_that_only_the_head_has(cluster, llama):
+    job = f"ray job submit -- python ~/raybias-src/experiments/tune_dar.py model={llama.name} --out ~/only-here"
+    done = cluster.type(RAY, "exec", "own.yaml", job).wait()
+    assert "raybias: preset laptop" in done.output
+    assert "only-here: node worker does not see this folder" in done.output
+    assert "exit code 2" in done.output
+    assert not (cluster.head.disk / "only-here").exists()
+
+
+def test_ray_down_ends_ray_and_mlflow_on_both(cluster):
+    def left():
+        # Ray 2.61 does not stop a listed worker. That ends once it misses the head, but for its log monitor.
+        on_worker = [p.cmdline() for p in cluster.worker.processes() if "log_monitor" not in str(p.cmdline())]
+        return [p.cmdline() for p in cluster.head.processes()] + on_worker
+
+    assert "mlflow" in str(left())
+    down = cluster.type(RAY, "down", "--yes", "own.yaml").wait()
+    assert down.process.returncode == 0, down.output
+    deadline = time.monotonic() + 120
+    while left() and time.monotonic() < deadline:
+        time.sleep(1)
+    assert left() == []

@@ -1,0 +1,179 @@
+"""The smoke preset, run once for all of these: real Ray, DeepSpeed, Optuna, MLflow and a pretrained model."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import sys
+
+import psutil
+import pytest
+from playwright.sync_api import sync_playwright
+
+from raybias.corpus.people import generate
+from raybias.corpus.store import load_corpus
+from raybias.corpus.synthlang import SynthLang
+from raybias.scoring.by_position import score
+from raybias.scoring.predictions import read_predictions
+from raybias.version import code_version
+from tests.commands import RAYBIAS, TUNE_DAR, require, run
+from tests.ray_backend.servers import running
+from tests.ray_backend.watched import Watched, fetch, free_port
+
+OFFLINE_CHROMIUM = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    before = set(psutil.process_iter())
+    sweep = Watched(TUNE_DAR, "--preset", "smoke", folder=tmp_path_factory.mktemp("smoke")).wait()
+    sweep.new_processes = set(psutil.process_iter()) - before
+    assert sweep.process.returncode == 0, sweep.output
+    sweep.out = sweep.folder / "runs" / "smoke"
+    sweep.results = json.loads((sweep.out / "results.json").read_text())
+    return sweep
+
+
+def test_the_user_sees_our_output_and_no_library_logs(sweep):
+    lines = sweep.output.splitlines()
+    assert lines[0].startswith("raybias: preset smoke, model EleutherAI/pythia-14m, ")
+    for expected in ("CPU(s)", "vocabulary is cut", " left", "gain over AR", f"Best on val: {sweep.results['best']}"):
+        assert expected in sweep.output
+    assert lines[-1].endswith("raybias ui")
+    assert not any(word in sweep.output for word in ("INFO", "WARNING", "pid="))
+    assert "pid=" in (sweep.out / "sweep.log").read_text()
+    assert (sweep.out / "by_position.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_results_hold_every_trial_and_follow_from_the_saved_predictions(sweep):
+    results, trials = sweep.results, sweep.results["trials"]
+    assert (results["format"], results["baseline"], len(trials)) == (1, "01-ar", 4)
+    assert results["best"] == max(trials, key=lambda trial: trial["val"]["em_mean"])["name"]
+    assert [trial["chosen_by"] for trial in trials] == ["baseline", "preset", "tpe", "tpe"]
+    corpus = load_corpus(sweep.out / "corpus")
+    for trial in trials:
+        assert (trial["status"], trial["seed"], trial["steps"]) == ("finished", 0, 60)
+        assert trial["seconds"]["train"] + trial["seconds"]["evaluate"] < trial["seconds"]["total"] < results["seconds"]
+        folder = sweep.out / "trials" / trial["name"]
+        assert sorted(path.stem for path in (folder / "predictions").iterdir()) == ["test", "val", "val-step-30"]
+        assert [path.name for path in (folder / "checkpoints").iterdir()] == ["step-60"]
+        for split in ("val", "test"):
+            predictions = read_predictions(folder / "predictions" / f"{split}.jsonl")
+            assert [p.id for p in predictions] == [q.id for q in corpus.questions_in(split)]
+            assert score(predictions) == trial[split]
+
+
+def test_ray_data_builds_the_corpus_that_one_process_builds(sweep):
+    expected = generate(SynthLang(people=40, languages=100, val_people=10, test_people=10))
+    assert load_corpus(sweep.out / "corpus") == expected
+
+
+def test_mlflow_holds_a_parent_and_a_child_for_each_trial_with_metrics_over_steps(sweep):
+    client, runs = sweep.mlflow()
+    assert set(runs) == {"smoke", *(trial["name"] for trial in sweep.results["trials"])}
+    assert {run.info.status for run in runs.values()} == {"FINISHED"}
+    assert runs["02-dar+shuffle+dropout"].info.run_name == "dar0.2+shuffle+dropout0.2"
+    assert [runs[name].data.params["recipe.noise_ratio"] for name in sorted(runs)[:2]] == ["0.0", "0.2"]
+    parent = runs["smoke"].info.run_id
+    assert {file.path for file in client.list_artifacts(parent)} == {
+        "results.json",
+        "leaderboard.json",
+        "by_position.png",
+    }
+    for trial in sweep.results["trials"]:
+        child = runs[trial["name"]]
+        assert child.data.tags["mlflow.parentRunId"] == parent
+        assert {file.path for file in client.list_artifacts(child.info.run_id)} == {
+            "by_position.png",
+            "val_predictions.json",
+            "test_predictions.json",
+        }
+        assert child.data.tags["corpus"] == sweep.results["corpus"]["fingerprint"]
+        assert (child.data.tags["code_version"], child.data.params["seed"]) == (code_version(), "0")
+        assert child.data.params["encoding.cut_vocabulary"] == "true"
+        assert child.data.metrics["test/em/pos_5"] == trial["test"]["by_position"][4]["em"]
+        history = {name: client.get_metric_history(child.info.run_id, name) for name in child.data.metrics}
+        assert [point.step for point in history["val/em/pos_1"]] == [30, 60]
+        assert [point.step for point in history["test/em_mean"]] == [60]
+        assert [point.step for point in history["train/tokens_per_second"]] == [10, 20, 30, 40, 50, 60]
+        assert history["train/loss"][-1].value < history["train/loss"][0].value
+
+
+def test_ray_asks_no_metadata_service_and_writes_nothing_into_the_home(sweep):
+    assert sweep.spied == ["described"]
+    assert [path for path in sweep.home.rglob("*") if "ray" in path.name] == []
+
+
+@pytest.mark.skipif(not os.environ.get("IN_LOOPBACK"), reason="starts an unguarded Ray, so needs a network of its own")
+def test_the_spy_does_catch_a_plain_ray_asking(tmp_path):
+    program = (
+        "import os, pathlib, time, ray; ray.init(include_dashboard=False)\n"
+        "while not pathlib.Path(os.environ['SPY_LOG']).exists(): time.sleep(0.1)"
+    )
+    plain = Watched(
+        ["env", "RAY_USAGE_STATS_ENABLED=0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0", sys.executable],
+        "-c",
+        program,
+        folder=tmp_path,
+    )
+    assert "asked" in plain.wait(timeout=120).spied
+
+
+def test_every_process_that_the_sweep_started_has_ended(sweep):
+    assert len(sweep.started) > 10
+    assert sweep.survivors == []
+    if os.environ.get("IN_LOOPBACK"):  # there the whole process table is ours
+        assert [p for p in sweep.new_processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_resuming_under_other_settings_is_refused_by_name(sweep):
+    done = run(TUNE_DAR, "--preset", "smoke", "--resume", "training.steps=61", cwd=sweep.folder)
+    assert (done.returncode, done.stderr) == (
+        2,
+        "error: runs/smoke: cannot resume: training.steps was 60 and is now 61\n",
+    )
+
+
+@pytest.fixture(scope="module")
+def ui(sweep, tmp_path_factory):
+    """`raybias ui` as typed after the sweep."""
+    folder, port = tmp_path_factory.mktemp("ui"), free_port()
+    (folder / "runs").symlink_to(sweep.folder / "runs")
+    with running([*RAYBIAS, "ui", "--port", port], folder, lambda _: fetch(port, "health")) as server:
+        server.port = port
+        yield server
+
+
+def test_in_a_browser_the_printed_link_leads_to_a_comparison_of_two_runs_by_position(sweep, ui, tmp_path):
+    require("chromium")
+    names = {"01-ar": "ar", "02-dar+shuffle+dropout": "dar0.2+shuffle+dropout0.2"}
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE_CHROMIUM)
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(90_000)
+        page.goto(re.search(r"http://\S+", ui.output)[0])
+
+        def row_of(run_name):
+            return page.get_by_role("row").filter(has=page.get_by_role("link", name=run_name, exact=True))
+
+        row_of("smoke").get_by_role("button").first.click()
+        for name in names.values():
+            row_of(name).get_by_role("checkbox").first.check()
+        page.get_by_role("button", name="Compare", exact=True).click()
+        page.get_by_role("heading", name="Comparing 2 Runs").wait_for()
+        page.get_by_role("link", name="test/em/pos_1", exact=True).scroll_into_view_if_needed()
+        page.screenshot(path=tmp_path / "comparison.png")
+        metrics, values = (grid.inner_text().split() for grid in page.get_by_role("grid").all())
+
+    shown = {metric: sorted(map(float, values[2 * row : 2 * row + 2])) for row, metric in enumerate(metrics)}
+    tests = [trial["test"] for trial in sweep.results["trials"] if trial["name"] in names]
+    for k in range(5):
+        assert shown[f"test/em/pos_{k + 1}"] == pytest.approx(sorted(test["by_position"][k]["em"] for test in tests))
+
+
+def test_the_ui_serves_the_sweeps_plot_and_ends_on_ctrl_c(sweep, ui):
+    plot = fetch(ui.port, f"get-artifact?path=by_position.png&run_uuid={sweep.results['mlflow_run_id']}")
+    os.killpg(ui.process.pid, signal.SIGINT)
+    assert plot == (sweep.out / "by_position.png").read_bytes()
+    assert psutil.wait_procs(ui.wait(timeout=60).survivors, timeout=20)[1] == []

@@ -10,16 +10,25 @@ from typing import TYPE_CHECKING, Any
 from raybias.errors import InputError
 
 if TYPE_CHECKING:
+    from raybias.sweep.finished import Sweep, load_sweep
     from raybias.tasks.reader.answering import Answer
     from raybias.tasks.reader.api import Reader
     from raybias.tasks.recall.recipes import RecipePart, Visit
 
-__all__ = ["Answer", "InputError", "Reader", "RecipePart", "Visit"]
+__all__ = ["Answer", "InputError", "Reader", "RecipePart", "Sweep", "Visit", "load_sweep"]
+
+_MODULE_OF = {
+    "Answer": "tasks.reader.answering",
+    "Reader": "tasks.reader.api",
+    "RecipePart": "tasks.recall.recipes",
+    "Sweep": "sweep.finished",
+    "Visit": "tasks.recall.recipes",
+    "load_sweep": "sweep.finished",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """The reader imports torch, which most commands do without."""
-    if name in __all__:
-        module = "reader.api" if name in ("Answer", "Reader") else "recall.recipes"
-        return getattr(import_module(f"raybias.tasks.{module}"), name)
+    """Imports a name when it is first used, since some need torch and most commands do without it."""
+    if name in _MODULE_OF:
+        return getattr(import_module(f"raybias.{_MODULE_OF[name]}"), name)
     raise AttributeError(f"module 'raybias' has no attribute {name!r}")

@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from raybias.cli import main
 from raybias.corpus.store import save_corpus
-from raybias.reporting.store import OFFLINE_ENVIRONMENT
+from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.settings import Encoding
 from tests import tiny

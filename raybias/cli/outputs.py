@@ -32,10 +32,10 @@ def report(
     ):
         raise InputError(f"{twice}: is named twice")
     with quiet_terminal() as terminal:
+        from raybias.sweep.finished import Sweep
         from raybias.sweep.report import report_on
-        from raybias.sweep.stored import StoredSweep
 
-        made = report_on([StoredSweep(place) for place in places])
+        made = report_on([Sweep(place) for place in places])
         written = {claim_file(files / name, overwrite): content for name, content in made.files()} if files else {}
         for claim, content in (written | {page: made.html().encode()}).items():
             with claim.writing() as scratch:
@@ -55,9 +55,9 @@ def export(
     claim = claim_folder(out)
     with quiet_terminal() as terminal:
         from raybias.sweep.exporting import export_trial
-        from raybias.sweep.stored import StoredSweep
+        from raybias.sweep.finished import Sweep
 
-        stored, refitted = StoredSweep(typed_location(sweep)), None
+        stored, refitted = Sweep(typed_location(sweep)), None
         chosen = stored.scored_trial(trial)
         if adapters and not chosen.settings.get("training.lora_rank"):
             raise InputError(f"--adapters: {chosen.name} has none; it was trained without training.lora_rank")
@@ -82,11 +82,11 @@ def pool(
     """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
     from raybias.reporting.pooled import show_each, show_pooled
     from raybias.results.building import pool_over_seeds
+    from raybias.sweep.finished import Sweep
     from raybias.sweep.pooling import pool_each
-    from raybias.sweep.stored import StoredSweep
 
     places, whole = [typed_location(run) for run in runs], each or against is not None
-    sweeps = [StoredSweep(place) for place in places]
+    sweeps = [Sweep(place) for place in places]
     found = pool_each(sweeps, against) if whole else pool_over_seeds(places)
     if as_json:
         print(json.dumps(found))

@@ -24,9 +24,9 @@ def ui(
     ] = None,
 ) -> None:
     """Serve the MLflow UI on 127.0.0.1, and print a link to the last sweep."""
-    from raybias.reporting.store import is_server, without_secrets
+    from raybias.reporting.mlflow_uri import is_server, without_secrets
     from raybias.reporting.ui import HOST, check_port, last_sweep_page, serve_ui
-    from raybias.sweep.stores import add_to_store, store_to_open
+    from raybias.sweep.tracking import add_to_store, store_to_open
 
     if cluster:
         if sweeps or uri:

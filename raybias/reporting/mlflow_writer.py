@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from raybias.errors import InputError, one_line
 from raybias.io.storage import make_folder, scratch_folder
-from raybias.reporting.store import OFFLINE_ENVIRONMENT, Tracking, database_of, resolve_uri, without_secrets
+from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT, Tracking, database_of, resolve_uri, without_secrets
 
 Rows = Sequence[Mapping[str, Any]]
 

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from raybias.errors import one_line
+from raybias.reporting.mlflow_uri import Tracking, without_secrets
 from raybias.reporting.mlflow_writer import MlflowWriter, Rows, Run
-from raybias.reporting.store import Tracking, without_secrets
 
 __all__ = ["Run", "Tracker"]
 

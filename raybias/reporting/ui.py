@@ -7,8 +7,8 @@ from typing import NoReturn
 from urllib.parse import urlencode
 
 from raybias.errors import InputError, one_line
+from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT, database_of, without_secrets
 from raybias.reporting.mlflow_writer import KEY_TAG, KIND_TAG, connect
-from raybias.reporting.store import OFFLINE_ENVIRONMENT, database_of, without_secrets
 
 HOST = "127.0.0.1"
 _VIEW = {"workflowType": "machine_learning"}  # MLflow 3 otherwise opens its view of LLM traces

@@ -26,7 +26,10 @@ def build_results(settings: SweepSettings, trials: Sequence[Trial], out: Locatio
     """`best` is chosen on val alone: on its fresh seeds, if the finalists ran again."""
     check_one_method({f"{out}/{trial.name}": trial.method_version for trial in trials})
     on_test = lru_cache(maxsize=4)(partial(_on_test, out))  # every trial is compared with the same one or two
-    reruns, by_name = finals(settings, trials), {trial.name: trial for trial in trials}
+    reruns, by_name = (
+        finals(trials, settings.search.finalists, settings.search.reruns, settings.seed),
+        {trial.name: trial for trial in trials},
+    )
     best = next(iter([*map(by_name.get, reruns), *ranking(trials)]), None)
     baseline = best and baseline_for(best, trials)
     manifest, entries = read_manifest(out), []

@@ -5,76 +5,65 @@ from itertools import count, islice
 from statistics import fmean
 
 from raybias.results.trials import Trial
-from raybias.sweep.settings import Params, SweepSettings
-from raybias.tasks.reader.settings import BIASED, METHODS_OF, NORMAL
-from raybias.tasks.recall.settings import NAMED, OPEN_BOOK, PLAIN, QUESTIONS_ONLY, SWITCH_OF, UNTRAINED
 
 _SEEDS_APART = 1000  # from those of sweeps that are to be pooled with this one
-_OF_THE_RECIPE = {f"recipe.{key}" for key in (*NAMED, *SWITCH_OF)} | {f"reader.{k}" for k in ("method", *METHODS_OF)}
-_BUDGETS = ("training.tokens", "training.passes", "reader.epochs")
 
 
 def is_yardstick(trial: Trial) -> bool:
-    """It shows a floor or a ceiling, and is no recipe to recommend."""
-    return trial.recipe.startswith((QUESTIONS_ONLY, NORMAL, UNTRAINED, OPEN_BOOK))
+    return trial.traits.role == "yardstick"
 
 
 def is_apart(trial: Trial) -> bool:
-    """It trains on questions about the tested facts, so its score cannot be ranked with the others'."""
-    return bool(trial.settings.get("recipe.quiz")) and not is_yardstick(trial)
+    return trial.traits.role == "apart"
 
 
 def is_baseline(trial: Trial) -> bool:
-    return trial.recipe in (PLAIN, BIASED)
+    return trial.traits.role == "baseline"
 
 
 def ranking(trials: Sequence[Trial], apart: bool = False) -> list[Trial]:
-    """The searched recipes that finished, best on val first. A tie goes to the earlier, and AR is the first."""
+    """The searched recipes that finished, best on val first. A tie goes to the earlier trial."""
     finished = [t for t in trials if t.status == "finished" and not (t.rerun_of or is_yardstick(t))]
     return sorted((t for t in finished if is_apart(t) == apart), key=lambda trial: -(trial.score or 0.0))
 
 
-def conditions(trial: Trial) -> Params:
-    """All that decides a trial's result other than its recipe. Under a budget, the steps follow from the recipe."""
-    derived = {"training.steps"} if any(map(trial.settings.get, _BUDGETS)) else set()
-    return {key: value for key, value in trial.settings.items() if key not in _OF_THE_RECIPE | derived}
+def differ_in_recipe_alone(one: Trial, other: Trial) -> bool:
+    """A setting that only one of them has is switched off in the other, or is newer than it, and does not count."""
+    free = {key for trial in (one, other) for key in (*trial.traits.recipe_keys, *trial.traits.derived_keys)}
+    return all(other.settings.get(key, value) == value for key, value in one.settings.items() if key not in free)
 
 
 def baseline_for(trial: Trial, trials: Sequence[Trial]) -> Trial | None:
-    """The finished run of plain training that differs from this trial in the recipe alone."""
+    """The finished baseline that differs from this trial in the recipe alone. A baseline is its own."""
     if is_baseline(trial):
         return trial if trial.status == "finished" else None
-    plain = sorted((t for t in trials if is_baseline(t) and t.status == "finished"), key=lambda t: -(t.score or 0.0))
-    own = conditions(trial)
-    if trial.recipe.startswith(QUESTIONS_ONLY):  # there the share of questions is the recipe
-        plain.sort(key=lambda other: other is not trials[0])
-        return next((t for t in plain if conditions(t) | {"recipe.question_share": 1.0} == own), None)
-    return next((other for other in plain if conditions(other) == own), None)
+    matching = [t for t in trials if is_baseline(t) and t.status == "finished" and differ_in_recipe_alone(trial, t)]
+    # A yardstick can match several baselines, and is compared with the first.
+    return max(matching, key=lambda other: 0 if is_yardstick(trial) else other.score or 0.0, default=None)
 
 
-def rivals(settings: SweepSettings, trials: Sequence[Trial]) -> list[Trial]:
-    """The recipes whose gain the sweep must be able to state: the best one, or the finalists."""
-    return [trial for trial in ranking(trials) if not is_baseline(trial)][: settings.search.finalists or 1]
+def rivals(trials: Sequence[Trial], finalists: int) -> list[Trial]:
+    """The recipes whose gain the sweep must be able to state: the finalists, or else the best one."""
+    return [trial for trial in ranking(trials) if not is_baseline(trial)][: finalists or 1]
 
 
-def wanted_reruns(settings: SweepSettings, trials: Sequence[Trial]) -> list[tuple[Trial, int]]:
-    """Each finalist and its baseline, with each fresh seed. The best of many noisy trials is flattered."""
-    if not settings.search.finalists:
+def wanted_reruns(trials: Sequence[Trial], finalists: int, reruns: int, seed: int) -> list[tuple[Trial, int]]:
+    """Each finalist and its baseline, paired with each of `reruns` fresh seeds. `seed` is the sweep's own."""
+    if not finalists:
         return []
-    finalists = rivals(settings, trials)
+    leading = rivals(trials, finalists)
     best_plain = next(filter(is_baseline, ranking(trials)), None)
-    plain = {t.name: t for t in (best_plain, *(baseline_for(trial, trials) for trial in finalists)) if t}
+    plain = {t.name: t for t in (best_plain, *(baseline_for(trial, trials) for trial in leading)) if t}
     used = {trial.settings["seed"] for trial in trials if not trial.rerun_of}
-    fresh = (seed % 2**32 for seed in count(settings.seed + _SEEDS_APART) if seed % 2**32 not in used)
-    seeds = list(islice(fresh, settings.search.reruns))
-    return [(trial, seed) for trial in [*plain.values(), *finalists] for seed in seeds]
+    fresh = list(islice((n % 2**32 for n in count(seed + _SEEDS_APART) if n % 2**32 not in used), reruns))
+    return [(trial, own) for trial in [*plain.values(), *leading] for own in fresh]
 
 
-def finals(settings: SweepSettings, trials: Sequence[Trial]) -> dict[str, list[Trial]]:
+def finals(trials: Sequence[Trial], finalists: int, reruns: int, seed: int) -> dict[str, list[Trial]]:
     """Each finalist's reruns, best mean on val first. A finalist counts only if all of its reruns finished."""
     finished = {(t.rerun_of, t.settings["seed"]): t for t in trials if t.rerun_of and t.status == "finished"}
     found: dict[str, list[Trial]] = {}
-    for trial, seed in wanted_reruns(settings, trials):
-        found.setdefault(trial.name, []).extend(filter(None, [finished.get((trial.name, seed))]))
-    whole = {name: reruns for name, reruns in found.items() if len(reruns) == settings.search.reruns}
+    for trial, own in wanted_reruns(trials, finalists, reruns, seed):
+        found.setdefault(trial.name, []).extend(filter(None, [finished.get((trial.name, own))]))
+    whole = {name: runs for name, runs in found.items() if len(runs) == reruns}
     return dict(sorted(whole.items(), key=lambda item: -fmean(rerun.score or 0.0 for rerun in item[1])))

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
 from raybias.io.storage import Location, names_in, read_stored, write_json
+from raybias.results import format_1
+from raybias.results.traits import Traits
 
 FORMAT = 1
 TRIALS = "trials"
@@ -31,6 +33,7 @@ class Trial:
     copy_of: str | None = None  # the trial of another sweep that it was taken over from
     method_version: int = 1  # of the code that trained it
     tokens_folder: str | None = None  # its name in the sweep; format 1 did not store it
+    traits: Traits = field(default_factory=lambda: Traits("recipe", label=""))
 
     @property
     def score(self) -> float | None:
@@ -44,7 +47,10 @@ class Trial:
         stored = read_stored(folder.record, FORMAT)
         del stored["format"]
         stored["curve"] = {int(step): score for step, score in stored["curve"].items()}
-        return cls(**stored)
+        traits = stored.pop("traits", None)
+        return cls(
+            **stored, traits=Traits(**traits) if traits else format_1.traits_of(stored["recipe"], stored["settings"])
+        )
 
 
 def load_trials(out: Location) -> list[Trial]:

@@ -13,7 +13,7 @@ from raybias.scoring.by_position import paired_gain, score
 from raybias.scoring.predictions import Prediction
 from raybias.studies.charts import lines
 from raybias.studies.design import Arm, Exhibit
-from raybias.sweep.stored import StoredSweep
+from raybias.sweep.finished import Sweep
 
 _MOVED_TO = "place of the sentence that was first"
 _ENTROPY_COLUMNS = 4
@@ -38,7 +38,7 @@ class Judge:
 
 @dataclass(frozen=True)
 class Run:
-    sweep: StoredSweep
+    sweep: Sweep
     trial: str
 
     def answers(self, sentence: int | None = None) -> list[Prediction]:

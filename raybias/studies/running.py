@@ -16,8 +16,8 @@ from raybias.errors import RunError
 from raybias.io.destinations import Claim, Layout, Occupied, claim_folder, holds, new_folder
 from raybias.io.storage import Location, resolved, scratch_folder, write_bytes
 from raybias.reporting.corpus_view import corpus_line
+from raybias.reporting.mlflow_uri import how_to_open, resolve_uri, without_secrets
 from raybias.reporting.report.page import Chapter, Report
-from raybias.reporting.store import how_to_open, resolve_uri, without_secrets
 from raybias.reporting.terminal import quiet_terminal
 from raybias.results import layout
 from raybias.studies.design import Arm, Data
@@ -26,12 +26,12 @@ from raybias.studies.planning import Design, Group
 from raybias.sweep.capacity import Capacity
 from raybias.sweep.driver import check_hopeful, found_site, sweep_here
 from raybias.sweep.dry_run import show_plan
+from raybias.sweep.finished import Sweep
 from raybias.sweep.folder import deciding_facts, describe
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.sweep.request import Request
 from raybias.sweep.sizing import fit
-from raybias.sweep.stored import StoredSweep
 from raybias.version import code_version
 
 
@@ -122,29 +122,29 @@ def _request(design: Design, group: Group, out: Location, corpora: Location, cap
     return _StudyRequest(group.preset, (*overrides, f"name={name}"), folder, begun, concludes=False)
 
 
-def _finished(request: Request) -> StoredSweep:
+def _finished(request: Request) -> Sweep:
     assert request.out
 
-    def unfinished(sweep: StoredSweep) -> list[str]:
+    def unfinished(sweep: Sweep) -> list[str]:
         return [f"{t['name']} ({t['error']})" for t in sweep.results["trials"] if t["status"] != "finished"]
 
-    if not (request.out / layout.RESULTS).is_file() or unfinished(StoredSweep(request.out)):
+    if not (request.out / layout.RESULTS).is_file() or unfinished(Sweep(request.out)):
         with quiet_terminal() as terminal:
             sweep_here(terminal, request)
             terminal.say()
-    sweep = StoredSweep(request.out)
+    sweep = Sweep(request.out)
     if failed := unfinished(sweep):
         raise RunError(f"{request.out}: the study lacks {', '.join(failed)}\nTo retry: run the same command again")
     return sweep
 
 
-def _cautions(sweeps: Iterable[StoredSweep]) -> Iterator[str]:
+def _cautions(sweeps: Iterable[Sweep]) -> Iterator[str]:
     versions = {str(trial.code["version"]) for sweep in sweeps for trial in sweep.trials.values()}
     if others := sorted(versions - {code_version()}):
         yield f"Trials ran under raybias {', '.join(others)}, and this is {code_version()}. Another --out trains anew."
 
 
-def _facts(design: Design, sweeps: dict[tuple[Data, str], StoredSweep]) -> Iterator[str]:
+def _facts(design: Design, sweeps: dict[tuple[Data, str], Sweep]) -> Iterator[str]:
     yield " ".join([f"Preset: {design.scale.name}", *map(without_secrets, design.typed)])
     for sweep in sweeps.values():
         manifest = sweep.manifest

@@ -21,9 +21,9 @@ from raybias.ray_backend.data import ray_map
 from raybias.ray_backend.node_checks import check_nodes
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.leaderboard import show_leaderboard
+from raybias.reporting.mlflow_uri import command_line, how_to_open, without_secrets
 from raybias.reporting.plot import plot_by_position
 from raybias.reporting.progress import SweepProgress, duration
-from raybias.reporting.store import command_line, how_to_open, without_secrets
 from raybias.reporting.terminal import QuietTerminal, Terminal
 from raybias.reporting.tracker import Tracker
 from raybias.results import layout

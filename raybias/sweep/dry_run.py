@@ -10,7 +10,7 @@ from raybias.modeling.memory import GIB
 from raybias.ray_backend import capacity as machines
 from raybias.ray_backend.cluster_file import read_cluster_file
 from raybias.reporting.corpus_view import corpus_line
-from raybias.reporting.store import resolve_uri, without_secrets
+from raybias.reporting.mlflow_uri import resolve_uri, without_secrets
 from raybias.reporting.terminal import Terminal
 from raybias.results import layout
 from raybias.sweep.capacity import Capacity

@@ -15,8 +15,8 @@ from raybias.reporting.model_card import write_model_card
 from raybias.results import layout
 from raybias.results.trials import TRIALS, Trial, TrialFolder
 from raybias.scoring.trained_on import TrainedOn
+from raybias.sweep.finished import Sweep
 from raybias.sweep.inputs import own_corpus
-from raybias.sweep.stored import StoredSweep
 from raybias.tasks.reader.exporting import export_reader
 from raybias.tasks.recall.asking import Manner
 from raybias.tasks.recall.exporting import export_model
@@ -37,7 +37,7 @@ class Refitted:
 
 
 def export_trial(
-    sweep: StoredSweep, trial: Trial, out: Claim | Location, merge: bool = True, refitted: Refitted | None = None
+    sweep: Sweep, trial: Trial, out: Claim | Location, merge: bool = True, refitted: Refitted | None = None
 ) -> None:
     settings = sweep.settings(trial)
     checkpoint = newest_checkpoint((refitted.folder if refitted else sweep.folder(trial.name)).checkpoints)
@@ -71,7 +71,7 @@ def export_trial(
         write_model_card(scratch, sweep.manifest, trial.name, trial.settings, outcome, refitted=bool(refitted))
 
 
-def fits_in_memory(sweep: StoredSweep, trial: Trial) -> bool:
+def fits_in_memory(sweep: Sweep, trial: Trial) -> bool:
     settings = sweep.settings(trial)
     size = model_size(settings.model, sweep.source(settings), causal=settings.task == "recall")
     each = _BYTES_WITH_LORA if settings.training.lora_rank else _BYTES_TO_EXPORT
@@ -87,7 +87,7 @@ def as_model(name: str, trial: str | None) -> Iterator[str]:
         if inside and (inside.parent.parent / layout.MANIFEST).is_file() and trial in (None, inside.name):
             place, trial = inside.parent.parent, inside.name
     if holds(place, layout.MANIFEST):
-        sweep = StoredSweep(place)
+        sweep = Sweep(place)
         with scratch_folder() as scratch:
             export_trial(sweep, sweep.scored_trial(trial), scratch / "model")
             yield str(scratch / "model")

@@ -19,7 +19,7 @@ from raybias.io.storage import (
     resolved,
     typed_location,
 )
-from raybias.reporting.store import database_of, resolve_uri
+from raybias.reporting.mlflow_uri import database_of, resolve_uri
 from raybias.results.layout import MANIFEST, REMOTE
 from raybias.sweep.file_names import RECORDED_FOLDERS, SWEEP_FILES
 from raybias.sweep.plan import Plan

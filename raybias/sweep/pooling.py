@@ -9,11 +9,11 @@ from raybias.errors import InputError
 from raybias.reporting.leaderboard import TrialEntry, baseline_name, distinguishing, is_derived, ranked
 from raybias.results.building import check_poolable
 from raybias.scoring.by_position import paired_gain, score
+from raybias.sweep.finished import Sweep
 from raybias.sweep.settings import default_settings
-from raybias.sweep.stored import StoredSweep
 
 
-def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict[str, Any]:
+def pool_each(sweeps: Sequence[Sweep], against: str | None = None) -> dict[str, Any]:
     """Rows are named as in the first sweep, and ranked on val. Gains are over `against`, or each row's baseline."""
     check_poolable([sweep.out for sweep in sweeps], same_search=False)
     first, finished = sweeps[0].results, [_finished(sweep, any_seed=len(sweeps) == 1) for sweep in sweeps]
@@ -60,7 +60,7 @@ def pool_each(sweeps: Sequence[StoredSweep], against: str | None = None) -> dict
     }
 
 
-def _finished(sweep: StoredSweep, any_seed: bool) -> dict[str, TrialEntry]:
+def _finished(sweep: Sweep, any_seed: bool) -> dict[str, TrialEntry]:
     """By what a trial has in common with the same one under another seed, or from before a setting existed."""
     defaults, seed = default_settings(), sweep.manifest["settings"]["seed"]
 

@@ -14,16 +14,16 @@ from raybias.results import layout
 from raybias.results.trials import Trial, TrialFolder
 from raybias.sweep.driver import found_site
 from raybias.sweep.exporting import Refitted
+from raybias.sweep.finished import Sweep
 from raybias.sweep.job import Job
 from raybias.sweep.settings import SweepSettings
-from raybias.sweep.stored import StoredSweep
 from raybias.tasks.recall.own_recipes import digest, read_source
 from raybias.tasks.recall.settings import own_recipe
 from raybias.tasks.recall.tokenizing import Tokenizing
 from raybias.tasks.recall.tokens import Tokens
 
 
-def refit(terminal: Terminal, sweep: StoredSweep, trial: Trial) -> Refitted:
+def refit(terminal: Terminal, sweep: Sweep, trial: Trial) -> Refitted:
     """Continues from its checkpoint, and does nothing if it has run before."""
     folder = TrialFolder(sweep.out.resolve() / layout.REFITS / trial.name)
     refitted = Refitted(folder, folder.path / layout.TOKENS)
@@ -53,7 +53,7 @@ def refit(terminal: Terminal, sweep: StoredSweep, trial: Trial) -> Refitted:
     return refitted
 
 
-def refit_job(sweep: StoredSweep, trial: Trial, refitted: Refitted) -> Job:
+def refit_job(sweep: Sweep, trial: Trial, refitted: Refitted) -> Job:
     settings, corpus = sweep.settings(trial), sweep.corpus
     if settings.task != "recall" or settings.recipe.control:
         raise InputError(f"--refit: {trial.name} is not a model that is trained to answer from memory")
@@ -75,7 +75,7 @@ def refit_job(sweep: StoredSweep, trial: Trial, refitted: Refitted) -> Job:
     )
 
 
-def _recipe_file(sweep: StoredSweep, settings: SweepSettings) -> str | None:
+def _recipe_file(sweep: Sweep, settings: SweepSettings) -> str | None:
     if not settings.recipe.custom:
         return None
     place = own_recipe(settings.recipe.custom)[0]

@@ -12,14 +12,14 @@ from raybias.reporting.report.page import Chapter, Report, Section
 from raybias.reporting.report.verdict import compared, verdict
 from raybias.reporting.report.viewer import viewer_data
 from raybias.results.building import differ_only_in_seed, pool_over_seeds
-from raybias.sweep.stored import StoredSweep
+from raybias.sweep.finished import Sweep
 
 _VIEWER_BYTES = 15_000_000  # of a whole report's 20 MB
 _ONE_SEED = "95% intervals over documents, on one seed"
 _SEEDS = "95% intervals over documents and seeds"
 
 
-def report_on(sweeps: Sequence[StoredSweep]) -> Report:
+def report_on(sweeps: Sequence[Sweep]) -> Report:
     """Sweeps that differ only in their seed are pooled first. Any others stand side by side."""
     chapters = [_chapter(sweep, _VIEWER_BYTES // len(sweeps)) for sweep in sweeps]
     if differ_only_in_seed([sweep.out for sweep in sweeps]) and all(map(_has_plain_run, sweeps)):
@@ -27,11 +27,11 @@ def report_on(sweeps: Sequence[StoredSweep]) -> Report:
     return Report(chapters)
 
 
-def _has_plain_run(sweep: StoredSweep) -> bool:
+def _has_plain_run(sweep: Sweep) -> bool:
     return any(trial["baseline"] == trial["name"] for trial in sweep.results["trials"])
 
 
-def _pooled(sweeps: Sequence[StoredSweep]) -> Chapter:
+def _pooled(sweeps: Sequence[Sweep]) -> Chapter:
     results, rows = sweeps[0].results, pool_over_seeds([sweep.out for sweep in sweeps])
     winners = [entry_named(sweep.results, sweep.results["best"]) for sweep in sweeps]
     recipes = list(dict.fromkeys(winner["recipe"] for winner in winners))
@@ -49,7 +49,7 @@ def _pooled(sweeps: Sequence[StoredSweep]) -> Chapter:
     return Chapter(title, f"{lead} {gain}", [], facts, [section])
 
 
-def _chapter(sweep: StoredSweep, viewer_bytes: int) -> Chapter:
+def _chapter(sweep: Sweep, viewer_bytes: int) -> Chapter:
     results = sweep.results
     models = dict.fromkeys(trial["settings"]["model"] for trial in results["trials"])
     names = [name if sweep.manifest["model_revisions"].get(name) else Path(name).name for name in models]
@@ -67,7 +67,7 @@ def _chapter(sweep: StoredSweep, viewer_bytes: int) -> Chapter:
     return Chapter(sweep.manifest["name"], verdict(results), list(filter(None, warnings)), facts, sections)
 
 
-def _scores(sweep: StoredSweep) -> Iterator[Section]:
+def _scores(sweep: Sweep) -> Iterator[Section]:
     results, metric = sweep.results, sweep.results["objective"][:2]
     if finalists := results.get("finalists"):
         curves = [
@@ -84,7 +84,7 @@ def _scores(sweep: StoredSweep) -> Iterator[Section]:
         yield Section("readers", "First and later sentences", note, sheet=tables.readers(results))
 
 
-def _search(sweep: StoredSweep) -> Iterator[Section]:
+def _search(sweep: Sweep) -> Iterator[Section]:
     results, objective = sweep.results, sweep.results["objective"]
     if chart := charts.heat_map(results):
         note = "The best val score in each cell. No trial tried a blank one."
@@ -104,7 +104,7 @@ def _search(sweep: StoredSweep) -> Iterator[Section]:
     yield Section("learning", "Learning curves", note, charts.learning_curves(runs, objective, results["baseline"]))
 
 
-def _viewer(sweep: StoredSweep, most_bytes: int) -> Section:
+def _viewer(sweep: Sweep, most_bytes: int) -> Section:
     results, trials = sweep.results, ranked(sweep.results)
     if sweep.corpus is None:
         note = "The corpus of a --cluster sweep stays in its storage. The report there shows the documents."

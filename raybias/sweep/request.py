@@ -9,7 +9,7 @@ from pathlib import Path
 
 from raybias.errors import InputError, RunError, Stopped
 from raybias.io.storage import Location, describe_os_error
-from raybias.reporting.store import command_line, without_secrets
+from raybias.reporting.mlflow_uri import command_line, without_secrets
 from raybias.sweep.presets import default_preset, load_settings
 from raybias.sweep.settings import SweepSettings
 

@@ -152,7 +152,7 @@ class SweepRun:
             name = f"{len(self.trials) + 1:02d}-{settings.recipe_name}"
             trial = Trial(name, settings.recipe_name, proposal.params, proposal.chosen_by, rerun_of=proposal.rerun_of)
             trial.settings, trial.method_version = settings.of_trial(), METHOD_VERSION
-            trial.tokens_folder = self._plan.tokens_name(settings)
+            trial.tokens_folder, trial.traits = self._plan.tokens_name(settings), settings.traits
             self.trials.append(trial)
             if not (settings.search.reuse and take_over(self._out, trial)):
                 return trial

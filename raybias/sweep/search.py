@@ -85,8 +85,9 @@ class Search:
             return proposal
         if any(trial.status == "running" and not trial.rerun_of for trial in history):
             return None
+        search = self._settings.search
         begun = {(trial.rerun_of, trial.params["seed"]) for trial in history if trial.rerun_of}
-        for trial, seed in wanted_reruns(self._settings, history):
+        for trial, seed in wanted_reruns(history, search.finalists, search.reruns, self._settings.seed):
             if (trial.name, seed) not in begun:
                 return Proposal(trial.params | {"seed": seed}, "rerun", trial.name)
         return None
@@ -96,7 +97,7 @@ class Search:
         if not self._settings.search.baselines:
             return None
         tried = {self._settings.identity(trial.params) for trial in history}
-        for trial in rivals(self._settings, history):
+        for trial in rivals(history, self._settings.search.finalists):
             params = trial.params | _baselines(self._settings, real_text=False)[0]
             params = {key: value for key, value in params.items() if is_active(key, self._base | params)}
             if not baseline_for(trial, history) and self._settings.identity(params) not in tried:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from raybias.corpus.synthlang import SynthLang
-from raybias.reporting.store import Tracking
+from raybias.reporting.mlflow_uri import Tracking
 from raybias.results.format_1 import traits_of
 from raybias.results.traits import Traits
 from raybias.strict import Settings

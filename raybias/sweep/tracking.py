@@ -1,12 +1,15 @@
 """What a sweep puts into MLflow. All of it follows from the sweep's folder, so any store can be filled later."""
 
+import os
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from raybias.errors import RunError
+from raybias.errors import InputError, RunError
 from raybias.io.storage import Location
 from raybias.reporting.leaderboard import IN_THE_NAME, leaderboard_rows
+from raybias.reporting.mlflow_uri import Tracking, database_of, resolve_uri
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.tracker import Run, Tracker
 from raybias.results import layout
@@ -14,6 +17,7 @@ from raybias.results.building import read_results, succeeded
 from raybias.results.trials import Report, Trial, TrialFolder, load_trials
 from raybias.scoring.by_position import METRICS, SUMMARIES, Scores, rows_of
 from raybias.scoring.predictions import read_predictions
+from raybias.sweep.folder import RUNS
 from raybias.tasks.recall.settings import RATES, Recipe
 
 
@@ -111,6 +115,24 @@ def copy_to_mlflow(out: Location, tracker: Tracker) -> str:
     if not tracker.flush(patience=60) or tracker.refusal:
         raise RunError(f"{out}: MLflow did not take all of it: {tracker.outage or tracker.refusal}")
     return tracking.key
+
+
+def store_to_open(uri: str | None) -> str:
+    """The one named, or else the one that the latest sweep in `runs/` logged to, if it needs no password."""
+    latest = max(RUNS.glob(f"*/{layout.MANIFEST}"), key=lambda path: path.stat().st_mtime, default=None)
+    if latest and not (uri or os.environ.get("MLFLOW_TRACKING_URI") or latest.with_name(layout.REMOTE).exists()):
+        with suppress(InputError):
+            used: str = layout.read_manifest(latest.parent)["store"]
+            database = database_of(used)
+            if database.is_file() if database else "***" not in used:
+                return used
+    return resolve_uri(uri)
+
+
+def add_to_store(out: Location, uri: str) -> str:
+    """Returns the sweep's key in the store."""
+    experiment = layout.read_manifest(out)["settings"]["tracking.experiment"]
+    return copy_to_mlflow(out, Tracker(Tracking(uri=uri, experiment=experiment)))
 
 
 def _code(code: dict[str, str | None]) -> dict[str, str | None]:

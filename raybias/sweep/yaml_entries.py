@@ -9,7 +9,7 @@ import yaml
 
 from raybias.corpus.text_files import read_text
 from raybias.errors import InputError
-from raybias.reporting.store import without_secrets
+from raybias.reporting.mlflow_uri import without_secrets
 from raybias.sweep.settings import GROUPS, KEY_TYPES, Range
 from raybias.sweep.yaml_nodes import line_of, members, parse_argument, parse_file, value_of
 

@@ -13,10 +13,10 @@ from raybias.corpus.store import load_corpus, save_corpus
 from raybias.errors import InputError
 from raybias.io.hub import find_model
 from raybias.sweep.exporting import Refitted, export_trial
+from raybias.sweep.finished import Sweep
 from raybias.sweep.inputs import check_inputs, store_inputs
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
-from raybias.sweep.stored import StoredSweep
 from raybias.tasks.recall.exporting import load_asker
 from raybias.tasks.recall.tokens import Tokens
 
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("released")
 @pytest.fixture
 def refitted():
     """A trial's own weights stand in for those of a refit."""
-    sweep = StoredSweep(Path("runs/recall"))
+    sweep = Sweep(Path("runs/recall"))
     tokens = next(path for path in Path("runs/recall/tokens").iterdir() if len(Tokens.load(path).vocabulary) == 47)
     export_trial(sweep, sweep.trials["01-ar"], Path("refitted"), refitted=Refitted(sweep.folder("01-ar"), tokens))
     return "refitted"

@@ -3,8 +3,8 @@ import io
 import pytest
 from rich.table import Table
 
+from raybias.reporting.mlflow_uri import resolve_uri, without_secrets
 from raybias.reporting.progress import Pace, seconds_left
-from raybias.reporting.store import resolve_uri, without_secrets
 from raybias.reporting.terminal import Terminal
 
 

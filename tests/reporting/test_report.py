@@ -21,9 +21,9 @@ from raybias.results.layout import write_manifest
 from raybias.results.trials import Trial, TrialFolder
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import write_predictions
+from raybias.sweep.finished import Sweep
 from raybias.sweep.presets import load_settings
 from raybias.sweep.report import report_on
-from raybias.sweep.stored import StoredSweep
 from raybias.tasks.recall.answering import prediction_for
 from tests.commands import RAYBIAS, require, run
 from tests.ray_backend.test_smoke_sweep import OFFLINE_CHROMIUM
@@ -59,12 +59,13 @@ def stored(out, corpus, rows, *overrides):
         trial = Trial(f"{number:02d}-{own.recipe_name}", own.recipe_name, params, "preset", "finished", curve={9: val})
         trial.settings, trial.rerun_of = own.of_trial(), next(iter(rerun_of), None)
         folder, test = TrialFolder.of(out, trial.name), answers(corpus, reach)
+        trial.traits = own.traits
         trial.save(folder)
         write_predictions(folder.predictions("test"), test)
         folder.write_outcome({"steps": 9, "tokens": 99, "val": {"em_mean": float(val)}, "test": score(test)})
         trials.append(trial)
     write_json(out / "results.json", build_results(settings, trials, out, 1.0))
-    return StoredSweep(out)
+    return Sweep(out)
 
 
 @pytest.mark.parametrize(

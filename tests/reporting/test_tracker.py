@@ -6,7 +6,7 @@ from subprocess import PIPE, Popen
 import pytest
 from mlflow import MlflowClient
 
-from raybias.reporting.store import Tracking, resolve_uri
+from raybias.reporting.mlflow_uri import Tracking, resolve_uri
 from raybias.reporting.tracker import Run, Tracker
 
 

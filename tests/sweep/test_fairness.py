@@ -46,6 +46,7 @@ def test_finalists_wait_for_the_search_share_fresh_seeds_and_are_ranked_by_them_
         trial = Trial(
             str(len(trials) + 1), own.recipe_name, proposal.params, proposal.chosen_by, settings=own.of_trial()
         )
+        trial.traits = own.traits
         trials.append(trial)
         if len(trials) in (4, 5):
             assert search.propose(trials) is None
@@ -53,9 +54,9 @@ def test_finalists_wait_for_the_search_share_fresh_seeds_and_are_ranked_by_them_
         trial.curve = {1: again[trial.rerun_of] if trial.rerun_of else first[len(trials) - 1]}
     # The second trial has another share of questions than the first, so the fifth is its baseline.
     assert [(t.rerun_of, t.settings["seed"]) for t in trials[5:]] == [(n, s) for n in "1523" for s in (1007, 1008)]
-    assert list(finals(settings, trials)) == ["3", "2", "5", "1"]
+    assert list(finals(trials, 2, 2, 7)) == ["3", "2", "5", "1"]
     trials[-1].status = "failed"
-    assert list(finals(settings, trials)) == ["2", "5", "1"]
+    assert list(finals(trials, 2, 2, 7)) == ["2", "5", "1"]
 
 
 def test_a_grid_that_was_begun_in_another_order_still_runs_each_point_once():

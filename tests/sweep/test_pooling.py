@@ -6,8 +6,8 @@ from raybias.cli import main
 from raybias.errors import InputError
 from raybias.reporting.pooled import show_each
 from raybias.reporting.terminal import Terminal
+from raybias.sweep.finished import Sweep
 from raybias.sweep.pooling import pool_each
-from raybias.sweep.stored import StoredSweep
 from tests.sweep.test_results import sweep
 
 SHUFFLE = {"recipe.shuffle": True}
@@ -36,7 +36,7 @@ def sweeps(tmp_path):
     ]
     for seed, rows in enumerate([first, second]):
         sweep(tmp_path / str(seed), rows, f"seed={seed}")
-    return [StoredSweep(tmp_path / str(seed)) for seed in range(2)]
+    return [Sweep(tmp_path / str(seed)) for seed in range(2)]
 
 
 def gains(pooled):
@@ -69,12 +69,12 @@ def test_a_name_that_fits_no_one_trial_is_refused(sweeps, count, against, said):
 def test_sweeps_that_differ_in_more_than_their_seed_are_refused(sweeps, tmp_path):
     sweep(tmp_path / "other", [("01-ar", "finished", 10, 10)], "seed=2", "training.batch_size=4")
     with pytest.raises(InputError, match=r"training\.batch_size is 4"):
-        pool_each([*sweeps, StoredSweep(tmp_path / "other")])
+        pool_each([*sweeps, Sweep(tmp_path / "other")])
 
 
 def test_a_sweep_that_searched_for_less_joins_with_what_it_ran(sweeps, tmp_path):
     sweep(tmp_path / "less", [("01-shuffle", "finished", 30, 50, SHUFFLE)], "seed=2", "search.baselines=false")
-    (row,) = pool_each([*sweeps, StoredSweep(tmp_path / "less")], "shuffle")["rows"]
+    (row,) = pool_each([*sweeps, Sweep(tmp_path / "less")], "shuffle")["rows"]
     assert (row["test"]["seeds"], row["test"]["em_mean"]) == (3, pytest.approx(70))
 
 
@@ -83,14 +83,14 @@ def test_the_baseline_is_the_best_over_all_seeds_in_any_order(tmp_path):
         rows = [("01-ar", "finished", slow, 10), ("02-ar", "finished", fast, 30, {"training.learning_rate": 0.1})]
         sweep(tmp_path / str(seed), rows, f"seed={seed}")
     for order in ("01", "10"):
-        assert pool_each([StoredSweep(tmp_path / name) for name in order])["against"] == "02-ar"
+        assert pool_each([Sweep(tmp_path / name) for name in order])["against"] == "02-ar"
 
 
 def test_one_run_never_counts_as_two_seeds(tmp_path):
     for seed in range(2):
         rows = [("01-ar", "finished", 10, 10), ("02-shuffle", "finished", 30, 30, SHUFFLE | {"seed": 7})]
         sweep(tmp_path / str(seed), rows, f"seed={seed}")
-    assert gains(pool_each([StoredSweep(tmp_path / name) for name in "01"])) == {"01-ar": None}
+    assert gains(pool_each([Sweep(tmp_path / name) for name in "01"])) == {"01-ar": None}
 
 
 def test_a_sweep_from_before_a_setting_existed_still_matches(sweeps):

@@ -9,6 +9,7 @@ from raybias.io.storage import write_json
 from raybias.reporting.leaderboard import cautions, show_leaderboard
 from raybias.reporting.terminal import Terminal
 from raybias.results.building import build_results, chosen_model, pool_over_seeds
+from raybias.results.format_1 import traits_of
 from raybias.results.layout import read_manifest, write_manifest
 from raybias.results.trials import Trial, TrialFolder, load_trials
 from raybias.scoring.by_position import score
@@ -30,6 +31,7 @@ def sweep(out, rows, *overrides, fingerprint="abc"):
         error = "out of memory" * (val is None)
         trials.append(Trial(name, name[3:], dict(*params), "preset", status, error, curve={1: val}))
         trials[-1].settings = settings.with_params(trials[-1].params).of_trial()
+        trials[-1].traits = traits_of(name[3:], settings.flat() | trials[-1].settings)
         trials[-1].save(folder := TrialFolder.of(out, name))
         if val is not None:
             runs = [[replace(p, prediction="yes") for p in ASKED[:right]] + ASKED[right:] for right in (val, test)]

@@ -18,6 +18,7 @@ def play(*overrides, preset="laptop", real_text=False, score=lambda settings: 0.
         history.append(
             Trial(str(len(history)), own.recipe.name, proposal.params, proposal.chosen_by, curve={1: score(own)})
         )
+        history[-1].traits = own.traits
         if len(history) >= concurrent:
             history[-concurrent].status = "finished"
     return history
@@ -86,7 +87,9 @@ def run_to_the_end(*overrides, preset="laptop", score):
     while proposal := search.propose(history):
         own = settings.with_params(proposal.params)
         status = "failed" if score(own) is None else "finished"
-        trial = Trial(str(len(history)), own.recipe_name, proposal.params, proposal.chosen_by, status)
+        trial = Trial(
+            str(len(history)), own.recipe_name, proposal.params, proposal.chosen_by, status, traits=own.traits
+        )
         trial.curve, trial.settings, trial.rerun_of = {1: score(own) or 0}, own.of_trial(), proposal.rerun_of
         history.append(trial)
     return history

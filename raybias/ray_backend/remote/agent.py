@@ -16,7 +16,7 @@ import psutil
 from raybias.errors import InputError
 from raybias.io.storage import files_under, remove, typed_location, write_json
 from raybias.ray_backend.remote.messages import Message, decode, encode, file_messages, save_file
-from raybias.reporting.store import resolve_uri, without_secrets
+from raybias.reporting.mlflow_uri import resolve_uri, without_secrets
 from raybias.sweep.file_names import SWEEP_FILES
 from raybias.version import code_version
 

@@ -25,7 +25,7 @@ from raybias.io.storage import (
 from raybias.ray_backend.credentials import hub_token
 from raybias.ray_backend.remote.messages import Message, file_messages, save_file
 from raybias.ray_backend.remote.ssh import Disconnected, Head
-from raybias.reporting.store import Tracking, command_line, how_to_open, is_server
+from raybias.reporting.mlflow_uri import Tracking, command_line, how_to_open, is_server
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.tracker import Tracker
 from raybias.reporting.ui import HOST, RUNS_PAGE, check_port

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from raybias.results.ranking import conditions
+from raybias.results.ranking import differ_in_recipe_alone
 from raybias.results.trials import Trial
 from raybias.scoring.bootstrap import share_of_gap
 from raybias.scoring.by_position import paired_gain, score
@@ -32,5 +32,5 @@ def reader_entry(trial: Trial, trials: Sequence[Trial], on_test: Callable[[str],
 
 def _twin(trial: Trial, method: str, trials: Sequence[Trial]) -> Trial | None:
     """The finished trial of this method that has the same model, seed and tuning."""
-    twins = (t for t in trials if (t.recipe, t.status) == (method, "finished") and conditions(t) == conditions(trial))
+    twins = (t for t in trials if (t.recipe, t.status) == (method, "finished") and differ_in_recipe_alone(t, trial))
     return next(twins, None)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource, find_model
-from raybias.io.storage import Location
+from raybias.io.storage import Location, typed_location
 from raybias.results import layout
 from raybias.results.building import chosen_model, read_results
 from raybias.results.trials import Trial, TrialFolder, load_trials
@@ -17,7 +18,7 @@ from raybias.sweep.settings import SweepSettings
 
 
 @dataclass(frozen=True)
-class StoredSweep:
+class Sweep:
     out: Location
 
     @cached_property
@@ -29,6 +30,10 @@ class StoredSweep:
         if not (self.manifest and (self.out / layout.RESULTS).is_file()):
             raise InputError(f"{self.out}: has no {layout.RESULTS} yet; finish the sweep with --resume")
         return read_results(self.out)
+
+    @property
+    def best(self) -> str | None:
+        return self.results["best"]
 
     @cached_property
     def trials(self) -> dict[str, Trial]:
@@ -61,3 +66,8 @@ class StoredSweep:
         """The model that the trial started from."""
         revision = self.manifest["model_revisions"][settings.model]
         return ModelSource(settings.model, revision) if revision else find_model(settings.model, kind=None)
+
+
+def load_sweep(path: str | PathLike[str]) -> Sweep:
+    """Opens a sweep's output folder or `s3://` URI."""
+    return Sweep(typed_location(str(path)))

@@ -7,23 +7,38 @@ and `raybias.cli.main` are public; every other name may change between releases.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from raybias.errors import InputError
+from raybias.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from raybias.api import run_sweep
     from raybias.sweep.finished import Sweep, load_sweep
+    from raybias.sweep.in_process import InProcessExecutor
     from raybias.tasks.reader.answering import Answer
     from raybias.tasks.reader.api import Reader
     from raybias.tasks.recall.recipes import RecipePart, Visit
 
-__all__ = ["Answer", "InputError", "Reader", "RecipePart", "Sweep", "Visit", "load_sweep"]
+__all__ = [
+    "Answer",
+    "InProcessExecutor",
+    "InputError",
+    "Reader",
+    "RecipePart",
+    "RunError",
+    "Sweep",
+    "Visit",
+    "load_sweep",
+    "run_sweep",
+]
 
 _MODULE_OF = {
     "Answer": "tasks.reader.answering",
+    "InProcessExecutor": "sweep.in_process",
     "Reader": "tasks.reader.api",
     "RecipePart": "tasks.recall.recipes",
     "Sweep": "sweep.finished",
     "Visit": "tasks.recall.recipes",
     "load_sweep": "sweep.finished",
+    "run_sweep": "api",
 }
 
 

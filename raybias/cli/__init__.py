@@ -1,8 +1,11 @@
 """The `raybias` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import signal
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -10,6 +13,7 @@ from raybias.cli import corpus, models, outputs, reading, study, sweep, ui
 from raybias.errors import InputError, RunError
 from raybias.io.storage import describe_os_error
 from raybias.reporting.terminal import printable
+from raybias.version import code_version
 
 __all__ = ["main"]
 
@@ -21,7 +25,7 @@ _app = typer.Typer(
     rich_markup_mode=None,
 )
 _app.command("sweep")(sweep.sweep)
-_app.command("train")(sweep.train)
+_app.command("train", help=sweep.TRAIN_HELP)(sweep.sweep)
 _app.command("study")(study.study)
 _app.command("report")(outputs.report)
 _app.command("pool")(outputs.pool)
@@ -35,10 +39,38 @@ _app.command("train-decontextualizer")(reading.train_decontextualizer)
 _app.add_typer(corpus.app, name="corpus")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"raybias {code_version()}")
+        raise typer.Exit
+
+
+@_app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Print the version, and stop.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None: ...
+
+
+@contextmanager
+def _ending_as_on_ctrl_c() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP interrupt a command, so that it ends its processes and closes its runs first."""
+    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs a command and exits: 0 when done, 2 on bad input or settings, 1 on any other failure."""
     try:
-        _app(args=arguments, prog_name="raybias")
+        with _ending_as_on_ctrl_c():
+            _app(args=arguments, prog_name="raybias")
     except (InputError, RunError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

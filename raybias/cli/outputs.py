@@ -62,9 +62,10 @@ def export(
         if adapters and not chosen.settings.get("training.lora_rank"):
             raise InputError(f"--adapters: {chosen.name} has none; it was trained without training.lora_rank")
         if refit:
+            from raybias import api
             from raybias.sweep import refitting
 
-            refitted = refitting.refit(terminal, stored, chosen)
+            refitted = refitting.refit(terminal, stored, chosen, api.ray_executor(verbose=True))
         export_trial(stored, chosen, claim, not adapters, refitted)
         terminal.say(f"Wrote {chosen.name}{', refitted,' * refit} to {claim.folder}")
 

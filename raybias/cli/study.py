@@ -39,6 +39,7 @@ def study(
     if name == "judge" and not (judge or dry_run):
         raise InputError("the study judge needs --judge NAME, and its --endpoint URL")
 
+    from raybias import api
     from raybias.corpus.writing.chat import Chat, default_cache
     from raybias.studies.exhibits import Judge
     from raybias.studies.running import run_study, show_study_plan
@@ -46,9 +47,9 @@ def study(
 
     folder = typed_location(out) if out else storage_root() / "studies"
     if dry_run:
-        show_study_plan(design, folder)
+        show_study_plan(design, folder, api.ray_executor(verbose=True))
         return
     chat = Chat(judge, endpoint, default_cache()) if judge else None
     if chat:
         get_consent(Terminal(), chat, yes)
-    run_study(design, folder, Judge(chat, max_tokens) if chat else None)
+    run_study(design, folder, Judge(chat, max_tokens) if chat else None, api.ray_executor(verbose=True))

@@ -9,11 +9,10 @@ from raybias.errors import InputError
 from raybias.io.storage import typed_location
 from raybias.reporting.terminal import quiet_terminal
 
-_PRESETS = (
-    "laptop, smoke, laptop-study, one-gpu, gpu, synthlang, wiki2023, llama2-7b, llama2-13b, llama2-70b, llama3.1-8b, "
-    "mistral-7b, zephyr-7b, reader, reader-methods, bert-base, bert-large, roberta-base, roberta-large, "
-    "spanbert-base, spanbert-large, or a YAML file. [default: gpu on a cluster with GPUs, else laptop]"
-)
+# Read from the folder, since importing the settings would slow `--help` down.
+_PRESET_NAMES = sorted(path.stem for path in (Path(__file__).parent.parent / "presets").glob("*.yaml"))
+_PRESETS = f"{', '.join(_PRESET_NAMES)}, or a YAML file. [default: gpu on a cluster with GPUs, else laptop]"
+TRAIN_HELP = "Fine-tune a model under one recipe, such as recipe.shuffle=true, and score it by answer position."
 _ONE_TRIAL = (
     *("search.baselines=false", "search.space={}", "search.start_with=[{}]"),
     *("search.trials=1", "search.finalists=0"),
@@ -27,13 +26,14 @@ Preset = Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_PRESETS)]
 Out = Annotated[
     str | None, typer.Option(metavar="DIR", help="The output folder, or an s3:// URI. [default: runs/NAME]")
 ]
-Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in the output folder.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in the output folder, with its settings.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in the output folder.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan and every setting, and stop.")]
 Cluster = Annotated[Path | None, typer.Option(metavar="FILE", help="Run on the cluster that `ray up FILE` started.")]
 
 
 def sweep(
+    context: typer.Context,
     overrides: Overrides = None,
     preset: Preset = None,
     out: Out = None,
@@ -43,37 +43,21 @@ def sweep(
     cluster: Cluster = None,
 ) -> None:
     """Fine-tune a model under several recipes, and score each by answer position."""
+    from raybias import api
     from raybias.sweep.request import Request
 
-    request = Request(preset, tuple(overrides or ()), typed_location(out) if out else None, resume, overwrite, cluster)
-    if preset:
-        request.choose(cluster_has_gpus=False)  # refuses a mistake before any machine is asked
+    typed = _one_trial(overrides or [], resume and bool(out)) if context.command.name == "train" else overrides or []
+    request = Request(preset or None, tuple(typed), typed_location(out) if out else None, resume, overwrite, cluster)
     with quiet_terminal() as terminal:
+        executor = api.ray_executor(verbose=True)
         if dry_run:
-            from raybias.sweep.dry_run import show_plan
-
-            show_plan(terminal, request)
-        elif cluster:
-            from raybias.ray_backend.remote.client import sweep_on_cluster
-
-            sweep_on_cluster(terminal, request)
+            api.show_request(terminal, request, executor)
         else:
-            from raybias.sweep.driver import sweep_here
-
-            sweep_here(terminal, request)
+            api.run_request(terminal, request, executor)
 
 
-def train(
-    overrides: Overrides = None,
-    preset: Preset = None,
-    out: Out = None,
-    resume: Resume = False,
-    overwrite: Overwrite = False,
-    dry_run: DryRun = False,
-    cluster: Cluster = None,
-) -> None:
-    """Fine-tune a model under one recipe, such as recipe.shuffle=true, and score it by answer position."""
-    typed = overrides or []
+def _one_trial(typed: list[str], stored: bool) -> list[str]:
+    """The settings of `raybias train`, which is a sweep of one trial. A `stored` sweep has them already."""
     if searching := next((one for one in typed if one.startswith("search") and "search.objective=" not in one), None):
         raise InputError(f"{searching}: `raybias train` runs one recipe; to search, use `raybias sweep`")
-    sweep([*_ONE_TRIAL, "name=train", *typed], preset, out, resume, overwrite, dry_run, cluster)
+    return typed if stored else [*_ONE_TRIAL, "name=train", *typed]

@@ -11,6 +11,7 @@ import psutil
 import ray
 import yaml
 
+from raybias.ray_backend import private
 from raybias.sweep.capacity import Capacity, Node
 
 # Ray names a GPU's type and not its memory. Where a type comes in two sizes, this is the smaller.
@@ -23,13 +24,8 @@ _SECONDS_TO_JOIN = 600
 
 def of_this_machine() -> Capacity:
     """What a local Ray will find, without starting one."""
-    from ray._private.accelerators import NvidiaGPUAcceleratorManager as Gpus
-    from ray._private.utils import get_num_cpus
-
-    visible = Gpus.get_current_process_visible_accelerator_ids()
-    gpus = Gpus.get_current_node_num_accelerators()
-    gpus, memory = gpus if visible is None else min(gpus, len(visible)), psutil.virtual_memory().total
-    node = Node(int(get_num_cpus()), gpus, memory, _own_gpu_memory() if gpus else None)
+    (gpus, gpu_memory), memory = private.gpus_here(), psutil.virtual_memory().total
+    node = Node(private.cpus_here(), gpus, memory, gpu_memory)
     return Capacity(f"this machine ({platform.machine()}, {memory / 2**30:.0f} GiB)", (node,))
 
 
@@ -66,7 +62,7 @@ def with_addable(place: str, alive: list[Mapping[str, float]], config: Mapping[s
             addable.remove(same)
     addable.sort(key=lambda node: (node.gpus, node.cpus), reverse=True)
     head = next((_node(resources).memory for resources in alive if "node:__internal_head__" in resources), None)
-    return Capacity(place, tuple(map(_node, alive)), tuple(addable[:room]), head)
+    return Capacity(place, tuple(map(_node, alive)), tuple(addable[:room]), head, is_cluster=True)
 
 
 def _alive() -> list[Mapping[str, float]]:
@@ -97,12 +93,3 @@ def _autoscaler_config(address: str) -> dict[str, Any]:
 def _is_this_machine(address: str) -> bool:
     own = {entry.address for entries in psutil.net_if_addrs().values() for entry in entries}
     return address.rpartition(":")[0].strip("[]") in own | {"localhost"}
-
-
-def _own_gpu_memory() -> float | None:
-    from ray._private.thirdparty import pynvml
-
-    with suppress(pynvml.NVMLError):
-        pynvml.nvmlInit()
-        return float(pynvml.nvmlDeviceGetMemoryInfo(pynvml.nvmlDeviceGetHandleByIndex(0)).total)
-    return None

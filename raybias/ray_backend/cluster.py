@@ -1,19 +1,23 @@
 """Joins a running Ray cluster, or starts a private one on this machine and leaves nothing of it behind."""
 
+import faulthandler
 import os
 import signal
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
+from typing import Any
 
 import psutil
 import ray
 
 from raybias.errors import InputError
+from raybias.io.environment import environment
+from raybias.ray_backend import private
 
 WITHOUT_DASHBOARD = "_RAYBIAS_WITHOUT_DASHBOARD"  # set for the workers of a Ray that we start
 _DEFAULTS = {
@@ -33,9 +37,9 @@ _KEEP_FREED_MEMORY = {
 
 
 def running_cluster() -> str | None:
-    """The address in RAY_ADDRESS, or that of a cluster which `ray start` or `ray up` began on this machine."""
-    from ray._private.services import find_bootstrap_address
-
+    """The address of the caller's Ray, or that in RAY_ADDRESS, or that of a cluster begun on this machine."""
+    if ray.is_initialized():
+        return str(ray.get_runtime_context().gcs_address)
     named = os.environ.get("RAY_ADDRESS")
     if named == "local":
         return None
@@ -44,7 +48,7 @@ def running_cluster() -> str | None:
             raise InputError(f"RAY_ADDRESS={named}: expected the host:port of a running cluster's head")
         return named
     # The address outlives a cluster that was killed, and Ray would wait minutes for it.
-    found = find_bootstrap_address(None)
+    found = private.address_of_last_cluster()
     if found and _listens(found):
         return found
     if named:
@@ -53,52 +57,68 @@ def running_cluster() -> str | None:
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[None]:
-    with _joined(address) if address else _local_ray():
-        # Ray's own handler for SIGTERM aborts the process. As an interruption, everything is closed first.
-        signals = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) != signal.SIG_IGN]
-        handlers = {number: signal.signal(number, signal.default_int_handler) for number in signals}
-        try:
-            yield
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler or signal.SIG_DFL)
+def connected(address: str | None, verbose: bool = True) -> Iterator[None]:
+    """Joins the cluster at this address, or starts a private one. A Ray that is already initialised is left alone."""
+    if ray.is_initialized():
+        yield
+        return
+    options = {"log_to_driver": verbose, "logging_level": "info" if verbose else "critical"}
+    with _joined(address, options) if address else _local_ray(options):
+        yield
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[None]:
-    ray.init(address=address)
+def _joined(address: str, options: Mapping[str, Any]) -> Iterator[None]:
     try:
+        _init(address=address, **options)
         yield
     finally:
         ray.shutdown()
 
 
 @contextmanager
-def _local_ray() -> Iterator[None]:
-    from ray._private import ray_constants
-
-    others = set(psutil.Process().children(recursive=True))
+def _local_ray(options: Mapping[str, Any]) -> Iterator[None]:
+    others = set(psutil.Process().children())
     with tempfile.TemporaryDirectory(prefix="raybias-") as home:
-        workers_environment = _unless_set(_KEEP_FREED_MEMORY) | {"HOME": str(Path.home()), WITHOUT_DASHBOARD: "1"}
+        workers = _unless_set(_KEEP_FREED_MEMORY) | {"HOME": str(Path.home()), WITHOUT_DASHBOARD: "1"}
         shared = _unless_set(_DEFAULTS)
         shared["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # listen on 127.0.0.1 only
-        ray_constants.ENABLE_RAY_CLUSTER = False  # the same, for this process, which has read the variable
         shared["RAY_AUTH_TOKEN_PATH"] = _token_file(Path(home))
-        with _environment(shared):
+        with environment(shared), private.loopback_only():
+            private.forget_token()
             try:
-                with _environment({"HOME": _home_that_names_a_provider(Path(home))}):
-                    ray.init(
-                        address="local",
-                        include_dashboard=False,
-                        runtime_env={"env_vars": workers_environment},
-                    )
+                with environment({"HOME": _home_that_names_a_provider(Path(home))}):
+                    _init(address="local", include_dashboard=False, runtime_env={"env_vars": workers}, **options)
                 yield
             finally:
                 # Listed first: once Ray's daemons are gone, their children no longer show as ours.
-                ours = set(psutil.Process().children(recursive=True)) - others
+                ours = _started_with(home, set(psutil.Process().children()) - others)
                 ray.shutdown()
                 _end(ours)
+                private.forget_token()
+
+
+def _init(**options: Any) -> None:
+    """Calls `ray.init`, and takes back its handlers for SIGTERM and for crashes, which are the program's to set."""
+    handler, tracing = signal.getsignal(signal.SIGTERM), faulthandler.is_enabled()
+    try:
+        with environment({"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"}):
+            ray.init(**options)
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
+        if not tracing:
+            faulthandler.disable()
+
+
+def _started_with(home: str, children: set[psutil.Process]) -> set[psutil.Process]:
+    """Ray's daemons and all below them. The caller may have started other children since, which have another home."""
+    found = set()
+    for child in children:
+        with suppress(psutil.Error):
+            if child.environ().get("HOME") == home:
+                found |= {child, *child.children(recursive=True)}
+    return found
 
 
 def _unless_set(defaults: Mapping[str, str]) -> dict[str, str]:
@@ -118,14 +138,8 @@ def _home_that_names_a_provider(home: Path) -> str:
 def _token_file(home: Path) -> str:
     """Ray would otherwise write a token into the user's home."""
     path = home / "auth_token"
-    path.write_text(_token())
+    path.write_text(os.urandom(32).hex())
     return str(path)
-
-
-@cache
-def _token() -> str:
-    """One for all the clusters that this process starts, because Ray 2.61 reads it only once."""
-    return os.urandom(32).hex()
 
 
 def _end(processes: set[psutil.Process]) -> None:
@@ -142,17 +156,3 @@ def _listens(address: str) -> bool:
     except (OSError, ValueError, OverflowError):
         return False
     return True
-
-
-@contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value

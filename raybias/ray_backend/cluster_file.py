@@ -7,6 +7,7 @@ import yaml
 
 from raybias.corpus.text_files import read_text
 from raybias.errors import InputError, one_line
+from raybias.ray_backend.private import checked_cluster_config
 from raybias.sweep.yaml_nodes import parse_file
 
 PLACEHOLDER = "FILL-IN"
@@ -14,8 +15,6 @@ PLACEHOLDER = "FILL-IN"
 
 def read_cluster_file(path: Path, filled_in: bool = True) -> dict[str, Any]:
     """With Ray's defaults merged in. Asks no cloud."""
-    from ray.autoscaler._private.util import prepare_config, validate_config
-
     text = read_text(path)
     for number, line in enumerate(text.splitlines(), start=1):
         if filled_in and PLACEHOLDER in line.split("#")[0]:
@@ -28,8 +27,6 @@ def read_cluster_file(path: Path, filled_in: bool = True) -> dict[str, Any]:
     if not isinstance(config, dict) or not isinstance(config.get("provider"), dict):
         raise InputError(f"{path}: names no provider, so it is not a file for `ray up`")
     try:
-        config = prepare_config(config)
-        validate_config(config)
+        return checked_cluster_config(config)
     except Exception as error:  # Ray raises many types for a bad file
         raise InputError(f"{path}: Ray refuses it: {one_line(error)}") from None
-    return dict(config)

@@ -1,56 +1,116 @@
-"""Runs a sweep's trials under Ray Tune."""
+"""Runs a queue of jobs as Ray Tune trials, each with its real name, settings and metrics."""
 
-import json
-import os
-from collections.abc import Iterator
+import pickle
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import ray
 from ray import tune
+from ray.tune.logger import JsonLoggerCallback
 from ray.tune.search import Searcher
 from ray.util.placement_group import PlacementGroup
 
+from raybias.errors import RunError, Stopped, one_line
+from raybias.io.environment import environment
 from raybias.io.storage import scratch_folder
+from raybias.ray_backend.mailbox import ON_THE_HEAD, new_mailbox
 from raybias.ray_backend.workers import train_on_workers
-from raybias.sweep.job import Failure, Job
-from raybias.sweep.run import SweepRun
+from raybias.sweep.executor import JobQueue
+from raybias.sweep.failures import Failure
+from raybias.sweep.job import Job
 
 # A trial's own process only waits for its workers. With a CPU it would take the one that they need, and
 # away from the head it would be lost with its node, or keep an idle one from being released.
-_TRIAL_DRIVER = [{"CPU": 0, "node:__internal_head__": 0.001}]
+_TRIAL_PROCESS = [{"CPU": 0, **ON_THE_HEAD}]
 
 _TUNE_ENVIRONMENT = {
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C ends the sweep at once; our own files resume it
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # most results have a loss and no val score
 }
+_DRIVER = "driver"  # the box for messages from trials
+_SECONDS_TO_STOP = 20
 
 
-def run_trials(run: SweepRun, concurrent: int, credentials: Any) -> None:
-    os.environ.update(_TUNE_ENVIRONMENT)
-    searcher = _SweepSearcher(run, concurrent)
+def run_trials(jobs: JobQueue, concurrent: int, credentials: Any, callbacks: Sequence[Any]) -> Any:
+    """Returns Tune's `ResultGrid`, or None if there was no job to run."""
+    first = jobs.next_job()
+    if first is None:
+        return None
+    mailbox = new_mailbox()
+    searcher = _QueueSearcher(jobs, first, concurrent, mailbox)
     # Nothing that Tune or Train stores is read again, so it needs no shared storage.
-    with scratch_folder() as scratch:
+    with scratch_folder() as scratch, environment(_TUNE_ENVIRONMENT):
 
         def trial(config: dict[str, Any]) -> None:
-            for message in train_on_workers(config["job"], credentials, scratch):
-                tune.report(message)
+            _run_trial(mailbox, credentials, scratch)
 
         tuner = tune.Tuner(
-            tune.with_resources(trial, tune.PlacementGroupFactory(_TRIAL_DRIVER)),
+            tune.with_resources(trial, tune.PlacementGroupFactory(_TRIAL_PROCESS)),
             tune_config=tune.TuneConfig(
+                metric=f"val/{first.settings.search.objective}",
+                mode="max",
                 search_alg=searcher,
                 num_samples=-1,
                 reuse_actors=True,
+                trial_name_creator=searcher.name_of,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
-            run_config=tune.RunConfig(name="tune", storage_path=str(scratch), verbose=0, callbacks=[_Clock(searcher)]),
+            run_config=tune.RunConfig(
+                name=first.settings.name,
+                storage_path=str(scratch),
+                verbose=0,
+                stop=_StopOnError(searcher),
+                callbacks=[_Clock(searcher), JsonLoggerCallback(), *callbacks],
+            ),
         )
         try:
-            tuner.fit()
-        except Exception as error:
-            raise (searcher.raised or error) from None
+            return _fit_in_a_thread(tuner, searcher)
+        finally:
+            searcher.free_workers()
+            ray.kill(mailbox)
+
+
+def _fit_in_a_thread(tuner: Any, searcher: "_QueueSearcher") -> Any:
+    """Off the main thread Tune sets no signal handlers, and Ctrl-C lets it stop its trials in good order."""
+    fitted: Future[Any] = Future()
+
+    def fit() -> None:
+        try:
+            fitted.set_result(tuner.fit())
+        except BaseException as error:
+            fitted.set_exception(error)
+
+    threading.Thread(target=fit, name="tune", daemon=True).start()
+    try:
+        wait([fitted])
+    except BaseException as interruption:
+        searcher.error = interruption
+        wait([fitted], _SECONDS_TO_STOP)
+    if searcher.error:
+        raise searcher.error
+    if error := fitted.exception():  # most likely from a user's callback
+        raise Stopped(f"Ray Tune stopped: {one_line(error.__cause__ or error)}") from error
+    return fitted.result()
+
+
+def _run_trial(mailbox: Any, credentials: Any, storage: Path) -> None:
+    """Runs in the trial's own process. Each message goes to the driver, and its metrics to Tune."""
+    trial_id, metrics = tune.get_context().get_trial_id(), {}
+    while not (posted := ray.get(mailbox.take.remote(trial_id))):
+        pass  # the driver posted the job before Tune made this trial, so it is on its way
+    for message in train_on_workers(pickle.loads(posted[0]), credentials, storage):
+        ray.get(mailbox.post.remote(_DRIVER, (trial_id, message)))
+        if "failure" in message:
+            raise RunError(message["failure"]["cause"])
+        if "metrics" in message:
+            # The last result is what a `ResultGrid` shows, so it keeps the last loss beside the final scores.
+            metrics = message["metrics"] if "report" in message else metrics | message["metrics"]
+            tune.report(metrics)
 
 
 @dataclass
@@ -59,61 +119,79 @@ class _Launch:
     placement_group: str | None = None
     failure: Failure | None = None
 
+    def free_workers(self) -> None:
+        """When Train's controller dies, Ray 2.61 frees its workers only if the dashboard runs."""
+        if self.placement_group:
+            ray.util.remove_placement_group(PlacementGroup(ray.PlacementGroupID.from_hex(self.placement_group)))
 
-class _SweepSearcher(Searcher):
-    """Tune's view of a `SweepRun`. Ray's `OptunaSearch` cannot skip repeats or hold trials outside its space."""
 
-    def __init__(self, run: SweepRun, concurrent: int) -> None:
+class _QueueSearcher(Searcher):
+    """Tune's view of a `JobQueue`. Ray's `OptunaSearch` cannot skip repeats or hold trials outside its space."""
+
+    def __init__(self, jobs: JobQueue, first: Job, concurrent: int, mailbox: Any) -> None:
         super().__init__()
-        self.raised: Exception | None = None
-        self._run = run
-        self._concurrent = concurrent
+        self.error: BaseException | None = None  # once set, the queue hears nothing more and Tune stops
+        self._jobs, self._concurrent, self._mailbox = jobs, concurrent, mailbox
+        self._first = [first]
         self._running: dict[str, _Launch] = {}
         self._drained = False
 
-    def tick(self) -> None:
-        with self._keeping_errors():
-            self._run.on_tick()
+    def name_of(self, trial: Any) -> str:
+        return self._running[trial.trial_id].job.name
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         """Tune asks several times a second for as long as the answer is None."""
+        if self.error:
+            return Searcher.FINISHED
+        if self._drained or len(self._running) >= self._concurrent:
+            return None
         with self._keeping_errors():
-            if self._drained or len(self._running) >= self._concurrent:
-                return None
-            job = self._run.next_job()
-        if job is None:
-            self._drained = True
-            return None if self._running else Searcher.FINISHED
-        self._running[trial_id] = _Launch(job)
-        return {"job": job}
+            if job := self._first.pop() if self._first else self._jobs.next_job():
+                self._mailbox.post.remote(trial_id, pickle.dumps(job))
+                self._running[trial_id] = _Launch(job)
+                return job.settings.of_trial()
+        self._drained = True
+        return None if self._running else Searcher.FINISHED
 
-    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        launch = self._running[trial_id]
-        with self._keeping_errors():
-            if "placed" in result:
-                launch.placement_group = result["placed"]
-                self._run.on_start(launch.job)
-            elif "failure" in result:
-                launch.failure = Failure(**json.loads(result["failure"]))
-            else:
-                self._run.on_report(launch.job, json.loads(result["report"]))
+    def tick(self) -> None:
+        if not self.error:
+            with self._keeping_errors():
+                self._read_mail()
+                self._jobs.on_tick()
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        launch, self._drained = self._running.pop(trial_id), False
-        if launch.placement_group and (error or launch.failure):
-            # When Train's controller is what died, Ray 2.61 frees its workers only if the dashboard runs.
-            ray.util.remove_placement_group(PlacementGroup(ray.PlacementGroupID.from_hex(launch.placement_group)))
-        with self._keeping_errors():
-            self._run.on_end(launch.job, launch.failure)
+        if not self.error:
+            with self._keeping_errors():
+                self._read_mail()
+                launch, self._drained = self._running.pop(trial_id), False
+                if error:
+                    launch.free_workers()
+                self._jobs.on_end(launch.job, launch.failure)
+
+    def free_workers(self) -> None:
+        """Of the trials that were cut short. The caller's Ray may go on running."""
+        for launch in self._running.values():
+            launch.free_workers()
+
+    def _read_mail(self) -> None:
+        for trial_id, message in ray.get(self._mailbox.take.remote(_DRIVER)):
+            if not (launch := self._running.get(trial_id)):
+                continue  # its process died while this was on its way
+            if "placed" in message:
+                launch.placement_group = message["placed"]
+                self._jobs.on_start(launch.job)
+            elif "failure" in message:
+                launch.failure = Failure(**message["failure"])
+            elif "report" in message:
+                self._jobs.on_report(launch.job, message["report"])
 
     @contextmanager
     def _keeping_errors(self) -> Iterator[None]:
-        """Tune turns whatever a searcher raises into its own error, with a traceback for its message."""
+        """If a searcher raises, Tune leaves its trials running, and words the error as a traceback."""
         try:
             yield
         except Exception as error:
-            self.raised = self.raised or error
-            raise
+            self.error = self.error or error
 
     def __getstate__(self) -> dict[str, Any]:
         # Tune pickles its searcher for a restore that we never use.
@@ -123,8 +201,21 @@ class _SweepSearcher(Searcher):
 class _Clock(tune.Callback):
     """Runs several times a second, even while a trial is pending and Tune asks the searcher nothing."""
 
-    def __init__(self, searcher: _SweepSearcher) -> None:
+    def __init__(self, searcher: _QueueSearcher) -> None:
         self._searcher = searcher
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
         self._searcher.tick()
+
+
+class _StopOnError(tune.Stopper):
+    """Stops every trial once the driver has failed or been interrupted."""
+
+    def __init__(self, searcher: _QueueSearcher) -> None:
+        self._searcher = searcher
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self._searcher.error is not None

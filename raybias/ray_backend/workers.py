@@ -18,13 +18,18 @@ from raybias.io.storage import scratch_folder
 from raybias.ray_backend.cluster import WITHOUT_DASHBOARD
 from raybias.ray_backend.credentials import adopt
 from raybias.ray_backend.failures import explain
-from raybias.sweep.job import Failure, Job
+from raybias.ray_backend.private import trainer_without
+from raybias.results.trials import Report
+from raybias.sweep.failures import Failure
+from raybias.sweep.job import Job
+from raybias.sweep.metrics import metrics_of_outcome, metrics_of_report
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
-def train_on_workers(job: Job, credentials: Any, storage: Path) -> Iterator[dict[str, str]]:
-    """Yields `placed`, with the id of the workers' placement group, then each `report` and any `failure` as JSON.
+def train_on_workers(job: Job, credentials: Any, storage: Path) -> Iterator[dict[str, Any]]:
+    """Yields `placed` with the workers' placement group, each `report` with its `metrics`, and last the final
+    `metrics` or a `failure`.
 
     Reports come through a file, since Train's controller runs on this node. With `TuneReportCallback`,
     Ray 2.61 deadlocks when a trial ends before the driver has taken its last report.
@@ -37,38 +42,31 @@ def train_on_workers(job: Job, credentials: Any, storage: Path) -> Iterator[dict
             *lines, unread = (unread + reports.read()).split(b"\n")
             yield from map(json.loads, lines)
     if failure := fitting.result():
-        yield {"failure": json.dumps(asdict(failure))}
+        yield {"failure": asdict(failure)}
 
 
 class _Spool(ray.train.UserCallback):
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def after_report(self, run_context: Any, metrics: list[dict[str, str]], checkpoint: Any) -> None:
+    def after_report(self, run_context: Any, metrics: list[dict[str, Any]], checkpoint: Any) -> None:
         with self._path.open("a") as file:
             file.write(json.dumps(metrics[0]) + "\n")
 
 
 def _fit(job: Job, credentials: Any, storage: Path, spool: _Spool) -> Failure | None:
-    from ray.train.torch import TorchTrainer
-
     # Each of these starts a process for every trial. We stream no datasets, and the cleaner needs the dashboard.
     idle = {"DatasetsCallback", *["PlacementGroupCleanerCallback"] * (WITHOUT_DASHBOARD in os.environ)}
-
-    class Trainer(TorchTrainer):
-        def _create_default_callbacks(self) -> list[Any]:
-            return [one for one in super()._create_default_callbacks() if type(one).__name__ not in idle]
-
     # A report blocks its worker until the next poll, which by default is up to two seconds away.
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
-    trainer = Trainer(
+    trainer = trainer_without(idle)(
         _work,
         train_loop_config={"job": job, "credentials": credentials},
         torch_config=_torch_config(cuda=job.settings.resources.device == "cuda"),
         scaling_config=scaling_of(job),
         # Ray Train silently resumes a run whose name it has seen. Our own checkpoints decide that.
         run_config=ray.train.RunConfig(
-            name=f"{job.folder.path.name}-{uuid.uuid4().hex[:8]}",
+            name=f"{job.name}-{uuid.uuid4().hex[:8]}",
             storage_path=str(storage),
             callbacks=[spool],
         ),
@@ -118,7 +116,7 @@ def _bind_gloo_to_rays_address() -> None:
 
 
 def _work(config: dict[str, Any]) -> None:
-    gc.disable()  # until `run_job` has its model: imports make a million objects, and no garbage
+    gc.disable()  # until the model is loaded: imports make a million objects, and no garbage
     import torch
     from ray.train.torch import get_device
 
@@ -134,11 +132,21 @@ def _work(config: dict[str, Any]) -> None:
         torch.cuda.set_per_process_memory_fraction(float(resources.gpus_per_worker), device)
     torch.set_num_threads(resources.cpus_per_worker)
     torch.set_flush_denormal(True)  # a model that has learnt its data makes many, and CPUs are slow at them
-    _import_deepspeed_without_mlflow()
+    if job.settings.training.zero_stage is not None:
+        _import_deepspeed_without_mlflow()
     from raybias.sweep.worker import run_job
 
-    # As one string, because Tune flattens a nested report.
-    run_job(job, device, lambda report: ray.train.report({"report": json.dumps(report)}))
+    def report(report: Report) -> None:
+        ray.train.report({"report": report, "metrics": {"step": report["step"], **metrics_of_report(report)}})
+
+    outcome = run_job(job, device, report, on_loaded=_collect_garbage_again)
+    ray.train.report({"metrics": {"step": outcome["steps"], **metrics_of_outcome(outcome)}})
+
+
+def _collect_garbage_again() -> None:
+    gc.collect()
+    gc.freeze()  # later collections need not scan the libraries again
+    gc.enable()
 
 
 def _import_deepspeed_without_mlflow() -> None:

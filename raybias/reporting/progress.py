@@ -22,7 +22,7 @@ def duration(seconds: float) -> str:
 
 @dataclass
 class Pace:
-    """One trial's reports, each a time and the share of its steps done by then."""
+    """How fast a trial goes: its first and latest reports, each a time and the share of its steps done by then."""
 
     launched: float
     first: tuple[float, float] | None = None
@@ -84,7 +84,14 @@ class SweepProgress:
         self._bar.stop()
 
     def expect(self, trials: int) -> None:
+        """Corrects the total, which grows with a matched baseline and shrinks when the search runs dry."""
         self._trials = trials
+
+    def say(self, text: str) -> None:
+        self._terminal.say(text)
+
+    def log(self, text: str) -> None:
+        self._terminal.log(text)
 
     def launch(self, name: str) -> None:
         self._paces[name] = Pace(time.monotonic())

@@ -1,4 +1,4 @@
-"""Keeps the terminal for our own output, and sends whatever libraries print to a log file."""
+"""Prints our own output. For the command line, also sends whatever libraries print to a log file."""
 
 import os
 import re
@@ -23,8 +23,11 @@ def printable(text: str) -> str:
 
 
 class Terminal:
+    """Prints to a file, by default `sys.stdout`, and redirects nothing."""
+
     def __init__(self, file: IO[str] | None = None) -> None:
-        self.console = Console(file=file, markup=False, highlight=False, emoji=False)
+        self.console = Console(file=file, markup=False, highlight=False, emoji=False, force_jupyter=False)
+        self._unlogged: list[str] = []
 
     def say(self, text: str = "", style: str | None = None) -> None:
         self.console.print(printable(text), style=style, soft_wrap=True)
@@ -34,12 +37,31 @@ class Terminal:
         table.width = self.console.measure(table, options=self.console.options.update_width(10_000)).maximum
         self.console.print(table, crop=False)
 
+    def log(self, text: str) -> None:
+        """Keeps a detail, such as a traceback, for the log."""
+        self._unlogged.append(f"{text}\n")
+
+    @contextmanager
+    def log_kept_at(self, path: Location) -> Iterator[None]:
+        """Adds the log to this file when the block ends."""
+        try:
+            yield
+        finally:
+            _append(path, "".join(self._unlogged).encode(errors="replace"))
+            self._unlogged.clear()
+
 
 class QuietTerminal(Terminal):
+    """The real terminal, while the process's own output goes to a log."""
+
     def __init__(self, file: IO[str], errors: IO[str], log: IO[bytes]) -> None:
         super().__init__(file)
         self.errors = Terminal(errors)
         self._log = log
+
+    def log(self, text: str) -> None:
+        with suppress(OSError):  # the log's disk is full
+            os.write(2, f"{text}\n".encode(errors="replace"))
 
     @contextmanager
     def log_kept_at(self, path: Location) -> Iterator[None]:
@@ -52,8 +74,7 @@ class QuietTerminal(Terminal):
             yield
         finally:
             if not isinstance(path, Path):
-                with suppress(OSError):
-                    write_bytes(path, (path.read_bytes() if path.is_file() else b"") + self._logged())
+                _append(path, self._logged())
 
     def _logged(self) -> bytes:
         # Without moving the offset, which every process that writes here shares.
@@ -74,6 +95,11 @@ def quiet_terminal() -> Iterator[QuietTerminal]:
             yield QuietTerminal(output, errors, log)
         finally:
             _point_output_at(output.fileno(), errors.fileno())
+
+
+def _append(path: Location, content: bytes) -> None:
+    with suppress(OSError):  # a full disk may be why the log ends
+        write_bytes(path, (path.read_bytes() if path.is_file() else b"") + content)
 
 
 def _point_output_at(output: int, errors: int) -> None:

@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +25,9 @@ from raybias.studies.design import Arm, Data
 from raybias.studies.exhibits import Judge, Run, sections_of
 from raybias.studies.planning import Design, Group
 from raybias.sweep.capacity import Capacity
-from raybias.sweep.driver import check_hopeful, found_site, sweep_here
+from raybias.sweep.driver import check_hopeful, sweep_here
 from raybias.sweep.dry_run import show_plan
+from raybias.sweep.executor import Executor
 from raybias.sweep.finished import Sweep
 from raybias.sweep.folder import deciding_facts, describe
 from raybias.sweep.plan import make_plan
@@ -37,15 +39,17 @@ from raybias.version import code_version
 
 @dataclass(frozen=True)
 class _StudyRequest(Request):
-    def resume_command(self, preset: str, out: Location) -> str:
+    def resume_command(self, out: Location) -> str:
         return "run the same command again"
 
 
-def show_study_plan(design: Design, out: Location) -> None:
+def show_study_plan(design: Design, out: Location, executor: Executor) -> None:
+    with quiet_terminal(), closing(executor):
+        capacity = executor.capacity()
     with scratch_folder() as scratch:
         for group in design.groups.values():
             with quiet_terminal() as terminal:
-                show_plan(terminal, _request(design, group, out, scratch, None))
+                show_plan(terminal, _request(design, group, out, scratch, None), capacity)
                 terminal.say()
     with quiet_terminal() as terminal:
         trials = sum(len(group.points) for group in design.groups.values())
@@ -54,14 +58,15 @@ def show_study_plan(design: Design, out: Location) -> None:
             terminal.say(f"  {exhibit.heading}")
 
 
-def run_study(design: Design, out: Location, judge: Judge | None) -> None:
+def run_study(design: Design, out: Location, judge: Judge | None, executor: Executor) -> None:
     out = resolved(out)
     # Whatever a later sweep would refuse is refused before the first one trains.
-    with quiet_terminal() as terminal, found_site(terminal) as site:
-        requests = {key: _request(design, group, out, out, site.capacity) for key, group in design.groups.items()}
+    with quiet_terminal() as terminal, closing(executor):
+        capacity = executor.capacity(terminal.say)
+        requests = {key: _request(design, group, out, out, capacity) for key, group in design.groups.items()}
         if judge:
             judge.try_out()
-    sweeps = {key: _finished(request) for key, request in requests.items()}
+    sweeps = {key: _finished(request, executor) for key, request in requests.items()}
 
     def runs_of(arm: Arm) -> list[Run]:
         group, sweep = design.groups[arm.data, arm.model], sweeps[arm.data, arm.model]
@@ -103,7 +108,7 @@ def _claim_for_report(out: Location, name: str) -> Claim:
 
 
 def _request(design: Design, group: Group, out: Location, corpora: Location, capacity: Capacity | None) -> Request:
-    """With no capacity, for a dry run."""
+    """The request for one group's sweep. `capacity` is None in a dry run."""
     overrides = group.overrides
     if group.built:
         place = corpora / "corpora" / f"{group.data}-{_digest(group.built.fingerprint)}"
@@ -122,7 +127,7 @@ def _request(design: Design, group: Group, out: Location, corpora: Location, cap
     return _StudyRequest(group.preset, (*overrides, f"name={name}"), folder, begun, concludes=False)
 
 
-def _finished(request: Request) -> Sweep:
+def _finished(request: Request, executor: Executor) -> Sweep:
     assert request.out
 
     def unfinished(sweep: Sweep) -> list[str]:
@@ -130,7 +135,7 @@ def _finished(request: Request) -> Sweep:
 
     if not (request.out / layout.RESULTS).is_file() or unfinished(Sweep(request.out)):
         with quiet_terminal() as terminal:
-            sweep_here(terminal, request)
+            sweep_here(terminal, request, executor)
             terminal.say()
     sweep = Sweep(request.out)
     if failed := unfinished(sweep):

@@ -23,6 +23,7 @@ class Capacity:
     running: tuple[Node, ...]
     addable: tuple[Node, ...] = ()  # what the autoscaler may still start
     head_memory: float | None = None  # bytes
+    is_cluster: bool = False
 
     @property
     def nodes(self) -> tuple[Node, ...]:
@@ -31,6 +32,10 @@ class Capacity:
     @property
     def has_gpus(self) -> bool:
         return any(node.gpus for node in self.nodes)
+
+    @property
+    def is_gpu_cluster(self) -> bool:
+        return self.is_cluster and self.has_gpus
 
     def __str__(self) -> str:
         cpus, gpus = sum(node.cpus for node in self.nodes), sum(node.gpus for node in self.nodes)

@@ -1,9 +1,8 @@
-"""A sweep from start to end: connect, check, prepare the folder, run the trials, show the results."""
+"""A sweep from start to end: check the input, prepare the folder, run the trials, show the results."""
 
 import time
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,31 +11,27 @@ from raybias.corpus.records import Corpus
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError, RunError
-from raybias.io.destinations import Claim, new_folder
+from raybias.io.destinations import new_folder
 from raybias.io.storage import Location, write_bytes, write_json
-from raybias.ray_backend import capacity as machines
-from raybias.ray_backend.cluster import connected, running_cluster
-from raybias.ray_backend.credentials import for_workers
-from raybias.ray_backend.data import ray_map
-from raybias.ray_backend.node_checks import check_nodes
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.leaderboard import show_leaderboard
 from raybias.reporting.mlflow_uri import command_line, how_to_open, without_secrets
 from raybias.reporting.plot import plot_by_position
 from raybias.reporting.progress import SweepProgress, duration
-from raybias.reporting.terminal import QuietTerminal, Terminal
+from raybias.reporting.terminal import Terminal
 from raybias.reporting.tracker import Tracker
 from raybias.results import layout
 from raybias.results.building import build_results, check_one_method, succeeded
 from raybias.results.trials import Trial, load_trials
 from raybias.sweep.capacity import Capacity
-from raybias.sweep.folder import check_unchanged, claim_for_new_sweep, claimed_folder, describe
+from raybias.sweep.executor import Executor
+from raybias.sweep.folder import check_unchanged, claim_for_new_sweep, describe
 from raybias.sweep.inputs import check_inputs, store_inputs
+from raybias.sweep.mlflow_login import open_tracker, without_credentials
 from raybias.sweep.outputs import hand_over
 from raybias.sweep.plan import Plan, make_plan
-from raybias.sweep.request import Request, saying_how_to_resume
+from raybias.sweep.request import Request, Setup, saying_how_to_resume
 from raybias.sweep.run import SweepRun
-from raybias.sweep.settings import SweepSettings
 from raybias.sweep.sizing import Sizing, fit
 from raybias.sweep.tracking import SweepTracking
 from raybias.version import METHOD_VERSION, code_version, git_commit
@@ -46,54 +41,30 @@ _PATIENCE_AT_THE_END, _PATIENCE_WHEN_STOPPING = 120, 3
 
 
 @dataclass(frozen=True)
-class Site:
-    """Where a sweep runs."""
+class Ending:
+    """Where a finished sweep's results are."""
 
-    capacity: Capacity
-    local_ray: ExitStack | None  # takes the Ray that the sweep starts, once its input is known to be good
-
-
-@contextmanager
-def found_site(terminal: Terminal | None) -> Iterator[Site]:
-    """Joins the running cluster, if there is one. With a terminal to say so on, waits for its listed machines."""
-    address = running_cluster()
-    with ExitStack() as ray_running:
-        if address:
-            ray_running.enter_context(connected(address))
-            yield Site(machines.of_cluster(address, terminal.say if terminal else None), None)
-        else:
-            yield Site(machines.of_this_machine(), ray_running)
+    out: Location
+    store: str  # MLflow's URI
+    result_grid: Any  # what the executor returned
 
 
-def first_line(preset: str, settings: SweepSettings, machine: object) -> str:
-    return f"raybias: preset {preset}, model {settings.model}, {machine}"
-
-
-def sweep_here(terminal: QuietTerminal, request: Request) -> None:
+def sweep_here(terminal: Terminal, request: Request, executor: Executor) -> Ending:
+    """Runs a sweep with this process as its driver."""
     started = time.monotonic()
-    with found_site(terminal) as site:
-        preset, settings = request.choose(site.capacity.has_gpus and not site.local_ray)
+    with closing(executor):
+        capacity = executor.capacity(terminal.say)
         with (
-            claimed_folder(settings, request.out, resume=request.resume, overwrite=request.overwrite) as out,
-            saying_how_to_resume(request.resume_command(preset, out), out / layout.MANIFEST),
+            request.claimed(capacity.is_gpu_cluster) as setup,
+            saying_how_to_resume(request.resume_command(setup.out), setup.out / layout.MANIFEST),
         ):
-            uri = run_sweep(
-                terminal,
-                site,
-                preset,
-                settings,
-                out,
-                request.resume,
-                started,
-                None,
-                request.concludes,
-                request.overwrite,
-            )
+            ending = drive(terminal, executor, capacity, setup, started)
     if request.concludes:
-        show_paths(terminal, out, how_to_open(uri))
+        _show_paths(terminal, ending.out, how_to_open(ending.store))
+    return ending
 
 
-def show_paths(terminal: Terminal, out: Location, mlflow: str) -> None:
+def _show_paths(terminal: Terminal, out: Location, mlflow: str) -> None:
     left = {"Report": layout.REPORT, "Model": layout.MODEL, "Results": layout.RESULTS, "Plot": layout.PLOT}
     for label, name in left.items():
         if (out / name).exists():
@@ -101,7 +72,7 @@ def show_paths(terminal: Terminal, out: Location, mlflow: str) -> None:
     terminal.say(f"MLflow   {mlflow}")
 
 
-def fit_to_folder(plan: Plan, capacity: Capacity, out: Location, resume: bool) -> Sizing:
+def _fit_to_folder(plan: Plan, capacity: Capacity, out: Location, resume: bool) -> Sizing:
     if not resume:
         return fit(plan, capacity)
     manifest = layout.read_manifest(out)
@@ -111,53 +82,40 @@ def fit_to_folder(plan: Plan, capacity: Capacity, out: Location, resume: bool) -
 
 
 def check_hopeful(sizing: Sizing) -> None:
+    """Refuses a sweep whose trials are far too large for the GPUs."""
     if sizing.hopeless:
         raise InputError(f"{sizing.warnings[0]}. To try all the same, set resources.workers")
 
 
-def run_sweep(
-    terminal: QuietTerminal,
-    site: Site,
-    preset: str,
-    settings: SweepSettings,
-    out: Location,
-    resume: bool,
-    started: float,
-    recipe_files: Mapping[str, str] | None = None,
-    concludes: bool = True,
-    overwrite: bool = False,
-) -> str:
-    """Runs in a folder that the caller has claimed, and returns the URI of the MLflow store."""
-    terminal.say(first_line(preset, settings, site.capacity), "bold")
-    sizing = fit_to_folder(make_plan(settings, recipe_files=recipe_files), site.capacity, out, resume)
+def drive(terminal: Terminal, executor: Executor, capacity: Capacity, setup: Setup, started: float) -> Ending:
+    """Runs a sweep in a folder that the caller has claimed. `started` is on the monotonic clock."""
+    settings, out, resume, concludes = setup.settings, setup.out, setup.resume, setup.concludes
+    terminal.say(setup.headline(capacity), "bold")
+    sizing = _fit_to_folder(make_plan(settings, recipe_files=setup.recipe_files), capacity, out, resume)
     check_hopeful(sizing)
     plan = sizing.plan
     for source in plan.sources.values():
         # On several nodes each downloads for itself, and a small head has no use for the weights.
-        if len(site.capacity.nodes) == 1 or not source.revision:
+        if len(capacity.nodes) == 1 or not source.revision:
             source.fetch_weights()
     if resume:
         check_inputs(plan, out)
         check_one_method({"this release": METHOD_VERSION} | {t.name: t.method_version for t in load_trials(out)})
-    if len(site.capacity.nodes) > 1:
-        check_nodes(plan, site.capacity, out, terminal.say)
-    tracker = Tracker(settings.tracking)
-    if site.local_ray:
-        site.local_ray.enter_context(connected(None))
+    executor.check_nodes(plan, capacity, out, terminal.say)
+    tracker = open_tracker(terminal, settings.tracking, out)
+    executor.start()
     if not resume:
-        _prepare_folder(plan, claim_for_new_sweep(settings, out, overwrite), str(site.capacity), tracker.uri)
+        _prepare_folder(plan, setup, executor, str(capacity), tracker.uri)
 
     with terminal.log_kept_at(out / layout.LOG):
         manifest, tracking = layout.read_manifest(out), SweepTracking(tracker, out)
         _introduce(terminal, manifest, sizing, out)
         tracking.open()
         try:
-            trials = _run_trials(terminal, sizing, out, tracking)
+            trials, result_grid = _run_trials(terminal, executor, sizing, out, tracking)
             results = build_results(plan.settings, trials, out, manifest["seconds"] + time.monotonic() - started)
             _publish(results, out, tracker, tracking)
-            # Not sooner: just after Tune has stopped its actors, Ray 2.61's shutdown can end this process.
-            if site.local_ray:
-                site.local_ray.close()
+            executor.close()  # which leaves the machine's memory to the export
             if concludes:
                 show_leaderboard(terminal, results)
             if concludes and succeeded(results):
@@ -175,16 +133,16 @@ def run_sweep(
     if (searched := sum(trial.chosen_by not in ("match", "rerun") for trial in trials)) < plan.search.trials:
         terminal.say(f"The search space holds nothing beyond these {searched} trials.")
     terminal.say(f"\nDone in {duration(results['seconds'])}.")
-    return tracker.uri
+    return Ending(out, tracker.uri, result_grid)
 
 
-def _prepare_folder(plan: Plan, claim: Claim, machine: str, store: str) -> None:
-    """Until the corpus is built and tokenized, whatever was in the folder stays as it was."""
-    out = claim.folder
-    with new_folder(claim) as scratch:
+def _prepare_folder(plan: Plan, setup: Setup, executor: Executor, machine: str, store: str) -> None:
+    """Writes the corpus, its tokens and the manifest. Whatever was in the folder stays until all are ready."""
+    out = setup.out
+    with new_folder(claim_for_new_sweep(setup.settings, out, setup.overwrite)) as scratch:
         if isinstance(plan.corpus, SynthLang):
             # A sweep that takes over all its trials ends at once, and Ray may abort if Ray Data is still closing.
-            save_people(plan.corpus, scratch / layout.CORPUS, map if plan.settings.search.reuse else ray_map)
+            save_people(plan.corpus, scratch / layout.CORPUS, map if plan.settings.search.reuse else executor.map)
             corpus = load_corpus(scratch / layout.CORPUS)
         else:
             assert isinstance(plan.corpus, Corpus)
@@ -192,7 +150,13 @@ def _prepare_folder(plan: Plan, claim: Claim, machine: str, store: str) -> None:
             save_corpus(corpus, scratch / layout.CORPUS, {"copy_of": plan.settings.corpus})
         inputs = store_inputs(plan, corpus, scratch)
         identity = {"id": uuid.uuid4().hex, "name": out.resolve().name, "started": time.time(), "seconds": 0.0}
-        facts = {"machine": machine, "corpus": corpus.summary(), **inputs, "store": without_secrets(store)}
+        facts = {
+            "preset": setup.preset,
+            "machine": machine,
+            "corpus": corpus.summary(),
+            **inputs,
+            "store": without_secrets(store),
+        }
         code = {"version": code_version(), "commit": git_commit()}
         layout.write_manifest(scratch, identity | describe(plan) | facts | {"code": code})
 
@@ -210,17 +174,16 @@ def _introduce(terminal: Terminal, manifest: dict[str, Any], sizing: Sizing, out
     terminal.say(f"{search.trials} trials{reruns}, {sizing}, into {out}")
 
 
-def _run_trials(terminal: Terminal, sizing: Sizing, out: Location, tracking: SweepTracking) -> list[Trial]:
-    from raybias.ray_backend.tuning import run_trials
-
+def _run_trials(
+    terminal: Terminal, executor: Executor, sizing: Sizing, out: Location, tracking: SweepTracking
+) -> tuple[list[Trial], Any]:
     search = sizing.plan.search
     with SweepProgress(terminal, search.trials + search.most_reruns, sizing.concurrent) as progress:
         run = SweepRun(sizing.plan, out, tracking, progress)
         try:
-            run_trials(run, sizing.concurrent, for_workers(out))
+            return run.trials, executor.run_jobs(run, sizing.concurrent, out)
         finally:
             run.abandon()
-    return run.trials
 
 
 def _publish(results: dict[str, Any], out: Location, tracker: Tracker, tracking: SweepTracking) -> None:
@@ -239,5 +202,5 @@ def _wait_for_mlflow(terminal: Terminal, tracker: Tracker, out: Location, patien
         terminal.say(f"Waiting up to {duration(patience)} for MLflow")
     if not tracker.flush(patience) or tracker.refusal:
         cause = tracker.outage or tracker.refusal or "it was too slow"
-        command = command_line("ui", str(out), "--uri", tracker.uri)
+        command = command_line("ui", str(out), "--uri", without_credentials(tracker.uri))
         terminal.say(f"Warning: MLflow lacks part of this sweep ({cause}). To send the rest: {command}", "yellow")

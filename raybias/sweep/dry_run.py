@@ -7,15 +7,12 @@ from raybias.corpus.words import CHARACTERS_PER_TOKEN
 from raybias.errors import InputError
 from raybias.io.storage import Location
 from raybias.modeling.memory import GIB
-from raybias.ray_backend import capacity as machines
-from raybias.ray_backend.cluster_file import read_cluster_file
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.mlflow_uri import resolve_uri, without_secrets
 from raybias.reporting.terminal import Terminal
 from raybias.results import layout
 from raybias.sweep.capacity import Capacity
-from raybias.sweep.driver import first_line, found_site
-from raybias.sweep.folder import check_unchanged, claimed_folder, describe
+from raybias.sweep.folder import check_unchanged, describe
 from raybias.sweep.inputs import own_corpus
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request
@@ -28,18 +25,12 @@ from raybias.tasks.recall.tokenizing import RECIPE_KEYS
 from raybias.tasks.recall.tokens import Tokens
 
 
-def show_plan(terminal: Terminal, request: Request) -> None:
-    if request.cluster:
-        capacity = machines.of_file(read_cluster_file(request.cluster, filled_in=False))
-        preset, settings = request.choose(capacity is None or capacity.has_gpus)
-    else:
-        with found_site(None) as site:
-            capacity = site.capacity
-        preset, settings = request.choose(capacity.has_gpus and not site.local_ray)
-    flags = {"resume": request.resume, "overwrite": request.overwrite, "remote": bool(request.cluster)}
-    with claimed_folder(settings, request.out, **flags) as out:
-        terminal.say(first_line(preset, settings, capacity or f"the cluster of {request.cluster}"), "bold")
-        plan = make_plan(settings, dry_run=True)
+def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -> None:
+    """`capacity` is None for a cluster whose file does not describe its machines."""
+    with request.claimed(capacity is None or capacity.is_gpu_cluster) as setup:
+        settings, out = setup.settings, setup.out
+        terminal.say(setup.headline(capacity or f"the cluster of {request.cluster}"), "bold")
+        plan = make_plan(settings, dry_run=True, recipe_files=setup.recipe_files)
         earlier = layout.read_manifest(out) if request.resume and not request.cluster else None
     unchecked = [*plan.unchecked, "the model's weights", "the tracking store"]
 

@@ -1,6 +1,6 @@
 """A sweep that has run, read back from its folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -20,6 +20,7 @@ from raybias.sweep.settings import SweepSettings
 @dataclass(frozen=True)
 class Sweep:
     out: Location
+    result_grid: Any = field(default=None, compare=False, repr=False)  # Ray Tune's, from `run_sweep` only
 
     @cached_property
     def manifest(self) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def claimed_folder(
     with _as_bad_input():
         root = resolved(RUNS if remote else storage_root())
         if out or overwrite or resume:
-            out = resolved(out or (_latest(root, settings.name) if resume else root / settings.name))
+            out = resolved(out or (latest_folder(settings.name, remote) if resume else root / settings.name))
             lock = _lock(out)
         else:
             free = (folder for folder in map(resolved, _numbered(root, settings.name)) if not folder.exists())
@@ -61,7 +61,7 @@ def claimed_folder(
         raise InputError(f"{out}: another sweep is running in this folder")
     try:
         with _as_bad_input():
-            _check_usable(settings, out, resume, overwrite, REMOTE if remote else MANIFEST)
+            _check_usable(settings, out, resume, overwrite, remote)
         yield out
     finally:
         lock.release()
@@ -79,7 +79,9 @@ def _numbered(root: Location, name: str) -> Iterator[Location]:
     return (root / (name if number == 1 else f"{name}-{number}") for number in count(1))
 
 
-def _latest(root: Location, name: str) -> Location:
+def latest_folder(name: str, remote: bool) -> Location:
+    """The folder that `--resume` takes when there is no `--out`."""
+    root = resolved(RUNS if remote else storage_root())
     numbers = [found.removeprefix(f"{name}-") for found in names_in(root) if found.startswith(f"{name}-")]
     later = [int(number) for number in numbers if number.isdecimal()]
     return root / (f"{name}-{max(later)}" if later else name)
@@ -94,19 +96,25 @@ def _lock(out: Location) -> BaseFileLock | None:
     return lock
 
 
-def _check_usable(settings: SweepSettings, out: Location, resume: bool, overwrite: bool, marker: str) -> None:
+def _check_usable(settings: SweepSettings, out: Location, resume: bool, overwrite: bool, remote: bool) -> None:
     database = database_of(resolve_uri(settings.tracking.uri))
     if database and isinstance(out, Path) and database.is_relative_to(out.resolve()):
         raise InputError(f"{out}: would hold the MLflow store {database}; choose another --out or tracking.uri")
-    held = next((name for name in (REMOTE, MANIFEST) if holds(out, name)), None)
-    if resume and held is None:
-        raise InputError(f"{out}: holds no sweep to resume")
-    if resume and held != marker:
-        raise InputError(f"{out}: its sweep was started {'with' if held == REMOTE else 'without'} --cluster")
-    if held and not (resume or overwrite):
+    if resume:
+        check_resumable(out, remote)
+    elif not overwrite and (holds(out, REMOTE) or holds(out, MANIFEST)):
         raise InputError(f"{out}: already holds a sweep; pass --resume or --overwrite, or choose another --out")
-    if not resume:
+    else:
         claim_for_new_sweep(settings, out, overwrite)
+
+
+def check_resumable(out: Location, remote: bool) -> None:
+    with _as_bad_input():
+        was_remote = holds(out, REMOTE)
+        if not (was_remote or holds(out, MANIFEST)):
+            raise InputError(f"{out}: holds no sweep to resume")
+    if was_remote != remote:
+        raise InputError(f"{out}: its sweep was started {'with' if was_remote else 'without'} --cluster")
 
 
 def claim_for_new_sweep(settings: SweepSettings, out: Location, overwrite: bool) -> Claim:
@@ -144,12 +152,12 @@ def deciding_facts(manifest: Mapping[str, Any]) -> dict[str, Any]:
         settings["training.precision"] = "fp32"
     generated = not settings["corpus"]
     facts = {"the corpus": "generated" if generated else manifest["corpus"]["fingerprint"]}
-    # The first version goes unnamed, since a study's folders are named for these facts.
+    # The first release stored no version. It stays out of these facts, since a study's folders are named for them.
     if (method := manifest.get("method_version", 1)) != 1:
         facts[METHOD] = method
     facts |= {k: v for k, v in settings.items() if k not in _INCIDENTAL and (generated or "synthlang" not in k)}
-    facts |= {f"the revision of {name}": found for name, found in manifest.get("model_revisions", {}).items()}
-    files = manifest.get("model_files", {}) | manifest.get("recipe_files", {})
+    facts |= {f"the revision of {name}": found for name, found in manifest["model_revisions"].items()}
+    files = manifest["model_files"] | manifest["recipe_files"]
     return facts | {f"the digest of {name}": found for name, found in files.items()}
 
 

@@ -1,7 +1,6 @@
-"""Everything that a trial's workers are told, and what comes back when they fail."""
+"""Everything that a trial's workers are told."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from raybias.io.hub import ModelSource
 from raybias.io.storage import Location
@@ -19,10 +18,7 @@ class Job:
     recipe_file: str | None = None  # the text of the file that `recipe.custom` names
     scored: bool = True  # False for a model that trains on its val and test questions
 
-
-@dataclass(frozen=True)
-class Failure:
-    """A "lost" job starts again from its checkpoint, a "trial" fails alone, and "storage" stops the sweep."""
-
-    kind: Literal["lost", "trial", "storage"]
-    cause: str
+    @property
+    def name(self) -> str:
+        """The trial's name."""
+        return self.folder.path.name

@@ -23,6 +23,7 @@ _MODEL = Layout((_CARD,))  # with no names, so a model that has no record is nev
 
 
 def hand_over(terminal: Terminal, out: Location, export: bool) -> None:
+    """Writes the report and exports the best model. A failure of either is a warning."""
     sweep, place, exported = Sweep(out), out / layout.MODEL, False
     with _warning(terminal, "the report is not written"):
         write_bytes(out / layout.REPORT, report_on([sweep]).html().encode())
@@ -61,9 +62,9 @@ def _may_replace(place: Location) -> bool:
 
 @contextmanager
 def _warning(terminal: Terminal, what: str) -> Iterator[None]:
-    """The scores are safe by now, and a command can make either again, so no failure here fails the sweep."""
+    """Turns an error into a warning. The scores are saved by now, and a command can make either output again."""
     try:
         yield
     except Exception as error:
-        traceback.print_exc()  # into the sweep's log
+        terminal.log(traceback.format_exc())
         terminal.say(f"Warning: {what}: {error if isinstance(error, InputError) else one_line(error)}", "yellow")

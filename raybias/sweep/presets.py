@@ -29,6 +29,7 @@ from raybias.sweep.settings import (
 from raybias.sweep.yaml_entries import SPACE, START_WITH, Entry, from_argument, from_file
 
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
+NO_PRESET = ""  # every setting starts at its default
 
 
 def preset_names() -> list[str]:
@@ -40,8 +41,11 @@ def default_preset(cluster_has_gpus: bool) -> str:
 
 
 def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:
-    path = _find(preset, Path())
-    layers = [*_layers(path, ()), [entry for argument in overrides for entry in from_argument(argument)]]
+    path = _find(preset, Path()) if preset else Path("sweep")
+    layers = [
+        *(_layers(path, ()) if preset else []),
+        [entry for argument in overrides for entry in from_argument(argument)],
+    ]
     task = next((entry.value for layer in layers[::-1] for entry in layer[::-1] if entry.key == "task"), "recall")
     space = DEFAULT_SPACE if task == "recall" else {}
     entries = {f"{SPACE}.{key}": Entry(f"{SPACE}.{key}", value, preset) for key, value in space.items()}
@@ -53,11 +57,21 @@ def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:
     unused = next((entry for entry in layers[-1] if entry.key.startswith("synthlang.")), None)
     if unused and "corpus" in entries and entries["corpus"].value:
         raise InputError(f"{unused.where}: has no effect, because corpus= replaces the generated corpus")
-    settings = _validate(entries, preset)
+    settings = _validate(entries, preset or "settings")
     _check_task(settings, entries, layers[-1])
     _check_length(settings, entries, layers)
     _check_search(settings, entries)
     return settings
+
+
+def override_settings(stored: Params, overrides: Sequence[str]) -> SweepSettings:
+    """Lays `key=value` overrides over the flat settings that a sweep stored."""
+    where = "the stored settings"
+    values = {key: value for key, value in stored.items() if key != SPACE}
+    values |= {f"{SPACE}.{key}": dimension for key, dimension in stored[SPACE].items()}
+    entries = {key: Entry(key, value, where) for key, value in values.items()}
+    _apply([entry for argument in overrides for entry in from_argument(argument)], entries)
+    return _validate(entries, where)
 
 
 def _find(preset: str, beside: Path) -> Path:

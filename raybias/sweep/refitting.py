@@ -1,56 +1,71 @@
 """Trains a trial's recipe once more, on every question, for a model to use and not to score."""
 
-import json
 import math
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import closing
 
 from raybias.errors import InputError, RunError
 from raybias.io.destinations import holds, new_folder
-from raybias.io.storage import local_copy, scratch_folder, typed_path
-from raybias.ray_backend.cluster import connected
-from raybias.ray_backend.credentials import for_workers
+from raybias.io.storage import local_copy
 from raybias.reporting.terminal import Terminal
 from raybias.results import layout
-from raybias.results.trials import Trial, TrialFolder
-from raybias.sweep.driver import found_site
+from raybias.results.trials import Report, Trial, TrialFolder
+from raybias.sweep.executor import Executor
 from raybias.sweep.exporting import Refitted
+from raybias.sweep.failures import Failure
 from raybias.sweep.finished import Sweep
 from raybias.sweep.job import Job
+from raybias.sweep.resuming import trusted_recipe_files
 from raybias.sweep.settings import SweepSettings
-from raybias.tasks.recall.own_recipes import digest, read_source
 from raybias.tasks.recall.settings import own_recipe
 from raybias.tasks.recall.tokenizing import Tokenizing
 from raybias.tasks.recall.tokens import Tokens
 
 
-def refit(terminal: Terminal, sweep: Sweep, trial: Trial) -> Refitted:
-    """Continues from its checkpoint, and does nothing if it has run before."""
+def refit(terminal: Terminal, sweep: Sweep, trial: Trial, executor: Executor) -> Refitted:
+    """Trains the trial again. A refit continues from its own checkpoint, and a finished one is not repeated."""
     folder = TrialFolder(sweep.out.resolve() / layout.REFITS / trial.name)
     refitted = Refitted(folder, folder.path / layout.TOKENS)
     if folder.outcome.is_file():
         return refitted
     job = refit_job(sweep, trial, refitted)
     resources, steps = job.settings.resources, job.settings.training.steps
-    with found_site(terminal) as site, scratch_folder() as scratch:
-        slots = sum(node.workers(resources, resources.device == "cuda") for node in site.capacity.nodes)
-        if slots < (resources.workers or 1):
+    with closing(executor):
+        capacity = executor.capacity(terminal.say)
+        if sum(node.workers(resources, resources.device == "cuda") for node in capacity.nodes) < (
+            resources.workers or 1
+        ):
             raise InputError(
-                f"{trial.name} needs {resources.workers} {resources.device} worker(s), but there are {site.capacity}"
+                f"{trial.name} needs {resources.workers} {resources.device} worker(s), but there are {capacity}"
             )
-        if site.local_ray:
-            site.local_ray.enter_context(connected(None))
-        from raybias.ray_backend.workers import train_on_workers
-
+        executor.start()
         terminal.say(f"Training {trial.name} again on all questions, for {steps:,} steps")
-        tenths = 0
-        for message in train_on_workers(job, for_workers(sweep.out), scratch):
-            if "failure" in message:
-                cause = json.loads(message["failure"])["cause"]
-                raise RunError(f"the refit failed: {cause}\nThe same command continues from its last checkpoint")
-            if "report" in message and (reached := 10 * json.loads(message["report"])["step"] // steps) > tenths:
-                tenths = reached
-                terminal.say(f"  {tenths}0%")
+        executor.run_jobs(_OneJob(job, terminal.say), 1, sweep.out)
     return refitted
+
+
+class _OneJob:
+    """A `JobQueue` of one job, which says when each tenth of it is done."""
+
+    def __init__(self, job: Job, say: Callable[[str], None]) -> None:
+        self._waiting, self._say, self._tenths = [job], say, 0
+
+    def next_job(self) -> Job | None:
+        return self._waiting.pop() if self._waiting else None
+
+    def on_report(self, job: Job, report: Report) -> None:
+        if (tenths := 10 * report["step"] // job.settings.training.steps) > self._tenths:
+            self._tenths = tenths
+            self._say(f"  {tenths}0%")
+
+    def on_end(self, job: Job, failure: Failure | None) -> None:
+        if not job.folder.outcome.is_file():
+            cause = failure.cause if failure else "its process died"
+            raise RunError(f"the refit failed: {cause}\nThe same command continues from its last checkpoint")
+
+    def on_start(self, job: Job) -> None: ...
+
+    def on_tick(self) -> None: ...
 
 
 def refit_job(sweep: Sweep, trial: Trial, refitted: Refitted) -> Job:
@@ -78,11 +93,4 @@ def refit_job(sweep: Sweep, trial: Trial, refitted: Refitted) -> Job:
 def _recipe_file(sweep: Sweep, settings: SweepSettings) -> str | None:
     if not settings.recipe.custom:
         return None
-    place = own_recipe(settings.recipe.custom)[0]
-    path = typed_path(place if place.endswith(".py") else place.replace(".", "/") + ".py")
-    if isinstance(sweep.out, Path) and path.resolve().is_relative_to(sweep.out.resolve()):
-        raise InputError(f"{place}: came with the sweep, and raybias runs no code from a sweep's folder")
-    text = read_source(place)
-    if digest(text) != sweep.manifest["recipe_files"][place]:
-        raise InputError(f"{place}: has changed since the sweep, so it would not be the recipe that was scored")
-    return text
+    return trusted_recipe_files(sweep.out, sweep.manifest)[own_recipe(settings.recipe.custom)[0]]

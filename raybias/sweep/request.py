@@ -1,8 +1,8 @@
-"""A sweep as the user typed it, and the command that resumes it."""
+"""A sweep as the user asked for it, the settings and folder that follow, and the command that resumes it."""
 
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,41 +10,85 @@ from pathlib import Path
 from raybias.errors import InputError, RunError, Stopped
 from raybias.io.storage import Location, describe_os_error
 from raybias.reporting.mlflow_uri import command_line, without_secrets
-from raybias.sweep.presets import default_preset, load_settings
+from raybias.sweep.folder import claimed_folder, latest_folder
+from raybias.sweep.presets import NO_PRESET, default_preset, load_settings
+from raybias.sweep.resuming import resumed_settings, stored_record, trusted_recipe_files
 from raybias.sweep.settings import SweepSettings
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A sweep whose settings are decided and whose folder is claimed."""
+
+    preset: str  # its name, for the user to read
+    settings: SweepSettings
+    out: Location
+    resume: bool = False
+    overwrite: bool = False
+    recipe_files: Mapping[str, str] | None = None  # their text, if it has been read already
+    concludes: bool = True
+
+    def headline(self, machines: object) -> str:
+        preset = f"preset {self.preset}, " if self.preset != NO_PRESET else ""
+        return f"raybias: {preset}model {self.settings.model}, {machines}"
 
 
 @dataclass(frozen=True)
 class Request:
     preset: str | None  # None: the one that suits the machines
-    overrides: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()  # each `key=value`
     out: Location | None = None
     resume: bool = False
     overwrite: bool = False
     cluster: Path | None = None
-    concludes: bool = True  # False: the caller compares the trials, and no leaderboard or report does
+    concludes: bool = True  # False: the caller compares the trials, so no leaderboard, report or model is made
 
     def __post_init__(self) -> None:
+        if self.resume and self.overwrite:
+            raise InputError("--resume and --overwrite contradict each other")
         if self.cluster and self.out and not isinstance(self.out, Path):
             raise InputError(
                 f"--out: with --cluster it is the folder here for the results; {self.cluster} sets storage"
             )
+        if self.preset is not None and not self._names_a_stored_sweep:
+            load_settings(self.preset, self.overrides)  # refuses a mistake before any machine is asked
 
-    def choose(self, cluster_has_gpus: bool) -> tuple[str, SweepSettings]:
-        preset = self.preset or default_preset(cluster_has_gpus)
-        return preset, load_settings(preset, self.overrides)
+    @property
+    def depends_on_machines(self) -> bool:
+        return self.preset is None and not self._names_a_stored_sweep
 
-    def resume_command(self, preset: str, out: Location) -> str:
+    @property
+    def _names_a_stored_sweep(self) -> bool:
+        return self.resume and self.out is not None
+
+    @contextmanager
+    def claimed(self, cluster_has_gpus: bool) -> Iterator[Setup]:
+        """Decides the settings, and holds the output folder for as long as the block runs."""
+        preset = default_preset(cluster_has_gpus) if self.preset is None else self.preset
+        out, remote, recipe_files = self.out, bool(self.cluster), None
+        if self.resume:
+            out = out or latest_folder(load_settings(preset, self.overrides).name, remote)
+            record = stored_record(out, remote)
+            settings = resumed_settings(out, record, self.preset, self.overrides)
+            preset, recipe_files = record.get("preset", NO_PRESET), trusted_recipe_files(out, record)
+        else:
+            settings = load_settings(preset, self.overrides)
+        with claimed_folder(settings, out, resume=self.resume, overwrite=self.overwrite, remote=remote) as out:
+            yield Setup(preset, settings, out, self.resume, self.overwrite, recipe_files, self.concludes)
+
+    def resume_command(self, out: Location) -> str:
+        """The folder has the settings. Only those that were typed for a resume are repeated, and no password."""
         cluster = ["--cluster", str(self.cluster)] if self.cluster else []
-        arguments = [*cluster, "--preset", preset, *self.overrides, "--resume", "--out", str(out)]
-        if not sys.argv[0].endswith("tune_dar.py"):
-            return command_line("sweep", *arguments)
-        return shlex.join([sys.orig_argv[0], sys.argv[0], *map(without_secrets, arguments)])
+        typed = [one for one in self.overrides if self.resume and one == without_secrets(one)]
+        arguments = [*cluster, *typed, "--resume", "--out", str(out)]
+        if sys.argv[0].endswith("tune_dar.py"):
+            return shlex.join([sys.orig_argv[0], sys.argv[0], *arguments])
+        return f"{command_line('sweep')} {shlex.join(arguments)}"
 
 
 @contextmanager
 def saying_how_to_resume(command: str, started: Location) -> Iterator[None]:
-    """Words what stops a sweep part-way. It can be resumed once the file `started` exists."""
+    """Turns whatever stops a sweep part-way into one message. It can be resumed once the file `started` exists."""
     try:
         yield
     except (KeyboardInterrupt, Stopped, OSError) as error:

@@ -46,5 +46,5 @@ def _beyond_settings(manifest: dict[str, Any], trial: Trial) -> list[Any]:
     """What else decides this trial's result."""
     facts, model = deciding_facts(manifest), trial.settings["model"]
     keys = [f"the revision of {model}", f"the digest of {model}", "resources.device", "resources.workers"]
-    code = manifest.get("recipe_files") if trial.settings.get("recipe.custom") else None
+    code = manifest["recipe_files"] if trial.settings.get("recipe.custom") else None
     return [manifest["corpus"]["fingerprint"], code, *map(facts.get, keys)]

@@ -8,8 +8,10 @@ from raybias.errors import Stopped, StorageError
 from raybias.io.storage import Location, local_copy, write_bytes
 from raybias.reporting.progress import SweepProgress
 from raybias.results import layout
+from raybias.results.ranking import wanted_reruns
 from raybias.results.trials import Report, Trial, TrialFolder, load_trials
-from raybias.sweep.job import Failure, Job
+from raybias.sweep.failures import Failure
+from raybias.sweep.job import Job
 from raybias.sweep.plan import Plan
 from raybias.sweep.reuse import take_over
 from raybias.sweep.settings import Params, SweepSettings
@@ -20,6 +22,8 @@ from raybias.version import METHOD_VERSION, code_version, git_commit
 
 
 class SweepRun:
+    """The `JobQueue` of a sweep. It restarts trials that lose a worker, and stops those that fall behind."""
+
     def __init__(self, plan: Plan, out: Location, tracking: SweepTracking, progress: SweepProgress) -> None:
         self._plan = plan
         self._out = out.resolve()
@@ -43,10 +47,11 @@ class SweepRun:
     def next_job(self) -> Job | None:
         """An unfinished trial, or a new one. After None, only the end of a running job can bring another."""
         trial = self._waiting.pop(0) if self._waiting else self._new_trial()
+        self._progress.expect(self._expected(searching=trial is not None))
         if trial is None:
-            searching = any(trial.status == "running" and not trial.rerun_of for trial in self.trials)
-            self._progress.expect(len(self.trials) + self._plan.search.most_reruns * searching)
             return None
+        if trial.chosen_by == "match" and not trial.started:
+            self._progress.say(f"{trial.name} is one more baseline, with the other settings of a leading recipe")
         trial.status, trial.error, trial.ended = "running", None, None
         trial.started = trial.started or time.time()
         trial.code = {"version": code_version(), "commit": git_commit()}
@@ -66,8 +71,8 @@ class SweepRun:
         )
 
     def on_start(self, job: Job) -> None:
-        self._placed.add(job.folder.path.name)
-        self._progress.placed(job.folder.path.name)
+        self._placed.add(job.name)
+        self._progress.placed(job.name)
 
     def on_report(self, job: Job, report: Report) -> None:
         trial, step = self._trial(job), report["step"]
@@ -82,6 +87,8 @@ class SweepRun:
                 write_bytes(job.folder.stop_request, b"")
 
     def on_end(self, job: Job, failure: Failure | None) -> None:
+        if failure:
+            self._progress.log(f"{job.name}: {failure.details or failure.cause}")
         if failure and failure.kind == "storage":
             raise StorageError(failure.cause)
         trial, failure = self._trial(job), failure or Failure("lost", "its process died")
@@ -122,6 +129,16 @@ class SweepRun:
                 trial.seconds += time.monotonic() - self._launched.pop(trial.name)
                 with suppress(OSError):  # a full disk may be why we stop
                     trial.save(self._folder(trial))
+
+    def _expected(self, searching: bool) -> int:
+        """How many trials the sweep will have, as far as is known. A matched baseline counts once it has begun."""
+        settings, search = self._plan.settings, self._plan.search
+        firsts = [trial for trial in self.trials if not trial.rerun_of]
+        if all(trial.status != "running" for trial in firsts):
+            reruns = wanted_reruns(self.trials, settings.search.finalists, settings.search.reruns, settings.seed)
+            return max(len(self.trials), len(firsts) + len(reruns))
+        searching = searching and all(trial.chosen_by not in ("match", "rerun") for trial in self.trials)
+        return max(len(self.trials), max(len(firsts), search.trials * searching) + search.most_reruns)
 
     def _restart(self, trial: Trial, cause: str) -> bool:
         if self._losses[trial.name] >= self._plan.settings.resources.restarts:
@@ -176,4 +193,4 @@ class SweepRun:
         return TrialFolder.of(self._out, trial.name)
 
     def _trial(self, job: Job) -> Trial:
-        return next(trial for trial in self.trials if trial.name == job.folder.path.name)
+        return next(trial for trial in self.trials if trial.name == job.name)

@@ -15,9 +15,9 @@ from raybias.reporting.tracker import Run, Tracker
 from raybias.results import layout
 from raybias.results.building import read_results, succeeded
 from raybias.results.trials import Report, Trial, TrialFolder, load_trials
-from raybias.scoring.by_position import METRICS, SUMMARIES, Scores, rows_of
 from raybias.scoring.predictions import read_predictions
 from raybias.sweep.folder import RUNS
+from raybias.sweep.metrics import metrics_of_outcome, metrics_of_report
 from raybias.tasks.recall.settings import RATES, Recipe
 
 
@@ -51,9 +51,7 @@ class SweepTracking:
         self._tracker.start(self._run(trial), reopen=True)
 
     def log(self, trial: Trial, report: Report) -> None:
-        values = {f"train/{name}": value for name, value in report["train"].items()}
-        values |= _metrics("val", report["val"]) if report["val"] else {}
-        self._tracker.log(self.key_of(trial.name), report["step"], values, report["time"])
+        self._tracker.log(self.key_of(trial.name), report["step"], metrics_of_report(report), report["time"])
 
     def interrupt(self, trial: Trial) -> None:
         self._tracker.end(self.key_of(trial.name), "interrupted")
@@ -66,10 +64,7 @@ class SweepTracking:
             self.log(trial, report)
         if trial.score is not None:
             outcome = folder.read_outcome()
-            final = _metrics("val", outcome["val"]) | _metrics("test", outcome["test"])
-            perplexities = outcome.get("unrelated_perplexity", {}).items()
-            final |= {f"unrelated_perplexity/{when}": value for when, value in perplexities if value}
-            self._tracker.log(key, outcome["steps"], final, ended)
+            self._tracker.log(key, outcome["steps"], metrics_of_outcome(outcome), ended)
             # With the position as its step, MLflow's line chart lays the curves of several runs over each other.
             for row in outcome["test"]["by_position"]:
                 self._tracker.log(key, int(row["position"].rstrip("+")), {"test/em_by_position": row["em"]}, ended)
@@ -137,16 +132,6 @@ def add_to_store(out: Location, uri: str) -> str:
 
 def _code(code: dict[str, str | None]) -> dict[str, str | None]:
     return {"code_version": code.get("version"), "mlflow.source.git.commit": code.get("commit")}
-
-
-def _metrics(split: str, scores: Scores) -> dict[str, float]:
-    values: dict[str, float | None] = {}
-    for metric in METRICS:
-        values |= {f"{split}/{metric}_{summary}": scores.get(f"{metric}_{summary}") for summary in SUMMARIES}
-        for row in rows_of(scores):
-            name = row["position"] if row["position"].isalpha() else f"pos_{row['position'].replace('+', 'plus')}"
-            values[f"{split}/{metric}/{name}"] = row[metric]
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def _table(predictions: Location) -> list[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """What every worker of a trial does: train, score val as it goes, and score test once at the end."""
 
-import gc
 import socket
 import time
 from collections.abc import Callable
@@ -21,15 +20,15 @@ from raybias.training.checkpoints import Progress, restore_checkpoint, save_chec
 from raybias.training.loop import train
 
 
-def run_job(job: Job, device: torch.device, report: Callable[[Report], None]) -> None:
-    """Continues from the trial's checkpoint if it has one. Every worker reports at the same steps."""
+def run_job(
+    job: Job, device: torch.device, report: Callable[[Report], None], on_loaded: Callable[[], None] = lambda: None
+) -> dict[str, Any]:
+    """Trains from the trial's checkpoint, if any, and returns its outcome. All workers report at the same steps."""
     settings, training, folder = job.settings, job.settings.training, job.folder
     if not job.tokens.is_dir():
         raise StorageError(f"{job.tokens}: node {socket.gethostname()} does not see it; --out must be shared storage")
     learner = build_learner(job, device)
-    gc.collect()
-    gc.freeze()  # later collections need not scan the libraries again
-    gc.enable()
+    on_loaded()
     first = ranks.rank() == 0
     before = learner.unrelated_perplexity() if learner.unrelated_perplexity else None  # the model is still as it came
 
@@ -86,9 +85,11 @@ def run_job(job: Job, device: torch.device, report: Callable[[Report], None]) ->
     if learner.analyse:
         scores["analysis"] = learner.analyse()
     hosts = ranks.gather(socket.gethostname())
+    costs = {"tokens": progress.tokens, "seconds": {"train": progress.seconds, "evaluate": evaluation_seconds}}
+    outcome = {"steps": progress.step, "hosts": hosts, **costs, **scores}
     if first:
-        costs = {"tokens": progress.tokens, "seconds": {"train": progress.seconds, "evaluate": evaluation_seconds}}
-        folder.write_outcome({"steps": progress.step, "hosts": hosts, **costs, **scores})
+        folder.write_outcome(outcome)
+    return outcome
 
 
 def _due(step: int, every: int) -> bool:

@@ -30,9 +30,10 @@ from raybias.reporting.terminal import Terminal
 from raybias.reporting.tracker import Tracker
 from raybias.reporting.ui import HOST, RUNS_PAGE, check_port
 from raybias.results import layout
-from raybias.sweep.folder import check_unchanged, claim_for_new_sweep, claimed_folder
+from raybias.sweep.folder import check_unchanged, claim_for_new_sweep
 from raybias.sweep.plan import read_recipe_files
 from raybias.sweep.request import Request
+from raybias.sweep.resuming import MODELS_UNKNOWN
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.tracking import copy_to_mlflow
 from raybias.tasks.recall.own_recipes import digest
@@ -43,17 +44,17 @@ _REPLACED = ".replaced.partial"  # in the output folder: the earlier sweep's fil
 _SECONDS_BETWEEN_TRIES, _TRIES = 5, 120
 
 
-def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
+def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
+    """Returns the folder on this machine that holds the results."""
     assert request.cluster
     head = Head(request.cluster)
-    preset, settings = request.choose(not request.preset and _has_gpus(terminal, head))
-    recipe_files = read_recipe_files(settings)
-    described, corpus = _describe(settings)
-    described["recipe_files"] = {place: digest(text) for place, text in recipe_files.items()}
-    flags = {"resume": request.resume, "overwrite": request.overwrite, "remote": True}
-    with claimed_folder(settings, request.out, **flags) as out:
+    with request.claimed(request.depends_on_machines and _has_gpus(terminal, head)) as setup:
+        preset, settings, out = setup.preset, setup.settings, setup.out
+        recipe_files = read_recipe_files(settings) if setup.recipe_files is None else setup.recipe_files
+        described, corpus = _describe(settings)
+        described |= {"preset": preset, "recipe_files": {place: digest(text) for place, text in recipe_files.items()}}
         assert isinstance(out, Path)
-        resume_command = request.resume_command(preset, out)
+        resume_command = request.resume_command(out)
         record = read_stored(out / layout.REMOTE, layout.FORMAT) if (out / layout.REMOTE).is_file() else None
         (hello,) = head.ask([{"verb": "hello", "launch": record and record["launch"]}])
         if hello["running"] and not request.resume:
@@ -67,7 +68,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
                 f"`ray up {request.cluster}` installs this one, and ends any sweep that is running there"
             )
         if record and request.resume:
-            check_unchanged(out, record, described)
+            check_unchanged(out, MODELS_UNKNOWN | record, MODELS_UNKNOWN | described)
         else:
             earlier = claim_for_new_sweep(settings, out, request.overwrite).replaces
             remove(replaced)
@@ -112,6 +113,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> None:
         f"MLflow   {how_to_open(store)}, or the head's: {command_line('ui', '--cluster', str(request.cluster))}"
     )
     terminal.say(f"The cluster is still up. To end it: ray down {request.cluster}")
+    return out
 
 
 def forward_mlflow(terminal: Terminal, file: Path, port: int) -> None:

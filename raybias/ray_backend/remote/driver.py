@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import closing
 
 from raybias.errors import InputError, RunError, Stopped, one_line
 from raybias.io.destinations import holds
@@ -13,7 +14,7 @@ from raybias.ray_backend.remote.messages import Message, decode
 from raybias.reporting.terminal import quiet_terminal
 from raybias.results.layout import MANIFEST
 from raybias.sweep.folder import claimed_folder
-from raybias.sweep.request import saying_how_to_resume
+from raybias.sweep.request import Setup, saying_how_to_resume
 from raybias.sweep.settings import SweepSettings
 
 
@@ -23,13 +24,18 @@ def _sweep(request: Message, launch: Launch) -> None:
     corpus = {"corpus": str(launch.corpus)} if launch.corpus.is_dir() else {}
     settings, out = SweepSettings.model_validate(request["settings"] | corpus), typed_location(request["out"])
     with quiet_terminal() as terminal, saying_how_to_resume(request["resume_command"], out / MANIFEST):
-        from raybias.sweep.driver import found_site, run_sweep
+        from raybias.ray_backend.executor import RayExecutor
+        from raybias.sweep.driver import drive
 
         # The folder's name is this launch's own, and an earlier attempt may have ended before it had made one.
         resume = holds(out, MANIFEST)
-        with found_site(terminal) as site, claimed_folder(settings, out, resume=resume, overwrite=False) as out:
+        with (
+            closing(RayExecutor(verbose=True)) as executor,
+            claimed_folder(settings, out, resume=resume, overwrite=False) as out,
+        ):
+            setup = Setup(request["preset"], settings, out, resume, recipe_files=request["recipe_files"])
             try:
-                run_sweep(terminal, site, request["preset"], settings, out, resume, started, request["recipe_files"])
+                drive(terminal, executor, executor.capacity(terminal.say), setup, started)
             except InputError as error:
                 # Told of a refusal, the user's machine forgets a new sweep. This one has work to keep.
                 raise Stopped(str(error)) if not resume and (out / MANIFEST).is_file() else error from None

@@ -1,0 +1,130 @@
+"""`raybias.run_sweep`, and the functions under it that the command line shares."""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from raybias.errors import InputError, RunError
+from raybias.io.environment import restored_environment
+from raybias.io.storage import typed_location, typed_path
+from raybias.reporting.terminal import Terminal
+from raybias.sweep.executor import Executor
+from raybias.sweep.finished import Sweep
+from raybias.sweep.presets import NO_PRESET
+from raybias.sweep.request import Request
+
+_ONE_AT_A_TIME = threading.RLock()  # a process has one connection to Ray, and one environment
+
+
+def run_sweep(
+    preset: str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    cluster: str | os.PathLike[str] | None = None,
+    callbacks: Sequence[Any] = (),
+    executor: Executor | None = None,
+) -> Sweep:
+    """Fine-tunes a model under several recipes, scores each by answer position, and returns the results.
+
+    If the caller has initialised Ray, the sweep uses it and leaves it running. Otherwise it joins a cluster that is
+    running, or starts a private Ray and ends it before returning.
+
+    Args:
+        preset: The name of a preset, or a YAML file. Without one, every setting starts at its default.
+        settings: Values by dotted key, such as `{"training.steps": 500}`. They are laid over the preset.
+        out: The output folder or `s3://` URI. By default, a new folder in `runs/`.
+        resume: Continue the sweep in `out`, with the settings stored there.
+        overwrite: Replace the sweep in `out`.
+        cluster: A file for `ray up`. The sweep runs on that cluster, and its results are fetched into `out`.
+        callbacks: Your own `ray.tune.Callback` objects.
+        executor: Runs the trials in place of Ray. `InProcessExecutor()` suits a debugger.
+
+    Raises:
+        InputError: A setting, file or model cannot be used. Nothing was trained.
+        RunError: The sweep stopped, or no recipe finished. The message says how to continue.
+    """
+    if not isinstance(settings, Mapping | None):
+        raise InputError('settings: expected values by key, such as {"training.steps": 500}')
+    if callbacks and (executor or cluster):
+        raise InputError("callbacks: they need Ray Tune in this process, so leave out executor= and cluster=")
+    if executor and cluster:
+        raise InputError("executor: has no effect beside cluster=, whose head runs the sweep")
+    if not (preset or (resume and out) or "model" in (settings or {})):
+        raise InputError('name a preset, such as preset="laptop", or a model, as in settings={"model": ...}')
+    with _ONE_AT_A_TIME, restored_environment():
+        request = Request(
+            str(preset) if preset else NO_PRESET,
+            tuple(_as_argument(key, value) for key, value in (settings or {}).items()),
+            typed_location(str(out)) if out else None,
+            resume,
+            overwrite,
+            typed_path(str(cluster)) if cluster else None,
+        )
+        try:
+            return run_request(Terminal(), request, executor or ray_executor(callbacks))
+        except RunError as error:
+            if isinstance(error.__context__, KeyboardInterrupt):  # which no `except Exception` may swallow
+                raise KeyboardInterrupt(str(error)) from None
+            raise
+
+
+def run_request(terminal: Terminal, request: Request, executor: Executor) -> Sweep:
+    """Runs a sweep on this executor, or on the cluster that the request names."""
+    if request.cluster:
+        from raybias.ray_backend.remote.client import sweep_on_cluster
+
+        return Sweep(sweep_on_cluster(terminal, request))
+    from raybias.sweep.driver import sweep_here
+
+    ending = sweep_here(terminal, request, executor)
+    return Sweep(ending.out, result_grid=ending.result_grid)
+
+
+def show_request(terminal: Terminal, request: Request, executor: Executor) -> None:
+    """Prints what `run_request` would do, and starts nothing."""
+    from raybias.ray_backend.capacity import of_file
+    from raybias.ray_backend.cluster_file import read_cluster_file
+    from raybias.sweep.dry_run import show_plan
+
+    with closing(executor):
+        file = request.cluster
+        capacity = of_file(read_cluster_file(file, filled_in=False)) if file else executor.capacity()
+    show_plan(terminal, request, capacity)
+
+
+def ray_executor(callbacks: Sequence[Any] = (), verbose: bool = False) -> Executor:
+    """The product's executor. It imports Ray, which takes a second, so it is made only where it is needed."""
+    hook = sys.excepthook
+    from raybias.ray_backend.executor import RayExecutor
+
+    sys.excepthook = hook  # importing Ray replaces it
+    return RayExecutor(callbacks, verbose)
+
+
+def _as_argument(key: str, value: Any) -> str:
+    """A setting as it would be typed, so that Python and the command line share every check."""
+
+    def plain(inner: Any) -> Any:
+        if isinstance(inner, os.PathLike):
+            return str(inner)
+        if isinstance(inner, range):
+            return list(inner)
+        if hasattr(inner, "tolist"):  # NumPy's numbers and arrays
+            return inner.tolist()
+        raise TypeError(f"a {type(inner).__name__} is not a value that a setting can have")
+
+    if not isinstance(key, str) or "=" in key:
+        raise InputError(f"settings: {key!r} is not a dotted key, such as training.steps")
+    try:
+        text = json.dumps(value, default=plain, ensure_ascii=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{key}: {error}") from None
+    return f"{key}={value if isinstance(value, str | Path) else text}"

@@ -1,13 +1,8 @@
-"""Loaded by every Python process of a test: Ray's metadata question is written down, and never sent.
-
-With SPY_EXHAUST_MEMORY, a worker that scores asks for more memory than any machine has. With SPY_SLOW_DRIVER, the
-driver hears nothing more from a trial that has started until the trial's workers have ended.
-"""
+"""Loaded by every Python process of a test: Ray's metadata question is written down, and never sent."""
 
 import gc
 import os
 import sys
-import time
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -33,32 +28,7 @@ def watch(module):
     module.get_cluster_config_to_report = described
 
 
-def exhaust_memory(module):
-    if os.environ.get("SPY_EXHAUST_MEMORY"):
-        module.predict = lambda *_: sys.modules["torch"].empty(2**50)
-
-
-def slow_driver(module):
-    def on_start(*_):
-        while "explained" not in Path(os.environ["SPY_LOG"]).read_text():
-            time.sleep(0.1)
-        time.sleep(1)
-
-    if os.environ.get("SPY_SLOW_DRIVER"):
-        module.SweepRun.on_start = on_start
-
-
-def note_failures(module):
-    explain = module.explain
-    module.explain = lambda error: (note("explained"), explain(error))[1]
-
-
-PATCHES = {
-    "ray._common.usage.usage_lib": watch,
-    "raybias.tasks.recall.answering": exhaust_memory,
-    "raybias.sweep.run": slow_driver,
-    "raybias.ray_backend.failures": note_failures,
-}
+PATCHES = {"ray._common.usage.usage_lib": watch}
 
 
 class Finder:

@@ -53,6 +53,7 @@ def stored(out, corpus, rows, *overrides):
     settings, trials = load_settings("laptop", overrides), []
     save_corpus(corpus, out / "corpus", {})
     facts = {"name": out.name, "machine": "two cores", "corpus": corpus.summary(), "notes": [HOSTILE]}
+    facts |= {"model_files": {}, "recipe_files": {}}
     write_manifest(out, {"settings": settings.flat(), "model_revisions": {}, **facts})
     for number, (params, val, reach, *rerun_of) in enumerate(rows, start=1):
         own = settings.with_params(params)

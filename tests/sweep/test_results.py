@@ -26,6 +26,7 @@ def sweep(out, rows, *overrides, fingerprint="abc"):
     """Each row is (name, status, val score, test score), and then any params."""
     settings, trials = load_settings("laptop", overrides), []
     facts = {"machine": "", "corpus": {"synthetic": True, "fingerprint": fingerprint}, "notes": []}
+    facts |= {"model_files": {}, "recipe_files": {}}
     write_manifest(out, {"settings": settings.flat(), "model_revisions": {}, **facts})
     for name, status, val, test, *params in rows:
         error = "out of memory" * (val is None)

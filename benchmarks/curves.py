@@ -75,8 +75,8 @@ def curve(seed: int, setting: str) -> Iterator[dict[str, Any]]:
             yield {
                 "step": update.progress.step,
                 "tokens": update.progress.tokens,
-                "em": round(scores["em_mean"], 1),
-                "em_worst": round(scores["em_worst"], 1),
+                "em": round(scores.em_mean or 0.0, 1),
+                "em_worst": round(scores.em_worst or 0.0, 1),
                 "likelihood": round(-math.log(perplexity(task.model, answered, device) or math.inf), 3),
                 "loss": round(fmean(losses[-EVERY:]), 3),
             }

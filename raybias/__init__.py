@@ -11,6 +11,7 @@ from raybias.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from raybias.api import run_sweep
+    from raybias.scoring.audit import score
     from raybias.sweep.finished import Sweep, load_sweep
     from raybias.sweep.in_process import InProcessExecutor
     from raybias.tasks.reader.answering import Answer
@@ -28,6 +29,7 @@ __all__ = [
     "Visit",
     "load_sweep",
     "run_sweep",
+    "score",
 ]
 
 _MODULE_OF = {
@@ -39,6 +41,7 @@ _MODULE_OF = {
     "Visit": "tasks.recall.recipes",
     "load_sweep": "sweep.finished",
     "run_sweep": "api",
+    "score": "scoring.audit",
 }
 
 

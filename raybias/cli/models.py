@@ -81,7 +81,7 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a causal model or an extractive reader by answer position."""
-    from raybias.reporting.reader_tables import show_scores
+    from raybias.reporting.printing import show_scores
     from raybias.scoring.by_position import score
     from raybias.scoring.predictions import write_predictions
 
@@ -131,7 +131,8 @@ def evaluate(
         if claim:
             with claim.writing() as scratch:
                 write_predictions(scratch, predictions)
-        show_scores(terminal, score(predictions) | {"trained_on": len(asked) - len(questions)}, as_json)
+        scores = score(predictions).model_copy(update={"trained_on": len(asked) - len(questions)})
+        show_scores(terminal, scores, as_json)
 
 
 def ask(

@@ -26,16 +26,11 @@ def report(
     # A sweep's own page may be made again. Nothing else in its folder may be replaced.
     page = claim_file(out, overwrite, () if resolved(out).suffix == ".html" else runs)
     files = files and resolved(files)
-    places = [typed_location(run) for run in runs]
-    if twice := next(
-        (place for n, place in enumerate(places) if place.resolve() in [p.resolve() for p in places[:n]]), None
-    ):
-        raise InputError(f"{twice}: is named twice")
     with quiet_terminal() as terminal:
-        from raybias.sweep.finished import Sweep
+        from raybias.sweep.finished import load_sweep
         from raybias.sweep.report import report_on
 
-        made = report_on([Sweep(place) for place in places])
+        made = report_on(list(map(load_sweep, runs)))
         written = {claim_file(files / name, overwrite): content for name, content in made.files()} if files else {}
         for claim, content in (written | {page: made.html().encode()}).items():
             with claim.writing() as scratch:
@@ -81,17 +76,12 @@ def pool(
     ] = None,
 ) -> None:
     """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
-    from raybias.reporting.pooled import show_each, show_pooled
-    from raybias.results.building import pool_over_seeds
-    from raybias.sweep.finished import Sweep
-    from raybias.sweep.pooling import pool_each
+    from raybias.sweep.finished import load_sweep
+    from raybias.sweep.pooling import pool_best, pool_each
 
-    places, whole = [typed_location(run) for run in runs], each or against is not None
-    sweeps = [Sweep(place) for place in places]
-    found = pool_each(sweeps, against) if whole else pool_over_seeds(places)
+    sweeps = list(map(load_sweep, runs))
+    pooled = pool_each(sweeps, against) if each or against is not None else pool_best(sweeps)
     if as_json:
-        print(json.dumps(found))
-    elif whole:
-        show_each(Terminal(), found)
+        print(json.dumps(pooled.as_json()))
     else:
-        show_pooled(Terminal(), found)
+        pooled.show(Terminal(), sweeps[0].results)

@@ -27,20 +27,10 @@ def score(
     pipeline: Pipeline = None,
 ) -> None:
     """Score any system's predictions by answer position, with no model."""
-    from raybias.corpus.extractive import load_squad
-    from raybias.corpus.sentences import Splitter
-    from raybias.reporting.reader_tables import show_scores
-    from raybias.scoring.audit import audit, read_answers
+    from raybias.reporting.printing import show_scores
+    from raybias.scoring import audit
 
-    note, answers = noting(Terminal(sys.stderr)), read_answers(predictions)
-    scores = audit(load_squad(data, Splitter(language, pipeline), note), answers)
-    if scores["missing"] == scores["n"]:
-        raise InputError(f"{predictions}: answers none of the question ids in {data}")
-    if scores["missing"] or scores["unknown"]:
-        note(
-            f"{predictions}: {scores['missing']:,} question(s) have no prediction and score 0; "
-            f"{scores['unknown']:,} prediction(s) are for no question in {data}"
-        )
+    scores = audit.score(data, predictions, language=language, pipeline=pipeline, note=noting(Terminal(sys.stderr)))
     show_scores(Terminal(), scores, as_json)
 
 
@@ -59,7 +49,7 @@ def judge(
 ) -> None:
     """Have a model call each answer correct, partly correct or wrong, and count that by position."""
     from raybias.corpus.writing.chat import Chat, default_cache
-    from raybias.reporting.reader_tables import show_verdicts
+    from raybias.reporting.printing import show_verdicts
     from raybias.scoring import judging
     from raybias.scoring.predictions import read_predictions
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from raybias.reporting.leaderboard import Results, TrialEntry, distinguishing, positions_of, ranked
+from raybias.reporting.leaderboard import positions_of
+from raybias.results.records import SweepResult, TrialResult
 from raybias.scoring.by_position import Scores
 
 MOST_LINES = 10  # the colours that matplotlib tells apart
@@ -21,34 +22,34 @@ class Curve:
     baseline: bool = False
 
 
-def plot_by_position(results: Results) -> bytes:
-    figure = by_position(curves_of(results), "em")
-    models = {trial["settings"]["model"] for trial in results["trials"]}
+def plot_by_position(results: SweepResult) -> bytes:
+    models = {trial.settings["model"] for trial in results.trials}
     model = Path(models.pop()).name if len(models) == 1 else "Several models"
-    return _png(figure, f"{model}, {results['corpus']['documents']:,} documents; bands are 95% intervals on one seed")
+    title = f"{model}, {results.corpus['documents']:,} documents; bands are 95% intervals on one seed"
+    return _png(by_position(curves_of(results), results.metric), title)
 
 
-def plot_one_trial(name: str, test: Scores) -> bytes:
-    return _png(by_position([Curve("", test)], "em"), f"{name}; the band is a 95% interval on one seed")
+def plot_one_trial(name: str, test: Scores, objective: str) -> bytes:
+    figure = by_position([Curve("", test)], objective.partition("_")[0])
+    return _png(figure, f"{name}; the band is a 95% interval on one seed")
 
 
-def one_for_each_recipe(results: Results) -> list[TrialEntry]:
-    """Its best trial on val; but the winner and the baseline always."""
-    leading = (results["best"], results["baseline"])
-    shown: dict[str, TrialEntry] = {}
-    for trial in sorted(ranked(results), key=lambda trial: trial["name"] not in leading):
-        shown.setdefault(
-            trial["name"] if trial["name"] in leading and trial["recipe"] in shown else trial["recipe"], trial
-        )
+def one_for_each_recipe(results: SweepResult) -> list[TrialResult]:
+    """The winner, its baseline, and each other recipe's best trial on val."""
+    leading = (results.best, results.baseline)
+    shown: dict[str, TrialResult] = {}
+    for trial in sorted(results.ranked, key=lambda trial: trial.name not in leading):
+        shown.setdefault(trial.name if trial.name in leading and trial.recipe in shown else trial.recipe, trial)
     return list(shown.values())[:MOST_LINES]
 
 
-def curves_of(results: Results) -> list[Curve]:
+def curves_of(results: SweepResult) -> list[Curve]:
     curves = []
     for trial in one_for_each_recipe(results):
-        best, baseline = (trial["name"] == results[role] for role in ("best", "baseline"))
-        lines = [trial["name"] + " (best on val)" * best, *distinguishing(trial, results)]
-        curves.append(Curve("\n".join(lines), trial["test"], best or baseline, baseline))
+        assert trial.test
+        best, baseline = trial.name == results.best, trial.name == results.baseline
+        lines = [trial.name + " (best on val)" * best, *results.distinguishing(trial)]
+        curves.append(Curve("\n".join(lines), trial.test, best or baseline, baseline))
     return curves
 
 
@@ -56,11 +57,11 @@ def by_position(curves: Sequence[Curve], metric: str) -> Any:
     labelled = any(curve.label for curve in curves)
     lines = sum(curve.label.count("\n") + 1.4 for curve in curves)
     axes = new_figure(9 if labelled else 6.5, max(4.5, 0.16 * lines)).subplots()
-    positions = [name for name in positions_of([curve.scores for curve in curves]) if not name.isalpha()]
+    positions = positions_of(curve.scores for curve in curves)
     for curve in curves:
-        rows = curve.scores["by_position"]
-        places = [positions.index(row["position"]) for row in rows]
-        means, lows, highs = ([row[metric + end] for row in rows] for end in ("", "_low", "_high"))
+        rows = curve.scores.by_position
+        places = [positions.index(row.position) for row in rows]
+        means, lows, highs = ([getattr(row, metric + end) for row in rows] for end in ("", "_low", "_high"))
         weight = (
             {"markersize": 6, "linewidth": 2.5, "zorder": 3} if curve.leading else {"markersize": 3, "linewidth": 1}
         )

@@ -1,184 +1,106 @@
-"""Builds `results.json` from the trials' folders, and pools several sweeps over their seeds."""
+"""Builds a sweep's results from its trials' folders, and reads them back."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
+from pydantic import ValidationError
+
 from raybias.errors import InputError
 from raybias.io.storage import Location, read_stored
-from raybias.reporting.leaderboard import baseline_name
+from raybias.results import format_1
 from raybias.results.layout import RESULTS, read_manifest
-from raybias.results.ranking import baseline_for, finals, is_apart, is_baseline, ranking
+from raybias.results.ranking import baseline_for, finals, is_baseline, ranking
+from raybias.results.records import FORMAT, Finalist, SweepResult, TrialResult
+from raybias.results.traits import Wording
 from raybias.results.trials import Trial, TrialFolder, load_trials
-from raybias.scoring.by_position import Scores, paired_gain, score, score_by_origin
+from raybias.scoring.by_position import paired_gain, score, score_by_origin
 from raybias.scoring.predictions import Prediction, read_predictions
-from raybias.sweep.folder import METHOD, deciding_facts, first_difference
-from raybias.sweep.settings import SweepSettings
-from raybias.tasks.reader.results import reader_entry
+from raybias.strict import first_problem
 
-FORMAT = 1
-
-OnTest = Callable[[str], list[Prediction]]  # by a trial's name
+OnTest = Callable[[str], list[Prediction]]  # a trial's test predictions, by its name
 
 
-def build_results(settings: SweepSettings, trials: Sequence[Trial], out: Location, seconds: float) -> dict[str, Any]:
-    """`best` is chosen on val alone: on its fresh seeds, if the finalists ran again."""
+@dataclass(frozen=True)
+class TaskResults:
+    """What a task adds to a sweep's results."""
+
+    wording: Wording
+    # Further fields of a scored trial's `TrialResult`, given the trial and all the trials.
+    figures: Callable[[Trial, Sequence[Trial], OnTest], Mapping[str, Any]] = lambda *_: {}
+
+
+def build_results(task: TaskResults, trials: Sequence[Trial], out: Location, seconds: float) -> SweepResult:
+    """Compares the trials. The best is chosen on val alone: on its fresh seeds, if the finalists ran again."""
     check_one_method({f"{out}/{trial.name}": trial.method_version for trial in trials})
-    on_test = lru_cache(maxsize=4)(partial(_on_test, out))  # every trial is compared with the same one or two
-    reruns, by_name = (
-        finals(trials, settings.search.finalists, settings.search.reruns, settings.seed),
-        {trial.name: trial for trial in trials},
-    )
+    # Every trial is compared with the same one or two.
+    on_test = lru_cache(maxsize=4)(lambda name: read_predictions(TrialFolder.of(out, name).predictions("test")))
+    manifest, by_name = read_manifest(out), {trial.name: trial for trial in trials}
+    settings = manifest["settings"]
+    reruns = finals(trials, settings["search.finalists"], settings["search.reruns"], settings["seed"])
     best = next(iter([*map(by_name.get, reruns), *ranking(trials)]), None)
-    baseline = best and baseline_for(best, trials)
-    manifest, entries = read_manifest(out), []
-    for trial in trials:
-        entries.append(_entry(settings, trial, out, baseline_for(trial, trials), on_test))
-        if settings.task == "reader" and entries[-1]["test"]:
-            entries[-1] |= reader_entry(trial, trials, on_test)
-    return {
-        "format": FORMAT,
-        "seconds": seconds,
-        "best": best and best.name,
-        "best_apart": next((trial.name for trial in ranking(trials, apart=True)), None),
-        "baseline": baseline and baseline.name,
-        "task": settings.task,
-        "objective": settings.search.objective,
+    compared = {trial.name: _compared(task, trial, trials, out, on_test) for trial in trials}
+    return SweepResult(
+        seconds=seconds,
+        best=best.name if best else None,
+        best_apart=next((trial.name for trial in ranking(trials, apart=True)), None),
+        baseline=compared[best.name].baseline if best else None,
+        task=settings["task"],
+        objective=settings["search.objective"],
+        wording=task.wording,
+        trials=list(compared.values()),
+        finalists=[_finalist(by_name[name], reruns[name], trials, on_test) for name in reruns],
+        mlflow_run_id=None,
         **{key: manifest[key] for key in ("machine", "corpus", "notes")},
-        "trials": entries,
-        "finalists": [_finalist(by_name[name], reruns[name], trials, on_test) for name in reruns],
-    }
+    )
 
 
-def read_results(out: Location) -> dict[str, Any]:
-    """Results from before baselines were matched are compared again, from the trials' own files."""
+def read_results(out: Location) -> SweepResult:
+    """Reads `results.json`. The trials of the first release are compared again, from their own files."""
     stored = read_stored(out / RESULTS, FORMAT)
-    if "best_apart" in stored:
-        check_one_method({f"{out}/{trial['name']}": trial["method_version"] for trial in stored["trials"]})
-        return stored
-    settings = SweepSettings(model="none").with_params(read_manifest(out)["settings"])
-    runs = {trial["name"]: trial["mlflow_run_id"] for trial in stored["trials"]}
-    again = build_results(settings, [t for t in load_trials(out) if t.name in runs], out, stored["seconds"])
-    return stored | again | {"trials": [trial | {"mlflow_run_id": runs[trial["name"]]} for trial in again["trials"]]}
+    del stored["format"]
+    if (kept := format_1.kept_of_trials(stored)) is not None:
+        task = TaskResults(format_1.wording_of(stored["task"]), lambda trial, *_: kept[trial.name])
+        results = build_results(task, [t for t in load_trials(out) if t.name in kept], out, stored["seconds"])
+        for trial in results.trials:
+            trial.mlflow_run_id = kept[trial.name]["mlflow_run_id"]
+        return results.model_copy(update={"mlflow_run_id": stored["mlflow_run_id"]})
+    try:
+        return SweepResult.model_validate(stored)
+    except ValidationError as error:
+        raise InputError(f"{out / RESULTS}: is damaged: {': '.join(first_problem(error))}") from None
 
 
-def check_one_method(versions: dict[str, int]) -> None:
+def check_one_method(versions: Mapping[str, int]) -> None:
+    """Refuses trials or sweeps, given by name, that different versions of the training method made."""
     if len(examples := {version: name for name, version in versions.items()}) > 1:
         found = " and ".join(f"{version} in {name}" for version, name in examples.items())
-        raise InputError(f"{METHOD} is {found}; trials that were trained differently cannot be compared")
+        raise InputError(
+            f"the version of the training method is {found}; trials that were trained differently cannot be compared"
+        )
 
 
-def succeeded(results: dict[str, Any]) -> bool:
-    """A run of nothing but yardsticks names no best, and has still done what it was asked."""
-    return bool(results["best"] or results["best_apart"]) or all(t["status"] == "finished" for t in results["trials"])
+def _compared(task: TaskResults, trial: Trial, trials: Sequence[Trial], out: Location, on_test: OnTest) -> TrialResult:
+    result, baseline = TrialResult.of(trial, out), baseline_for(trial, trials)
+    result.baseline = baseline.name if baseline else None
+    if not result.test:
+        return result
+    result.test_by = score_by_origin(on_test(trial.name))
+    if baseline and baseline is not trial:
+        result.test_gain = paired_gain((on_test(trial.name), on_test(baseline.name)))
+    return TrialResult.model_validate({**result.as_json(), **task.figures(trial, trials, on_test)})
 
 
-def chosen_model(results: dict[str, Any]) -> str | None:
-    """The trial to export. One that is ranked apart is chosen only if the user asked for nothing else."""
-    alone = all(trial["ranked_apart"] for trial in results["trials"])
-    return results["best_apart"] if alone else results["best"]
-
-
-def _finalist(trial: Trial, reruns: list[Trial], trials: Sequence[Trial], on_test: OnTest) -> dict[str, Any]:
+def _finalist(trial: Trial, reruns: list[Trial], trials: Sequence[Trial], on_test: OnTest) -> Finalist:
     own = [on_test(rerun.name) for rerun in reruns]
     plain = [] if is_baseline(trial) else [baseline_for(rerun, trials) for rerun in reruns]
     pairs = [(run, on_test(baseline.name)) for run, baseline in zip(own, plain, strict=False) if baseline]
-    return {
-        "name": trial.name,
-        "reruns": [rerun.name for rerun in reruns],
-        "val": fmean(rerun.score or 0.0 for rerun in reruns),
-        "test": score(*own),
-        "test_gain": paired_gain(*pairs) if len(pairs) == len(reruns) else None,
-    }
-
-
-def _entry(
-    settings: SweepSettings, trial: Trial, out: Location, baseline: Trial | None, on_test: OnTest
-) -> dict[str, Any]:
-    own = settings.with_params(trial.params)
-    outcome = {} if trial.score is None else TrialFolder.of(out, trial.name).read_outcome()
-    predictions, gain = on_test(trial.name) if outcome else [], None
-    if outcome and baseline and baseline is not trial:
-        gain = paired_gain((predictions, on_test(baseline.name)))
-    return {
-        "name": trial.name,
-        "recipe": trial.recipe,
-        "settings": own.of_trial() | trial.settings,
-        "seed": own.seed,
-        "status": trial.status,
-        "error": trial.error,
-        "chosen_by": trial.chosen_by,
-        "rerun_of": trial.rerun_of,
-        "copy_of": trial.copy_of,
-        "baseline": baseline and baseline.name,
-        "ranked_apart": is_apart(trial),
-        "method_version": trial.method_version,
-        "restarts": trial.restarts,
-        "hosts": outcome.get("hosts"),
-        "code": trial.code,
-        "steps": outcome.get("steps"),
-        "tokens": outcome.get("tokens"),
-        "seconds": {"total": trial.seconds, "train": None, "evaluate": None} | outcome.get("seconds", {}),
-        "val": outcome.get("val"),
-        "test": outcome.get("test"),
-        "test_gain": gain,
-        "test_by": score_by_origin(predictions) if outcome else None,
-        "unrelated_perplexity": outcome.get("unrelated_perplexity"),
-        "analysis": outcome.get("analysis"),
-    }
-
-
-def _on_test(out: Location, name: str) -> list[Prediction]:
-    return read_predictions(TrialFolder.of(out, name).predictions("test"))
-
-
-def pool_over_seeds(outs: Sequence[Location]) -> dict[str, Scores | None]:
-    """Test scores of each sweep's baseline and best trial, and the gain, as means over the sweeps.
-
-    There is no gain if a winner lacks its baseline. Plain training under other settings is then shown in its place.
-    """
-    check_poolable(outs)
-    pairs, matched = [], True
-    for out in outs:
-        results = read_results(out)
-        plain = next((t["name"] for t in results["trials"] if t["baseline"] == t["name"]), None)
-        if not (plain and results["best"]):
-            raise InputError(f"{out}: its baseline did not finish")
-        pairs.append((_on_test(out, results["best"]), _on_test(out, results["baseline"] or plain)))
-        matched &= bool(results["baseline"])
-    best, baselines = zip(*pairs, strict=True)
-    gain = paired_gain(*pairs) if matched else None
-    return {baseline_name(results): score(*baselines), "best on val": score(*best), "gain": gain}
-
-
-def check_poolable(outs: Sequence[Location], same_search: bool = True) -> None:
-    """Without `same_search`, the sweeps may have tried other trials, and so have used other recipe files."""
-    seen: dict[tuple[int, str], Location] = {}
-    check_one_method({str(out): read_manifest(out).get("method_version", 1) for out in outs})
-    check_one_method({f"{out}/{trial.name}": trial.method_version for out in outs for trial in load_trials(out)})
-    first = _shared_by_seeds(read_manifest(outs[0]))
-    for out in outs:
-        manifest = read_manifest(out)
-        facts = _shared_by_seeds(manifest)
-        if not same_search:
-            searching = {key for key in facts if key.startswith("search.") and key != "search.objective"}
-            facts = first | {key: facts[key] for key in facts if key in first and key not in searching}
-        if key := first_difference(first, facts):
-            raise InputError(f"{out}: {key} is {facts.get(key)}, but {first.get(key)} in {outs[0]}")
-        seeds = (manifest["settings"]["seed"], manifest["corpus"]["fingerprint"])
-        if seeds in seen:
-            raise InputError(f"{out}: has the same seed as {seen[seeds]}")
-        seen[seeds] = out
-
-
-def differ_only_in_seed(outs: Sequence[Location]) -> bool:
-    manifests = [read_manifest(out) for out in outs]
-    seeds = {(manifest["settings"]["seed"], manifest["corpus"]["fingerprint"]) for manifest in manifests}
-    facts = [_shared_by_seeds(manifest) for manifest in manifests]
-    return len(seeds) == len(outs) > 1 and all(own == facts[0] for own in facts)
-
-
-def _shared_by_seeds(manifest: dict[str, Any]) -> dict[str, Any]:
-    varying = ("seed", "synthlang.seed", "resources.workers")
-    return {key: value for key, value in deciding_facts(manifest).items() if key not in varying}
+    return Finalist(
+        name=trial.name,
+        reruns=[rerun.name for rerun in reruns],
+        val=fmean(rerun.score or 0.0 for rerun in reruns),
+        test=score(*own),
+        test_gain=paired_gain(*pairs) if len(pairs) == len(reruns) else None,
+    )

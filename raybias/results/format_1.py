@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from raybias.results.traits import Role, Traits
+from raybias.results.traits import Role, Traits, Wording
+
+MANIFEST_DEFAULTS: dict[str, Any] = {"method_version": 1, "tokens": {}}  # `tokens` holds digests to check
 
 _SWITCHES = ("standalone", "rewrite", "dar", "shuffle", "dropout", "paraphrases", "balance", "quiz")
 _NAMED = {f"recipe.{key}" for key in (*_SWITCHES, "order", "control")}
@@ -19,13 +21,35 @@ def traits_of(recipe: str, settings: Mapping[str, Any]) -> Traits:
     if recipe.startswith(("questions_only", "normal", "untrained", "open_book")):
         role = "yardstick"
     mixture = () if recipe.startswith("questions_only") else ("recipe.question_share",)
+    # The name of a user's recipe leaves out its arguments.
+    named = _NAMED | ({"recipe.custom"} if "(" not in (settings.get("recipe.custom") or "") else set())
     budgeted = any(map(settings.get, ("training.tokens", "training.passes", "reader.epochs")))
     return Traits(
         role,
         label="+".join(f"{part}{settings[_RATES[part]]:g}" if part in _RATES else part for part in recipe.split("+")),
         recipe_keys=[key for key in settings if key.startswith(("recipe.", *_OF_READERS)) and key not in mixture],
-        named_keys=[key for key in settings if key in _NAMED or (key == "recipe.question_share" and not mixture)],
+        named_keys=[key for key in settings if key in named or (key == "recipe.question_share" and not mixture)],
         shown_keys=[key for key in _RATES.values() if key in settings],
         derived_keys=["training.steps"] * budgeted,
         unused=dict.fromkeys(_RATES.values(), 0.0) if "recipe.dar" in settings else {},
     )
+
+
+def wording_of(task: str) -> Wording:
+    if task == "reader":
+        return Wording("biased", "the biased reader")
+    rates = {"recipe.noise_ratio": "noise ratio", "recipe.dropout_rate": "attention dropout"}
+    return Wording(
+        "AR", "plain training", "training.tokens", {"questions_only": "training on the questions alone"}, rates
+    )
+
+
+def kept_of_trials(results: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
+    """What still holds of each trial in the first release's `results.json`. None for a later release's.
+
+    The first release ranked a quiz with the other recipes, and stated gains over a baseline with other settings.
+    """
+    if "wording" in results:
+        return None
+    kept = ("mlflow_run_id", "test_recovered", "test_against_normal", "forced")
+    return {trial["name"]: {key: trial[key] for key in kept if key in trial} for trial in results["trials"]}

@@ -4,6 +4,7 @@ from typing import Any
 
 from raybias.errors import InputError
 from raybias.io.storage import Location, read_stored, write_json
+from raybias.results.format_1 import MANIFEST_DEFAULTS
 
 FORMAT = 1
 MANIFEST, RESULTS, PLOT, LOG = "sweep.json", "results.json", "by_position.png", "sweep.log"
@@ -18,4 +19,4 @@ def write_manifest(out: Location, manifest: dict[str, Any]) -> None:
 def read_manifest(out: Location) -> dict[str, Any]:
     if not (out / MANIFEST).is_file():
         raise InputError(f"{out}: is not a sweep's folder (no {MANIFEST})")
-    return read_stored(out / MANIFEST, FORMAT)
+    return MANIFEST_DEFAULTS | read_stored(out / MANIFEST, FORMAT)

@@ -1,4 +1,4 @@
-"""What a task says of a trial, so that results can be compared and shown without knowing the task."""
+"""What a task says of its trials, so that results can be compared and shown without knowing the task."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -19,3 +19,14 @@ class Traits:
     shown_keys: list[str] = field(default_factory=list)  # that always stand beside its name
     derived_keys: list[str] = field(default_factory=list)  # that follow from a budget, and are no choice
     unused: dict[str, Any] = field(default_factory=dict)  # values for settings that are off, for charts that need one
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How outputs speak of a task's trials."""
+
+    baseline: str  # in headings, as in "gain over AR"
+    baseline_in_prose: str  # as in "plain training"
+    token_budget: str | None = None  # the setting that makes trials read equally many tokens
+    floors: dict[str, str] = field(default_factory=dict)  # the yardsticks that a recipe should beat, each in prose
+    heat_map: dict[str, str] = field(default_factory=dict)  # the two rates to chart against each other, each in prose

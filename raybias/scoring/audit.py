@@ -1,13 +1,19 @@
 """Scores any system's answers to a SQuAD-style file."""
 
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from os import PathLike
 from pathlib import Path
 
+from raybias.corpus.extractive import load_squad
 from raybias.corpus.reading.squad import Entry, json_entries
 from raybias.corpus.records import Corpus, Question
+from raybias.corpus.sentences import Splitter
 from raybias.errors import InputError
+from raybias.io.storage import typed_path
+from raybias.scoring import by_position
 from raybias.scoring.answers import normalise
-from raybias.scoring.by_position import Scores, score
+from raybias.scoring.by_position import Scores
 from raybias.scoring.predictions import Prediction
 
 _TEXT = ("prediction_text", "prediction")
@@ -40,7 +46,34 @@ def answered(corpus: Corpus, question: Question, text: str | None) -> Prediction
     )
 
 
-def audit(corpus: Corpus, answers: Mapping[str, str | None]) -> Scores:
-    predictions = [answered(corpus, question, answers.get(question.id)) for question in corpus.questions]
-    missing = sum(prediction.prediction is None for prediction in predictions)
-    return score(predictions) | {"missing": missing, "unknown": len(answers.keys() - {p.id for p in predictions})}
+def score(
+    data: str | PathLike[str],
+    predictions: str | PathLike[str] | Mapping[str, str | None],
+    *,
+    language: str = "en",
+    pipeline: str | None = None,
+    note: Callable[[str], None] = warnings.warn,
+) -> Scores:
+    """Scores any system's answers by their position, as `raybias score` does.
+
+    `data` is a file in the layout of SQuAD or MRQA. `predictions` is a file, or a mapping of question ids to answers.
+    A question with no answer scores 0. `language` and `pipeline` say how spaCy splits the text into sentences.
+    `note` is told of missing answers, and of offsets in the data that were repaired.
+    """
+    if isinstance(predictions, Mapping):
+        source, answers = "predictions", {str(name): text for name, text in predictions.items()}
+        if wrong := [name for name, text in answers.items() if not isinstance(text, str | None)]:
+            raise InputError(f'predictions: the answer to "{wrong[0]}" should be text or None')
+    else:
+        source, answers = str(predictions), read_answers(typed_path(str(predictions)))
+    corpus = load_squad(typed_path(str(data)), Splitter(language, pipeline), note)
+    run = [answered(corpus, question, answers.get(question.id)) for question in corpus.questions]
+    missing, unknown = sum(p.prediction is None for p in run), len(answers.keys() - {p.id for p in run})
+    if missing == len(run):
+        raise InputError(f"{source}: answers none of the question ids in {data}")
+    if missing or unknown:
+        note(
+            f"{source}: {missing:,} question(s) have no prediction and score 0; "
+            f"{unknown:,} prediction(s) are for no question in {data}"
+        )
+    return by_position.score(run).model_copy(update={"missing": missing, "unknown": unknown})

@@ -1,23 +1,83 @@
-"""The table of scores by position, for one run or as the paired gain of one run over another."""
+"""Scores by the answer's position, for one run or as the paired gain of one run over another."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict
+
 from raybias.scoring.bootstrap import SUMMARIES, WITHOUT_POSITION, Estimate, estimate, groups_of
 from raybias.scoring.predictions import Prediction
 
-Scores = dict[str, Any]
 Run = Sequence[Prediction]
 
 METRICS = ("em", "f1")
 
 
+class Record(BaseModel):
+    """A typed record that is stored as JSON. It keeps the keys that a later release adds."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def as_json(self) -> dict[str, Any]:
+        """The record as plain values, without the optional fields that were never set."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class Figures(Record):
+    """Figures in percent. Each has its 95% interval beside it, as in `em_low` and `em_high`."""
+
+    def estimate(self, name: str) -> Estimate:
+        """The figure with this name, and the ends of its interval."""
+        return Estimate(getattr(self, name), getattr(self, f"{name}_low", None), getattr(self, f"{name}_high", None))
+
+
+class PositionScores(Figures):
+    """The scores of the `n` questions in one position group, such as `"1"` or `"6+"`."""
+
+    position: str
+    n: int
+    em: float
+    f1: float
+
+
+class Scores(Figures):
+    """Exact match and F1 on `n` questions. A figure is None if no question has the positions that it needs."""
+
+    n: int
+    seeds: int
+    em_overall: float  # the mean over questions
+    em_mean: float | None  # the mean over position groups
+    em_worst: float | None = None  # the lowest group; a gain has none
+    em_gap: float | None  # the first group minus the mean of the others
+    em_first: float | None
+    em_later: float | None
+    f1_overall: float
+    f1_mean: float | None
+    f1_worst: float | None = None
+    f1_gap: float | None
+    f1_first: float | None
+    f1_later: float | None
+    by_position: list[PositionScores]
+    unlocated: PositionScores | None
+    unanswerable: PositionScores | None
+    outcomes: dict[str, int] = {}  # how many of a reader's answers went each way
+    missing: int = 0  # questions that a file of predictions does not answer
+    unknown: int = 0  # predictions in that file that are for no question
+    trained_on: int = 0  # questions left out because the model was trained on them
+
+    @property
+    def rows(self) -> list[PositionScores]:
+        """The position groups, then the questions that have no position."""
+        return [*self.by_position, *filter(None, [self.unlocated, self.unanswerable])]
+
+
 def score(*seeds: Run) -> Scores:
     """Scores of one run, or their mean over the runs of several seeds."""
-    estimates = {m: estimate([(run, [getattr(p, m) for p in run]) for run in seeds]) for m in METRICS}
-    outcomes = Counter(p.reading["outcome"] for run in seeds for p in run if p.reading)
-    return _table(seeds, estimates, SUMMARIES) | ({"outcomes": dict(outcomes.most_common())} if outcomes else {})
+    scores = _scores(seeds, {m: [[getattr(p, m) for p in run] for run in seeds] for m in METRICS}, SUMMARIES)
+    if outcomes := Counter(p.reading["outcome"] for run in seeds for p in run if p.reading):
+        scores.outcomes = dict(outcomes.most_common())
+    return scores
 
 
 def score_by_origin(run: Run) -> dict[str, dict[str, Scores]]:
@@ -34,45 +94,28 @@ def score_by_origin(run: Run) -> dict[str, dict[str, Scores]]:
 
 
 def paired_gain(*seeds: tuple[Run, Run]) -> Scores:
-    """How much a run gains on its baseline, question by question; one (run, baseline) pair for each seed."""
+    """How much a run gains on its baseline, question by question. Takes one (run, baseline) pair for each seed."""
     for run, baseline in seeds:
         if [(p.id, p.question) for p in run] != [(p.id, p.question) for p in baseline]:
             raise ValueError("only runs on the same questions can be paired")
-    estimates = {
-        m: estimate(
-            [
-                (run, [getattr(ours, m) - getattr(theirs, m) for ours, theirs in zip(run, base, strict=True)])
-                for run, base in seeds
-            ]
-        )
-        for m in METRICS
+    gains = {
+        m: [[getattr(a, m) - getattr(b, m) for a, b in zip(*pair, strict=True)] for pair in seeds] for m in METRICS
     }
     # The lowest gain is not the gain of the lowest group, so `worst` is left out.
-    return _table([run for run, _ in seeds], estimates, [name for name in SUMMARIES if name != "worst"])
+    return _scores([run for run, _ in seeds], gains, [name for name in SUMMARIES if name != "worst"])
 
 
-def rows_of(scores: Scores) -> list[dict[str, Any]]:
-    """The position groups, then the questions that have no position."""
-    return [*scores["by_position"], *filter(None, map(scores.get, WITHOUT_POSITION))]
-
-
-def _table(seeds: Sequence[Run], estimates: dict[str, dict[str, Estimate]], summaries: Sequence[str]) -> Scores:
+def _scores(seeds: Sequence[Run], values: dict[str, list[list[float]]], summaries: Sequence[str]) -> Scores:
+    """`values` holds, for each metric and seed, one value for each question."""
+    estimates = {metric: estimate(list(zip(seeds, values[metric], strict=True))) for metric in METRICS}
     predictions = [p for run in seeds for p in run]
     counts = Counter(p.row for p in predictions)
 
-    def row(group: str) -> dict[str, Any]:
-        cells: dict[str, Any] = {"position": group, "n": counts[group]}
-        for metric in METRICS:
-            cells |= _cells(metric, estimates[metric][group])
-        return cells
+    def figures(group: str, suffix: str = "") -> dict[str, Any]:
+        ends = {"": "value", "_low": "low", "_high": "high"}
+        return {m + suffix + end: getattr(estimates[m][group], part) for m in METRICS for end, part in ends.items()}
 
-    scores: Scores = {"n": len(predictions), "seeds": len(seeds)}
-    for metric in METRICS:
-        for summary in summaries:
-            scores |= _cells(f"{metric}_{summary}", estimates[metric][summary])
-    scores["by_position"] = [row(group) for group in groups_of(predictions)]
-    return scores | {name: row(name) if counts[name] else None for name in WITHOUT_POSITION}
-
-
-def _cells(name: str, found: Estimate) -> dict[str, float | None]:
-    return {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
+    rows = {group: PositionScores(position=group, n=n, **figures(group)) for group, n in counts.items()}
+    fields = {key: value for summary in summaries for key, value in figures(summary, f"_{summary}").items()}
+    fields |= {name: rows.get(name) for name in WITHOUT_POSITION}
+    return Scores(n=len(predictions), seeds=len(seeds), by_position=[rows[g] for g in groups_of(predictions)], **fields)

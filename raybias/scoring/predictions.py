@@ -47,6 +47,8 @@ def write_predictions(path: Location, predictions: Iterable[Prediction]) -> None
 def read_predictions(path: Location) -> list[Prediction]:
     try:
         rows = [json.loads(line) for line in path.read_bytes().splitlines()]
+        if (newest := max((row["format"] for row in rows if "format" in row), default=FORMAT)) > FORMAT:
+            raise InputError(f"{path}: has format {newest}, from a later release; upgrade raybias")
         return [Prediction(**{f.name: row[f.name] for f in fields(Prediction) if f.name in row}) for row in rows]
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path}: cannot be read as predictions: {one_line(error)}") from None

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from raybias.reporting.plot import MOST_LINES, dress, literal, new_figure
-from raybias.reporting.sheets import Interval
+from raybias.reporting.table import Interval
 
 Line = Mapping[int, Interval | float | None]  # by place on the horizontal axis
 

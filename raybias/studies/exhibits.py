@@ -7,7 +7,7 @@ from typing import Any
 from raybias.corpus.writing.chat import Chat
 from raybias.reporting.leaderboard import positions_of
 from raybias.reporting.report.page import Section
-from raybias.reporting.sheets import Cell, Fine, Interval, Sheet, interval_of
+from raybias.reporting.table import Cell, Interval, Table, TwoDecimals, interval_of
 from raybias.scoring import judging
 from raybias.scoring.by_position import paired_gain, score
 from raybias.scoring.predictions import Prediction
@@ -72,13 +72,13 @@ def _positions(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
         for arm in exhibit.arms
         if (first := firsts[arm.data, arm.model]) != arm.label
     }
-    positions = [name for name in positions_of(list(scores.values())) if not name.isalpha()]
-    partly_right = any(own["f1_overall"] - own["em_overall"] > 1 for own in scores.values())
+    positions = positions_of(scores.values())
+    partly_right = any(own.f1_overall - own.em_overall > 1 for own in scores.values())
     chance = 50.0 if exhibit.kind == "yes-no" else None
     for metric in ("em", "f1")[: 1 + partly_right]:
         name, mean = metric.upper(), f"{metric}_mean"
         points = {
-            label: {positions.index(row["position"]) + 1: interval_of(row, metric) for row in own["by_position"]}
+            label: {positions.index(row.position) + 1: interval_of(row, metric) for row in own.by_position}
             for label, own in scores.items()
         }
         rows: list[list[Cell]] = [
@@ -89,14 +89,14 @@ def _positions(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
             ]
             for label, line in points.items()
         ]
-        sheet = Sheet(["arm", *(f"{name} at {position}" for position in positions), "mean", "gain"], rows)
+        table = Table(["arm", *(f"{name} at {position}" for position in positions), "mean", "gain"], rows)
         note = _intervals(exhibit) + " A gain is paired, over the first row of the same model and corpus." * bool(gains)
         yield Section(
             f"{exhibit.name}-{metric}",
             f"{exhibit.heading} ({name})",
             note + _REMARKS.get(exhibit.kind, ""),
             lines(points, "sentence that holds the answer", f"{name} on test (%)", positions, chance),
-            sheet.without_empty_columns(),
+            table.without_empty_columns(),
         )
 
 
@@ -108,9 +108,9 @@ def _moved(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
         points[label] = {place: _exact_match(seeds) for place, seeds in answers.items()}
         rows.append([label, *points[label].values(), _change(answers[max(arms)], answers[1])])
     places = list(next(iter(points.values())))
-    sheet = Sheet(["arm", *(f"EM at {place}" for place in places), f"{places[-1]} minus 1"], rows)
+    table = Table(["arm", *(f"EM at {place}" for place in places), f"{places[-1]} minus 1"], rows)
     note = f"Only the first sentence is asked about; in a shorter document it moves to the end. {_intervals(exhibit)}"
-    yield Section(exhibit.name, exhibit.heading, note, lines(points, _MOVED_TO, "EM on test (%)"), sheet)
+    yield Section(exhibit.name, exhibit.heading, note, lines(points, _MOVED_TO, "EM on test (%)"), table)
 
 
 def _front(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
@@ -119,8 +119,8 @@ def _front(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
         for place in list(arms)[1:]:
             stays, moves = ([run.answers(sentence=place) for run in runs_of(arms[swap])] for swap in (1, place))
             rows.append([label, place, len(stays[0]), _exact_match(stays), _exact_match(moves), _change(moves, stays)])
-    sheet = Sheet(["arm", "sentence", "questions", "EM in its place", "EM at the front", "gain"], rows)
-    yield Section(exhibit.name, exhibit.heading, _intervals(exhibit), sheet=sheet)
+    table = Table(["arm", "sentence", "questions", "EM in its place", "EM at the front", "gain"], rows)
+    yield Section(exhibit.name, exhibit.heading, _intervals(exhibit), table=table)
 
 
 def _perplexity(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
@@ -129,7 +129,7 @@ def _perplexity(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
         for label, arms in _by_label(exhibit).items()
     }
     alone, whole = (
-        {label: {place: _fine(one.get(key)) for place, one in line.items()} for label, line in found.items()}
+        {label: {place: _two_decimals(one.get(key)) for place, one in line.items()} for label, line in found.items()}
         for key in ("first_sentence_perplexity", "document_perplexity")
     )
     columns = [f"{what} at {place}" for what in ("sentence alone", "document") for place in next(iter(alone.values()))]
@@ -137,7 +137,7 @@ def _perplexity(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
     note = "Perplexity of the sentence that was first, under its title alone, and of documents as trained. "
     note += _analysed(exhibit, runs_of)
     chart = lines(alone, _MOVED_TO, "its perplexity with no context", log=True)
-    yield Section(exhibit.name, exhibit.heading, note, chart, Sheet(["arm", *columns], rows))
+    yield Section(exhibit.name, exhibit.heading, note, chart, Table(["arm", *columns], rows))
 
 
 def _entropy(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
@@ -150,10 +150,12 @@ def _entropy(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
         return
     length = min(map(len, points.values()))
     places = sorted({max(1, length * step // (_ENTROPY_COLUMNS + 1)) for step in range(1, _ENTROPY_COLUMNS + 1)})
-    rows: list[list[Cell]] = [[label, *(Fine(line[place]) for place in places)] for label, line in points.items()]
+    rows: list[list[Cell]] = [
+        [label, *(TwoDecimals(line[place]) for place in places)] for label, line in points.items()
+    ]
     note = f"In nats, over all layers and heads, from the title to the median length. {_analysed(exhibit, runs_of)}"
-    sheet = Sheet(["arm", *(f"token {place}" for place in places)], rows)
-    yield Section(exhibit.name, exhibit.heading, note, lines(points, "token's place", "entropy (nats)"), sheet)
+    table = Table(["arm", *(f"token {place}" for place in places)], rows)
+    yield Section(exhibit.name, exhibit.heading, note, lines(points, "token's place", "entropy (nats)"), table)
 
 
 def _verdicts(exhibit: Exhibit, runs_of: RunsOf, judge: Judge) -> Iterator[Section]:
@@ -161,11 +163,12 @@ def _verdicts(exhibit: Exhibit, runs_of: RunsOf, judge: Judge) -> Iterator[Secti
     for arm in exhibit.arms:
         answers = runs_of(arm)[0].answers()
         shares = judging.shares(answers, judge.verdicts(answers))
+        correct = Interval(shares["correct"], shares["correct_low"], shares["correct_high"])
         others = (shares[verdict] for verdict in judging.VERDICTS[1:])
-        rows.append([arm.label, score(answers)["em_overall"], interval_of(shares, "correct"), *others])
+        rows.append([arm.label, score(answers).em_overall, correct, *others])
     note = f"Model-labelled by {judge.chat.model}, in percent. An unreadable reply held no verdict. "
     yield Section(
-        exhibit.name, exhibit.heading, note + _intervals(exhibit), sheet=Sheet(["arm", "EM", *judging.VERDICTS], rows)
+        exhibit.name, exhibit.heading, note + _intervals(exhibit), table=Table(["arm", "EM", *judging.VERDICTS], rows)
     )
 
 
@@ -188,8 +191,8 @@ def _change(after: Sequence[Sequence[Prediction]], before: Sequence[Sequence[Pre
     return interval_of(paired_gain(*zip(after, before, strict=True)), "em_overall", "+") if after[0] else None
 
 
-def _fine(value: float | None) -> Fine | None:
-    return None if value is None else Fine(value)
+def _two_decimals(value: float | None) -> TwoDecimals | None:
+    return None if value is None else TwoDecimals(value)
 
 
 def _intervals(exhibit: Exhibit) -> str:

@@ -87,8 +87,8 @@ def run_study(design: Design, out: Location, judge: Judge | None, executor: Exec
                 write_bytes(scratch / name, content)
         for section in sections:
             terminal.say(f"\n{section.heading}", "bold")
-            if section.sheet:
-                terminal.show(section.sheet.for_terminal())
+            if section.table:
+                terminal.show(section.table.for_terminal())
             terminal.say(section.note)
         for caution in cautions:
             terminal.say(f"Warning: {caution}", "yellow")
@@ -131,7 +131,7 @@ def _finished(request: Request, executor: Executor) -> Sweep:
     assert request.out
 
     def unfinished(sweep: Sweep) -> list[str]:
-        return [f"{t['name']} ({t['error']})" for t in sweep.results["trials"] if t["status"] != "finished"]
+        return [f"{t.name} ({t.error})" for t in sweep.results.trials if t.status != "finished"]
 
     if not (request.out / layout.RESULTS).is_file() or unfinished(Sweep(request.out)):
         with quiet_terminal() as terminal:

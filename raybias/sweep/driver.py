@@ -12,16 +12,17 @@ from raybias.corpus.store import load_corpus, save_corpus
 from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError, RunError
 from raybias.io.destinations import new_folder
-from raybias.io.storage import Location, write_bytes, write_json
+from raybias.io.storage import Location, write_bytes
 from raybias.reporting.corpus_view import corpus_line
-from raybias.reporting.leaderboard import show_leaderboard
 from raybias.reporting.mlflow_uri import command_line, how_to_open, without_secrets
 from raybias.reporting.plot import plot_by_position
+from raybias.reporting.printing import show_leaderboard
 from raybias.reporting.progress import SweepProgress, duration
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.tracker import Tracker
 from raybias.results import layout
-from raybias.results.building import build_results, check_one_method, succeeded
+from raybias.results.building import build_results, check_one_method
+from raybias.results.records import SweepResult
 from raybias.results.trials import Trial, load_trials
 from raybias.sweep.capacity import Capacity
 from raybias.sweep.executor import Executor
@@ -33,6 +34,7 @@ from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request, Setup, saying_how_to_resume
 from raybias.sweep.run import SweepRun
 from raybias.sweep.sizing import Sizing, fit
+from raybias.sweep.task_results import task_results
 from raybias.sweep.tracking import SweepTracking
 from raybias.version import METHOD_VERSION, code_version, git_commit
 
@@ -113,12 +115,13 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, setup: Set
         tracking.open()
         try:
             trials, result_grid = _run_trials(terminal, executor, sizing, out, tracking)
-            results = build_results(plan.settings, trials, out, manifest["seconds"] + time.monotonic() - started)
+            seconds = manifest["seconds"] + time.monotonic() - started
+            results = build_results(task_results(plan.settings), trials, out, seconds)
             _publish(results, out, tracker, tracking)
             executor.close()  # which leaves the machine's memory to the export
             if concludes:
                 show_leaderboard(terminal, results)
-            if concludes and succeeded(results):
+            if concludes and results.succeeded:
                 hand_over(terminal, out, settings.export)
             _wait_for_mlflow(terminal, tracker, out, _PATIENCE_AT_THE_END)
         except BaseException as error:
@@ -128,11 +131,11 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, setup: Set
         finally:
             with suppress(OSError):  # a full disk may be why we stop
                 layout.write_manifest(out, manifest | {"seconds": manifest["seconds"] + time.monotonic() - started})
-    if not succeeded(results):
+    if not results.succeeded:
         raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}")
     if (searched := sum(trial.chosen_by not in ("match", "rerun") for trial in trials)) < plan.search.trials:
         terminal.say(f"The search space holds nothing beyond these {searched} trials.")
-    terminal.say(f"\nDone in {duration(results['seconds'])}.")
+    terminal.say(f"\nDone in {duration(results.seconds)}.")
     return Ending(out, tracker.uri, result_grid)
 
 
@@ -186,15 +189,15 @@ def _run_trials(
             run.abandon()
 
 
-def _publish(results: dict[str, Any], out: Location, tracker: Tracker, tracking: SweepTracking) -> None:
+def _publish(results: SweepResult, out: Location, tracker: Tracker, tracking: SweepTracking) -> None:
     tracker.flush(_PATIENCE_WHEN_STOPPING)
-    results["mlflow_run_id"] = tracker.run_id(tracking.key)
-    for trial in results["trials"]:
-        trial["mlflow_run_id"] = tracker.run_id(tracking.key_of(trial["name"]))
-    write_json(out / layout.RESULTS, results)
-    if results["best"] or results["best_apart"]:
+    results.mlflow_run_id = tracker.run_id(tracking.key)
+    for trial in results.trials:
+        trial.mlflow_run_id = tracker.run_id(tracking.key_of(trial.name))
+    results.save(out)
+    if results.best or results.best_apart:
         write_bytes(out / layout.PLOT, plot_by_position(results))
-    tracking.close("finished" if succeeded(results) else "failed", results)
+    tracking.close("finished" if results.succeeded else "failed", results)
 
 
 def _wait_for_mlflow(terminal: Terminal, tracker: Tracker, out: Location, patience: float) -> None:

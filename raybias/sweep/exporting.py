@@ -13,13 +13,16 @@ from raybias.io.storage import Location, local_copy, scratch_folder, typed_locat
 from raybias.modeling.model_sizes import model_size
 from raybias.reporting.model_card import write_model_card
 from raybias.results import layout
+from raybias.results.records import TrialResult
 from raybias.results.trials import TRIALS, Trial, TrialFolder
 from raybias.scoring.trained_on import TrainedOn
 from raybias.sweep.finished import Sweep
 from raybias.sweep.inputs import own_corpus
 from raybias.tasks.reader.exporting import export_reader
+from raybias.tasks.reader.results import READER_CARD
 from raybias.tasks.recall.asking import Manner
 from raybias.tasks.recall.exporting import export_model
+from raybias.tasks.recall.results import recall_card
 from raybias.tasks.recall.tokenizing import Tokenizing, tokens_name
 from raybias.tasks.recall.tokens import Tokens
 from raybias.training.checkpoints import newest_checkpoint
@@ -49,6 +52,7 @@ def export_trial(
             style = settings.reader.style(settings.encoding.max_tokens)
             style = style.model_copy(update=corpus.splitting)
             export_reader(source, style, local, settings.training.zero_stage, scratch)
+            card = READER_CARD
         else:
             name = trial.tokens_folder or tokens_name(settings, source)
             if (stored := refitted.tokens if refitted else sweep.out / layout.TOKENS / name).is_dir():
@@ -65,10 +69,10 @@ def export_trial(
                 vocabulary=tokens.vocabulary.tolist() if tokens.cut_vocabulary else None,
             )
             export_model(source, local, settings.training, manner, scratch, merge)
+            card = recall_card(settings.encoding.cut_vocabulary, adapters=(scratch / "adapter_config.json").is_file())
         earlier = TrainedOn.of_model(source)
         earlier.adding(corpus, settings.task == "reader", bool(refitted), settings.recipe.quiz).save(scratch)
-        outcome = sweep.folder(trial.name).read_outcome()
-        write_model_card(scratch, sweep.manifest, trial.name, trial.settings, outcome, refitted=bool(refitted))
+        write_model_card(scratch, sweep.manifest, TrialResult.of(trial, sweep.out), card, refitted=bool(refitted))
 
 
 def fits_in_memory(sweep: Sweep, trial: Trial) -> bool:

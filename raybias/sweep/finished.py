@@ -1,40 +1,74 @@
-"""A sweep that has run, read back from its folder."""
+"""A sweep that has run, read back from its folder. Opening one imports neither torch nor Ray."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
-from raybias.io.hub import ModelSource, find_model
 from raybias.io.storage import Location, typed_location
+from raybias.reporting.leaderboard import leaderboard
+from raybias.reporting.table import Row, Table, interval_of
 from raybias.results import layout
-from raybias.results.building import chosen_model, read_results
+from raybias.results.building import read_results
+from raybias.results.records import SweepResult
 from raybias.results.trials import Trial, TrialFolder, load_trials
+from raybias.scoring.by_position import METRICS
 from raybias.scoring.predictions import Prediction, read_predictions
-from raybias.sweep.inputs import own_corpus
-from raybias.sweep.settings import SweepSettings
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from raybias.io.hub import ModelSource
+    from raybias.sweep.settings import SweepSettings
 
 
-@dataclass(frozen=True)
 class Sweep:
-    out: Location
-    result_grid: Any = field(default=None, compare=False, repr=False)  # Ray Tune's, from `run_sweep` only
+    """The results of a sweep. `load_sweep` and `run_sweep` return one, and `out` is its folder."""
+
+    def __init__(self, out: Location, result_grid: Any = None) -> None:
+        self.out, self.manifest = out, layout.read_manifest(out)
+        self.result_grid = result_grid  # Ray Tune's, from `run_sweep` only
+
+    def __repr__(self) -> str:
+        return f"Sweep({str(self.out)!r})"
 
     @cached_property
-    def manifest(self) -> dict[str, Any]:
-        return layout.read_manifest(self.out)
-
-    @cached_property
-    def results(self) -> dict[str, Any]:
-        if not (self.manifest and (self.out / layout.RESULTS).is_file()):
+    def results(self) -> SweepResult:
+        """The contents of `results.json`, as typed records."""
+        if not (self.out / layout.RESULTS).is_file():
             raise InputError(f"{self.out}: has no {layout.RESULTS} yet; finish the sweep with --resume")
         return read_results(self.out)
 
     @property
     def best(self) -> str | None:
-        return self.results["best"]
+        """The name of the best trial on val. None if no trial that could be recommended finished."""
+        return self.results.best
+
+    def leaderboard(self) -> "DataFrame":
+        """A row for each trial, best on val first: `name`, `recipe`, `val_em_mean`, `test_em_mean` and so on."""
+        return Table.of(leaderboard(self.results)).dataframe()
+
+    def by_position(self) -> "DataFrame":
+        """A row for each trial, split and position group: `n`, `em`, `f1`, and intervals such as `em_low`."""
+        rows: list[Row] = [
+            Row(name=trial.name, split=split, position=row.position, n=row.n)
+            | {metric: interval_of(row, metric) for metric in METRICS}
+            for trial in self.results.trials
+            for split, scores in {"val": trial.val, "test": trial.test}.items()
+            for row in (scores.by_position if scores else ())
+        ]
+        return Table.of(rows).dataframe()
+
+    def predictions(self, name: str | None, split: Literal["val", "test"] = "test") -> "DataFrame":
+        """A row for each question that the named trial was asked: its `position`, `prediction`, `em` and `f1`."""
+        from pandas import DataFrame
+
+        if split not in ("val", "test"):
+            raise InputError(f"split: should be 'val' or 'test', not {split!r}")
+        answers = read_predictions(self.folder(self.scored_trial(name).name).predictions(split))
+        return DataFrame([asdict(answer) | {"em": answer.em, "f1": answer.f1} for answer in answers])
 
     @cached_property
     def trials(self) -> dict[str, Trial]:
@@ -43,13 +77,14 @@ class Sweep:
     @cached_property
     def corpus(self) -> Corpus | None:
         """None where the sweep ran on a cluster, whose storage has it."""
+        from raybias.sweep.inputs import own_corpus
+
         return own_corpus(self.out) if (self.out / layout.CORPUS).is_dir() else None
 
     def scored_trial(self, name: str | None) -> Trial:
-        """With no name, the best."""
-        done = (self.out / layout.RESULTS).is_file()
-        scored = {name: trial for name, trial in self.trials.items() if self.manifest and trial.score is not None}
-        name = name or (chosen_model(self.results) if self.manifest and done else None)
+        """The trial with this name, or with no name the best."""
+        scored = {name: trial for name, trial in self.trials.items() if trial.score is not None}
+        name = name or (self.results.to_export if (self.out / layout.RESULTS).is_file() else None)
         if name is None or name not in scored:
             raise InputError(f"{self.out}: name a finished trial with --trial; there are {', '.join(scored) or 'none'}")
         return scored[name]
@@ -60,15 +95,19 @@ class Sweep:
     def on_test(self, name: str) -> list[Prediction]:
         return read_predictions(self.folder(name).predictions("test"))
 
-    def settings(self, trial: Trial) -> SweepSettings:
+    def settings(self, trial: Trial) -> "SweepSettings":
+        from raybias.sweep.settings import SweepSettings
+
         return SweepSettings(model="none").with_params(self.manifest["settings"] | trial.params | trial.settings)
 
-    def source(self, settings: SweepSettings) -> ModelSource:
+    def source(self, settings: "SweepSettings") -> "ModelSource":
         """The model that the trial started from."""
+        from raybias.io.hub import ModelSource, find_model
+
         revision = self.manifest["model_revisions"][settings.model]
         return ModelSource(settings.model, revision) if revision else find_model(settings.model, kind=None)
 
 
 def load_sweep(path: str | PathLike[str]) -> Sweep:
-    """Opens a sweep's output folder or `s3://` URI."""
+    """Opens a sweep's output folder or `s3://` URI, written by any release. Raises `InputError` if it holds none."""
     return Sweep(typed_location(str(path)))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from raybias.results.trials import Report
-from raybias.scoring.by_position import METRICS, SUMMARIES, Scores, rows_of
+from raybias.scoring.by_position import METRICS, SUMMARIES, Scores
 
 
 def metrics_of_report(report: Report) -> dict[str, float]:
@@ -18,11 +18,12 @@ def metrics_of_outcome(outcome: dict[str, Any]) -> dict[str, float]:
     return values | {f"unrelated_perplexity/{when}": value for when, value in perplexities if value}
 
 
-def _metrics(split: str, scores: Scores) -> dict[str, float]:
+def _metrics(split: str, stored: dict[str, Any]) -> dict[str, float]:
+    scores = Scores.model_validate(stored)
     values: dict[str, float | None] = {}
     for metric in METRICS:
-        values |= {f"{split}/{metric}_{summary}": scores.get(f"{metric}_{summary}") for summary in SUMMARIES}
-        for row in rows_of(scores):
-            name = row["position"] if row["position"].isalpha() else f"pos_{row['position'].replace('+', 'plus')}"
-            values[f"{split}/{metric}/{name}"] = row[metric]
+        values |= {f"{split}/{metric}_{summary}": getattr(scores, f"{metric}_{summary}") for summary in SUMMARIES}
+        for row in scores.rows:
+            name = row.position if row.position.isalpha() else f"pos_{row.position.replace('+', 'plus')}"
+            values[f"{split}/{metric}/{name}"] = getattr(row, metric)
     return {name: value for name, value in values.items() if value is not None}

@@ -10,10 +10,9 @@ from raybias.errors import InputError, one_line
 from raybias.io.destinations import Layout, Occupied, claim_folder, read_record
 from raybias.io.storage import Location, names_in, write_bytes
 from raybias.reporting.mlflow_uri import command_line
-from raybias.reporting.sheets import as_markdown
+from raybias.reporting.table import as_markdown
 from raybias.reporting.terminal import Terminal
 from raybias.results import layout
-from raybias.results.building import chosen_model
 from raybias.sweep.exporting import export_trial, fits_in_memory
 from raybias.sweep.finished import Sweep
 from raybias.sweep.report import report_on
@@ -27,7 +26,7 @@ def hand_over(terminal: Terminal, out: Location, export: bool) -> None:
     sweep, place, exported = Sweep(out), out / layout.MODEL, False
     with _warning(terminal, "the report is not written"):
         write_bytes(out / layout.REPORT, report_on([sweep]).html().encode())
-    best, earlier = sweep.trials.get(chosen_model(sweep.results) or ""), set(names_in(place))
+    best, earlier = sweep.trials.get(sweep.results.to_export or ""), set(names_in(place))
     if best and _is_exported(place, best.name):
         return
     if export and best and best.settings["training.checkpoint_every"]:

@@ -1,18 +1,20 @@
 """Gathers a report from the folders of finished sweeps."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from raybias.errors import InputError
 from raybias.reporting.corpus_view import corpus_line
-from raybias.reporting.leaderboard import baseline_name, cautions, entry_named, forgetting, label, quiz_caution, ranked
+from raybias.reporting.leaderboard import finalists, first_and_later, for_reading, leaderboard
 from raybias.reporting.plot import MOST_LINES, Curve, by_position, curves_of, one_for_each_recipe
-from raybias.reporting.pooled import UNMATCHED
-from raybias.reporting.report import charts, tables
+from raybias.reporting.report import charts
+from raybias.reporting.report.effects import effects, effects_table
 from raybias.reporting.report.page import Chapter, Report, Section
-from raybias.reporting.report.verdict import compared, verdict
 from raybias.reporting.report.viewer import viewer_data
-from raybias.results.building import differ_only_in_seed, pool_over_seeds
+from raybias.reporting.verdict import RECOVERED, UNMATCHED, cautions, compared, verdict
 from raybias.sweep.finished import Sweep
+from raybias.sweep.pooling import pool_best
 
 _VIEWER_BYTES = 15_000_000  # of a whole report's 20 MB
 _ONE_SEED = "95% intervals over documents, on one seed"
@@ -21,100 +23,93 @@ _SEEDS = "95% intervals over documents and seeds"
 
 def report_on(sweeps: Sequence[Sweep]) -> Report:
     """Sweeps that differ only in their seed are pooled first. Any others stand side by side."""
+    places = [sweep.out.resolve() for sweep in sweeps]
+    if twice := [sweep.out for number, sweep in enumerate(sweeps) if places[number] in places[:number]]:
+        raise InputError(f"{twice[0]}: is named twice")
     chapters = [_chapter(sweep, _VIEWER_BYTES // len(sweeps)) for sweep in sweeps]
-    if differ_only_in_seed([sweep.out for sweep in sweeps]) and all(map(_has_plain_run, sweeps)):
-        chapters.insert(0, _pooled(sweeps))
+    if len(sweeps) > 1:
+        with suppress(InputError):  # they cannot be pooled
+            chapters.insert(0, _pooled(sweeps))
     return Report(chapters)
 
 
-def _has_plain_run(sweep: Sweep) -> bool:
-    return any(trial["baseline"] == trial["name"] for trial in sweep.results["trials"])
-
-
 def _pooled(sweeps: Sequence[Sweep]) -> Chapter:
-    results, rows = sweeps[0].results, pool_over_seeds([sweep.out for sweep in sweeps])
-    winners = [entry_named(sweep.results, sweep.results["best"]) for sweep in sweeps]
-    recipes = list(dict.fromkeys(winner["recipe"] for winner in winners))
+    results, pooled = sweeps[0].results, pool_best(sweeps)
+    winners = [sweep.results.trial(sweep.best) for sweep in sweeps]
+    recipes = list(dict.fromkeys(winner.recipe for winner in winners))
     lead = f"Best on val is {recipes[0]} on every seed." if len(recipes) == 1 else f"Seeds choose {', '.join(recipes)}."
     subject = "It" if len(recipes) == 1 else "Each seed's best on val"
-    gain = compared(results, subject, rows["gain"]) if rows["gain"] else UNMATCHED
-    curves = [
-        Curve(name, rows[name] or {}, baseline=name != "best on val")
-        for name in ("best on val", baseline_name(results))
-    ]
-    chart, sheet = by_position(curves, results["objective"][:2]), tables.pooled(results, rows)
-    facts = [f"{s.manifest['name']}: {label(winner, s.results)}" for s, winner in zip(sweeps, winners, strict=True)]
-    section = Section("pooled", "By the answer's position", f"Means over the sweeps, with {_SEEDS}.", chart, sheet)
-    title = f"{len(sweeps)} sweeps that differ only in their seed"
-    return Chapter(title, f"{lead} {gain}", [], facts, [section])
+    gain = compared(results, subject, pooled.best.test_gain) if pooled.best.test_gain else UNMATCHED
+    curves = [Curve(row.name, row.test, baseline=row is pooled.baseline) for row in (pooled.best, pooled.baseline)]
+    chart, table = by_position(curves, results.metric), for_reading(results, pooled.rows(results))
+    facts = [f"{s.manifest['name']}: {s.results.label(winner)}" for s, winner in zip(sweeps, winners, strict=True)]
+    section = Section("pooled", "By the answer's position", f"Means over the sweeps, with {_SEEDS}.", chart, table)
+    return Chapter(f"{len(sweeps)} sweeps that differ only in their seed", f"{lead} {gain}", [], facts, [section])
 
 
 def _chapter(sweep: Sweep, viewer_bytes: int) -> Chapter:
     results = sweep.results
-    models = dict.fromkeys(trial["settings"]["model"] for trial in results["trials"])
+    models = dict.fromkeys(trial.settings["model"] for trial in results.trials)
     names = [name if sweep.manifest["model_revisions"].get(name) else Path(name).name for name in models]
-    facts = [
-        f"Model: {', '.join(names)}",
-        f"Corpus: {corpus_line(results['corpus'])}",
-        f"Machine: {results['machine']}",
-    ]
-    facts += [f"Note: {note}" for note in results["notes"]]
-    warnings = [*cautions(results), forgetting(entry_named(results, results["best"]))] if results["best"] else []
-    warnings = warnings or [*quiz_caution(ranked(results))]
-    sections = [*_scores(sweep), *_search(sweep), _viewer(sweep, viewer_bytes)] if ranked(results) else []
-    if not sections:
-        sections = [Section("leaderboard", "Trials", "None was scored.", sheet=tables.leaderboard(results))]
-    return Chapter(sweep.manifest["name"], verdict(results), list(filter(None, warnings)), facts, sections)
+    facts = [f"Model: {', '.join(names)}", f"Corpus: {corpus_line(results.corpus)}", f"Machine: {results.machine}"]
+    facts += [f"Note: {note}" for note in results.notes]
+    if results.ranked:
+        sections = [*_scores(sweep), *_search(sweep), _viewer(sweep, viewer_bytes)]
+    else:
+        sections = [
+            Section("leaderboard", "Trials", "None was scored.", table=for_reading(results, leaderboard(results)))
+        ]
+    return Chapter(sweep.manifest["name"], verdict(results), cautions(results), facts, sections)
 
 
 def _scores(sweep: Sweep) -> Iterator[Section]:
-    results, metric = sweep.results, sweep.results["objective"][:2]
-    if finalists := results.get("finalists"):
-        curves = [
-            Curve(f["name"], f["test"], baseline=f["name"] == results["baseline"]) for f in finalists[:MOST_LINES]
-        ]
-        note = f"The top recipes, run again on fresh seeds; their mean on val names the best. {_SEEDS}."
-        yield Section("finalists", "Finalists", note, by_position(curves, metric), tables.finalists(results))
+    results, metric = sweep.results, sweep.results.metric
+    if results.finalists:
+        curves = [Curve(f.name, f.test, baseline=f.name == results.baseline) for f in results.finalists[:MOST_LINES]]
+        seeds = results.finalists[0].test.seeds
+        note = f"The top recipes, run again on {seeds} fresh seeds; their mean on val names the best. {_SEEDS}."
+        table = for_reading(results, finalists(results))
+        yield Section("finalists", "Finalists", note, by_position(curves, metric), table)
     note = f"The best trial on val of each recipe, for at most {MOST_LINES} recipes. Bands are {_ONE_SEED}."
     yield Section("by_position", "By the answer's position", note, by_position(curves_of(results), metric))
     note = f"Ranked on val; the other scores are on test. Brackets are {_ONE_SEED}, and a gain is paired by question."
-    yield Section("leaderboard", "Leaderboard", note, sheet=tables.leaderboard(results))
-    if results.get("task") == "reader":
-        note = "On test. Recovered is the share of the later F1 between the biased and normal readers."
-        yield Section("readers", "First and later sentences", note, sheet=tables.readers(results))
+    rows = [row for row in leaderboard(results) if not row["rerun_of"] or row["error"]]
+    yield Section("leaderboard", "Leaderboard", note, table=for_reading(results, rows))
+    if readers := first_and_later(results):
+        yield Section("readers", "First and later sentences", f"On test. {RECOVERED}", table=readers)
 
 
 def _search(sweep: Sweep) -> Iterator[Section]:
-    results, objective = sweep.results, sweep.results["objective"]
+    results, objective = sweep.results, sweep.results.objective
     if chart := charts.heat_map(results):
-        note = "The best val score in each cell. No trial tried a blank one."
-        yield Section("noise_and_dropout", "Noise against dropout", note, chart)
-    if effects := tables.effects(results):
+        heading = " against ".join(results.wording.heat_map.values()).capitalize()
+        yield Section("heat_map", heading, "The best val score in each cell. No trial tried a blank one.", chart)
+    if found := effects(results):
         note = (
             "The mean val score of the trials with a value, minus that of the other trials that use the setting. "
             "Trials differ in several settings at once, so this is a lead to test, and no measure of one's own effect."
         )
-        chart = charts.effect_bars(effects, objective)
-        yield Section("settings", "Which settings mattered", note, chart, tables.effects_sheet(effects))
+        chart = charts.effect_bars(found, objective)
+        yield Section("settings", "Which settings mattered", note, chart, effects_table(found))
     runs = {
         name: ({r["step"]: r["train"]["loss"] for r in sweep.folder(name).read_history()}, sweep.trials[name].curve)
-        for name in (trial["name"] for trial in one_for_each_recipe(results))
+        for name in (trial.name for trial in one_for_each_recipe(results))
     }
     note = "Recipes train on different inputs, so their losses do not rank them. evaluation.every adds points on val."
-    yield Section("learning", "Learning curves", note, charts.learning_curves(runs, objective, results["baseline"]))
+    yield Section("learning", "Learning curves", note, charts.learning_curves(runs, objective, results.baseline))
 
 
 def _viewer(sweep: Sweep, most_bytes: int) -> Section:
-    results, trials = sweep.results, ranked(sweep.results)
+    results, trials = sweep.results, sweep.results.ranked
     if sweep.corpus is None:
         note = "The corpus of a --cluster sweep stays in its storage. The report there shows the documents."
         return Section("documents", "Documents", note)
-    data = viewer_data(sweep.corpus, ((label(t, results), sweep.on_test(t["name"])) for t in trials), most_bytes)
+    data = viewer_data(sweep.corpus, ((results.label(t), sweep.on_test(t.name)) for t in trials), most_bytes)
     if not data["total"]:
         return Section("documents", "Documents", "No test question names its document.")
-    names = [trial["name"] for trial in trials]
-    data["left"] = names.index(results["baseline"]) if results["baseline"] else len(names) - 1
-    data["right"] = next(iter([n for n, name in enumerate(names) if name == results["best"] != results["baseline"]]), 0)
+    names = [trial.name for trial in trials]
+    data["left"] = names.index(results.baseline) if results.baseline else len(names) - 1
+    data["right"] = names.index(results.best) if results.best and results.best != results.baseline else 0
     if data["left"] == data["right"]:
         data["right"] = min(1, len(names) - 1)
     shown, total = len(data["documents"]), data["total"]

@@ -8,17 +8,18 @@ from typing import Any
 
 from raybias.errors import InputError, RunError
 from raybias.io.storage import Location
-from raybias.reporting.leaderboard import IN_THE_NAME, leaderboard_rows
+from raybias.reporting.leaderboard import for_reading, leaderboard
 from raybias.reporting.mlflow_uri import Tracking, database_of, resolve_uri
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.tracker import Run, Tracker
 from raybias.results import layout
-from raybias.results.building import read_results, succeeded
+from raybias.results.building import read_results
+from raybias.results.records import SweepResult, TrialResult
 from raybias.results.trials import Report, Trial, TrialFolder, load_trials
+from raybias.scoring.by_position import METRICS
 from raybias.scoring.predictions import read_predictions
 from raybias.sweep.folder import RUNS
 from raybias.sweep.metrics import metrics_of_outcome, metrics_of_report
-from raybias.tasks.recall.settings import RATES, Recipe
 
 
 class SweepTracking:
@@ -39,13 +40,13 @@ class SweepTracking:
         run = Run(self.key, manifest["name"], manifest["settings"], tags | _code(manifest["code"]), manifest["started"])
         self._tracker.start(run, reopen)
 
-    def close(self, status: str, results: dict[str, Any] | None = None, ended: float | None = None) -> None:
+    def close(self, status: str, results: SweepResult | None = None, ended: float | None = None) -> None:
         if results:
             self._tracker.attach(self.key, layout.RESULTS, (self._out / layout.RESULTS).read_bytes)
-            self._tracker.attach_table(self.key, "leaderboard.json", partial(leaderboard_rows, results))
+            self._tracker.attach_table(self.key, "leaderboard.json", for_reading(results, leaderboard(results)).records)
         if results and (self._out / layout.PLOT).is_file():
             self._tracker.attach(self.key, layout.PLOT, (self._out / layout.PLOT).read_bytes)
-        self._tracker.end(self.key, status, {"best": results and results["best"]}, ended)
+        self._tracker.end(self.key, status, {"best": results.best if results else None}, ended)
 
     def launch(self, trial: Trial) -> None:
         self._tracker.start(self._run(trial), reopen=True)
@@ -62,13 +63,15 @@ class SweepTracking:
         self._tracker.start(self._run(trial), reopen=False)
         for report in folder.read_history():
             self.log(trial, report)
-        if trial.score is not None:
-            outcome = folder.read_outcome()
-            self._tracker.log(key, outcome["steps"], metrics_of_outcome(outcome), ended)
+        result = TrialResult.of(trial, self._out)
+        if result.test:
+            self._tracker.log(key, result.steps or 0, metrics_of_outcome(folder.read_outcome()), ended)
             # With the position as its step, MLflow's line chart lays the curves of several runs over each other.
-            for row in outcome["test"]["by_position"]:
-                self._tracker.log(key, int(row["position"].rstrip("+")), {"test/em_by_position": row["em"]}, ended)
-            self._tracker.attach(key, layout.PLOT, partial(plot_one_trial, self._name(trial), outcome["test"]))
+            for row in result.test.by_position:
+                values = {f"test/{metric}_by_position": getattr(row, metric) for metric in METRICS}
+                self._tracker.log(key, int(row.position.rstrip("+")), values, ended)
+            objective = self._manifest["settings"]["search.objective"]
+            self._tracker.attach(key, layout.PLOT, partial(plot_one_trial, self._name(trial), result.test, objective))
             for split in ("val", "test"):
                 self._tracker.attach_table(key, f"{split}_predictions.json", partial(_table, folder.predictions(split)))
         status = "interrupted" if trial.status == "running" else trial.status
@@ -79,20 +82,17 @@ class SweepTracking:
 
     def _name(self, trial: Trial) -> str:
         """The recipe with its rates, then any other setting in which the trial differs from the sweep."""
-        recipe = {key.removeprefix("recipe."): v for key, v in trial.settings.items() if key.startswith("recipe.")}
+        in_label = (*trial.traits.named_keys, *trial.traits.shown_keys)
         others = [
             f"{key.split('.')[-1]}={value}"
             for key, value in trial.params.items()
-            if value != self._manifest["settings"].get(key, value)
-            and key not in IN_THE_NAME
-            and key.removeprefix("recipe.") not in RATES
-            and (key, value) != ("recipe.question_share", 1)
+            if key not in in_label and value != self._manifest["settings"].get(key)
         ]
-        return " ".join([Recipe(**recipe).label if recipe else trial.recipe, *others])
+        return " ".join([trial.traits.label, *others])
 
     def _run(self, trial: Trial) -> Run:
-        # The comparison view plots a parameter only if every run has it, so a recipe that is off has a rate of 0.
-        params = {f"recipe.{rate}": 0.0 for rate in RATES if "recipe.dar" in trial.settings} | trial.settings
+        # The comparison view plots a parameter only if every run has it, so settings that are off get a value too.
+        params = trial.traits.unused | trial.settings
         shared = {"sweep": self.key, "corpus": self._manifest["corpus"]["fingerprint"]}
         tags = {"trial": trial.name, "recipe": trial.recipe, "chosen_by": trial.chosen_by} | shared | _code(trial.code)
         return Run(self.key_of(trial.name), self._name(trial), params, tags, trial.started or time.time(), self.key)
@@ -105,7 +105,7 @@ def copy_to_mlflow(out: Location, tracker: Tracker) -> str:
     for trial in trials:
         tracking.record(trial)
     results = read_results(out) if (out / layout.RESULTS).is_file() else None
-    status = "interrupted" if results is None else "finished" if succeeded(results) else "failed"
+    status = "interrupted" if results is None else "finished" if results.succeeded else "failed"
     tracking.close(status, results, max((trial.ended for trial in trials if trial.ended), default=None))
     if not tracker.flush(patience=60) or tracker.refusal:
         raise RunError(f"{out}: MLflow did not take all of it: {tracker.outage or tracker.refusal}")

@@ -11,7 +11,7 @@ import torch
 from raybias.corpus.records import Split
 from raybias.errors import StorageError
 from raybias.results.trials import Report
-from raybias.scoring.by_position import Scores, score
+from raybias.scoring.by_position import score
 from raybias.scoring.predictions import write_predictions
 from raybias.sweep.job import Job
 from raybias.sweep.learners import build_learner
@@ -36,13 +36,13 @@ def run_job(
     history = [earlier for earlier in folder.read_history() if earlier["step"] <= progress.step] if first else []
     evaluation_seconds = history[-1]["evaluation_seconds"] if history else 0.0
 
-    def evaluate(split: Split, name: str) -> Scores:
+    def evaluate(split: Split, name: str) -> dict[str, Any]:
         nonlocal evaluation_seconds
         started = time.perf_counter()
         predictions = learner.predict(split)
         if first:
             write_predictions(folder.predictions(name), predictions)
-        scores = score(predictions)
+        scores = score(predictions).as_json()
         evaluation_seconds += time.perf_counter() - started
         return scores
 

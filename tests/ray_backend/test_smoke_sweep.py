@@ -61,7 +61,7 @@ def test_results_hold_every_trial_and_follow_from_the_saved_predictions(sweep):
         for split in ("val", "test"):
             predictions = read_predictions(folder / "predictions" / f"{split}.jsonl")
             assert [p.id for p in predictions] == [q.id for q in corpus.questions_in(split)]
-            assert score(predictions) == trial[split]
+            assert score(predictions).as_json() == trial[split]
 
 
 def test_ray_data_builds_the_corpus_that_one_process_builds(sweep):

@@ -4,19 +4,18 @@ import torch
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.reporting.model_card import write_model_card
-from raybias.scoring.by_position import score
 from raybias.tasks.recall.answering import predict
 from raybias.tasks.recall.asking import Manner
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.exporting import export_model, load_asker
+from raybias.tasks.recall.results import recall_card
 from raybias.tasks.recall.settings import Encoding, Evaluation, Recipe
 from raybias.tasks.recall.task import RecallTask
 from raybias.training.checkpoints import Progress, save_checkpoint
 from raybias.training.loop import train
 from raybias.training.settings import Training
 from tests import tiny
-
-MANIFEST = {"name": "s", "model_revisions": {}, "corpus": {"documents": 10, "fingerprint": "f"}}
+from tests.made_up import made_up_sweep
 
 
 def exported(folder, corpus, template=None, cut=False, lora_rank=0, merge=True):
@@ -33,8 +32,9 @@ def exported(folder, corpus, template=None, cut=False, lora_rank=0, merge=True):
     recorded = predict(task.model.lm, tokenizer, corpus, tokens, "val", evaluation, 0)
     manner = Manner(evaluation=evaluation, vocabulary=tokens.vocabulary.tolist() if cut else None)
     export_model(source, folder / "checkpoints" / "step-40", training, manner, folder / "model", merge)
-    settings = {"model": source.name, "encoding.cut_vocabulary": cut}
-    write_model_card(folder / "model", MANIFEST, "01-ar", settings, {"test": score(recorded)}, refitted=False)
+    sweep = made_up_sweep(folder / "sweep", [({"model": source.name}, 0, recorded)])
+    card = recall_card(cut, adapters=not merge)
+    write_model_card(folder / "model", sweep.manifest, sweep.results.trials[0], card, refitted=False)
     assert len({prediction.prediction for prediction in recorded}) > 1
     return recorded
 

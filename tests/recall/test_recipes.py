@@ -11,13 +11,12 @@ from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.errors import InputError
 from raybias.modeling.packing import pack
-from raybias.reporting.leaderboard import IN_THE_NAME
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.mixing import Mixture
 from raybias.tasks.recall.own_recipes import build_part
-from raybias.tasks.recall.settings import NAMED, Encoding
+from raybias.tasks.recall.settings import Encoding
 from raybias.tasks.recall.variants import rewritten, swapped
 from tests import tiny
 from tests.commands import ROOT
@@ -143,7 +142,3 @@ def test_a_mistake_in_a_users_recipe_is_named_before_training(
     arguments = [f"model={llama.name}", f"corpus={corpus_folder}", f"recipe.custom={tmp_path}/r.py:{named}"]
     with pytest.raises(InputError, match=message):
         make_plan(load_settings("laptop", arguments)).tokenize(corpus)
-
-
-def test_the_leaderboard_knows_which_settings_a_recipes_name_spells_out():
-    assert {key for key in IN_THE_NAME if "recipe" in key} == {f"recipe.{key}" for key in NAMED if key != "custom"}

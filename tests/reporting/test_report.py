@@ -9,27 +9,18 @@ from playwright.sync_api import sync_playwright
 
 from raybias.corpus.people import generate
 from raybias.corpus.records import join_sentences
-from raybias.corpus.store import save_corpus
 from raybias.corpus.synthlang import SynthLang
-from raybias.io.storage import write_json
 from raybias.reporting.report.charts import heat_map
-from raybias.reporting.report.tables import effects
+from raybias.reporting.report.effects import effects
 from raybias.reporting.report.viewer import as_script, viewer_data
-from raybias.reporting.sheets import Interval, Sheet
-from raybias.results.building import build_results
-from raybias.results.layout import write_manifest
-from raybias.results.trials import Trial, TrialFolder
-from raybias.scoring.by_position import score
-from raybias.scoring.predictions import write_predictions
-from raybias.sweep.finished import Sweep
-from raybias.sweep.presets import load_settings
+from raybias.reporting.table import Interval, Table
 from raybias.sweep.report import report_on
 from raybias.tasks.recall.answering import prediction_for
-from tests.commands import RAYBIAS, require, run
+from tests.commands import require
+from tests.made_up import NOISE, SHUFFLE, made_up_sweep
 from tests.ray_backend.test_smoke_sweep import OFFLINE_CHROMIUM
 
 HOSTILE = "</script><script>document.title='run'</script><img src=x onerror=document.title='run'> <!--"
-SHUFFLE, NOISE = {"recipe.shuffle": True}, {"recipe.dar": True, "recipe.noise_ratio": 0.1}
 
 
 @pytest.fixture(scope="module")
@@ -49,24 +40,9 @@ def answers(corpus, reach):
 
 
 def stored(out, corpus, rows, *overrides):
-    """Each row is a trial's settings, its val score, its reach on test, and the trial that it reruns, if any."""
-    settings, trials = load_settings("laptop", overrides), []
-    save_corpus(corpus, out / "corpus", {})
-    facts = {"name": out.name, "machine": "two cores", "corpus": corpus.summary(), "notes": [HOSTILE]}
-    facts |= {"model_files": {}, "recipe_files": {}}
-    write_manifest(out, {"settings": settings.flat(), "model_revisions": {}, **facts})
-    for number, (params, val, reach, *rerun_of) in enumerate(rows, start=1):
-        own = settings.with_params(params)
-        trial = Trial(f"{number:02d}-{own.recipe_name}", own.recipe_name, params, "preset", "finished", curve={9: val})
-        trial.settings, trial.rerun_of = own.of_trial(), next(iter(rerun_of), None)
-        folder, test = TrialFolder.of(out, trial.name), answers(corpus, reach)
-        trial.traits = own.traits
-        trial.save(folder)
-        write_predictions(folder.predictions("test"), test)
-        folder.write_outcome({"steps": 9, "tokens": 99, "val": {"em_mean": float(val)}, "test": score(test)})
-        trials.append(trial)
-    write_json(out / "results.json", build_results(settings, trials, out, 1.0))
-    return Sweep(out)
+    """A row's third value is the last position that the trial gets right on test."""
+    rows = [(params, val, answers(corpus, reach), *more) for params, val, reach, *more in rows]
+    return made_up_sweep(out, rows, *overrides, corpus=corpus, notes=[HOSTILE])
 
 
 @pytest.mark.parametrize(
@@ -92,12 +68,12 @@ def test_the_first_sentence_names_the_best_on_val_and_one_seed_is_never_clear(ro
 def test_finalists_overrule_a_lucky_trial_and_their_gain_is_over_the_fresh_seeds_alone(people, tmp_path):
     rows = [({}, 10, 1), (SHUFFLE, 90, 5), (NOISE, 50, 5)]
     for params, name, val, reach in [({}, "01-ar", 10, 2), (SHUFFLE, "02-shuffle", 30, 5), (NOISE, "03-dar", 40, 3)]:
-        rows += [(params | {"seed": seed}, val, reach, name) for seed in (1000, 1001)]
+        rows += [(params | {"seed": seed}, val, reach, {"rerun_of": name}) for seed in (1000, 1001)]
     chapter = report_on([stored(tmp_path, people, rows, "search.finalists=2", "search.reruns=2")]).chapters[0]
     assert chapter.verdict.startswith("Best on val is 03-dar (noise_ratio=0.1). It gains +20.0 [")
     assert chapter.verdict.endswith("on 2 seeds: a clear gain.")
     assert [
-        len(section.sheet.rows) for section in chapter.sections if section.name in ("finalists", "leaderboard")
+        len(section.table.rows) for section in chapter.sections if section.name in ("finalists", "leaderboard")
     ] == [3, 3]
 
 
@@ -134,23 +110,24 @@ def test_the_viewer_samples_whole_documents_to_stay_within_its_size_and_says_so(
 
 def test_text_stays_text_in_every_kind_of_table():
     text = "=1+1 | <b>*a*</b> 5% $x_1$ \\input{y}"
-    sheet = Sheet(["name", "gain"], [[text, Interval(-1.25, -2, 0.5, "+")]])
-    assert list(csv.reader(io.StringIO(sheet.csv()))) == [
+    table = Table(["name", "gain"], [[text, Interval(-1.25, -2, 0.5, "+")]])
+    assert list(csv.reader(io.StringIO(table.csv()))) == [
         ["name", "gain", "gain low", "gain high"],
         [f"'{text}", "-1.25", "-2", "0.5"],
     ]
-    assert text.replace("<", "&lt;").replace(">", "&gt;") in MarkdownIt().enable("table").render(sheet.markdown())
-    assert r"5\% \$x\_1\$ \textbackslash{}input\{y\} & -1.2 [-2.0, 0.5] \\" in sheet.latex()
+    assert text.replace("<", "&lt;").replace(">", "&gt;") in MarkdownIt().enable("table").render(table.markdown())
+    assert r"5\% \$x\_1\$ \textbackslash{}input\{y\} & -1.2 [-2.0, 0.5] \\" in table.latex()
 
 
-def test_in_a_browser_the_viewer_compares_two_trials_and_shows_markup_as_text(people, tmp_path):
+def test_in_a_browser_the_viewer_compares_two_trials_and_shows_markup_as_text(people, tmp_path, cli, monkeypatch):
     require("chromium")
     stored(tmp_path / "s", people, [({}, 10, 1), (SHUFFLE, 50, 4), (NOISE, 20, 1)])
-    done = run(RAYBIAS, "report", "s", "--files", "parts", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+    monkeypatch.chdir(tmp_path)
+    done = cli("report", "s", "--files", "parts")
     assert (tmp_path / "parts" / "by_position.pdf").read_bytes().startswith(b"%PDF")
     assert {path.suffix for path in (tmp_path / "parts").glob("leaderboard.*")} == {".csv", ".md", ".tex"}
-    assert "pass --overwrite" in run(RAYBIAS, "report", "s", cwd=tmp_path).stderr
+    assert "pass --overwrite" in cli("report", "s", status=2).stderr
+    assert "named twice" in cli("report", "s", "./s", "--overwrite", status=2).stderr
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE_CHROMIUM)
         page, asked = browser.new_page(), []

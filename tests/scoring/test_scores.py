@@ -38,35 +38,35 @@ def test_summaries_match_a_count_by_hand_and_leave_the_unlocated_out_of_means_by
     scores = score(
         run((1, "1", 1), (2, "1", 1), (3, "1", 1), (4, "1", 0), (1, "6+", 0), (1, "2", 1), (2, "2", 0), (3, None, 1))
     )
-    assert [(row["position"], row["n"], row["em"]) for row in scores["by_position"]] == [
+    assert [(row.position, row.n, row.em) for row in scores.by_position] == [
         ("1", 4, 75),
         ("2", 2, 50),
         ("6+", 1, 0),
     ]
-    assert (scores["n"], scores["em_overall"], scores["em_worst"], scores["em_gap"]) == (8, 62.5, 0, 50)
-    assert scores["em_mean"] == scores["f1_mean"] == pytest.approx(125 / 3)
-    assert (scores["unlocated"]["n"], scores["unlocated"]["em"]) == (1, 100)
+    assert (scores.n, scores.em_overall, scores.em_worst, scores.em_gap) == (8, 62.5, 0, 50)
+    assert scores.em_mean == scores.f1_mean == pytest.approx(125 / 3)
+    assert (scores.unlocated.n, scores.unlocated.em) == (1, 100)
 
 
 def test_a_figure_that_does_not_exist_is_none_and_not_zero():
-    assert score(run((1, "1", 1)))["em_gap"] is None
-    assert score(run((1, "2", 1), (1, "10", 0)))["em_gap"] is None
-    assert score(run((1, None, 1)))["em_mean"] is None
+    assert score(run((1, "1", 1))).em_gap is None
+    assert score(run((1, "2", 1), (1, "10", 0))).em_gap is None
+    assert score(run((1, None, 1))).em_mean is None
 
 
 def test_the_interval_is_the_binomial_one_and_copies_within_a_document_do_not_narrow_it():
     half_width = 196 * math.sqrt(0.25 / 400)
     for copies in (1, 5):
         scores = score(run(*[(d, "1", d % 2) for d in range(400) for _ in range(copies)]))
-        assert scores["em_mean_low"] == pytest.approx(50 - half_width, abs=0.6)
-        assert scores["em_mean_high"] == pytest.approx(50 + half_width, abs=0.6)
+        assert scores.em_mean_low == pytest.approx(50 - half_width, abs=0.6)
+        assert scores.em_mean_high == pytest.approx(50 + half_width, abs=0.6)
 
 
 def test_pairing_cancels_what_two_runs_share():
     baseline = run(*[(d, "1", d < 50) for d in range(100)])
     gain = paired_gain((run(*[(d, "1", d < 56) for d in range(100)]), baseline))
-    assert gain["em_mean"] == pytest.approx(6)
-    assert 0 < gain["em_mean_low"] < 6 < gain["em_mean_high"] < 12
+    assert gain.em_mean == pytest.approx(6)
+    assert 0 < gain.em_mean_low < 6 < gain.em_mean_high < 12
     with pytest.raises(ValueError, match="same questions"):
         paired_gain((baseline[::-1], baseline))
 
@@ -76,7 +76,7 @@ def test_more_seeds_narrow_the_interval_only_if_they_bring_new_documents():
 
     def width(*seeds):
         scores = score(*seeds)
-        return scores["em_mean_high"] - scores["em_mean_low"]
+        return scores.em_mean_high - scores.em_mean_low
 
     assert width(*[one] * 4) == pytest.approx(width(one))
     fresh = [[replace(p, question=f"Q{seed}?") for p in one] for seed in range(4)]
@@ -85,8 +85,8 @@ def test_more_seeds_narrow_the_interval_only_if_they_bring_new_documents():
 
 def test_seeds_that_disagree_widen_the_interval():
     scores = score(*(run(*[(d, "1", d < right) for d in range(1000)]) for right in (200, 500, 800)))
-    assert (scores["em_mean"], scores["seeds"]) == (pytest.approx(50), 3)
-    assert scores["em_mean_low"] < 31 < 69 < scores["em_mean_high"]
+    assert (scores.em_mean, scores.seeds) == (pytest.approx(50), 3)
+    assert scores.em_mean_low < 31 < 69 < scores.em_mean_high
 
 
 @given(
@@ -95,7 +95,7 @@ def test_seeds_that_disagree_widen_the_interval():
 def test_scores_do_not_depend_on_the_order_of_questions(rows):
     scores = score(run(*rows))
     assert scores == score(run(*rows[::-1]))
-    assert 0 <= scores["em_worst"] <= scores["em_mean"] + 1e-9 <= 100 + 1e-9
+    assert 0 <= scores.em_worst <= scores.em_mean + 1e-9 <= 100 + 1e-9
 
 
 def test_saved_predictions_read_back_whole(tmp_path):

@@ -39,7 +39,7 @@ def runs_of(arm):
 def shown(study, number, judge=None):
     (section,) = sections_of(Design(study, "laptop", []).exhibits[number], runs_of, judge)
     assert section.chart is None or saved(section.chart, "pdf").startswith(b"%PDF")
-    return section, {row[0]: [getattr(cell, "value", cell) for cell in row[1:]] for row in section.sheet.rows}
+    return section, {row[0]: [getattr(cell, "value", cell) for cell in row[1:]] for row in section.table.rows}
 
 
 def test_a_table_by_position_pairs_each_arm_with_the_first_of_its_model():
@@ -52,7 +52,7 @@ def test_a_table_by_position_pairs_each_arm_with_the_first_of_its_model():
 def test_models_whose_folders_have_one_name_keep_their_own_rows():
     (exhibit,) = Design("models", "laptop", ["model=a/model"], ["b/model"]).exhibits
     (section,) = sections_of(exhibit, runs_of, None)
-    assert [row[0] for row in section.sheet.rows] == [f"{m}/model, {r}" for m in "ab" for r in ("AR", "D-AR")]
+    assert [row[0] for row in section.table.rows] == [f"{m}/model, {r}" for m in "ab" for r in ("AR", "D-AR")]
 
 
 def test_a_moved_sentence_is_scored_by_its_own_questions_and_not_by_those_that_took_its_place():
@@ -62,14 +62,14 @@ def test_a_moved_sentence_is_scored_by_its_own_questions_and_not_by_those_that_t
 
 def test_a_later_sentence_at_the_front_is_compared_with_itself():
     section, _ = shown("swap", 3)
-    cells = [[getattr(cell, "value", cell) for cell in row[1:]] for row in section.sheet.rows]
+    cells = [[getattr(cell, "value", cell) for cell in row[1:]] for row in section.table.rows]
     assert cells == [[3, 10, 0, 100, 100], [5, 10, 0, 100, 100]]
 
 
 def test_perplexity_keeps_two_decimals_and_entropy_counts_tokens_from_one():
-    assert "| AR | 2.00 | 6.00 | 10.00 | 1.01 | 1.01 | 1.01 |" in shown("perplexity", 0)[0].sheet.markdown()
+    assert "| AR | 2.00 | 6.00 | 10.00 | 1.01 | 1.01 | 1.01 |" in shown("perplexity", 0)[0].table.markdown()
     section, rows = shown("attention", 0)
-    assert (section.sheet.columns[1], rows["AR"]) == ("token 2", [1, 3, 5, 7])
+    assert (section.table.columns[1], rows["AR"]) == ("token 2", [1, 3, 5, 7])
 
 
 def test_chance_is_drawn_for_yes_or_no():

@@ -1,1 +1,1 @@
-"""The HTML report: its verdict, tables, charts and document viewer."""
+"""The HTML report: its page, charts and document viewer."""

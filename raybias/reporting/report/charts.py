@@ -5,28 +5,33 @@ from typing import Any
 
 import numpy as np
 
-from raybias.reporting.leaderboard import Results, TrialEntry, recipes_of
 from raybias.reporting.plot import dress, literal, new_figure
-from raybias.reporting.report.tables import Effect
+from raybias.reporting.report.effects import Effect
+from raybias.results.records import SweepResult
 
 Series = Mapping[int, float]  # by step
 
-_RATES = ("recipe.noise_ratio", "recipe.dropout_rate")
 _MOST_BINS, _MOST_PANELS, _MOST_BARS = 7, 4, 12
 
 
-def heat_map(results: Results) -> Any | None:
-    """None unless a rate varies. Trials that differ in the rest of their recipe get panels of their own."""
-    trials = recipes_of(results)
-    noises, dropouts = (_bins([_rate(trial, key) for trial in trials]) for key in _RATES)
-    if max(len(noises), len(dropouts)) < 2:
+def heat_map(results: SweepResult) -> Any | None:
+    """The best val score at each pair of the task's two rates, or None if neither varies.
+
+    Trials that differ in the rest of their recipe get panels of their own.
+    """
+    trials, names = results.candidates, list(results.wording.heat_map.values())
+    rates = [[float(trial.settings.get(key, 0.0)) for trial in trials] for key in results.wording.heat_map]
+    if all(len(set(values)) < 2 for values in rates):
         return None
+    across, up = map(_bins, rates)
     grids: dict[str, np.ndarray] = {}
-    for trial in trials:
-        rest = "+".join(part for part in trial["recipe"].split("+") if part not in ("ar", "dar", "dropout"))
-        grid = grids.setdefault(rest, np.full((len(dropouts), len(noises)), np.nan))
-        row, column = _bin_of(_rate(trial, _RATES[1]), dropouts), _bin_of(_rate(trial, _RATES[0]), noises)
-        grid[row, column] = np.fmax(grid[row, column], trial["val"][results["objective"]])
+    for trial, x, y in zip(trials, *rates, strict=True):
+        # In the label, the parts that have a rate are followed by it.
+        parts = [part for part in trial.recipe.split("+") if part in trial.traits.label.split("+")]
+        rest = "" if trial.traits.role == "baseline" else "+".join(parts)
+        grid = grids.setdefault(rest, np.full((len(up), len(across)), np.nan))
+        row, column = _bin_of(y, up), _bin_of(x, across)
+        grid[row, column] = np.fmax(grid[row, column], results.on_val(trial))
     shown = dict(list(grids.items())[:_MOST_PANELS])
     low, high = np.nanmin(list(shown.values())), np.nanmax(list(shown.values()))
     columns, rows = min(2, len(shown)), (len(shown) + 1) // 2
@@ -38,11 +43,11 @@ def heat_map(results: Results) -> Any | None:
             if not np.isnan(value):
                 ink = "black" if image.norm(value) > 0.6 else "white"
                 axes.text(column, row, f"{value:.1f}", ha="center", va="center", color=ink, fontsize=9)
-        axes.set_xticks(range(len(noises)), map(_bin_name, noises), fontsize=8)
-        axes.set_yticks(range(len(dropouts)), map(_bin_name, dropouts), fontsize=8)
-        axes.set(xlabel="noise ratio", ylabel="attention dropout")
+        axes.set_xticks(range(len(across)), map(_bin_name, across), fontsize=8)
+        axes.set_yticks(range(len(up)), map(_bin_name, up), fontsize=8)
+        axes.set(xlabel=names[0], ylabel=names[1])
         axes.set_title(f"with {rest}" if rest else "with nothing else", fontsize=10)
-    figure.colorbar(image, ax=figure.axes, label=f"val {results['objective']}")
+    figure.colorbar(image, ax=figure.axes, label=f"val {results.objective}")
     return figure
 
 
@@ -73,10 +78,6 @@ def learning_curves(runs: Mapping[str, tuple[Series, Series]], objective: str, b
         axes.set(xlim=(0, None), ylim=(0, None))
     figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return figure
-
-
-def _rate(trial: TrialEntry, key: str) -> float:
-    return float(trial["settings"].get(key, 0.0))
 
 
 def _bins(values: Sequence[float]) -> list[list[float]]:

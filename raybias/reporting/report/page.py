@@ -9,7 +9,7 @@ from typing import Any
 
 from raybias.reporting.plot import saved
 from raybias.reporting.report.viewer import as_script
-from raybias.reporting.sheets import Sheet, shown
+from raybias.reporting.table import Table, shown
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Section:
     heading: str
     note: str
     chart: Any | None = None
-    sheet: Sheet | None = None
+    table: Table | None = None
     viewer: dict[str, Any] | None = None
 
 
@@ -53,10 +53,10 @@ class Report:
                 name = f"{number}-{section.name}" if len(self.chapters) > 1 else section.name
                 if section.chart:
                     yield f"{name}.pdf", saved(section.chart, "pdf")
-                if sheet := section.sheet:
-                    yield f"{name}.csv", sheet.csv().encode("utf-8-sig")  # without the mark, Excel misreads accents
-                    yield f"{name}.md", sheet.markdown().encode()
-                    yield f"{name}.tex", sheet.latex().encode()
+                if table := section.table:
+                    yield f"{name}.csv", table.csv().encode("utf-8-sig")  # without the mark, Excel misreads accents
+                    yield f"{name}.md", table.markdown().encode()
+                    yield f"{name}.tex", table.latex().encode()
 
 
 def _base64(content: bytes) -> str:

@@ -1,10 +1,13 @@
-"""What `results.json` holds for readers alone: forced answers, and the distance to the biased and normal readers."""
+"""What results and model cards say of a reader: forced answers, and its place between the biased and normal ones."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from raybias.reporting.model_card import CardText
+from raybias.results.building import OnTest, TaskResults
 from raybias.results.ranking import differ_in_recipe_alone
+from raybias.results.traits import Wording
 from raybias.results.trials import Trial
 from raybias.scoring.bootstrap import share_of_gap
 from raybias.scoring.by_position import paired_gain, score
@@ -12,7 +15,7 @@ from raybias.scoring.predictions import Prediction
 from raybias.tasks.reader.settings import BIASED, NORMAL
 
 
-def reader_entry(trial: Trial, trials: Sequence[Trial], on_test: Callable[[str], list[Prediction]]) -> dict[str, Any]:
+def _figures(trial: Trial, trials: Sequence[Trial], on_test: OnTest) -> dict[str, Any]:
     own = on_test(trial.name)
     bounds = [_twin(trial, method, trials) for method in (BIASED, NORMAL)]
     floor, ceiling = (on_test(twin.name) if twin else None for twin in bounds)
@@ -20,7 +23,7 @@ def reader_entry(trial: Trial, trials: Sequence[Trial], on_test: Callable[[str],
     def compared(run: list[Prediction]) -> dict[str, Any]:
         between = floor and ceiling and trial not in bounds
         return {
-            "test_recovered": asdict(share_of_gap(run, floor or [], ceiling or [])) if between else None,
+            "test_recovered": share_of_gap(run, floor or [], ceiling or []) if between else None,
             "test_against_normal": paired_gain((run, ceiling)) if ceiling and trial is not bounds[1] else None,
         }
 
@@ -34,3 +37,11 @@ def _twin(trial: Trial, method: str, trials: Sequence[Trial]) -> Trial | None:
     """The finished trial of this method that has the same model, seed and tuning."""
     twins = (t for t in trials if (t.recipe, t.status) == (method, "finished") and differ_in_recipe_alone(t, trial))
     return next(twins, None)
+
+
+READER_RESULTS = TaskResults(Wording("biased", "the biased reader"), _figures)
+READER_CARD = CardText(
+    "question-answering",
+    "from a text",
+    "`raybias ask FOLDER QUESTION --text TEXT` reads as its sweep did. transformers loads it too.",
+)

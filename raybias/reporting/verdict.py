@@ -1,0 +1,96 @@
+"""What a sweep found, in sentences: which recipe is best, how sure that is, and what to beware of."""
+
+from collections.abc import Iterator
+
+from raybias.reporting.table import interval_of
+from raybias.results.records import SweepResult, TrialResult
+from raybias.scoring.by_position import Scores
+
+APART = "A trial that trains on questions about val and test documents is ranked apart; publish its score apart too."
+UNMATCHED = "There is no gain, as the baseline has not run under each winner's other settings; see --resume."
+RECOVERED = "Recovered: the share of the later F1 between the biased and normal readers with the same settings."
+_SUMMARIES = {"mean": "as the mean over positions", "overall": "over all questions", "later": "on later sentences"}
+_EQUAL_COST = 1.1  # times the baseline's tokens
+
+
+def verdict(results: SweepResult) -> str:
+    """The sentence with which a report begins."""
+    if not results.best:
+        if not (scored := results.ranked):
+            return "No recipe finished, so none is named best."
+        reason = "ranked apart" if scored[0].ranked_apart else "no finished recipe"
+        return f"{_alone(results, scored[0])} It is {reason}, so none is named best."
+    best, plain = results.trial(results.best), results.wording.baseline_in_prose
+    if not results.baseline:
+        return f"{_alone(results, best)} There is no run of {plain} under the same settings to compare it with."
+    # A finalist's gain is over its fresh seeds, so it is preferred to that of the trial itself.
+    gains = {row.name: row.test_gain for row in results.finalists if row.test_gain}
+    gains |= {t.name: t.test_gain for t in results.candidates if t.test_gain and t.name not in gains}
+    if results.best != results.baseline:
+        return f"Best on val is {results.label(best)}. {compared(results, 'It', gains[best.name])}"
+    if not gains:
+        return f"Best on val is {plain}, and no finished recipe can be compared with it."
+    rival = results.trial(next(iter(gains)))
+    return (
+        f"Best on val is {plain} itself. {compared(results, f'The next, {results.label(rival)},', gains[rival.name])}"
+    )
+
+
+def compared(results: SweepResult, subject: str, gain: Scores) -> str:
+    """States a gain. It is called clear only over several seeds."""
+    plain = results.wording.baseline_in_prose
+    if (found := interval_of(gain, results.gain_measure, "+")) is None:
+        return f"No test question has a position to compare it with {plain} by."
+    seeds = "one seed" if gain.seeds == 1 else f"{gain.seeds} seeds"
+    figure = f"{subject} gains {found} points over {plain} in {_measure(results)}, on {seeds}"
+    if found.low <= 0 <= found.high:
+        return f"{figure}: no clear difference."
+    if gain.seeds == 1:
+        return f"{figure}. Seeds vary by more than that interval shows; search.finalists repeats the top recipes."
+    return f"{figure}: a clear {'gain' if found.low > 0 else 'loss'}."
+
+
+def cautions(results: SweepResult) -> list[str]:
+    """What a reader of the ranking must know before acting on it."""
+    about_best = _about_best(results, results.trial(results.best)) if results.best else ()
+    return [*about_best, *[APART] * any(trial.ranked_apart for trial in results.ranked)]
+
+
+def forgetting(trial: TrialResult) -> str | None:
+    if not (found := trial.unrelated_perplexity):
+        return None
+    before, after = ("too high to count" if one is None else f"{one:,.1f}" for one in (found.before, found.after))
+    return f"Its perplexity on unrelated text was {before} before training, and is {after} after."
+
+
+def _about_best(results: SweepResult, best: TrialResult) -> Iterator[str]:
+    wording, baselines = results.wording, results.baselines
+    if baselines and not results.baseline:
+        yield f"It has no gain, as {wording.baseline} has not run under its other settings; see --resume."
+    elif baselines and baselines[0].name != results.baseline:
+        yield f"Its baseline is {results.baseline}, but {results.label(baselines[0])} does better on val."
+    plain = results.trial(results.baseline).tokens if results.baseline else None
+    if wording.token_budget and plain and (ratio := (best.tokens or 0) / plain) > _EQUAL_COST:
+        yield f"It read {ratio - 1:.0%} more tokens than {wording.baseline}; {wording.token_budget} evens that out."
+    failed = {trial.rerun_of for trial in results.trials if trial.rerun_of and trial.status == "failed"}
+    if dropped := sorted(failed - {finalist.name for finalist in results.finalists}):
+        yield f"A rerun of {', '.join(dropped)} failed, so it is not among the finalists; --resume tries again."
+    others = [trial for trial in results.ranked if trial is not best and not trial.ranked_apart]
+    level = [trial for trial in others if results.on_val(trial) >= results.on_val(best)]
+    tied = [trial.name for trial in level if results.on_val(trial) == results.on_val(best)]
+    if floors := [words for name, words in wording.floors.items() if any(t.recipe.startswith(name) for t in level)]:
+        yield f"On val, {'it does not beat' if results.finalists else 'no recipe beats'} {floors[0]}."
+    elif tied and not results.finalists:
+        yield f"It ties on val with {tied[0]}."
+    if forgotten := forgetting(best):
+        yield forgotten
+
+
+def _alone(results: SweepResult, trial: TrialResult) -> str:
+    if (score := interval_of(trial.test, results.gain_measure)) is None:
+        return f"No test question has a position to score {results.label(trial)} by."
+    return f"{results.label(trial)} scores {score} {_measure(results)}, on one seed."
+
+
+def _measure(results: SweepResult) -> str:
+    return f"test {results.metric.upper()} {_SUMMARIES[results.gain_measure.partition('_')[2]]}"

@@ -1,0 +1,164 @@
+"""The contents of `results.json`: what each trial scored, and how the trials compare."""
+
+from typing import Any, Self
+
+from raybias.io.storage import Location, write_json
+from raybias.results.layout import RESULTS
+from raybias.results.traits import Traits, Wording
+from raybias.results.trials import Status, Trial, TrialFolder
+from raybias.scoring.bootstrap import Estimate
+from raybias.scoring.by_position import Record, Scores
+
+FORMAT = 1
+
+
+class Seconds(Record):
+    total: float  # from the trial's launch to its end
+    train: float | None
+    evaluate: float | None
+
+
+class Perplexity(Record):
+    """Perplexity on unrelated text, before and after training. None: too high to count."""
+
+    before: float | None
+    after: float | None
+
+
+class TestFigures(Record):
+    """Test scores, and their place between a task's lower and upper reference, if it has those."""
+
+    test: Scores | None
+    test_recovered: Estimate | None = None  # the percentage of the later F1 between the two references
+    test_against_normal: Scores | None = None  # the paired gain over the upper one
+
+
+class TrialResult(TestFigures):
+    """One trial's settings, costs and scores. A failed trial has no scores."""
+
+    name: str
+    recipe: str
+    traits: Traits
+    settings: dict[str, Any]
+    seed: int
+    status: Status
+    error: str | None
+    chosen_by: str
+    rerun_of: str | None
+    copy_of: str | None
+    ranked_apart: bool
+    method_version: int
+    restarts: int
+    hosts: list[str] | None
+    code: dict[str, str | None]
+    steps: int | None
+    tokens: int | None
+    seconds: Seconds
+    val: Scores | None
+    unrelated_perplexity: Perplexity | None
+    analysis: dict[str, Any] | None
+    baseline: str | None  # the trial that differs from this one in the recipe alone
+    test_gain: Scores | None  # over that baseline
+    test_by: dict[str, dict[str, Scores]] | None
+    forced: TestFigures | None = None  # had a model that may abstain been forced to answer
+    mlflow_run_id: str | None
+
+    @classmethod
+    def of(cls, trial: Trial, out: Location) -> Self:
+        """The trial's own figures, not yet compared with any other's."""
+        outcome = {} if trial.score is None else TrialFolder.of(out, trial.name).read_outcome()
+        required = [name for name, field in cls.model_fields.items() if field.is_required()]
+        fields = {name: outcome.get(name, getattr(trial, name, None)) for name in required}
+        seconds = {"total": trial.seconds, "train": None, "evaluate": None} | outcome.get("seconds", {})
+        apart = trial.traits.role == "apart"
+        return cls.model_validate(fields | {"seconds": seconds, "seed": trial.settings["seed"], "ranked_apart": apart})
+
+
+class Standing(Record):
+    """A recipe's scores as the mean over several seeds."""
+
+    name: str
+    val: float | None  # the objective
+    test: Scores
+    test_gain: Scores | None
+
+
+class Finalist(Standing):
+    reruns: list[str]
+
+
+class SweepResult(Record):
+    """All that a sweep found. `best`, `best_apart` and `baseline` are names of trials."""
+
+    seconds: float
+    best: str | None
+    best_apart: str | None
+    baseline: str | None
+    task: str
+    objective: str
+    wording: Wording
+    machine: str
+    corpus: dict[str, Any]
+    notes: list[str]
+    trials: list[TrialResult]
+    finalists: list[Finalist]
+    mlflow_run_id: str | None
+
+    def save(self, out: Location) -> None:
+        write_json(out / RESULTS, {"format": FORMAT, **self.as_json()})
+
+    @property
+    def metric(self) -> str:
+        """The objective's metric: `em` or `f1`."""
+        return self.objective.partition("_")[0]
+
+    @property
+    def gain_measure(self) -> str:
+        """What every output states gains in: the objective, or the mean where that is the worst position."""
+        return self.objective.replace("worst", "mean")
+
+    @property
+    def ranked(self) -> list[TrialResult]:
+        """The scored trials of the search, best on val first. Those ranked apart come last."""
+        scored = [trial for trial in self.trials if trial.val and not trial.rerun_of]
+        return sorted(scored, key=lambda t: (t.ranked_apart, t.status != "finished", -self.on_val(t)))
+
+    @property
+    def candidates(self) -> list[TrialResult]:
+        """The finished trials that could be recommended."""
+        return [t for t in self.ranked if t.status == "finished" and t.traits.role in ("recipe", "baseline")]
+
+    @property
+    def baselines(self) -> list[TrialResult]:
+        return [trial for trial in self.ranked if trial.baseline == trial.name]
+
+    @property
+    def succeeded(self) -> bool:
+        """A sweep of nothing but yardsticks names no best, and has still done what it was asked."""
+        return bool(self.best or self.best_apart) or all(trial.status == "finished" for trial in self.trials)
+
+    @property
+    def to_export(self) -> str | None:
+        """The best trial. One that is ranked apart is exported only if the user asked for nothing else."""
+        return self.best_apart if all(trial.ranked_apart for trial in self.trials) else self.best
+
+    def trial(self, name: str | None) -> TrialResult:
+        return next(trial for trial in self.trials if trial.name == name)
+
+    def on_val(self, trial: TrialResult) -> float:
+        """A scored trial's objective."""
+        return getattr(trial.val, self.objective)
+
+    def distinguishing(self, trial: TrialResult) -> tuple[str, ...]:
+        """The settings in which a trial differs from the sweep's first, and that its name does not spell out."""
+        first, traits = self.trials[0].settings, trial.traits
+        return tuple(
+            f"{key.split('.')[-1]}={value}"
+            for key, value in trial.settings.items()
+            if key not in (*traits.named_keys, *traits.derived_keys) and (key not in first or first[key] != value)
+            if key in traits.shown_keys or any(other.settings.get(key, value) != value for other in self.trials)
+        )
+
+    def label(self, trial: TrialResult) -> str:
+        settings = ", ".join(self.distinguishing(trial))
+        return f"{trial.name} ({settings})" if settings else trial.name

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
-from raybias.corpus.analysis import Work, analyse
+from raybias.corpus.analysis import Work, analyse_chunks
 from raybias.corpus.copies import drop_repeats, join_copies
 from raybias.corpus.indexes import check_indexes
 from raybias.corpus.linking import Link, Linker
@@ -59,9 +58,7 @@ class Importer:
         if linker.by_mention:
             self.note(f"{linker.by_mention:,} question(s) name no document, and go to the one whose title they contain")
         chunks = list(_chunks(groups, about))
-        analysed = (
-            one for chunk in self.mapper(partial(analyse, self.splitter, self.encoder), chunks) for one in chunk
-        )
+        analysed = analyse_chunks(self.splitter, self.encoder, chunks, self.mapper)
         for group, questions, (spans, places) in zip(groups, about, analysed, strict=True):
             for document, own in zip(group, spans, strict=True):
                 document.spans = own

@@ -11,8 +11,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from raybias.corpus.mapping import Mapper
+from raybias.corpus.parallel_writing import save_in_parallel
 from raybias.corpus.records import Corpus, Document, Question, Split, join_sentences
-from raybias.corpus.store import Part, make_part, save_parts
+from raybias.corpus.store import Part, make_part
 from raybias.io.destinations import Claim
 from raybias.io.storage import Location
 from raybias.strict import Settings
@@ -66,8 +67,8 @@ def save_people(
     settings: People, folder: Claim | Location, mapper: Mapper = map, facts_per_part: int = _FACTS_PER_PART
 ) -> None:
     size, everyone = max(1, facts_per_part // settings.facts), range(settings.people)
-    parts = mapper(partial(_part, settings), [everyone[start : start + size] for start in everyone[::size]])
-    save_parts(parts, folder, {settings.kind: settings.model_dump()}, synthetic=True)
+    ranges = [everyone[start : start + size] for start in everyone[::size]]
+    save_in_parallel(partial(_part, settings), ranges, folder, {settings.kind: settings.model_dump()}, mapper)
 
 
 def name_of(seed: int, number: int) -> tuple[str, str]:

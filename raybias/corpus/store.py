@@ -1,7 +1,8 @@
 """A corpus on disk: `corpus.json` beside two folders of Parquet files."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 from raybias.corpus.records import Corpus, Document, Question
 from raybias.corpus.tally import Tally
 from raybias.errors import InputError, one_line
-from raybias.io.destinations import Claim, Layout, claim_folder, holds, new_folder
+from raybias.io.destinations import Claim, Layout, Staging, claim_folder, holds, staging
 from raybias.io.storage import Location, local_copy, names_in, read_stored, write_json
 
 FORMAT = 1
@@ -73,22 +74,27 @@ def make_part(
 def save_corpus(corpus: Corpus, folder: Claim | Location, source: dict[str, Any]) -> None:
     starts = range(0, max(len(corpus.documents), len(corpus.questions), 1), _ROWS_PER_PART)
     rows = (slice(start, start + _ROWS_PER_PART) for start in starts)
-    parts = (make_part(corpus.documents[some], corpus.questions[some], some.start, some.start) for some in rows)
-    save_parts(parts, folder, corpus.splitting | source, corpus.synthetic)
-
-
-def save_parts(parts: Iterable[Part], folder: Claim | Location, source: dict[str, Any], synthetic: bool) -> None:
-    """At a plain location, it replaces a corpus that raybias wrote, and nothing else."""
-    claim = folder if isinstance(folder, Claim) else claim_folder(folder, LAYOUT, overwrite=True)
-    tally = Tally()
-    with new_folder(claim) as scratch:
-        for name in SCHEMAS:
-            (scratch / name).mkdir()
-        for number, part in enumerate(parts):
+    with new_corpus(folder, corpus.splitting | source, corpus.synthetic) as (staged, tally):
+        for number, some in enumerate(rows):
+            part = make_part(corpus.documents[some], corpus.questions[some], some.start, some.start)
             tally.add(part.tally)
             for name, content in part.files.items():
-                (scratch / name / f"{number}.parquet").write_bytes(content)
-        write_json(scratch / MANIFEST, {"format": FORMAT, "source": source, **tally.summary(synthetic)})
+                (staged.local / name / f"{number}.parquet").write_bytes(content)
+
+
+@contextmanager
+def new_corpus(folder: Claim | Location, source: dict[str, Any], synthetic: bool) -> Iterator[tuple[Staging, Tally]]:
+    """Yields a place for a corpus's parts and a tally to add them to, and then publishes it with its manifest.
+
+    At a plain location, it replaces a corpus that raybias wrote, and nothing else.
+    """
+    claim = folder if isinstance(folder, Claim) else claim_folder(folder, LAYOUT, overwrite=True)
+    tally = Tally()
+    with staging(claim) as staged:
+        for name in SCHEMAS:
+            (staged.local / name).mkdir()
+        yield staged, tally
+        write_json(staged.local / MANIFEST, {"format": FORMAT, "source": source, **tally.summary(synthetic)})
 
 
 def read_manifest(folder: Location) -> dict[str, Any]:
@@ -126,6 +132,26 @@ def load_for_scoring(folder: Location) -> Corpus:
     return Corpus(documents, tuple(held_out), **_facts(manifest))
 
 
+def documents_per_part(folder: Location) -> int:
+    """How many documents the first part holds. Every part but the last holds as many."""
+    first = folder / "documents/0.parquet"
+    return pq.read_metadata(pa.BufferReader(first.read_bytes())).num_rows if first.is_file() else 0
+
+
+def read_documents(folder: Location, part: int, first: int, count: int) -> list[Document]:
+    """Some consecutive documents of one part, unchecked against the fingerprint."""
+    content = pa.BufferReader((folder / f"documents/{part}.parquet").read_bytes())
+    wanted = [("number", ">=", first), ("number", "<", first + count)]
+    table = pq.read_table(content, schema=SCHEMAS["documents"], filters=wanted)
+    return [_document(row) for row in table.drop_columns("number").to_pylist()]
+
+
+def to_table(name: str, rows: Sequence[Document | Question], first: int) -> pa.Table:
+    """Documents or questions as they are stored, numbered from `first`."""
+    columns = {column: [getattr(row, column) for row in rows] for column in SCHEMAS[name].names[1:]}
+    return pa.table({"number": range(first, first + len(rows))} | columns, SCHEMAS[name])
+
+
 def _facts(manifest: dict[str, Any]) -> dict[str, Any]:
     splitting = {key: value for key, value in manifest["source"].items() if key in ("language", "pipeline")}
     return {"synthetic": bool(manifest.get("synthetic")), **splitting}
@@ -137,9 +163,12 @@ def _check_fingerprint(folder: Location, manifest: dict[str, Any], found: str) -
 
 
 def _documents(folder: Path) -> Iterator[Document]:
-    for row in _rows(folder, "documents"):
-        spans, paraphrases = tuple(map(tuple, row.pop("spans"))), tuple(row.pop("paraphrases") or ())
-        yield Document(spans=spans, paraphrases=paraphrases, **row)
+    return map(_document, _rows(folder, "documents"))
+
+
+def _document(row: dict[str, Any]) -> Document:
+    spans, paraphrases = tuple(map(tuple, row.pop("spans"))), tuple(row.pop("paraphrases") or ())
+    return Document(spans=spans, paraphrases=paraphrases, **row)
 
 
 def _questions(folder: Path) -> Iterator[Question]:
@@ -148,9 +177,8 @@ def _questions(folder: Path) -> Iterator[Question]:
 
 
 def _parquet(name: str, rows: Sequence[Document | Question], first: int) -> bytes:
-    columns = {column: [getattr(row, column) for row in rows] for column in SCHEMAS[name].names[1:]}
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.table({"number": range(first, first + len(rows))} | columns, SCHEMAS[name]), sink)
+    pq.write_table(to_table(name, rows, first), sink)
     return bytes(sink.getvalue())
 
 

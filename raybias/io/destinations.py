@@ -1,10 +1,11 @@
-"""Where a command writes: the rule that raybias replaces only what it wrote itself, and only when asked to.
+"""Output folders and files. raybias replaces only what it wrote itself, and only when asked to.
 
 A command claims its destination before it works, and publishes to that claim when it is done. A folder keeps a record
 of the files that raybias put there. Publishing to a folder that exists moves files into it, so it keeps its
 permissions. A journal is written first, from which the next command finishes what a crash has interrupted.
 """
 
+import errno
 import hashlib
 import os
 import re
@@ -42,7 +43,7 @@ RECORD, _JOURNAL = ".raybias-files.json", ".raybias-journal.json"
 _UNFINISHED = ".unfinished-upload"  # release 0.1 marks a folder on S3 with this until the folder is whole
 # What file managers and unfinished writes leave behind. It is neither removed nor in the way.
 _LITTER = re.compile(r"(.*/)?(\.DS_Store|Thumbs\.db|\.[^/]*\.partial(/.*)?)")
-_NOTHING = "(?!)"
+_MATCHES_NOTHING = "(?!)"
 
 Digests = Mapping[str, str | None]  # by file name; None for a file that is known by its name alone
 
@@ -53,15 +54,15 @@ class Occupied(InputError):
 
 @dataclass(frozen=True)
 class Layout:
-    """How to recognise one kind of output folder. The strings are regular expressions, but for the markers."""
+    """How to recognise one kind of output folder. Every field except `markers` is a regular expression."""
 
-    markers: tuple[str, ...] = ()  # files, one of which such a folder holds; with none, no folder is replaced
-    names: str = _NOTHING  # of its files, where there is no record
-    opening: bytes = rb'\{\s*"format": \d'  # how a marker starts, where there is no record
+    markers: tuple[str, ...] = ()  # such a folder holds one of these files; with none, no folder is replaced
+    names: str = _MATCHES_NOTHING  # the names of its files, for a folder that has no record
+    opening: bytes = rb'\{\s*"format": \d'  # how a marker file starts, for a folder that has no record
     recorded: str = ""  # the folders in it that keep a record; "" is the folder itself
 
 
-_ANY_NEW = Layout()
+_UNUSED_ONLY = Layout()
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Claim:
 
 
 def claim_folder(
-    place: Location, layout: Layout = _ANY_NEW, overwrite: bool = False, inputs: Iterable[object] = ()
+    place: Location, layout: Layout = _UNUSED_ONLY, overwrite: bool = False, inputs: Iterable[object] = ()
 ) -> Claim:
     """Refuses a used folder. `overwrite` covers only untouched output of the same layout that is not an input."""
     folder = resolved(place)
@@ -90,25 +91,45 @@ def claim_folder(
         marker = next((name for name in layout.markers if name in own), None)
         if not marker or not (own[marker] or re.match(layout.opening, (folder / marker).read_bytes())):
             raise _not_ours(folder, marker or min(own.keys() - {RECORD}, default=RECORD))
-        if read := next((path for path in _places(inputs) if _within(path, folder)), None):
+        if read := next((path for path in _input_locations(inputs) if _within(path, folder)), None):
             raise Occupied(f"{folder}: replacing it would lose this command's input {read}; choose another --out")
         if not overwrite:
             raise Occupied(f"{folder}: already exists; choose another --out, or pass --overwrite")
     return Claim(folder, layout, own)
 
 
+@dataclass(frozen=True)
+class Staging:
+    """Where an output's files wait until they are published."""
+
+    local: Path  # for this process to write in
+    shared: Location  # for other machines to write in; on a disk, the same folder
+    digests: dict[str, str]  # the SHA-256 of each file that they wrote, which the block fills in
+
+
 @contextmanager
 def new_folder(target: Claim | Location) -> Iterator[Path]:
     """Yields a scratch folder, whose files are published if the block succeeds. A plain location must be unused."""
+    with staging(target) as files:
+        yield files.local
+
+
+@contextmanager
+def staging(target: Claim | Location) -> Iterator[Staging]:
+    """Like `new_folder`, for an output that other machines help to write."""
     claim = target if isinstance(target, Claim) else claim_folder(target)
     folder = claim.folder
     # Inside a folder that exists, the files are on its disk, take its group and stay as private as it is.
     staged = scratch_beside(folder / "new" if folder.is_dir() or not isinstance(folder, Path) else folder)
     try:
-        with _filling(staged, folder) as scratch:
-            yield scratch
+        with _local_folder_for(staged, folder) as scratch:
+            digests: dict[str, str] = {}
+            yield Staging(scratch, staged.resolve(), digests)
+            if digests and (lost := digests.keys() - set(files_under(staged))):
+                raise OSError(errno.EIO, f"a worker wrote {min(lost)}, and this machine does not see it", str(folder))
             if re.fullmatch(claim.layout.recorded, ""):
-                digests = {name: _digest(scratch / name) for name in files_under(scratch) if name != RECORD}
+                own = {name: _digest(scratch / name) for name in files_under(scratch) if name not in (RECORD, *digests)}
+                digests = dict(sorted((digests | own).items()))
                 write_json(scratch / RECORD, {"format": FORMAT, "label": claim.label, "files": digests})
         with lock_for(folder, "publish"):
             _publish(claim, staged)
@@ -128,6 +149,7 @@ def holds(folder: Location, marker: str) -> bool:
 
 
 def read_record(folder: Location) -> dict[str, Any] | None:
+    """The label and the files that raybias recorded in a folder, if it did."""
     return read_stored(folder / RECORD, FORMAT) if holds(folder, RECORD) else None
 
 
@@ -146,7 +168,7 @@ class FileClaim:
             yield scratch
             flush(scratch)
             with lock_for(self.path, "publish"):
-                if _state(self.path) != self.replaces:
+                if _file_state(self.path) != self.replaces:
                     raise Occupied(f"{self.path}: was written while this command ran, so it is left as it is")
                 move(scratch, self.path)
 
@@ -159,19 +181,19 @@ def claim_file(
     if path.exists():
         if not path.is_file():
             raise Occupied(f"{path}: is {'a folder' if path.is_dir() else 'not a plain file'}; choose another --out")
-        if read := next((other for other in _places(inputs) if _within(path, other)), None):
+        if read := next((other for other in _input_locations(inputs) if _within(path, other)), None):
             raise Occupied(f"{path}: already exists, and belongs to the input {read}; choose another --out")
         if not overwrite:
             raise Occupied(f"{path}: already exists; choose another --out{advice}")
-    return FileClaim(path, _state(path))
+    return FileClaim(path, _file_state(path))
 
 
-def _state(path: Path) -> tuple[int, ...] | None:
+def _file_state(path: Path) -> tuple[int, ...] | None:
     found = path.lstat() if os.path.lexists(path) else None
     return found and (found.st_ino, found.st_size, found.st_mtime_ns)
 
 
-def _places(inputs: Iterable[object]) -> Iterator[Location]:
+def _input_locations(inputs: Iterable[object]) -> Iterator[Location]:
     """The inputs that are files or folders, and not, say, a model's name on the hub."""
     named = (str(one) for one in inputs if one)
     places = (typed_location(name) for name in named if name.startswith("s3://") or "://" not in name)
@@ -200,7 +222,7 @@ def _own_files(folder: Location, layout: Layout) -> Iterator[tuple[str, str | No
 
     for name in _contents(folder):
         path = folder / name
-        if not _is_plain(path):
+        if not _is_regular_file(path):
             raise _not_ours(folder, name)
         for part in ("", *_folders_above(name)):
             if (record := recorded_in(part)) is not None:
@@ -224,21 +246,21 @@ def _folders_above(name: str) -> list[str]:
     return [str(above) for above in PurePosixPath(name).parents[:-1]]
 
 
-def _is_plain(path: Location) -> bool:
+def _is_regular_file(path: Location) -> bool:
     return not isinstance(path, Path) or (path.is_file() and not path.is_symlink())
 
 
 def _digest(path: Location) -> str:
     if not isinstance(path, Path):
         with scratch_folder() as scratch:
-            path.download(scratch / "copy")
+            path.download_to(scratch / "copy")
             return _digest(scratch / "copy")
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
-def _filling(staged: Location, folder: Location) -> Iterator[Path]:
+def _local_folder_for(staged: Location, folder: Location) -> Iterator[Path]:
     """Yields a folder on this machine. After the block, its files are safely in `staged`."""
     if isinstance(staged, Path):
         make_folder(staged, shown_as=folder)
@@ -252,6 +274,7 @@ def _filling(staged: Location, folder: Location) -> Iterator[Path]:
 
 
 def _publish(claim: Claim, staged: Location) -> None:
+    """Renames the staged folder into place, or writes a journal and moves its files into the folder that is there."""
     folder = claim.folder
     if isinstance(folder, Path) and isinstance(staged, Path) and not os.path.lexists(folder):
         staged.rename(folder)
@@ -269,6 +292,7 @@ def _publish(claim: Claim, staged: Location) -> None:
 
 
 def _resume_publishing(folder: Location) -> None:
+    """Finishes the moves that a journal lists, if a crash has left one."""
     if not (folder / _JOURNAL).is_file():
         return
     journal = read_stored(folder / _JOURNAL, FORMAT)
@@ -294,7 +318,9 @@ def _check_unchanged(folder: Location, names: list[str], replaces: Digests) -> N
         raise Occupied(f"{folder}: was made while this command ran, so it is left as it is")
     for name in _contents(folder):
         if name in replaces:
-            changed = not _is_plain(folder / name) or (replaces[name] and replaces[name] != _digest(folder / name))
+            changed = not _is_regular_file(folder / name) or (
+                replaces[name] and replaces[name] != _digest(folder / name)
+            )
         else:
             changed = name in needed or not new.isdisjoint(_folders_above(name))
         if changed:

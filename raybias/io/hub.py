@@ -88,7 +88,7 @@ class ModelSource:
         return path
 
     def fingerprint(self) -> str:
-        """Of a folder's text files, and of the sizes and both ends of its weights, which may be too large to read."""
+        """A hash of a folder's text files and of its weights' sizes and ends, as weights may be very large."""
         digest = hashlib.sha256()
         for path in sorted({path for kind in (*_TEXT_FILES, *_WEIGHT_FILES) for path in Path(self.name).glob(kind)}):
             size = path.stat().st_size
@@ -129,7 +129,7 @@ class ModelSource:
         model.activation_checkpointing_enable({"use_reentrant": False})
 
     def _fetch(self, filename: str) -> Path | None:
-        """None if the model has no such file."""
+        """One of the model's files, downloaded if need be. None if the model has no such file."""
         if self.revision:
             return _hub_file(self.name, self.revision, filename)
         path = Path(self.name, filename)
@@ -206,7 +206,7 @@ def _commit(name: str, download: bool) -> str:
 
 
 def _hub_file(name: str, commit: str | None, filename: str, download: bool = True) -> Path | None:
-    """None if the model has no such file. The hub is not asked what the cache knows of a commit."""
+    """A file from the cache or the hub, or None if the model lacks it. For a commit, the cache's answer is final."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils import httpx
 
@@ -259,6 +259,7 @@ def _hub_failure(error: BaseException | None) -> str | None:
 
 @contextmanager
 def _reading(name: str, what: str) -> Iterator[None]:
+    """Turns a failure to load part of a model into a one-line error."""
     try:
         yield
     except Exception as error:  # transformers raises many types for a bad file

@@ -1,147 +1,107 @@
-"""Objects on S3, or on any server that speaks its protocol, with as much of `pathlib.Path` as we use."""
+"""Paths on S3, or on any server that speaks its protocol. Importing this loads boto3, so only a URI leads here."""
 
 import errno
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+import os
+from collections.abc import Callable
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any, Self
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import botocore.session
+import cloudpathlib
+from boto3.exceptions import Boto3Error
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from cloudpathlib.exceptions import CloudPathException, CloudPathNotExistsError
 
 from raybias.errors import InputError, one_line
 
-# What the AWS client reads, and so what a worker needs from the driver.
-VARIABLES = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "AWS_ENDPOINT_URL",
-    "AWS_ENDPOINT_URL_S3",
-    "AWS_DEFAULT_REGION",
-)
-_URI = re.compile(r"s3://([\w.-]+)(?:/([^?]*))?")
+
+def _raising_os_errors(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def call(path: "S3Path", *arguments: Any, **options: Any) -> Any:
+        try:
+            return method(path, *arguments, **options)
+        except CloudPathNotExistsError:
+            raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), str(path)) from None
+        except (ClientError, BotoCoreError, Boto3Error, CloudPathException, ConnectionError, ValueError) as error:
+            message = getattr(error, "response", None) and error.response.get("Error", {}).get("Message")  # type: ignore[union-attr]
+            raise OSError(errno.EIO, message or one_line(error), str(path)) from None
+
+    return call
 
 
-@dataclass(frozen=True)
-class S3Path:
-    """Every failure is an `OSError`. An object appears whole or not at all; a folder is a shared prefix."""
+class S3Path(cloudpathlib.S3Path):
+    """cloudpathlib's path without its local cache. A failure is an `OSError`, and naming a path makes no request."""
 
-    bucket: str
-    key: str = ""
+    exists = _raising_os_errors(cloudpathlib.S3Path.exists)
+    is_dir = _raising_os_errors(cloudpathlib.S3Path.is_dir)
+    is_file = _raising_os_errors(cloudpathlib.S3Path.is_file)
+    iterdir = _raising_os_errors(lambda path: iter(sorted(cloudpathlib.S3Path.iterdir(path))))
+    copy = _raising_os_errors(cloudpathlib.S3Path.copy)
+    unlink = _raising_os_errors(cloudpathlib.S3Path.unlink)
+    download_to = _raising_os_errors(cloudpathlib.S3Path.download_to)
+    upload_from = _raising_os_errors(cloudpathlib.S3Path.upload_from)
 
-    @classmethod
-    def parse(cls, uri: str) -> Self:
-        found = _URI.fullmatch(uri)
-        if not found:  # and not quoted, since what is wrong with it may be a key
-            raise InputError(
-                "storage is a path or s3://BUCKET/FOLDER, with no key or query in it; "
-                "keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and another server in AWS_ENDPOINT_URL"
-            )
-        return cls(found[1], "/".join(filter(None, (found[2] or "").split("/"))))
+    def open(self, *arguments: Any, **options: Any) -> Any:
+        raise TypeError(f"{self} is not a local file")  # cloudpathlib would answer from its cache
 
-    def __str__(self) -> str:
-        return f"s3://{self.bucket}/{self.key}".removesuffix("/")
-
-    def __truediv__(self, name: str) -> "S3Path":
-        return S3Path(self.bucket, self._prefix + name)
+    __fspath__ = open
 
     @property
-    def name(self) -> str:
-        return self.key.rpartition("/")[2] or self.bucket
+    def client(self) -> "_Client":  # type: ignore[override]
+        """A worker is given its keys after it starts, so the client follows the environment."""
+        return _client(*(item for item in os.environ.items() if item[0].startswith("AWS_")))
+
+    def __truediv__(self, name: Any) -> "S3Path":
+        return S3Path(f"{self}/{name}")  # cloudpathlib would follow a `..` in an object's name
 
     @property
     def parent(self) -> "S3Path":
-        return S3Path(self.bucket, self.key.rpartition("/")[0])
-
-    def resolve(self) -> Self:
-        return self
-
-    def exists(self) -> bool:
-        return self.is_dir() or self.is_file()
-
-    def is_dir(self) -> bool:
-        return next(self._listing(self._prefix), None) is not None
-
-    def is_file(self) -> bool:
-        # A listing, because a refused HEAD request does not say whether the bucket or the key is at fault.
-        return bool(self.key) and next(self._listing(self.key, "/"), None) == self.key
-
-    def iterdir(self) -> Iterator["S3Path"]:
-        keys = {key.removesuffix("/") for key in self._listing(self._prefix, "/")}
-        return (S3Path(self.bucket, key) for key in sorted(keys - {self.key}))
-
-    def files(self) -> list[str]:
-        """Every object below this folder, relative to it."""
-        return [key.removeprefix(self._prefix) for key in self._listing(self._prefix) if not key.endswith("/")]
+        return S3Path(str(self).rpartition("/")[0]) if self.key else self
 
     def read_bytes(self) -> bytes:
-        with self._client() as client:
-            content: bytes = client.get_object(Bucket=self.bucket, Key=self.key)["Body"].read()
-        return content
+        with TemporaryDirectory(prefix="raybias-") as folder:
+            return Path(self.download_to(Path(folder, "object"))).read_bytes()
 
-    def download(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with self._client() as client:
-            client.download_file(self.bucket, self.key, str(path))
+    @_raising_os_errors
+    def object_names(self) -> list[str]:
+        """The name of every object below this folder, exactly as it is stored."""
+        prefix = self.key and f"{self.key}/"
+        found = self.client.s3.Bucket(self.bucket).objects.filter(Prefix=prefix)
+        return [one.key.removeprefix(prefix) for one in found]
 
-    def upload(self, path: Path) -> None:
-        with self._client() as client:
-            client.upload_file(str(path), self.bucket, self.key)
-
-    def copy(self, target: "S3Path") -> None:
-        with self._client() as client:
-            client.copy({"Bucket": self.bucket, "Key": self.key}, target.bucket, target.key)
-
-    def unlink(self) -> None:
-        with self._client() as client:
-            client.delete_object(Bucket=self.bucket, Key=self.key)
-
+    @_raising_os_errors
     def remove(self) -> None:
-        """This object, or all below this folder."""
-        with self._client() as client:
-            for key in [*self._listing(self._prefix), *[self.key] * self.is_file()]:
-                client.delete_object(Bucket=self.bucket, Key=key)
+        """Removes this object, or all below this folder. `rmtree` would send a checksum that some servers refuse."""
+        for key in [self.key] if self.is_file() else [(self / name).key for name in self.object_names()]:
+            self.client.s3.Object(self.bucket, key).delete()
 
-    @property
-    def _prefix(self) -> str:
-        return self.key and f"{self.key}/"
 
-    def _listing(self, prefix: str, delimiter: str = "") -> Iterator[str]:
-        with self._client() as client:
-            pages = client.get_paginator("list_objects_v2")
-            for page in pages.paginate(Bucket=self.bucket, Prefix=prefix, Delimiter=delimiter):
-                yield from (entry["Key"] for entry in page.get("Contents", ()))
-                yield from (entry["Prefix"] for entry in page.get("CommonPrefixes", ()))
-
-    @contextmanager
-    def _client(self) -> Iterator[Any]:
-        from boto3.exceptions import Boto3Error
-        from botocore.exceptions import BotoCoreError, ClientError
-
-        try:
-            yield _shared_client()
-        except ClientError as error:
-            problem = error.response.get("Error", {})
-            number = errno.ENOENT if problem.get("Code") == "NoSuchKey" else errno.EIO
-            raise OSError(number, problem.get("Message") or str(problem.get("Code")), str(self)) from None
-        except (BotoCoreError, Boto3Error) as error:
-            raise OSError(errno.EIO, one_line(error), str(self)) from None
+class _Client(cloudpathlib.S3Client):
+    def CloudPath(self, uri: Any, *parts: str) -> Any:
+        return S3Path(uri, *parts)
 
 
 @cache
-def _shared_client() -> Any:
-    import boto3
-    from botocore.config import Config
-
-    config = Config(
-        retries={"mode": "standard", "max_attempts": 4},
-        connect_timeout=10,
-        # Many servers other than Amazon's refuse the checksums that boto3 has sent by default since 1.36.
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
+def _client(*environment: tuple[str, str]) -> _Client:
+    session = botocore.session.get_session()
+    # Many servers other than Amazon's refuse the checksums that boto3 has sent by default since 1.36.
+    checksums = {"request_checksum_calculation": "when_required", "response_checksum_validation": "when_required"}
+    session.set_default_client_config(
+        Config(retries={"mode": "standard", "max_attempts": 4}, connect_timeout=10, **checksums)
     )
+    session.register("after-call.s3.HeadObject", _raise_server_failure)
     try:
-        return boto3.client("s3", config=config)
+        return _Client(
+            botocore_session=session, endpoint_url=os.getenv("AWS_ENDPOINT_URL_S3"), content_type_method=None
+        )
     except ValueError:
         raise InputError("AWS_ENDPOINT_URL: is not a URL such as https://s3.example.com") from None
+
+
+def _raise_server_failure(http_response: Any, **_: Any) -> None:
+    """cloudpathlib 0.26 takes any failed HEAD request for a missing object. After a refusal, its listing says why."""
+    if http_response.status_code > 404:
+        raise ConnectionError(f"the server answers {http_response.status_code}")

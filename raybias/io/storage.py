@@ -4,25 +4,30 @@ import errno
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from filelock import BaseFileLock, FileLock
 
 from raybias.errors import InputError
-from raybias.io.s3 import S3Path
 
-Location = Path | S3Path
+if TYPE_CHECKING:
+    from raybias.io.s3 import S3Path
+
+    Location = Path | S3Path
+else:
+    Location = os.PathLike  # both are, and a program that uses only paths does not wait for boto3
 L = TypeVar("L", bound=Location)
 
 
 def typed_path(text: str) -> Path:
-    """A path from a setting, where no shell has expanded the `~`."""
+    """A path as the user typed it in a setting, where no shell has expanded the `~`."""
     try:
         return Path(text).expanduser()
     except RuntimeError:  # no such user
@@ -30,7 +35,17 @@ def typed_path(text: str) -> Path:
 
 
 def typed_location(text: str) -> Location:
-    return S3Path.parse(text) if "://" in text else typed_path(text)
+    """A path or an s3:// URI, as the user typed it."""
+    if "://" not in text:
+        return typed_path(text)
+    if not re.fullmatch(r"s3://[\w.-]+(/[^?]*)?", text):  # and not quoted, since what is wrong with it may be a key
+        raise InputError(
+            "storage is a path or s3://BUCKET/FOLDER, with no key or query in it; "
+            "keys go in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and another server in AWS_ENDPOINT_URL"
+        )
+    from raybias.io.s3 import S3Path
+
+    return S3Path("s3://" + "/".join(filter(None, text.split("/")[2:])))
 
 
 def resolved(place: L) -> L:
@@ -53,6 +68,7 @@ def lock_for(place: Location, purpose: str) -> BaseFileLock:
 
 
 def scratch_beside(path: L) -> L:
+    """An unused hidden name in the same folder as `path`."""
     return path.parent / f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.partial"  # type: ignore[return-value]
 
 
@@ -65,10 +81,10 @@ def scratch_folder() -> Iterator[Path]:
 @contextmanager
 def new_file(path: Location) -> Iterator[Path]:
     """Yields a scratch path that becomes `path` only if the block succeeds."""
-    if isinstance(path, S3Path):
+    if not isinstance(path, Path):
         with scratch_folder() as folder:
             yield folder / path.name
-            path.upload(folder / path.name)
+            path.upload_from(folder / path.name, force_overwrite_to_cloud=True)
         return
     _make_folders(path.parent)
     with scratch_file(path) as scratch:
@@ -109,11 +125,10 @@ def flush(path: Path) -> None:
 
 def move(source: Location, target: Location) -> None:
     """Moves a file within one disk or bucket. It takes over the permissions of a file that it replaces."""
-    if isinstance(source, S3Path) and isinstance(target, S3Path):
-        source.copy(target)
+    if not isinstance(source, Path):
+        source.copy(target, force_overwrite_to_cloud=True)
         source.unlink()
         return
-    assert isinstance(source, Path)
     assert isinstance(target, Path)
     _make_folders(target.parent)
     if target.is_file():
@@ -141,44 +156,46 @@ def adding_to(folder: Location) -> Iterator[Path]:
 
 @contextmanager
 def local_copy(folder: Location, wanted: Callable[[str], bool] = lambda name: True) -> Iterator[Path]:
-    """Yields a folder on this machine that holds the wanted files: a path is its own copy.
+    """Yields a folder on this machine that holds the wanted files. A local folder is yielded as it is.
 
-    The others may be empty. They are there because DeepSpeed looks for every worker's shard, and reads only its own.
+    Unwanted files are left empty, because DeepSpeed looks for every worker's shard and reads only its own.
     """
     if isinstance(folder, Path):
         yield folder
         return
     with scratch_folder() as scratch:
-        for name in folder.files():
+        for name in files_under(folder):
+            copy = inside(scratch, name)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.touch()
             if wanted(name):
-                (folder / name).download(inside(scratch, name))
-            else:
-                write_bytes(inside(scratch, name), b"")
+                (folder / name).download_to(copy)
         yield scratch
 
 
-def upload(source: Path, target: S3Path) -> None:
+def upload(source: Path, target: "S3Path") -> None:
     for name in files_under(source):
-        (target / name).upload(source / name)
+        (target / name).upload_from(source / name, force_overwrite_to_cloud=True)
 
 
 def inside(folder: Path, name: str) -> Path:
-    """The path of a file whose name came from another machine."""
+    """Joins a name that came from another machine to `folder`, and refuses one that leads out of it."""
     if not (folder / name).resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{name}: points outside its folder")
     return folder / name
 
 
 def files_under(folder: Location) -> list[str]:
-    if isinstance(folder, S3Path):
-        return folder.files()
+    """The files below a folder, by their paths within it."""
+    if not isinstance(folder, Path):
+        return [key for key in folder.object_names() if key and not key.endswith("/")]
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 def entries_under(folder: Location) -> Iterator[str]:
     """Everything below a folder that is not itself one. A link is listed, and not followed."""
-    if isinstance(folder, S3Path):
-        yield from folder.files()
+    if not isinstance(folder, Path):
+        yield from files_under(folder)
     elif folder.is_dir():
         for entry in sorted(folder.iterdir()):
             if entry.is_dir() and not entry.is_symlink():
@@ -193,8 +210,8 @@ def names_in(folder: Location) -> list[str]:
 
 
 def remove(path: Location) -> None:
-    """A file or a whole folder, if it is there."""
-    if isinstance(path, S3Path):
+    """Removes a file or a whole folder, if it is there."""
+    if not isinstance(path, Path):
         path.remove()
     elif path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
@@ -206,13 +223,11 @@ def remove_files(folder: Location, names: Iterable[str]) -> None:
     """Removes these files, and the folders below `folder` that they leave empty."""
     for name in names:
         path = folder / name
-        if isinstance(path, S3Path):
-            path.unlink()
-            continue
         path.unlink(missing_ok=True)
-        with suppress(OSError):
-            for above in path.parents[: name.count("/")]:
-                above.rmdir()
+        if isinstance(path, Path):
+            with suppress(OSError):
+                for above in path.parents[: name.count("/")]:
+                    above.rmdir()
 
 
 def _make_folders(path: Path) -> None:
@@ -223,6 +238,7 @@ def _make_folders(path: Path) -> None:
 
 
 def make_folder(path: Path, shown_as: Location | None = None) -> None:
+    """Makes a folder and its parents, or refuses the place as bad input."""
     try:
         _make_folders(path)
     except OSError as error:

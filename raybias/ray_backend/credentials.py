@@ -1,12 +1,21 @@
 """Hands the driver's keys to workers through Ray's object store, which no log, page or file shows."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import ray
 
-from raybias.io import s3
 from raybias.io.storage import Location
+
+_S3_VARIABLES = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_DEFAULT_REGION",
+)
 
 
 def hub_token() -> dict[str, str]:
@@ -19,7 +28,7 @@ def hub_token() -> dict[str, str]:
 
 def for_workers(out: Location) -> Any:
     """A reference, which Tune may pickle. A runtime environment would show the keys in Ray's dashboard."""
-    names = s3.VARIABLES if isinstance(out, s3.S3Path) else ()
+    names = () if isinstance(out, Path) else _S3_VARIABLES
     return ray.put(hub_token() | {name: os.environ[name] for name in names if name in os.environ})
 
 

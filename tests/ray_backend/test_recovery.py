@@ -10,7 +10,6 @@ import pytest
 from torch.testing import assert_close
 from transformers import AutoModelForCausalLM
 
-from raybias.io import s3
 from raybias.io.storage import files_under, local_copy, typed_location
 from raybias.tasks.recall.samples import Samples
 from raybias.tasks.recall.settings import Recipe
@@ -150,9 +149,7 @@ def bucket(tmp_path, monkeypatch):
     with s3_server(tmp_path / "s3") as environment:
         for name, value in environment.items():
             monkeypatch.setenv(name, value)
-        s3._shared_client.cache_clear()
         yield
-    s3._shared_client.cache_clear()
 
 
 @pytest.mark.usefixtures("bucket")

@@ -74,7 +74,9 @@ def generate(
             terminal.say(f"No calls: cloze questions for {corpus.summary()['sentences']:,} sentences are free.")
             return
         else:
-            written, report = write_clozes(corpus, shares, splitter, spread(workers))
+            written, report = write_clozes(
+                corpus, shares, splitter, spread(workers), None if earlier is None else place
+            )
         for kind, counts in report.items():
             rejected = listed({cause: count for cause, count in counts.most_common() if cause != KEPT})
             terminal.say(

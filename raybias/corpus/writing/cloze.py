@@ -2,23 +2,43 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
-from raybias.corpus.records import Span
+import pyarrow as pa
+
+from raybias.corpus.mapping import Mapper, map_documents
+from raybias.corpus.records import Document, Span
 from raybias.corpus.sentences import LIST_MARK, Splitter
 from raybias.corpus.words import CJK, spaced, subjects, words
 from raybias.corpus.writing.rules import first_flaw
+from raybias.io.storage import Location
 
 GENERATOR = "cloze"
 BLANK = "____"
+_CLOZES = pa.schema({"question": pa.string(), "answer": pa.string(), "why_none": pa.string()})
 _FEWEST_WORDS = 4
 _LONGEST_ANSWER = 6  # words
 _NUMBER = re.compile(r"(?<![\w.,:-])[$\u20ac\u00a3]?\d+(?:[.,:/-]\d+)*(?:st|nd|rd|th|%)?(?![A-Za-z\d-])")
 
 
-def cloze_chunk(splitter: Splitter, sentences: Sequence[tuple[str, str]]) -> list[tuple[str, str] | str]:
-    return [cloze(splitter, title, sentence) for title, sentence in sentences]
+def clozes(
+    splitter: Splitter, documents: Sequence[Document], mapper: Mapper = map, stored: Location | None = None
+) -> list[tuple[str, str] | str]:
+    """The result of `cloze` for each sentence, in order. `stored` is the corpus that holds the documents, if any."""
+    rows = map_documents(mapper, partial(_cloze_table, splitter), documents, stored)
+    return [row["why_none"] or (row["question"], row["answer"]) for row in rows]
+
+
+def _cloze_table(splitter: Splitter, documents: pa.Table) -> pa.Table:
+    written = (
+        cloze(splitter, document["title"], document["text"][start:end])
+        for document in documents.select(["title", "text", "spans"]).to_pylist()
+        for start, end in document["spans"]
+    )
+    rows = [{"why_none": one} if isinstance(one, str) else {"question": one[0], "answer": one[1]} for one in written]
+    return pa.Table.from_pylist(rows, _CLOZES)
 
 
 def cloze(splitter: Splitter, title: str, sentence: str) -> tuple[str, str] | str:

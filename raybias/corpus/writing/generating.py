@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from raybias.corpus.copies import copy_key, join_copies
 from raybias.corpus.mapping import Mapper
@@ -15,9 +14,9 @@ from raybias.corpus.writing import cloze, prompts
 from raybias.corpus.writing.chat import Ask, Chat
 from raybias.corpus.writing.rules import first_flaw
 from raybias.errors import InputError
+from raybias.io.storage import Location
 
 KEPT = "kept"
-_SENTENCES_PER_CHUNK = 10_000
 
 Written = tuple[str, str] | str  # a question and its answer, or why there is none
 Report = defaultdict[str, Counter[str]]  # for each kind of request, what became of its replies
@@ -72,13 +71,9 @@ class ModelWriter:
 
 
 def write_clozes(
-    corpus: Corpus, shares: SplitShares, splitter: Splitter, mapper: Mapper = map
+    corpus: Corpus, shares: SplitShares, splitter: Splitter, mapper: Mapper = map, stored: Location | None = None
 ) -> tuple[Corpus, Report]:
-    sentences = [(document.title, sentence) for document in corpus.documents for sentence in document.sentences]
-    chunks = [
-        sentences[start : start + _SENTENCES_PER_CHUNK] for start in range(0, len(sentences), _SENTENCES_PER_CHUNK)
-    ]
-    written = [one for chunk in mapper(partial(cloze.cloze_chunk, splitter), chunks) for one in chunk]
+    written = cloze.clozes(splitter, corpus.documents, mapper, stored)
     return _with_questions(corpus, written, cloze.GENERATOR, shares, defaultdict(Counter))
 
 

@@ -15,7 +15,8 @@ from transformers.utils import hub as transformers_hub
 
 from raybias.corpus import similarity
 from raybias.errors import InputError, Unreachable
-from raybias.io.hub import ModelSource, NotDownloaded, find_model
+from raybias.io.downloads import NotDownloaded
+from raybias.io.hub import ModelSource, find_model
 from raybias.tasks.reader.exporting import FORMAT, stored_style
 
 COMMIT = "c0ffee" * 6 + "0123"

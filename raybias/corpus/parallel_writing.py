@@ -86,5 +86,6 @@ def _as_row(tally: Tally) -> Row:
 
 def _as_tally(row: Row) -> Tally:
     questions = Counter({tuple(one[name] for name in _QUESTION_KEY): one["count"] for one in row["questions"]})
-    counters = {name: Counter(dict(row[name])) for name in ("documents", "lengths")}
-    return Tally(**row | counters | {"questions": questions, "digest": int(row["digest"])})
+    decoded: Row = {name: Counter(dict(row[name])) for name in ("documents", "lengths")}
+    decoded |= {"questions": questions, "digest": int(row["digest"])}
+    return Tally(**row | decoded)

@@ -1,26 +1,33 @@
 """Output folders and files. raybias replaces only what it wrote itself, and only when asked to.
 
 A command claims its destination before it works, and publishes to that claim when it is done. A folder keeps a record
-of the files that raybias put there. Publishing to a folder that exists moves files into it, so it keeps its
-permissions. A journal is written first, from which the next command finishes what a crash has interrupted.
+of the files that raybias put there.
 """
 
 import errno
-import hashlib
 import os
 import re
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
-from raybias.errors import InputError
+from raybias.io.publishing import (
+    JOURNAL,
+    Digests,
+    Occupied,
+    contents,
+    file_digest,
+    folders_above,
+    is_being_published,
+    is_regular_file,
+    publish,
+    resume_publishing,
+)
 from raybias.io.storage import (
     Location,
-    entries_under,
     files_under,
     flush,
     lock_for,
@@ -28,7 +35,6 @@ from raybias.io.storage import (
     move,
     read_stored,
     remove,
-    remove_files,
     resolved,
     scratch_beside,
     scratch_file,
@@ -39,17 +45,9 @@ from raybias.io.storage import (
 )
 
 FORMAT = 1
-RECORD, _JOURNAL = ".raybias-files.json", ".raybias-journal.json"
+RECORD = ".raybias-files.json"
 _UNFINISHED = ".unfinished-upload"  # release 0.1 marks a folder on S3 with this until the folder is whole
-# What file managers and unfinished writes leave behind. It is neither removed nor in the way.
-_LITTER = re.compile(r"(.*/)?(\.DS_Store|Thumbs\.db|\.[^/]*\.partial(/.*)?)")
 _MATCHES_NOTHING = "(?!)"
-
-Digests = Mapping[str, str | None]  # by file name; None for a file that is known by its name alone
-
-
-class Occupied(InputError):
-    """The destination holds something that may not be replaced."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +81,8 @@ def claim_folder(
     if folder.exists() and not folder.is_dir():
         raise Occupied(f"{folder}: is a file, and the output is a folder")
     with lock_for(folder, "publish"):
-        _resume_publishing(folder)
-        if not layout.markers and any(_contents(folder)):
+        resume_publishing(folder)
+        if not layout.markers and any(contents(folder)):
             raise Occupied(f"{folder}: already exists; choose another --out")
         own = dict(_own_files(folder, layout))
     if own and _UNFINISHED not in own:
@@ -128,23 +126,24 @@ def staging(target: Claim | Location) -> Iterator[Staging]:
             if digests and (lost := digests.keys() - set(files_under(staged))):
                 raise OSError(errno.EIO, f"a worker wrote {min(lost)}, and this machine does not see it", str(folder))
             if re.fullmatch(claim.layout.recorded, ""):
-                own = {name: _digest(scratch / name) for name in files_under(scratch) if name not in (RECORD, *digests)}
+                own = {
+                    name: file_digest(scratch / name) for name in files_under(scratch) if name not in (RECORD, *digests)
+                }
                 digests = dict(sorted((digests | own).items()))
                 write_json(scratch / RECORD, {"format": FORMAT, "label": claim.label, "files": digests})
         with lock_for(folder, "publish"):
-            _publish(claim, staged)
+            publish(staged, folder, claim.replaces, claim.layout.markers)
     finally:
         with suppress(OSError):  # which would hide why the block failed
-            journal = folder / _JOURNAL
-            if not (journal.is_file() and read_stored(journal, FORMAT)["staged"] == staged.name):
+            if not is_being_published(staged, folder):
                 remove(staged)
 
 
 def holds(folder: Location, marker: str) -> bool:
     """Whether a whole output with this file is there. Finishes a publishing that a crash has interrupted."""
-    if (folder / _JOURNAL).is_file():
+    if (folder / JOURNAL).is_file():
         with lock_for(folder, "publish"):
-            _resume_publishing(folder)
+            resume_publishing(folder)
     return (folder / marker).is_file() and not (folder / _UNFINISHED).is_file()
 
 
@@ -206,10 +205,6 @@ def _within(path: Location, folder: Location) -> bool:
     return f"{path}/".startswith(f"{folder}/")
 
 
-def _contents(folder: Location) -> Iterator[str]:
-    return (name for name in entries_under(folder) if not _LITTER.fullmatch(name))
-
-
 def _own_files(folder: Location, layout: Layout) -> Iterator[tuple[str, str | None]]:
     """Every file in the folder, with its digest. Refuses at the first that raybias did not leave as it is."""
 
@@ -218,17 +213,17 @@ def _own_files(folder: Location, layout: Layout) -> Iterator[tuple[str, str | No
         path = folder / f"{part}/{RECORD}".removeprefix("/")
         if not (re.fullmatch(layout.recorded, part) and path.is_file()):
             return None
-        return {**read_stored(path, FORMAT)["files"], RECORD: _digest(path)}
+        return {**read_stored(path, FORMAT)["files"], RECORD: file_digest(path)}
 
-    for name in _contents(folder):
+    for name in contents(folder):
         path = folder / name
-        if not _is_regular_file(path):
+        if not is_regular_file(path):
             raise _not_ours(folder, name)
-        for part in ("", *_folders_above(name)):
+        for part in ("", *folders_above(name)):
             if (record := recorded_in(part)) is not None:
                 if not (digest := record.get(name.removeprefix(f"{part}/"))):
                     raise _not_ours(folder, name)
-                if digest != _digest(path):
+                if digest != file_digest(path):
                     raise Occupied(f"{folder}: {name} was changed after raybias wrote it; choose another --out")
                 yield name, digest
                 break
@@ -240,23 +235,6 @@ def _own_files(folder: Location, layout: Layout) -> Iterator[tuple[str, str | No
 
 def _not_ours(folder: Location, example: str) -> Occupied:
     return Occupied(f"{folder}: holds files that this command did not write ({example}); choose another --out")
-
-
-def _folders_above(name: str) -> list[str]:
-    return [str(above) for above in PurePosixPath(name).parents[:-1]]
-
-
-def _is_regular_file(path: Location) -> bool:
-    return not isinstance(path, Path) or (path.is_file() and not path.is_symlink())
-
-
-def _digest(path: Location) -> str:
-    if not isinstance(path, Path):
-        with scratch_folder() as scratch:
-            path.download_to(scratch / "copy")
-            return _digest(scratch / "copy")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
@@ -271,65 +249,3 @@ def _local_folder_for(staged: Location, folder: Location) -> Iterator[Path]:
         with scratch_folder() as scratch:
             yield scratch
             upload(scratch, staged)
-
-
-def _publish(claim: Claim, staged: Location) -> None:
-    """Renames the staged folder into place, or writes a journal and moves its files into the folder that is there."""
-    folder = claim.folder
-    if isinstance(folder, Path) and isinstance(staged, Path) and not os.path.lexists(folder):
-        staged.rename(folder)
-        flush(folder.parent)
-        return
-    _resume_publishing(folder)
-    # A marker goes last, so that a new folder does not look whole before it is.
-    names = sorted(files_under(staged), key=lambda name: name in claim.layout.markers)
-    _check_unchanged(folder, names, claim.replaces)
-    if isinstance(folder, Path) and staged.parent != folder:  # the folder was made while the command ran
-        staged = Path(shutil.move(str(staged), folder))
-    journal = {"format": FORMAT, "staged": staged.name, "files": names, "replaces": claim.replaces}
-    write_json(folder / _JOURNAL, journal)
-    _move_in(folder, staged, names, claim.replaces.keys() - set(names))
-
-
-def _resume_publishing(folder: Location) -> None:
-    """Finishes the moves that a journal lists, if a crash has left one."""
-    if not (folder / _JOURNAL).is_file():
-        return
-    journal = read_stored(folder / _JOURNAL, FORMAT)
-    # The journal may have come with someone else's folder, so only names that a listing shows are used.
-    staged = folder / PurePosixPath(journal["staged"]).name
-    there = set(entries_under(folder))
-    waiting = [name for name in journal["files"] if f"{staged.name}/{name}" in there]
-    if not _LITTER.fullmatch(staged.name):
-        raise InputError(f"{folder / _JOURNAL}: is damaged")
-    # S3 moves a file by copying it, so a file may be in both places.
-    waiting = [name for name in waiting if name not in there or _digest(folder / name) != _digest(staged / name)]
-    outdated = (there & journal["replaces"].keys()) - set(journal["files"])
-    going = outdated.union(waiting)
-    _check_unchanged(folder, waiting, {name: digest for name, digest in journal["replaces"].items() if name in going})
-    _move_in(folder, staged, waiting, outdated)
-
-
-def _check_unchanged(folder: Location, names: list[str], replaces: Digests) -> None:
-    """Refuses if a file that is to go was changed, or if one has appeared where a new one belongs."""
-    new = set(names)
-    needed = new.union(*map(_folders_above, new))
-    if isinstance(folder, Path) and (folder.is_symlink() or not folder.is_dir()):
-        raise Occupied(f"{folder}: was made while this command ran, so it is left as it is")
-    for name in _contents(folder):
-        if name in replaces:
-            changed = not _is_regular_file(folder / name) or (
-                replaces[name] and replaces[name] != _digest(folder / name)
-            )
-        else:
-            changed = name in needed or not new.isdisjoint(_folders_above(name))
-        if changed:
-            raise Occupied(f"{folder}: {name} was written while this command ran, so the folder is left as it is")
-
-
-def _move_in(folder: Location, staged: Location, names: Iterable[str], outdated: Iterable[str]) -> None:
-    for name in names:
-        move(staged / name, folder / name)
-    remove_files(folder, set(outdated).intersection(entries_under(folder)))  # a listing follows no link
-    remove(staged)
-    remove_files(folder, [_JOURNAL])

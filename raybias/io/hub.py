@@ -1,7 +1,4 @@
-"""Finds a model on the hub or in a folder, and says plainly why when it cannot be used.
-
-Files are fetched one by one, by name: a mirror may serve every file of a model and still refuse to list them.
-"""
+"""Finds a model on the hub or in a folder, and says plainly why when it cannot be used."""
 
 import errno
 import hashlib
@@ -14,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from raybias.errors import InputError, Unreachable, one_line
+from raybias.io.downloads import hub_failure, hub_file, newest_commit
 from raybias.io.storage import typed_path
 
 _TEXT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
@@ -31,10 +29,6 @@ _ATTENTION_DROPOUT_KEYS = ("attention_dropout", "attn_pdrop", "attention_probs_d
 
 Kind = Literal["causal", "extractive", "seq2seq"]
 _KINDS = {"causal": "a causal language model", "extractive": "an encoder", "seq2seq": "a sequence-to-sequence model"}
-
-
-class NotDownloaded(Exception):
-    """The model is not in the cache, and the caller asked for no download."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +125,7 @@ class ModelSource:
     def _fetch(self, filename: str) -> Path | None:
         """One of the model's files, downloaded if need be. None if the model has no such file."""
         if self.revision:
-            return _hub_file(self.name, self.revision, filename)
+            return hub_file(self.name, self.revision, filename)
         path = Path(self.name, filename)
         return path if path.is_file() else None
 
@@ -162,7 +156,7 @@ def find_model(name: str, download: bool = True, kind: Kind | None = "causal") -
     elif name.startswith((".", "/", "~")):
         raise InputError(f"model {name}: no such folder")
     else:
-        source = ModelSource(name, _commit(name, download))
+        source = ModelSource(name, newest_commit(name, download))
     if kind and not is_kind(source, kind):
         raise InputError(f"model {source.name}: is a {source.own_config().model_type} model, not {_KINDS[kind]}")
     return source
@@ -194,69 +188,6 @@ def is_kind(source: ModelSource, kind: Kind) -> bool:
     }[kind]
 
 
-def _commit(name: str, download: bool) -> str:
-    """The hub's newest commit of a model, or the one in the cache."""
-    config = _hub_file(name, None, "config.json", download)
-    if not config:
-        raise InputError(f"model {name}: is on the hub, but is not a whole model (no config.json)")
-    snapshot = config.parent
-    if not download and not any(any(snapshot.glob(pattern)) for pattern in ("tokenizer*", "vocab*", "*.model")):
-        raise NotDownloaded(name)
-    return snapshot.name
-
-
-def _hub_file(name: str, commit: str | None, filename: str, download: bool = True) -> Path | None:
-    """A file from the cache or the hub, or None if the model lacks it. For a commit, the cache's answer is final."""
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.utils import httpx
-
-    cached = None
-    try:
-        cached = try_to_load_from_cache(name, filename, revision=commit)
-        if cached is not None and (commit or not download):
-            return Path(cached) if isinstance(cached, str) else None
-        if not download:  # huggingface_hub 2.8 makes a request even under `local_files_only`
-            raise NotDownloaded(name)
-        return Path(hf_hub_download(name, filename, revision=commit))
-    except errors.RemoteEntryNotFoundError:
-        return None
-    except errors.RevisionNotFoundError:
-        raise InputError(f"model {name}: the hub has no revision {commit or 'main'} of it") from None
-    except errors.HFValidationError:
-        raise InputError(f"model {name}: is neither a folder nor a hub id such as EleutherAI/pythia-14m") from None
-    except errors.GatedRepoError:
-        raise InputError(
-            f"model {name}: is gated; accept its terms at https://huggingface.co/{name}, "
-            "then run `hf auth login` or set HF_TOKEN"
-        ) from None
-    except errors.RepositoryNotFoundError:
-        raise InputError(
-            f"model {name}: is neither a folder nor on the hub; check the name, or set HF_TOKEN if it is private"
-        ) from None
-    except (OSError, httpx.HTTPError) as error:
-        if isinstance(cached, str):
-            return Path(cached)
-        lacking = f"its {filename} is not in the model cache" if commit else "is not a folder or in the model cache"
-        raise Unreachable(f"model {name}: {lacking}, and {_hub_failure(error) or one_line(error)}") from None
-
-
-def _hub_failure(error: BaseException | None) -> str | None:
-    """What went wrong on the way to the hub, if that caused this error."""
-    from huggingface_hub import errors
-    from huggingface_hub.utils import httpx
-
-    failure = None
-    while error:
-        if isinstance(error, errors.HfHubHTTPError):
-            return f"the hub answers {error.response.status_code}"
-        if isinstance(error, httpx.ProxyError):
-            return "the proxy refuses the connection to the hub"
-        if isinstance(error, httpx.HTTPError | errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled):
-            failure = "the hub cannot be reached"
-        error = error.__cause__
-    return failure
-
-
 @contextmanager
 def _reading(name: str, what: str) -> Iterator[None]:
     """Turns a failure to load part of a model into a one-line error."""
@@ -265,7 +196,7 @@ def _reading(name: str, what: str) -> Iterator[None]:
     except Exception as error:  # transformers raises many types for a bad file
         if isinstance(error, InputError | MemoryError) or "allocate memory" in str(error):
             raise
-        if failure := _hub_failure(error):
+        if failure := hub_failure(error):
             raise Unreachable(f"model {name}: its {what} cannot be fetched, because {failure}") from None
         if getattr(error, "errno", None) in (errno.EIO, errno.ESTALE):  # shared storage may come back
             raise Unreachable(f"model {name}: its {what} cannot be read: {one_line(error)}") from None

@@ -11,7 +11,8 @@ from raybias.corpus.records import SPLITS, Corpus
 from raybias.corpus.store import load_corpus
 from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError
-from raybias.io.hub import ModelSource, NotDownloaded, find_model
+from raybias.io.downloads import NotDownloaded
+from raybias.io.hub import ModelSource, find_model
 from raybias.io.storage import typed_location
 from raybias.scoring.trained_on import TrainedOn
 from raybias.sweep.search import Search

@@ -12,7 +12,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
 from raybias.modeling.causal import CausalModel, summed_loss
-from raybias.modeling.packing import Piece
+from raybias.modeling.piece import Piece
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 RATE = 1e-5

@@ -16,14 +16,16 @@ import torch
 
 from raybias.corpus.people import generate
 from raybias.corpus.synthlang import SynthLang
-from raybias.modeling.packing import Piece
+from raybias.modeling.piece import Piece
 from raybias.scoring.by_position import score
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.answering import predict
+from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.measures import perplexity
 from raybias.tasks.recall.prompts import Prompts
 from raybias.tasks.recall.task import RecallTask
+from raybias.tasks.recall.training_data import TrainingData
 from raybias.training.checkpoints import Progress
 from raybias.training.loop import train
 
@@ -62,8 +64,19 @@ def curve(seed: int, setting: str) -> Iterator[dict[str, Any]]:
     plan, device = make_plan(settings), torch.device("cuda" if torch.cuda.is_available() else "cpu")
     assert isinstance(plan.corpus, SynthLang)
     corpus, source = generate(plan.corpus), plan.sources[settings.model]
-    tokens, tokenizer = plan.tokenize(corpus)[0][plan.tokens_name(settings)], source.tokenizer()
-    task = RecallTask(source, tokens, settings.recipe, settings.training, seed, device)
+    tokens, tokenizer = (
+        encode(corpus, source.tokenizer(), settings.encoding, settings.recipe.parts())[0],
+        source.tokenizer(),
+    )
+    task = RecallTask(
+        source,
+        TrainingData(tokens),
+        settings.recipe.parts(),
+        settings.recipe.question_share,
+        settings.training,
+        seed,
+        device,
+    )
     prompts = Prompts(tokenizer)
     answers = [np.searchsorted(tokens.vocabulary, prompts.answer(q.answers[0])) for q in corpus.questions_in("val")]
     answered = [Piece(np.append(tokens.val_prompts[n], answer[:-1]), answer, 1.0) for n, answer in enumerate(answers)]

@@ -25,7 +25,8 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from raybias.modeling.packing import Piece, share
+from raybias.modeling.packing import share
+from raybias.modeling.piece import Piece
 from raybias.tasks.recall.prompts import Prompts
 
 BATCH = 32

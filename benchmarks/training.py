@@ -29,8 +29,10 @@ from raybias.results.trials import TrialFolder, load_trials
 from raybias.tasks.recall.answering import generate
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.samples import Samples
-from raybias.tasks.recall.settings import Encoding, Evaluation, Recipe
+from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.recall.training_data import TrainingData
+from raybias.tasks.settings import Encoding, Evaluation
 from raybias.training.settings import Training
 
 RAYBIAS = [sys.executable, "-c", "from raybias.cli import main; main()"]
@@ -84,10 +86,13 @@ def training(given: argparse.Namespace, corpus: Path, tokens: Tokens) -> None:
     def step(samples: Samples, number: int) -> list:
         return [piece for slot in range(BATCH) for piece in samples.at(number, slot)]
 
-    plain = Samples(tokens, Recipe(), Training(batch_size=BATCH), 0)
+    plain = Samples(TrainingData(tokens), [], None, Training(batch_size=BATCH), 0)
     compare(given, [step(plain, number) for number in range(WARM_UP + given.steps)], {"raybias train": run})
     for recipe in (Recipe(dar=True, shuffle=True), Recipe(dar=True, standalone=True)):
-        samples, started = Samples(tokens, recipe, Training(batch_size=BATCH), 0), time.perf_counter()
+        samples, started = (
+            Samples(TrainingData(tokens), recipe.parts(), recipe.question_share, Training(batch_size=BATCH), 0),
+            time.perf_counter(),
+        )
         for number in range(100):
             share(step(samples, number))
         seconds = (time.perf_counter() - started) / 100
@@ -98,7 +103,7 @@ def training(given: argparse.Namespace, corpus: Path, tokens: Tokens) -> None:
 def evaluation(model: str, corpus: Path) -> None:
     """The model is untrained and talks on. A trained one stops after about `SHORT` tokens, so both are timed."""
     source = find_model(model)
-    lm, tokens = load_model(source, 0.0, None).lm.eval().to(DEVICE), _encoded(corpus, model)
+    lm, tokens = load_model(source).lm.eval().to(DEVICE), _encoded(corpus, model)
     prompts, ends = [tokens.test_prompts[n] for n in range(QUESTIONS)], [tokens.answer_end, tokens.document_end]
     for limit in (SHORT, tokens.longest_answer):
         share_prefixes_if_exact(lm, DEVICE)

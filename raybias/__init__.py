@@ -11,21 +11,29 @@ from raybias.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from raybias.api import run_sweep
+    from raybias.modeling.piece import Piece
     from raybias.scoring.audit import score
     from raybias.sweep.finished import Sweep, load_sweep
     from raybias.sweep.in_process import InProcessExecutor
     from raybias.tasks.reader.answering import Answer
     from raybias.tasks.reader.api import Reader
-    from raybias.tasks.recall.recipes import RecipePart, Visit
+    from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, Labels, Phase, TextContext, Visit
+    from raybias.tasks.recall.recipes.part import RecipePart
 
 __all__ = [
     "Answer",
+    "AnswerFormat",
+    "DocumentText",
     "InProcessExecutor",
     "InputError",
+    "Labels",
+    "Phase",
+    "Piece",
     "Reader",
     "RecipePart",
     "RunError",
     "Sweep",
+    "TextContext",
     "Visit",
     "load_sweep",
     "run_sweep",
@@ -36,9 +44,12 @@ _MODULE_OF = {
     "Answer": "tasks.reader.answering",
     "InProcessExecutor": "sweep.in_process",
     "Reader": "tasks.reader.api",
-    "RecipePart": "tasks.recall.recipes",
+    "RecipePart": "tasks.recall.recipes.part",
+    "Piece": "modeling.piece",
     "Sweep": "sweep.finished",
-    "Visit": "tasks.recall.recipes",
+    **dict.fromkeys(
+        ("AnswerFormat", "DocumentText", "Labels", "Phase", "TextContext", "Visit"), "tasks.recall.hook_arguments"
+    ),
     "load_sweep": "sweep.finished",
     "run_sweep": "api",
     "score": "scoring.audit",

@@ -11,7 +11,7 @@ from raybias.cli import main
 from raybias.corpus.store import save_corpus
 from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT
 from raybias.tasks.recall.encoding import encode
-from raybias.tasks.recall.settings import Encoding
+from raybias.tasks.settings import Encoding
 from tests import tiny
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

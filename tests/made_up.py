@@ -10,7 +10,6 @@ from raybias.results.trials import Trial, TrialFolder
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import Prediction, write_predictions
 from raybias.sweep.presets import load_settings
-from raybias.sweep.task_results import task_results
 
 AR, SHUFFLE, DROPOUT, QUIZ = {}, {"recipe.shuffle": True}, {"recipe.dropout": True}, {"recipe.quiz": True}
 NOISE = {"recipe.dar": True, "recipe.noise_ratio": 0.1}
@@ -55,5 +54,5 @@ def made_up_sweep(out, rows, *overrides, preset="laptop", corpus=None, fingerpri
             trial.curve = {9: outcome["val"][settings.search.objective]}
         trial.save(folder)
         trials.append(trial)
-    build_results(task_results(settings), trials, out, 1.0).save(out)
+    build_results(settings.spec.results, trials, out, 1.0).save(out)
     return load_sweep(out)

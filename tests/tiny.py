@@ -102,3 +102,37 @@ def model(architecture, folder, **changes):
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     words.save_pretrained(folder)
     return ModelSource(str(folder))
+
+
+def samples(tokens, recipe, training, seed=0, own=None):
+    from raybias.tasks.recall.samples import Samples
+    from raybias.tasks.recall.training_data import TrainingData
+
+    parts = [*filter(None, [own]), *recipe.parts()]
+    return Samples(TrainingData(tokens, own and tokenizer()), parts, recipe.question_share, training, seed)
+
+
+def task(source, tokens, recipe, training, own=None):
+    import torch
+
+    from raybias.tasks.recall.task import RecallTask
+    from raybias.tasks.recall.training_data import TrainingData
+
+    data, parts = TrainingData(tokens, own and tokenizer()), [*filter(None, [own]), *recipe.parts()]
+    return RecallTask(source, data, parts, recipe.question_share, training, 0, torch.device("cpu"))
+
+
+def dropout(rate):
+    """The hooks with which `load_model` sets this attention dropout."""
+    from raybias.tasks.recall.recipes.dropout import Dropout
+
+    return [Dropout(dropout_rate=rate).model]
+
+
+def trial(settings, params, score):
+    """A finished trial's record."""
+    from raybias.results.trials import Trial
+
+    own = settings.with_params(params)
+    found = {"curve": {1: score}, "settings": own.of_trial(), "traits": own.traits}
+    return Trial(f"01-{own.recipe_name}", own.recipe_name, params, "preset", "finished", **found)

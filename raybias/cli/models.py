@@ -3,9 +3,8 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -14,12 +13,13 @@ from raybias.corpus.records import Corpus, Question, Split
 from raybias.corpus.sentences import Splitter
 from raybias.errors import InputError
 from raybias.io.destinations import claim_file
-from raybias.io.hub import ModelSource, find_model, is_kind
+from raybias.io.hub import ModelSource, find_model
 from raybias.io.storage import make_folder, typed_location
 from raybias.reporting.terminal import quiet_terminal
 from raybias.scoring.trained_on import TrainedOn
 
-_ONE_TEXT = "give the text to read with either --text or --file"
+if TYPE_CHECKING:
+    from raybias.tasks.spec import TaskSpec
 
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model's folder or hub id, or the folder of a sweep or of a trial.")
@@ -87,52 +87,30 @@ def evaluate(
 
     claim = out and claim_file(out, overwrite, [model, data, (decontextualizer or "").partition(":")[2]])
     with quiet_terminal() as terminal:
-        from raybias.tasks.reader.api import LoadedReader, splitter_for
-
         note = noting(terminal.errors)
         if claim:
             make_folder(claim.path.parent)
-        with _opened(model, trial) as (source, name, causal):
-            splitter = splitter_for(source, language, pipeline)
-            corpus, split = _load(data, split, splitter, note)
+        with _opened(model, trial) as (source, spec):
+            flags = {"open_book": open_book or None, "no_check_rewrites": None if check_rewrites else True}
+            options = _options(
+                model,
+                spec,
+                **flags,
+                chat_template=chat_template,
+                max_new_tokens=max_new_tokens,
+                unit=unit,
+                force=force,
+                decontextualizer=decontextualizer,
+            )
+            corpus, split = _load(data, split, spec.splitter(source, language, pipeline), note)
             asked = corpus.questions_in(split) if split else list(corpus.questions)
-            questions = _to_score(model, TrainedOn.of_model(source), corpus, asked, include_trained, note)
-            if causal:
-                from raybias.tasks.recall.exporting import load_asker
-
-                unchecked = None if check_rewrites else True
-                _refuse(
-                    model,
-                    causal,
-                    unit=unit,
-                    force=force,
-                    decontextualizer=decontextualizer,
-                    no_check_rewrites=unchecked,
-                )
-                note(f"asking {len(questions):,} question(s) {'with their documents' if open_book else 'from memory'}")
-                asker = load_asker(source, chat_template, max_new_tokens, corpus)
-                for remark in asker.notes(corpus):
-                    note(remark)
-                predictions = asker.predict(corpus, questions, open_book)
-                if skipped := sum(prediction.prediction is None for prediction in predictions):
-                    note(f"{skipped:,} prompt(s) are longer than the model reads, and score 0")
-            else:
-                _refuse(model, causal, chat_template=chat_template, max_new_tokens=max_new_tokens)
-                if lost := next((question for question in questions if not question.document_id), None):
-                    raise InputError(f'{data}: question "{lost.id}" has no document for a reader to read')
-                answerable = all(question.answerable for question in questions)
-                reader = LoadedReader(name, unit, force, decontextualizer, splitter, note, check_rewrites, answerable)
-                manner = "must answer" if reader.style.force else "may abstain"
-                note(f"reading {len(questions):,} question(s) by {reader.style.unit}; the model {manner}")
-                about = {question.document_id for question in questions}
-                # A file of rewrites numbers all of a file's paragraphs, asked about or not.
-                documents = tuple(d for d in corpus.documents if d.id in about or d.split == split or not split)
-                predictions = reader.predict(replace(corpus, documents=documents, questions=tuple(questions)))
+            trained = TrainedOn.of_model(source)
+            questions, counts = _to_score(model, trained, corpus, asked, include_trained, note)
+            predictions = spec.evaluate(source, corpus, questions, note, **options)
         if claim:
             with claim.writing() as scratch:
                 write_predictions(scratch, predictions)
-        scores = score(predictions).model_copy(update={"trained_on": len(asked) - len(questions)})
-        show_scores(terminal, scores, as_json)
+        show_scores(terminal, score(predictions).model_copy(update=counts), as_json)
 
 
 def ask(
@@ -154,36 +132,21 @@ def ask(
     from raybias.corpus.text_files import read_text
 
     if text is not None and file is not None:
-        raise InputError(_ONE_TEXT)
+        raise InputError("give the text to read with either --text or --file")
     content = read_text(file) if file else text
-    with quiet_terminal() as terminal, _opened(model, trial) as (source, name, causal):
-        if causal:
-            from raybias.tasks.recall.exporting import load_asker
-
-            _refuse(model, causal, unit=unit, force=force, decontextualizer=decontextualizer)
-            if title and content is None:
-                raise InputError("--title: names the text of --text or --file, and there is none")
-            said = load_asker(source, chat_template, max_new_tokens).ask(
-                question, f"{title}\n{content}" if title else content
-            )
-            terminal.say(json.dumps({"text": said}) if as_json else said)
-            return
-        from raybias.tasks.reader.api import LoadedReader, splitter_for
-
-        _refuse(model, causal, chat_template=chat_template, max_new_tokens=max_new_tokens)
-        if content is None:
-            raise InputError(_ONE_TEXT)
-        splitter = splitter_for(source, language)
-        reader = LoadedReader(name, unit, force, decontextualizer, splitter, noting(terminal.errors))
-        answer = reader.ask(question, content, title)
-        if as_json:
-            terminal.say(json.dumps(asdict(answer)))
-        elif answer.text:
-            place = "only in its rewrite" if answer.start is None else f"characters {answer.start} to {answer.end}"
-            terminal.say(answer.text, "bold")
-            terminal.say(f"confidence {answer.confidence:.2f}; sentence {answer.position}, {place}:\n{answer.sentence}")
-        else:
-            terminal.say(f"No answer (confidence {answer.confidence:.2f}). --force gives the likeliest.")
+    with quiet_terminal() as terminal, _opened(model, trial) as (source, spec):
+        options = _options(
+            model,
+            spec,
+            chat_template=chat_template,
+            max_new_tokens=max_new_tokens,
+            unit=unit,
+            force=force,
+            decontextualizer=decontextualizer,
+            language=language,
+        )
+        answer, lines = spec.ask(source, question, content, title, noting(terminal.errors), **options)
+        terminal.say(json.dumps(answer) if as_json else "\n".join(lines))
 
 
 def _load(
@@ -206,7 +169,8 @@ def _load(
 
 def _to_score(
     model: str, trained: TrainedOn, corpus: Corpus, asked: list[Question], all_: bool, note: Callable[[str], None]
-) -> list[Question]:
+) -> tuple[list[Question], dict[str, Any]]:
+    """The questions that count, and what `--json` says of the model's training."""
     unseen = trained.unseen(corpus, asked)
     seen = f"{model} was trained on {len(asked) - len(unseen):,} of these {len(asked):,} questions"
     if not (unseen or all_):
@@ -215,24 +179,25 @@ def _to_score(
         note(f"{seen}; " + ("its score here is no measure of recall" if all_ else "they are left out of its score"))
     if trained.quizzed:
         note(f"{model} was quizzed on all of its documents; publish its score apart from other recipes'")
-    return asked if all_ else unseen
+    if not trained.can_tell(corpus):
+        note(f"{model} does not list the questions that it was trained on, so some may count here; export it again")
+    count = len(asked) - len(unseen) if trained.can_tell(corpus) else None
+    return asked if all_ else unseen, {"trained_on": count, "quizzed": trained.quizzed}
 
 
 @contextmanager
-def _opened(model: str, trial: str | None) -> Iterator[tuple[ModelSource, str, bool]]:
-    """The model, a name under which it can be found, and whether it is causal."""
+def _opened(model: str, trial: str | None) -> Iterator[tuple[ModelSource, "TaskSpec"]]:
     from raybias.sweep.exporting import as_model
+    from raybias.tasks.registry import task_of_model
 
     with as_model(model, trial) as name:
         source = find_model(name, kind=None)
-        if not ((causal := is_kind(source, "causal")) or is_kind(source, "extractive")):
-            raise InputError(
-                f"model {model}: is a {source.own_config().model_type} model: neither causal nor an encoder"
-            )
-        yield source, name, causal
+        yield source, task_of_model(source, model)
 
 
-def _refuse(model: str, causal: bool, **flags: object) -> None:
-    if given := next((name for name, value in flags.items() if value is not None), None):
-        kind = "a causal model" if causal else "an extractive reader"
-        raise InputError(f"--{given.replace('_', '-')}: has no effect on {model}, which is {kind}")
+def _options(model: str, spec: "TaskSpec", **flags: Any) -> dict[str, Any]:
+    """The flags that were given. One that this kind of model does not take is refused."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    if idle := next((name for name in given if name not in spec.asking_options), None):
+        raise InputError(f"--{idle.replace('_', '-')}: has no effect on {model}, which is {spec.description}")
+    return given

@@ -25,7 +25,6 @@ _WEIGHT_NAMES = (
 )
 EXPORTED_FILES = "raybias_files"  # the key of a config
 _SAMPLED_BYTES = 2**24
-_ATTENTION_DROPOUT_KEYS = ("attention_dropout", "attn_pdrop", "attention_probs_dropout_prob", "attn_dropout")
 
 Kind = Literal["causal", "extractive", "seq2seq"]
 _KINDS = {"causal": "a causal language model", "extractive": "an encoder", "seq2seq": "a sequence-to-sequence model"}
@@ -42,11 +41,6 @@ class ModelSource:
         self._fetch("config.json")
         with _reading(self.name, "config"):
             return AutoConfig.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
-
-    def config(self, attention_dropout: float = 0.0) -> Any:
-        config = self.own_config()
-        _set_attention_dropout(config, attention_dropout, self.name)
-        return config
 
     def tokenizer(self) -> Any:
         from transformers import AutoTokenizer
@@ -160,17 +154,6 @@ def find_model(name: str, download: bool = True, kind: Kind | None = "causal") -
     if kind and not is_kind(source, kind):
         raise InputError(f"model {source.name}: is a {source.own_config().model_type} model, not {_KINDS[kind]}")
     return source
-
-
-def _set_attention_dropout(config: Any, rate: float, name: str) -> None:
-    """Sets the key that this architecture reads. A rate of zero also removes the model's own."""
-    text_config = config.get_text_config()
-    # A config accepts any key, so only those that its class defines are evidence.
-    keys = [key for key in _ATTENTION_DROPOUT_KEYS if hasattr(type(text_config), key)]
-    if rate and not keys:
-        raise InputError(f"model {name}: has no attention dropout; set recipe.dropout=false")
-    for key in keys:
-        setattr(text_config, key, rate)
 
 
 def is_kind(source: ModelSource, kind: Kind) -> bool:

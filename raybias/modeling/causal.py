@@ -7,7 +7,8 @@ import torch
 
 from raybias.errors import InputError
 from raybias.modeling import kernels, prefix_sharing
-from raybias.modeling.packing import Packed, Piece, pack, share
+from raybias.modeling.packing import Packed, pack, share
+from raybias.modeling.piece import Piece
 from raybias.modeling.probes import drops_attention, isolates_packed_samples, share_prefixes_if_exact
 
 

@@ -1,33 +1,71 @@
-"""Loads a causal model for training, with its attention dropout, its cut vocabulary and its adapters."""
+"""Loads a causal model for training, with its recipe's changes, its cut vocabulary and its adapters."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from raybias.errors import InputError
 from raybias.io.hub import ModelSource
+from raybias.modeling.attention_dropout import attention_dropout_of, set_attention_dropout
 from raybias.modeling.causal import CausalModel
 from raybias.modeling.lora import add_adapters
 from raybias.training.settings import Training
 
+Build = Callable[[Any], Any]  # from a config to a transformers model
+Hook = Callable[[Build, Any], Any]
+
 
 def load_model(
-    source: ModelSource, attention_dropout: float, vocabulary: np.ndarray | None, training: Training | None = None
+    source: ModelSource,
+    vocabulary: np.ndarray | None = None,
+    training: Training | None = None,
+    hooks: Sequence[Hook] = (),
 ) -> CausalModel:
     """For ZeRO-3 the weights stay in their mapped files, where they take no memory until the engine shards them."""
     from transformers import AutoModelForCausalLM
 
     training = training or Training()
     dtype = _stored_dtype(source.fetch_weights()) if training.zero_stage == 3 else torch.float32
-    lm = source.load(AutoModelForCausalLM, config=source.config(attention_dropout), dtype=dtype)
+    lm = build_with_hooks(source, lambda config: source.load(AutoModelForCausalLM, config=config, dtype=dtype), hooks)
     if training.activation_checkpointing:
         source.checkpoint_activations(lm)
     if vocabulary is not None:
         _cut_vocabulary(lm, torch.tensor(vocabulary, dtype=torch.long))
     if training.lora_rank:
         add_adapters(lm, training)
-    return CausalModel(lm, attention_dropout).train()
+    return CausalModel(lm, attention_dropout_of(lm.config)).train()
+
+
+def build_with_hooks(source: ModelSource, build: Build, hooks: Sequence[Hook]) -> Any:
+    """An export takes the weights and the original config, so a hook may change nothing that would be lost there."""
+    config = source.own_config()
+    set_attention_dropout(config, 0.0)
+    before, names = _without_dropout(config.to_dict()), []
+
+    def checked(config: Any) -> Any:
+        if _without_dropout(config.to_dict()) != before:
+            raise InputError("recipe.custom: a `model` hook may change only the config's dropout rates")
+        lm = build(config)
+        names.extend(lm.state_dict())
+        return lm
+
+    outermost: Build = checked
+    for hook in hooks:
+        outermost = partial(hook, outermost)
+    lm = outermost(config)
+    if not isinstance(lm, torch.nn.Module) or list(lm.state_dict()) != names:
+        raise InputError("recipe.custom: a `model` hook must return what `usual(config)` gives, with the same weights")
+    return lm
+
+
+def _without_dropout(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: _without_dropout(inner) for key, inner in value.items() if "drop" not in str(key)}
 
 
 def _stored_dtype(files: list[Path]) -> torch.dtype:

@@ -30,7 +30,7 @@ def measure(source: ModelSource, causal: bool = True) -> ModelSize:
     import torch
     from transformers import AutoModel, AutoModelForCausalLM
 
-    config = source.config()
+    config = source.own_config()
     with torch.device("meta"):
         lm = (AutoModelForCausalLM if causal else AutoModel).from_config(config)
     vocabulary, hidden = lm.get_input_embeddings().weight.shape

@@ -6,18 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from raybias.modeling.piece import Piece
 from raybias.modeling.prefix_sharing import Tree, tree_of
 
 _WIDTHS_TRIED = 16
-
-
-@dataclass(frozen=True)
-class Piece:
-    """One unbroken sequence. `labels` are the tokens that follow its last `len(labels)` inputs."""
-
-    inputs: np.ndarray
-    labels: np.ndarray
-    weight: float | np.ndarray  # of each label; a sample's labels weigh 1 together, however many pieces it has
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ class Scores(Figures):
     outcomes: dict[str, int] = {}  # how many of a reader's answers went each way
     missing: int = 0  # questions that a file of predictions does not answer
     unknown: int = 0  # predictions in that file that are for no question
-    trained_on: int = 0  # questions left out because the model was trained on them
+    trained_on: int | None = 0  # questions that the model was trained on; None if it does not say
+    quizzed: bool = False  # the model was trained on questions about the tested facts
 
     @property
     def rows(self) -> list[PositionScores]:

@@ -34,8 +34,11 @@ class TrainedOn:
         seen = training | held_out if refitted else training if reader else training - held_out
         return type(self)(self.digests | seen, self.quizzed or quizzed)
 
+    def can_tell(self, corpus: Corpus) -> bool:
+        return not self.card or f"with the fingerprint {corpus.fingerprint}." in self.card
+
     def unseen(self, corpus: Corpus, questions: Sequence[Question]) -> list[Question]:
-        if self.card and f"with the fingerprint {corpus.fingerprint}." in self.card:
+        if self.card and self.can_tell(corpus):
             refitted = "These scores are not of these weights" in self.card
             return [question for question in questions if question.split != "train" and not refitted]
         if not self.digests:
@@ -54,8 +57,10 @@ class TrainedOn:
             return cls(frozenset(stored["questions"]), stored["quizzed"])
         if hasattr(source.own_config(), EXPORTED_FILES):
             raise InputError(f"model {source.name}: lacks {_FILE}, which raybias exported with it")
-        card = source.file("README.md") if source.file("recall.json") or source.file("reader.json") else None
-        return cls(card=card.read_text("utf-8", errors="replace") if card else "")
+        if not (source.file("recall.json") or source.file("reader.json")):
+            return cls()
+        text = card.read_text("utf-8", errors="replace") if (card := source.file("README.md")) else "lost"
+        return cls(quizzed="A quiz trains on questions" in text, card=text)
 
 
 def _digests(corpus: Corpus, questions: Iterable[Question], with_text: bool) -> list[str]:

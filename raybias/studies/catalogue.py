@@ -6,7 +6,7 @@ from pathlib import Path
 
 from raybias.studies.design import Arm, Data, Exhibit
 from raybias.studies.scales import Scale
-from raybias.sweep.settings import Params
+from raybias.tasks.settings import Params
 
 _DAR, _SHUFFLE, _DROPOUT = ({f"recipe.{switch}": True} for switch in ("dar", "shuffle", "dropout"))
 _RECIPES: dict[str, Params] = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from raybias.sweep.settings import Params
+from raybias.tasks.settings import Params
 
 # `uneven` has paraphrases, and fewer training questions on later sentences. Real text serves as it is.
 Data = Literal["text", "uneven", "synthlang", "10-facts", "20-facts", "yes-no", "synthid"]

@@ -11,9 +11,10 @@ from raybias.studies.catalogue import STUDIES
 from raybias.studies.design import Arm, Data, Exhibit
 from raybias.studies.scales import SCALES, Scale
 from raybias.sweep.presets import load_settings
-from raybias.sweep.settings import Params, SweepSettings
+from raybias.sweep.settings import SweepSettings
 from raybias.sweep.yaml_entries import from_argument
 from raybias.tasks.recall.settings import NAMED
+from raybias.tasks.settings import Params
 
 _OWN_KEYS = {"task", "name", "export", "evaluation.analyse", "encoding.swap", "synthlang.facts", "synthlang.yes_no"}
 _OWN_KEYS |= {f"recipe.{key}" for key in (*NAMED, "noise_loss", "noise_questions")}
@@ -91,7 +92,8 @@ class Design:
         preset = scale.text_preset if data == "text" else scale.synthetic_preset
         typed = (*(argument for argument in self.typed if _acts_on(argument, data)), f"model={model}")
         if data in ("uneven", "synthid"):
-            people = load_settings(preset, typed).seeded_synthlang
+            settings = load_settings(preset, typed)
+            people = settings.spec.generated_corpus(settings)
             if people is None:
                 raise InputError("synthlang=null: this study generates its corpus from those settings")
             built = corpora.uneven(people) if data == "uneven" else corpora.synthid(people, scale.ids)

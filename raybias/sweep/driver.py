@@ -34,7 +34,6 @@ from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request, Setup, saying_how_to_resume
 from raybias.sweep.run import SweepRun
 from raybias.sweep.sizing import Sizing, fit
-from raybias.sweep.task_results import task_results
 from raybias.sweep.tracking import SweepTracking
 from raybias.version import METHOD_VERSION, code_version, git_commit
 
@@ -101,7 +100,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, setup: Set
         if len(capacity.nodes) == 1 or not source.revision:
             source.fetch_weights()
     if resume:
-        check_inputs(plan, out)
+        check_inputs(out)
         check_one_method({"this release": METHOD_VERSION} | {t.name: t.method_version for t in load_trials(out)})
     executor.check_nodes(plan, capacity, out, terminal.say)
     tracker = open_tracker(terminal, settings.tracking, out)
@@ -116,7 +115,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, setup: Set
         try:
             trials, result_grid = _run_trials(terminal, executor, sizing, out, tracking)
             seconds = manifest["seconds"] + time.monotonic() - started
-            results = build_results(task_results(plan.settings), trials, out, seconds)
+            results = build_results(plan.settings.spec.results, trials, out, seconds)
             _publish(results, out, tracker, tracking)
             executor.close()  # which leaves the machine's memory to the export
             if concludes:
@@ -151,13 +150,13 @@ def _prepare_folder(plan: Plan, setup: Setup, executor: Executor, machine: str, 
             assert isinstance(plan.corpus, Corpus)
             corpus = plan.corpus
             save_corpus(corpus, scratch / layout.CORPUS, {"copy_of": plan.settings.corpus})
-        inputs = store_inputs(plan, corpus, scratch)
+        notes = store_inputs(plan, corpus, scratch)
         identity = {"id": uuid.uuid4().hex, "name": out.resolve().name, "started": time.time(), "seconds": 0.0}
         facts = {
             "preset": setup.preset,
             "machine": machine,
             "corpus": corpus.summary(),
-            **inputs,
+            "notes": notes,
             "store": without_secrets(store),
         }
         code = {"version": code_version(), "commit": git_commit()}

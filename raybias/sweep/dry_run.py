@@ -16,13 +16,10 @@ from raybias.sweep.folder import check_unchanged, describe
 from raybias.sweep.inputs import own_corpus
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request
-from raybias.sweep.settings import Params, Range, SweepSettings, serves, switch_of
+from raybias.sweep.settings import Range, SweepSettings, serves
 from raybias.sweep.sizing import fit, worker_memory
-from raybias.tasks.lengths import tokens_per_trial
-from raybias.tasks.reader.settings import BIASED
-from raybias.tasks.recall.settings import PLAIN
-from raybias.tasks.recall.tokenizing import RECIPE_KEYS
-from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.plan import Inputs
+from raybias.tasks.settings import Params
 
 
 def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -> None:
@@ -35,13 +32,8 @@ def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -
     unchecked = [*plan.unchecked, "the model's weights", "the tracking store"]
 
     corpus = generate(plan.corpus) if isinstance(plan.corpus, SynthLang) else plan.corpus
-    recall = settings.task == "recall"
-    tokenized, notes = (
-        plan.tokenize(corpus, dry_run=True) if isinstance(corpus, Corpus) and recall else ({}, plan.notes)
-    )
-    rewriting = (variant.recipe for variant in plan.variants(RECIPE_KEYS))
-    if not recall or any(recipe.rewrite and recipe.decontextualizer != "rules" for recipe in rewriting):
-        unchecked.append("the decontextualizer")
+    tokenized, notes = plan.prepare(corpus, dry_run=True) if isinstance(corpus, Corpus) else ({}, plan.notes)
+    unchecked += {what for v in plan.variants(plan.task.input_keys) if (what := plan.task.too_costly_for_a_dry_run(v))}
     if isinstance(corpus, Corpus):
         terminal.say(f"Corpus: {corpus_line(corpus.summary())}")
     for note in notes:
@@ -60,14 +52,14 @@ def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -
         terminal.say(f"  {what}")
 
 
-def _resolved(plan: Plan, params: Params, tokenized: dict[str, Tokens]) -> tuple[SweepSettings, Tokens | None]:
+def _resolved(plan: Plan, params: Params, tokenized: dict[str, Inputs | None]) -> tuple[SweepSettings, Inputs | None]:
     """A trial's settings, and its tokens if a dry run could make them."""
     rough = plan.settings.with_params(params)
-    tokens = tokenized.get(plan.tokens_name(rough)) if rough.model in plan.sources else None
+    tokens = tokenized.get(plan.task.inputs_name(rough)) if rough.model in plan.sources else None
     return plan.trial(params, tokens), tokens
 
 
-def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -> None:
+def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Inputs | None]) -> None:
     search, settings = plan.search, plan.settings
     terminal.say(f"\n{search.trials} trials, judged by val {settings.search.objective}", "bold")
     plain = _resolved(plan, search.first, tokenized)[0].of_trial()
@@ -83,7 +75,8 @@ def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -
                 if isinstance(dimension, Range)
                 else ", ".join(map(_typed, dimension))
             )
-            terminal.say(f"    {key}: {values}" + (f", when {switch_of(key)} is on" if switch_of(key) else ""))
+            switch = settings.spec.switch_of(key)
+            terminal.say(f"    {key}: {values}" + (f", when {switch} is on" if switch else ""))
     if settings.search.baselines:
         terminal.say("  then the baseline under the best trial's other settings, unless that has run")
     if search.most_reruns:
@@ -91,12 +84,12 @@ def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -
         terminal.say(f"  then the best {finalists} and the baseline again, each on {seeds} fresh seeds")
 
 
-def _show_tokens(terminal: Terminal, plan: Plan, tokenized: dict[str, Tokens]) -> None:
+def _show_tokens(terminal: Terminal, plan: Plan, tokenized: dict[str, Inputs | None]) -> None:
     plain, tokens = _resolved(plan, plan.search.first, tokenized)
-    known = tokens or plan.lengths
+    known = tokens or plan.task.lengths
     how = "" if tokens else f", at {CHARACTERS_PER_TOKEN} characters each" if known else ", if every sample is full"
-    name = {BIASED: "the biased reader", PLAIN: "AR"}.get(plain.recipe_name, plain.recipe_name)
-    count = float(f"{tokens_per_trial(plain, known, plan.own_part(plain)):.2g}")
+    name = plain.spec.results.wording.baseline_in_prose if plain.traits.role == "baseline" else plain.recipe_name
+    count = float(f"{plan.task.tokens_read(plain, tokens):.2g}")
     terminal.say(f"Tokens per trial: about {count:,.0f} for {name}{how}")
 
 

@@ -18,13 +18,7 @@ from raybias.results.trials import TRIALS, Trial, TrialFolder
 from raybias.scoring.trained_on import TrainedOn
 from raybias.sweep.finished import Sweep
 from raybias.sweep.inputs import own_corpus
-from raybias.tasks.reader.exporting import export_reader
-from raybias.tasks.reader.results import READER_CARD
-from raybias.tasks.recall.asking import Manner
-from raybias.tasks.recall.exporting import export_model
-from raybias.tasks.recall.results import recall_card
-from raybias.tasks.recall.tokenizing import Tokenizing, tokens_name
-from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.spec import UNRECORDED, Work
 from raybias.training.checkpoints import newest_checkpoint
 
 # For each parameter: the model, the checkpoint's weights, and the optimizer's state that is read beside them.
@@ -47,37 +41,18 @@ def export_trial(
     if checkpoint is None:
         raise InputError(f"{sweep.out}: {trial.name} has no checkpoint here; {_why_none(trial)}")
     source, corpus = sweep.source(settings), own_corpus(sweep.out)
+    inputs = refitted.tokens if refitted else sweep.out / layout.TOKENS / (trial.tokens_folder or UNRECORDED)
+    spec = settings.spec
     with local_copy(checkpoint) as local, new_folder(out) as scratch:
-        if settings.task == "reader":
-            style = settings.reader.style(settings.encoding.max_tokens)
-            style = style.model_copy(update=corpus.splitting)
-            export_reader(source, style, local, settings.training.zero_stage, scratch)
-            card = READER_CARD
-        else:
-            name = trial.tokens_folder or tokens_name(settings, source)
-            if (stored := refitted.tokens if refitted else sweep.out / layout.TOKENS / name).is_dir():
-                with local_copy(stored) as copy:
-                    tokens = Tokens.load(copy)
-            else:  # the name holds a local model's path, and the project has moved
-                tokens = Tokenizing(corpus).tokens(settings, source)
-            limit = {"max_new_tokens": settings.evaluation.max_new_tokens or tokens.longest_answer}
-            manner = Manner(
-                chat_template=settings.encoding.chat_template,
-                evaluation=settings.evaluation.model_copy(update=limit),
-                seed=settings.seed,
-                swap=settings.encoding.swap,
-                vocabulary=tokens.vocabulary.tolist() if tokens.cut_vocabulary else None,
-            )
-            export_model(source, local, settings.training, manner, scratch, merge)
-            card = recall_card(settings.encoding.cut_vocabulary, adapters=(scratch / "adapter_config.json").is_file())
-        earlier = TrainedOn.of_model(source)
-        earlier.adding(corpus, settings.task == "reader", bool(refitted), settings.recipe.quiz).save(scratch)
+        card = spec.export(Work(settings, source, sweep.out / layout.CORPUS, inputs), corpus, local, scratch, merge)
+        apart = trial.traits.role == "apart"
+        TrainedOn.of_model(source).adding(corpus, spec.reads_the_text, bool(refitted), apart).save(scratch)
         write_model_card(scratch, sweep.manifest, TrialResult.of(trial, sweep.out), card, refitted=bool(refitted))
 
 
 def fits_in_memory(sweep: Sweep, trial: Trial) -> bool:
     settings = sweep.settings(trial)
-    size = model_size(settings.model, sweep.source(settings), causal=settings.task == "recall")
+    size = model_size(settings.model, sweep.source(settings), causal=settings.spec.model_kind == "causal")
     each = _BYTES_WITH_LORA if settings.training.lora_rank else _BYTES_TO_EXPORT
     return size is not None and each * size.parameters < psutil.virtual_memory().available
 
@@ -104,6 +79,6 @@ def as_model(name: str, trial: str | None) -> Iterator[str]:
 def _why_none(trial: Trial) -> str:
     if trial.copy_of:
         return f"it is a copy of {trial.copy_of}"
-    if trial.settings.get("recipe.control") or not trial.settings["training.checkpoint_every"]:
+    if not (trial.settings["training.checkpoint_every"] and max(trial.curve)):
         return "it wrote none"
     return "those of a --cluster sweep stay in its storage"

@@ -105,7 +105,10 @@ class Sweep:
         from raybias.io.hub import ModelSource, find_model
 
         revision = self.manifest["model_revisions"][settings.model]
-        return ModelSource(settings.model, revision) if revision else find_model(settings.model, kind=None)
+        source = ModelSource(settings.model, revision) if revision else find_model(settings.model, kind=None)
+        if not revision and source.fingerprint() != self.manifest["model_files"][settings.model]:
+            raise InputError(f"model {settings.model}: has changed since {self.out} was trained from it; put it back")
+        return source
 
 
 def load_sweep(path: str | PathLike[str]) -> Sweep:

@@ -24,7 +24,7 @@ from raybias.results.layout import MANIFEST, REMOTE
 from raybias.sweep.file_names import RECORDED_FOLDERS, SWEEP_FILES
 from raybias.sweep.plan import Plan
 from raybias.sweep.settings import Resources, SweepSettings, default_settings
-from raybias.tasks.recall.own_recipes import digest
+from raybias.tasks.recipe_files import digest
 from raybias.version import METHOD_VERSION
 
 RUNS = Path("runs")

@@ -1,17 +1,19 @@
 """A sweep's own copies of what its trials read: the corpus, and its tokens or rewrites."""
 
 import hashlib
-import shutil
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import load_corpus
 from raybias.errors import InputError
-from raybias.io.destinations import new_folder
-from raybias.io.storage import Location, files_under, local_copy, scratch_folder
+from raybias.io.destinations import new_folder, read_record
+from raybias.io.storage import Location, local_copy, names_in
 from raybias.results import layout
+from raybias.results.traits import Traits
 from raybias.sweep.plan import Plan
+from raybias.sweep.settings import SweepSettings
+from raybias.tasks.plan import Inputs
+from raybias.tasks.settings import Params
 
 
 def own_corpus(out: Location) -> Corpus:
@@ -25,34 +27,41 @@ def own_corpus(out: Location) -> Corpus:
     return corpus
 
 
-def store_inputs(plan: Plan, corpus: Corpus, folder: Path) -> dict[str, Any]:
-    """Writes the tokens or rewrites, and returns what the manifest says of them."""
+def store_inputs(plan: Plan, corpus: Corpus, out: Location) -> list[str]:
+    """Returns the sweep's notes for the user."""
     prepared, notes = plan.prepare(corpus)
     for name, inputs in prepared.items():
-        inputs.save(folder / layout.TOKENS / name)
-    return {"notes": notes, "tokens": {name: _digest(folder / layout.TOKENS / name) for name in prepared}}
+        save_inputs(inputs, out / layout.TOKENS / name)
+    return notes
 
 
-def check_inputs(plan: Plan, out: Location) -> None:
-    """Before a resume. Tokens are named for a local model's path, so a project that has moved gets them again."""
-    corpus = own_corpus(out)
-    for name, digest in layout.read_manifest(out).get("tokens", {}).items():
-        if (place := out / layout.TOKENS / name).is_dir() and _digest(place) != digest:
-            raise InputError(f"{place}: has changed since the sweep began; remove it, and it is made again")
-    if missing := [name for name in plan.tokens_names() if not (out / layout.TOKENS / name).is_dir()]:
-        prepared = plan.prepare(corpus)[0]
-        for name in missing:
-            with scratch_folder() as scratch:
-                prepared[name].save(scratch / name)
-                with new_folder(out / layout.TOKENS / name) as staged:
-                    shutil.copytree(scratch / name, staged, dirs_exist_ok=True)
+def save_inputs(inputs: Inputs | None, folder: Location) -> None:
+    with new_folder(folder) as scratch:
+        if inputs:
+            inputs.save(scratch)
 
 
-def _digest(folder: Location) -> str:
-    digest = hashlib.sha256()
+def check_inputs(out: Location) -> None:
+    """Refuses a corpus or tokens that have changed since the sweep stored them."""
+    own_corpus(out)
+    for folder in (out / layout.TOKENS / name for name in names_in(out / layout.TOKENS)):
+        record = read_record(folder) if folder.is_dir() else None
+        for name, digest in record["files"].items() if record else ():
+            if not (folder / name).is_file() or hashlib.sha256((folder / name).read_bytes()).hexdigest() != digest:
+                raise InputError(f"{folder}: has changed since the sweep began; remove it, and it is made again")
+
+
+def resolve_trial(plan: Plan, out: Location, params: Params) -> tuple[SweepSettings, Traits, Location]:
+    """A trial's settings with its steps counted, its traits, and the folder of its inputs.
+
+    Those are made now if the search chose a value that changes them, or if the project has moved.
+    """
+    rough = plan.settings.with_params(params)
+    folder = out / layout.TOKENS / plan.task.inputs_name(rough)
+    if not folder.is_dir():
+        save_inputs(plan.task.prepare(rough, own_corpus(out), lambda _: None), folder)
     with local_copy(folder) as local:
-        for name in files_under(local):
-            if name.endswith((".npy", ".json")) and not name.startswith("."):
-                with (local / name).open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
+        inputs = plan.task.load(local)
+        settings = plan.trial(params, inputs)
+        apart = settings.traits.role == "recipe" and plan.task.is_apart(settings, inputs)
+    return settings, replace(settings.traits, role="apart") if apart else settings.traits, folder

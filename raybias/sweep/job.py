@@ -1,6 +1,7 @@
 """Everything that a trial's workers are told."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from raybias.io.hub import ModelSource
 from raybias.io.storage import Location
@@ -15,7 +16,7 @@ class Job:
     corpus: Location
     tokens: Location
     folder: TrialFolder
-    recipe_file: str | None = None  # the text of the file that `recipe.custom` names
+    recipe_files: Mapping[str, str] = field(default_factory=dict)  # the text of the user's own recipes
     scored: bool = True  # False for a model that trains on its val and test questions
 
     @property

@@ -11,22 +11,11 @@ from pydantic import ValidationError
 from raybias.errors import InputError
 from raybias.io.storage import typed_path
 from raybias.strict import first_problem
-from raybias.sweep.settings import (
-    DEFAULT_SPACE,
-    GROUPS,
-    KEY_TYPES,
-    LENGTH_KEYS,
-    Params,
-    Range,
-    SweepSettings,
-    is_whole,
-    lacking,
-    methods_of,
-    serves,
-    switch_of,
-    varies_by_trial,
-)
+from raybias.sweep.settings import Range, SweepSettings, default_settings, is_group, key_types, serves, varies_by_trial
 from raybias.sweep.yaml_entries import SPACE, START_WITH, Entry, from_argument, from_file
+from raybias.tasks.registry import TASKS
+from raybias.tasks.settings import Params
+from raybias.tasks.spec import TaskSpec
 
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
 NO_PRESET = ""  # every setting starts at its default
@@ -47,17 +36,17 @@ def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:
         [entry for argument in overrides for entry in from_argument(argument)],
     ]
     task = next((entry.value for layer in layers[::-1] for entry in layer[::-1] if entry.key == "task"), "recall")
-    space = DEFAULT_SPACE if task == "recall" else {}
-    entries = {f"{SPACE}.{key}": Entry(f"{SPACE}.{key}", value, preset) for key, value in space.items()}
+    spec = TASKS.get(str(task), TASKS["recall"])  # an unknown one is refused with the other settings
+    entries = {f"{SPACE}.{key}": Entry(f"{SPACE}.{key}", value, preset) for key, value in spec.default_space.items()}
     for layer in layers:
-        _apply(layer, entries)
+        _apply(layer, entries, spec)
     own_name = any(entry.key == "name" for layer in layers[-2:] for entry in layer)
     if not own_name:
         entries["name"] = Entry("name", re.sub(r"^\W|[^\w.+-]", "_", path.stem), preset)
     unused = next((entry for entry in layers[-1] if entry.key.startswith("synthlang.")), None)
     if unused and "corpus" in entries and entries["corpus"].value:
         raise InputError(f"{unused.where}: has no effect, because corpus= replaces the generated corpus")
-    settings = _validate(entries, preset or "settings")
+    settings = _validate(entries, preset or "settings", spec)
     _check_task(settings, entries, layers[-1])
     _check_length(settings, entries, layers)
     _check_search(settings, entries)
@@ -70,8 +59,8 @@ def override_settings(stored: Params, overrides: Sequence[str]) -> SweepSettings
     values = {key: value for key, value in stored.items() if key != SPACE}
     values |= {f"{SPACE}.{key}": dimension for key, dimension in stored[SPACE].items()}
     entries = {key: Entry(key, value, where) for key, value in values.items()}
-    _apply([entry for argument in overrides for entry in from_argument(argument)], entries)
-    return _validate(entries, where)
+    _apply([entry for argument in overrides for entry in from_argument(argument)], entries, TASKS[stored["task"]])
+    return _validate(entries, where, TASKS[stored["task"]])
 
 
 def _find(preset: str, beside: Path) -> Path:
@@ -99,16 +88,16 @@ def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[list[Entry]]:
     return [own]
 
 
-def _apply(layer: list[Entry], entries: dict[str, Entry]) -> None:
+def _apply(layer: list[Entry], entries: dict[str, Entry], spec: TaskSpec) -> None:
     """Lays one file, or the command line, over what came before."""
     # Giving a searched setting a value fixes it. Otherwise the search would silently replace that value.
     for entry in layer:
         _stop_searching(entry.key, entries)
-        if entry.key.removeprefix(f"{SPACE}.") in LENGTH_KEYS and entry.value is not None:
-            for key in LENGTH_KEYS[1:]:
+        if entry.key.removeprefix(f"{SPACE}.") in _length_keys() and entry.value is not None:
+            for key in _length_keys()[1:]:
                 entries.pop(key, None)
         if switch := _switched_off_by(entry, entries):
-            for key in filter(lambda key: switch_of(key) == switch, KEY_TYPES):
+            for key in filter(lambda key: spec.switch_of(key) == switch, key_types()):
                 _stop_searching(key, entries)
     for entry in layer:
         key = entry.key
@@ -149,10 +138,10 @@ def _is_list_of_maps(value: Any) -> bool:
 
 
 def _check_known(key: str, where: str) -> None:
-    if key in GROUPS or key == SPACE:
+    if is_group(key) or key == SPACE:
         raise InputError(f"{where}: {key} is a group of settings, and takes no value of its own")
-    if key not in KEY_TYPES:
-        raise InputError(f"{where}: unknown setting {key}; the nearest is {_nearest(key, KEY_TYPES)}")
+    if key not in key_types() and not any(spec.is_users_key(key) for spec in TASKS.values()):
+        raise InputError(f"{where}: unknown setting {key}; the nearest is {_nearest(key, key_types())}")
 
 
 def _check_searchable(key: str, where: str) -> None:
@@ -172,22 +161,29 @@ def _nearest(key: str, known: Iterable[str]) -> str:
     return max(known, key=likeness)
 
 
-def _validate(entries: dict[str, Entry], preset: str) -> SweepSettings:
+def _validate(entries: dict[str, Entry], preset: str, spec: TaskSpec) -> SweepSettings:
     tree: dict[str, Any] = {"search": {"space": {}}}
+    users = {key: entry for key, entry in entries.items() if any(s.is_users_key(key) for s in TASKS.values())}
     for key, entry in entries.items():
+        if key in users:
+            continue
         *groups, leaf = key.split(".", 2)
         branch = tree
         for group in groups:
             branch = branch.setdefault(group, {})
         branch[leaf] = entry.value
     try:
-        return SweepSettings.model_validate(tree)
+        settings = SweepSettings.model_validate(tree)
     except ValidationError as error:
         key, problem = first_problem(error)
         at_fault = [e for k, e in entries.items() if f"{key}.".startswith(f"{k}.")]
         if at_fault:
             key = at_fault[0].key
         raise InputError(f"{at_fault[0].where if at_fault else preset}: {key}: {problem}") from None
+    for key, entry in users.items():
+        if needs := spec.lacking(key, settings.flat()):
+            raise InputError(f"{entry.where}: {key} has no effect without {needs}")
+    return settings.with_params({key: entry.value for key, entry in users.items() if spec.is_users_key(key)})
 
 
 def _check_task(settings: SweepSettings, entries: dict[str, Entry], typed: list[Entry]) -> None:
@@ -196,32 +192,37 @@ def _check_task(settings: SweepSettings, entries: dict[str, Entry], typed: list[
     for entry in [*entries.values(), *started]:
         if not serves(key := entry.key.removeprefix(f"{SPACE}."), settings.task):
             raise InputError(f"{entry.where}: {key} has no effect with task={settings.task}")
-    starts = (start.get("reader.method") for start in search.start_with)
-    chosen = search.space.get("reader.method")
-    methods = [*(chosen if isinstance(chosen, list) else [settings.reader.method]), *starts]
-    for entry in typed:
-        needed = methods_of(key := entry.key.removeprefix(f"{SPACE}."))
-        if needed and not any(method in needed for method in methods):
-            raise InputError(f"{entry.where}: {key} has no effect unless reader.method is one of {', '.join(needed)}")
+    for key, problem in settings.spec.mistakes(settings, search.baselines):
+        raise InputError(f"{entries[key].where}: {problem}")
     if settings.export and not settings.keep_checkpoints:
         raise InputError(f"{entries['keep_checkpoints'].where}: leaves no model to export; set export=false too")
-    if settings.recipe.control and search.baselines:
-        raise InputError(f"{entries['recipe.control'].where}: trains nothing, so give it to `raybias train` instead")
-    if settings.recipe.standalone and settings.recipe.shuffle:
-        raise InputError(
-            f"{entries['recipe.shuffle'].where}: recipe.shuffle has no effect on sentences that stand alone"
-        )
-    searched = {*search.space, *(entry.key for entry in started)}
-    for key, switch in {"training.lora_alpha": "training.lora_rank", "search.reruns": "search.finalists"}.items():
-        if key in (entry.key for entry in typed) and not (settings.flat()[switch] or switch in searched):
-            raise InputError(f"{entries[key].where}: {key} has no effect without {switch}")
+    for entry in typed:
+        if entry.key == "search.reruns" and not search.finalists:
+            raise InputError(f"{entry.where}: search.reruns has no effect without search.finalists")
+        key = entry.key.removeprefix(f"{SPACE}.")
+        if not settings.spec.switch_of(key) and entry.value and (needs := _never_acts(key, settings)):
+            raise InputError(f"{entry.where}: {key} has no effect without {needs}")
+
+
+def _never_acts(key: str, settings: SweepSettings) -> str | None:
+    """What the setting lacks, if it does so in every trial."""
+    space = settings.search.space.items()
+    choices = [{name: value} for name, own in space for value in (own if isinstance(own, list) else [own.high])]
+    base = settings.flat()
+    needs = [settings.spec.lacking(key, base | params) for params in [{}, *settings.search.start_with, *choices]]
+    return needs[0] if all(needs) else None
+
+
+def _length_keys() -> list[str]:
+    """Each of these says how long a trial trains, so only one of them can."""
+    return ["training.steps", *(key for spec in TASKS.values() for key in spec.budget_keys)]
 
 
 def _check_length(settings: SweepSettings, entries: dict[str, Entry], layers: list[list[Entry]]) -> None:
     """A later layer's way of saying how long to train replaces an earlier one's, but one layer may have only one."""
 
     def lengths(layer: list[Entry]) -> list[Entry]:
-        return [e for e in layer if e.key.removeprefix(f"{SPACE}.") in LENGTH_KEYS and e.value is not None]
+        return [e for e in layer if e.key.removeprefix(f"{SPACE}.") in _length_keys() and e.value is not None]
 
     given = next((found for found in map(lengths, reversed(layers)) if found), [])
     given += lengths([entry for entry in entries.values() if entry.key.startswith(f"{SPACE}.")])
@@ -235,37 +236,34 @@ def _check_length(settings: SweepSettings, entries: dict[str, Entry], layers: li
 def _check_one_length(given: list[Entry]) -> None:
     by_key = {entry.key.removeprefix(f"{SPACE}."): entry for entry in given}
     if len(by_key) > 1:
-        first, second, *_ = sorted(by_key, key=LENGTH_KEYS.index)
+        first, second, *_ = sorted(by_key, key=_length_keys().index)
         raise InputError(f"{by_key[first].where}: {first} has no effect beside {second}")
 
 
 def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
     """Tries every choice and both ends of every range, so that no trial fails on its settings."""
-    search, base = settings.search, settings.flat()
-    if settings.recipe.question_share == 1 and search.baselines:
-        raise InputError(
-            f"{entries['recipe.question_share'].where}: a share of 1 would leave the AR baseline no documents; "
-            "on real text, questions alone already run as a baseline"
-        )
+    search, base, defaults = settings.search, settings.flat(), default_settings()
     if search.early_stopping and not settings.evaluation.every:
         where = entries["search.early_stopping"].where
         raise InputError(f"{where}: early stopping needs scores during training; set evaluation.every")
     for start in search.start_with:
         for key in start:
             _check_searchable(key, entries[START_WITH].where)
-            # A sweep with standalone sentences throughout may inherit a starting point that shuffles.
-            if needs := lacking(key, base | {"recipe.standalone": False} | start):
+            # A starting point may be inherited, so it counts if it would act at the defaults.
+            if settings.spec.lacking(key, defaults | start) and (needs := settings.spec.lacking(key, base | start)):
                 raise InputError(f"{entries[START_WITH].where}: {key} has no effect without {needs}")
         _check_params(settings, start, entries[START_WITH].where)
     for key, dimension in search.space.items():
         where = entries[f"{SPACE}.{key}"].where
-        switch = switch_of(key)
+        switch = settings.spec.switch_of(key)
         if switch and search.space.get(switch, [base[switch]]) == [False]:
             raise InputError(f"{where}: {key} has no effect unless {switch} is true, or is in the space too")
+        if settings.spec.is_users_key(key) and (needs := _never_acts(key, settings)):  # in a preset too
+            raise InputError(f"{where}: {key} has no effect without {needs}")
         if isinstance(dimension, Range):
             if search.method == "grid" or key.startswith(("encoding.", "reader.overlap")):
                 raise InputError(f"{where}: {key} needs a list of values here, not a range")
-            dimension = dimension.ends(is_whole(key))
+            dimension = dimension.ends(key_types().get(key))
         for value in dimension:
             _check_params(settings, {key: value}, where)
 

@@ -1,12 +1,9 @@
 """Trains a trial's recipe once more, on every question, for a model to use and not to score."""
 
-import math
 from collections.abc import Callable
 from contextlib import closing
 
 from raybias.errors import InputError, RunError
-from raybias.io.destinations import holds, new_folder
-from raybias.io.storage import local_copy
 from raybias.reporting.terminal import Terminal
 from raybias.results import layout
 from raybias.results.trials import Report, Trial, TrialFolder
@@ -14,12 +11,10 @@ from raybias.sweep.executor import Executor
 from raybias.sweep.exporting import Refitted
 from raybias.sweep.failures import Failure
 from raybias.sweep.finished import Sweep
+from raybias.sweep.inputs import save_inputs
 from raybias.sweep.job import Job
 from raybias.sweep.resuming import trusted_recipe_files
-from raybias.sweep.settings import SweepSettings
-from raybias.tasks.recall.settings import own_recipe
-from raybias.tasks.recall.tokenizing import Tokenizing
-from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.plan import Setup
 
 
 def refit(terminal: Terminal, sweep: Sweep, trial: Trial, executor: Executor) -> Refitted:
@@ -70,27 +65,14 @@ class _OneJob:
 
 def refit_job(sweep: Sweep, trial: Trial, refitted: Refitted) -> Job:
     settings, corpus = sweep.settings(trial), sweep.corpus
-    if settings.task != "recall" or settings.recipe.control:
-        raise InputError(f"--refit: {trial.name} is not a model that is trained to answer from memory")
     if corpus is None:
         raise InputError(f"{sweep.out}: has no corpus here; that of a --cluster sweep stays in its storage")
-    source, recipe_file = sweep.source(settings), _recipe_file(sweep, settings)
-    if not holds(refitted.tokens, "tokens.json"):
-        with new_folder(refitted.tokens) as scratch:
-            Tokenizing(corpus).tokens(settings, source, all_questions=True).save(scratch)
-    with local_copy(refitted.tokens) as local:
-        documents, questions = len(corpus.documents), len(Tokens.load(local).questions)
-    steps = settings.training.steps
-    if settings.recipe.question_share is None:  # more questions in the pool would leave the documents fewer passes
-        steps = math.ceil(steps * (documents + questions) / (documents + len(corpus.questions_in("train"))))
+    source = sweep.source(settings)
+    files = trusted_recipe_files(sweep.out, sweep.manifest) if settings.spec.recipe_files(settings) else {}
+    task = settings.spec.plan(Setup(settings, corpus, {settings.model: source}, lambda _: [settings], files))
+    inputs, steps = task.refit(settings, corpus)
+    if not refitted.tokens.is_dir():
+        save_inputs(inputs, refitted.tokens)
     changes = {"training.steps": steps, "training.checkpoint_every": settings.training.checkpoint_every or steps}
-    settings = settings.with_params(changes | {"evaluation.every": 0, "search.early_stopping": False})
-    return Job(
-        settings, source, sweep.out.resolve() / layout.CORPUS, refitted.tokens, refitted.folder, recipe_file, False
-    )
-
-
-def _recipe_file(sweep: Sweep, settings: SweepSettings) -> str | None:
-    if not settings.recipe.custom:
-        return None
-    return trusted_recipe_files(sweep.out, sweep.manifest)[own_recipe(settings.recipe.custom)[0]]
+    again = settings.with_params(changes | {"evaluation.every": 0, "search.early_stopping": False})
+    return Job(again, source, sweep.out.resolve() / layout.CORPUS, refitted.tokens, refitted.folder, files, False)

@@ -7,12 +7,12 @@ from typing import Any
 from raybias.corpus import store
 from raybias.errors import InputError
 from raybias.io.destinations import holds
-from raybias.io.storage import Location, read_stored, resolved, typed_location, typed_path
+from raybias.io.storage import Location, read_stored, resolved, typed_location
 from raybias.results import layout
 from raybias.sweep.folder import check_resumable, check_unchanged
 from raybias.sweep.presets import override_settings
 from raybias.sweep.settings import SweepSettings
-from raybias.tasks.recall.own_recipes import digest, read_source
+from raybias.tasks.recipe_files import digest, path_of, read_source
 
 # What the user's machine knows of a `--cluster` sweep's models. The head checks them.
 MODELS_UNKNOWN: dict[str, Any] = {"model_revisions": {}, "model_files": {}}
@@ -52,8 +52,7 @@ def trusted_recipe_files(out: Location, record: Mapping[str, Any]) -> dict[str, 
     """
     files = {}
     for place, stored_digest in record["recipe_files"].items():
-        path = typed_path(place if place.endswith(".py") else place.replace(".", "/") + ".py")
-        if isinstance(out, Path) and path.resolve().is_relative_to(out.resolve()):
+        if isinstance(out, Path) and path_of(place).resolve().is_relative_to(out.resolve()):
             raise InputError(f"{place}: came with the sweep, and raybias runs no code from a sweep's folder")
         files[place] = read_source(place)
         if digest(files[place]) != stored_digest:

@@ -14,9 +14,6 @@ from raybias.version import code_version
 
 def take_over(out: Location, trial: Trial) -> bool:
     """Copies the twin's predictions and figures, and not its checkpoint. Returns whether there was one."""
-    rewriter = trial.settings.get("recipe.decontextualizer") or trial.settings.get("reader.decontextualizer")
-    if rewriter not in (None, "rules", "none"):  # a file or a model may have changed under its name
-        return False
     twin, folder = next(_twins(out, trial), (None, None))
     if twin is None or folder is None:
         return False

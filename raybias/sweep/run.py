@@ -5,18 +5,17 @@ from collections import Counter
 from contextlib import suppress
 
 from raybias.errors import Stopped, StorageError
-from raybias.io.storage import Location, local_copy, write_bytes
+from raybias.io.storage import Location, write_bytes
 from raybias.reporting.progress import SweepProgress
 from raybias.results import layout
 from raybias.results.ranking import wanted_reruns
 from raybias.results.trials import Report, Trial, TrialFolder, load_trials
 from raybias.sweep.failures import Failure
+from raybias.sweep.inputs import resolve_trial
 from raybias.sweep.job import Job
 from raybias.sweep.plan import Plan
 from raybias.sweep.reuse import take_over
-from raybias.sweep.settings import Params, SweepSettings
 from raybias.sweep.tracking import SweepTracking
-from raybias.tasks.recall.tokens import Tokens
 from raybias.training.checkpoints import remove_checkpoints
 from raybias.version import METHOD_VERSION, code_version, git_commit
 
@@ -59,15 +58,15 @@ class SweepRun:
         self._tracking.launch(trial)
         self._launched[trial.name] = time.monotonic()
         self._progress.launch(trial.name)
-        settings = self._settings(trial.params)
+        settings, _, inputs = resolve_trial(self._plan, self._out, trial.params)
         return Job(
             # Workers never talk to MLflow, so they are not given its password.
             settings.model_copy(update={"tracking": settings.tracking.without_secrets()}),
             self._plan.sources[settings.model],
             self._out / layout.CORPUS,
-            self._tokens(settings),
+            inputs,
             self._folder(trial),
-            self._plan.recipe_file(settings),
+            self._plan.recipe_files,
         )
 
     def on_start(self, job: Job) -> None:
@@ -165,29 +164,19 @@ class SweepRun:
 
     def _new_trial(self) -> Trial | None:
         while proposal := self._plan.search.propose(self.trials):
-            settings = self._settings(proposal.params)
+            settings, traits, inputs = resolve_trial(self._plan, self._out, proposal.params)
             name = f"{len(self.trials) + 1:02d}-{settings.recipe_name}"
             trial = Trial(name, settings.recipe_name, proposal.params, proposal.chosen_by, rerun_of=proposal.rerun_of)
             trial.settings, trial.method_version = settings.of_trial(), METHOD_VERSION
-            trial.tokens_folder, trial.traits = self._plan.tokens_name(settings), settings.traits
+            trial.tokens_folder, trial.traits = inputs.name, traits
             self.trials.append(trial)
-            if not (settings.search.reuse and take_over(self._out, trial)):
+            if not (settings.search.reuse and settings.spec.is_repeatable(settings) and take_over(self._out, trial)):
                 return trial
             self._settle(trial)
             self._tracking.record(trial)
             self._progress.skip(name)
             self._progress.finish(name, f"is taken over from {trial.copy_of}")
         return None
-
-    def _settings(self, params: Params) -> SweepSettings:
-        settings = self._plan.trial(params)
-        if not (settings.training.tokens or settings.training.passes):
-            return settings
-        with local_copy(self._tokens(settings)) as local:
-            return self._plan.trial(params, Tokens.load(local))
-
-    def _tokens(self, settings: SweepSettings) -> Location:
-        return self._out / layout.TOKENS / self._plan.tokens_name(settings)
 
     def _folder(self, trial: Trial) -> TrialFolder:
         return TrialFolder.of(self._out, trial.name)

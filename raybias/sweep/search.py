@@ -12,9 +12,8 @@ from typing import Any
 from raybias.errors import InputError
 from raybias.results.ranking import baseline_for, is_apart, is_baseline, is_yardstick, rivals, wanted_reruns
 from raybias.results.trials import Trial
-from raybias.sweep.settings import Params, Range, SweepSettings, dependence, is_active, is_whole
-from raybias.tasks.reader.settings import BIASED, NORMAL
-from raybias.tasks.recall.settings import NAMED
+from raybias.sweep.settings import Range, SweepSettings, is_active, is_whole, key_types
+from raybias.tasks.settings import Params
 
 DEFAULT_TRIALS = 12
 MAX_GRID = 10_000
@@ -36,11 +35,12 @@ class Search:
     def __init__(self, settings: SweepSettings, real_text: bool) -> None:
         self._settings = settings
         self._base = settings.flat()
+        self.types = dict(key_types())  # the plan adds those of the user's own fields, once it has loaded their code
         search = settings.search
         # Switches come first, since they decide which other settings are sampled.
-        self._space = dict(sorted(search.space.items(), key=lambda item: dependence(item[0])))
+        self._space = dict(sorted(search.space.items(), key=lambda item: settings.spec.depends_on_others(item[0])))
 
-        baselines = _baselines(settings, real_text) if search.baselines else []
+        baselines = settings.spec.baselines(real_text) if search.baselines else []
         fixed = [Proposal(params, "baseline") for params in baselines]
         fixed += [Proposal(params, "preset") for params in search.start_with]
         if search.method == "grid":
@@ -98,7 +98,7 @@ class Search:
             return None
         tried = {self._settings.identity(trial.params) for trial in history}
         for trial in rivals(history, self._settings.search.finalists):
-            params = trial.params | _baselines(self._settings, real_text=False)[0]
+            params = trial.params | self._settings.spec.baselines(real_text=False)[0]
             params = {key: value for key, value in params.items() if is_active(key, self._base | params)}
             if not baseline_for(trial, history) and self._settings.identity(params) not in tried:
                 return Proposal(params, "match")
@@ -117,7 +117,9 @@ class Search:
             return next(proposal for proposal in in_turn if self._settings.identity(proposal.params) not in tried)
         seed = (self._settings.seed * 10_007 + len(history)) % 2**32
         ended = [trial for trial in history if trial.status != "running" and not is_yardstick(trial)]
-        told, scored = list(map(self._as_optuna, ended)), sum(map(self._competes, ended))
+        # TPE returns to where it has heard nothing, so a trial that diverged must count against its settings.
+        competing = [trial for trial in ended if _competes(trial, history)]
+        told, scored = [self._as_optuna(t, t.score if t in competing else _WORST) for t in ended], len(competing)
         samplers: list[tuple[str, Any]] = [
             ("tpe", optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, seed=seed))
             for candidates in (_TPE_CANDIDATES if scored >= self.random_start else ())
@@ -140,19 +142,14 @@ class Search:
             return False
         if trial.chosen_by in ("baseline", "rerun"):
             return False
-        if self._settings.with_params(trial.params).recipe.order == "documents_first":
-            return False  # it can answer nothing until its questions begin
-        finished = [self._as_optuna(t) for t in history if t.status == "finished" and self._competes(t)]
+        if not self._settings.spec.can_stop_early(self._settings.with_params(trial.params)):
+            return False
+        finished = [self._as_optuna(t, t.score) for t in history if t.status == "finished" and _competes(t, history)]
         pruner = optuna.pruners.MedianPruner(n_startup_trials=self.random_start)
         running = _study(finished, pruner=pruner).ask()
         for step, score in trial.curve.items():
             running.report(score, step)
         return running.should_prune()
-
-    def _competes(self, trial: Trial) -> bool:
-        """Whether its score may guide the search. One ranked apart does only where the whole search is."""
-        apart = is_apart(trial) and not self._settings.recipe.quiz
-        return trial.score is not None and not (is_yardstick(trial) or apart)
 
     def _suggest(self, asked: Any) -> Params:
         params: Params = {}
@@ -161,7 +158,7 @@ class Search:
                 continue
             if not isinstance(dimension, Range):
                 params[key] = asked.suggest_categorical(key, dimension)
-            elif is_whole(key):
+            elif is_whole(self.types.get(key)):
                 params[key] = asked.suggest_int(key, int(dimension.low), int(dimension.high), log=dimension.log)
             else:
                 value = asked.suggest_float(key, dimension.low, dimension.high, log=dimension.log)
@@ -169,7 +166,7 @@ class Search:
                 params[key] = min(max(float(f"{value:.3g}"), dimension.low), dimension.high)
         return params
 
-    def _as_optuna(self, trial: Trial) -> Any:
+    def _as_optuna(self, trial: Trial, score: float | None) -> Any:
         import optuna
 
         values = self._settings.with_params(trial.params).of_trial()
@@ -184,14 +181,13 @@ class Search:
                 low, high, log = dimension.low, dimension.high, dimension.log
                 known[key] = (
                     optuna.distributions.IntDistribution(int(low), int(high), log)
-                    if is_whole(key)
+                    if is_whole(self.types.get(key))
                     else optuna.distributions.FloatDistribution(low, high, log)
                 )
         return optuna.trial.create_trial(
             params={key: values[key] for key in known},
             distributions=known,
-            # TPE returns to where it has heard nothing, so a trial that diverged must count against its settings.
-            value=trial.score if self._competes(trial) else _WORST,
+            value=score,
             intermediate_values=trial.curve,
         )
 
@@ -205,11 +201,10 @@ class Search:
             yield {key: value for key, value in params.items() if is_active(key, self._base | params)}
 
 
-def _baselines(settings: SweepSettings, real_text: bool) -> list[Params]:
-    if settings.task == "reader":
-        return [{"reader.method": BIASED}, {"reader.method": NORMAL}]
-    plain: Params = {f"recipe.{key}": value for key, value in NAMED.items()}
-    return [plain, plain | {"recipe.question_share": 1.0}] if real_text else [plain]
+def _competes(trial: Trial, history: Sequence[Trial]) -> bool:
+    """Whether its score may guide the search. One that is ranked apart does only if all recipes so far are."""
+    apart = is_apart(trial) and any(other.traits.role == "recipe" for other in history)
+    return trial.score is not None and not (is_yardstick(trial) or apart)
 
 
 def _study(trials: Sequence[Any], **options: Any) -> Any:

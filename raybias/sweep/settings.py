@@ -2,36 +2,24 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, create_model, field_validator, model_validator
 
-from raybias.corpus.synthlang import SynthLang
 from raybias.reporting.mlflow_uri import Tracking
-from raybias.results.format_1 import traits_of
 from raybias.results.traits import Traits
 from raybias.strict import Settings
-from raybias.tasks.reader.settings import METHODS_OF, Reading
-from raybias.tasks.recall.settings import SWITCH_OF, Encoding, Evaluation, Recipe
-from raybias.training.settings import Training
-
-Params = dict[str, Any]  # dotted key to value
+from raybias.tasks.registry import TASKS
+from raybias.tasks.settings import Params, TrialSettings
+from raybias.tasks.spec import TaskSpec
 
 Objective = Literal["em_mean", "em_overall", "em_worst", "em_later", "f1_mean", "f1_overall", "f1_worst", "f1_later"]
 
-# The settings that one task alone reads, by key or by group.
-_TASK_OF = {"reader": "reader"} | dict.fromkeys(
-    (
-        *("recipe", "synthlang", "encoding.cut_vocabulary", "encoding.chat_template", "encoding.swap"),
-        *(f"training.{key}" for key in ("tokens", "passes", "lora_rank", "lora_alpha")),
-        *(f"evaluation.{key}" for key in set(Evaluation.model_fields) - {"every", "batch_size"}),
-    ),
-    "recall",
-)
 
-
-# Each of these says how long a trial trains, so only one of them can.
-LENGTH_KEYS = ("training.steps", "training.tokens", "training.passes", "reader.epochs")
+def is_whole(kind: Any) -> bool:
+    return kind in (int, int | None)
 
 
 class Range(Settings):
@@ -47,23 +35,15 @@ class Range(Settings):
             raise ValueError("a log range must start above 0")
         return self
 
-    def ends(self, whole: bool) -> list[float]:
-        return [int(end) if whole and end.is_integer() else end for end in (self.low, self.high)]
+    def ends(self, kind: Any) -> list[float]:
+        """As values of a setting of this type."""
+        return [int(end) if is_whole(kind) and end.is_integer() else end for end in (self.low, self.high)]
 
 
 Dimension = Annotated[
     Annotated[Range, Tag("range")] | Annotated[list[Any], Field(min_length=1), Tag("choices")],
     Discriminator(lambda value: "range" if isinstance(value, dict | Range) else "choices"),
 ]
-
-DEFAULT_SPACE: dict[str, Any] = {
-    "recipe.dar": [False, True],
-    "recipe.noise_ratio": Range(low=0.02, high=0.3, log=True),
-    "recipe.shuffle": [False, True],
-    "recipe.dropout": [False, True],
-    "recipe.dropout_rate": Range(low=0.05, high=0.5),
-    "recipe.order": ["mixed", "documents_first"],
-}
 
 
 class Search(Settings):
@@ -76,7 +56,7 @@ class Search(Settings):
     reruns: int = Field(3, ge=2, le=100)  # fresh seeds for each
     reuse: bool = False  # take over trials that sweeps in neighbouring folders have run
     start_with: list[Params] = Field(default_factory=list)
-    space: dict[str, Dimension] = DEFAULT_SPACE
+    space: dict[str, Dimension] = Field(default_factory=dict)
 
 
 class Resources(Settings):
@@ -95,44 +75,49 @@ class Resources(Settings):
         return self
 
 
-class SweepSettings(Settings):
-    task: Literal["recall", "reader"] = "recall"
-    model: str = Field(min_length=1)
-    corpus: str | None = Field(None, min_length=1)  # None: generate `synthlang`
-    seed: int = Field(0, ge=0, lt=2**32)
+class SweepSettings(TrialSettings):
     name: str = Field("sweep", pattern=r"^\w[\w.+-]*$", max_length=100)
     export: bool = True  # the best model, at the end
     keep_checkpoints: bool = True  # False: a trial's goes once it is scored
-    synthlang: SynthLang | None = SynthLang()
-    encoding: Encoding = Encoding()
-    recipe: Recipe = Recipe()
-    reader: Reading = Reading()
-    training: Training = Training()
-    evaluation: Evaluation = Evaluation()
     search: Search = Search()
     resources: Resources = Resources()
     tracking: Tracking = Tracking()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_tasks_groups(cls, tree: dict[str, Any]) -> dict[str, Any]:
+        own = {name: value for name, value in tree.items() if name not in cls.model_fields}
+        return tree | dict(_task_groups(tuple(TASKS)).model_validate(own))
+
+    @field_validator("task")
+    @classmethod
+    def _is_a_task(cls, name: str) -> str:
+        if name not in TASKS:
+            raise ValueError(f"should be {' or '.join(TASKS)}, not {name!r}")
+        return name
+
+    @property
+    def spec(self) -> TaskSpec:
+        return TASKS[self.task]
+
     @property
     def recipe_name(self) -> str:
-        return self.reader.name if self.task == "reader" else self.recipe.name
+        return self.spec.recipe_name(self)
 
     @property
     def traits(self) -> Traits:
-        return traits_of(self.recipe_name, self.of_trial())
-
-    @property
-    def seeded_synthlang(self) -> SynthLang | None:
-        """With no seed of its own, it takes the sweep's."""
-        if self.synthlang and self.synthlang.seed is None:
-            return self.synthlang.model_copy(update={"seed": self.seed})
-        return self.synthlang
+        values = self.of_trial()
+        derived = ["training.steps"] * any(map(values.get, self.spec.budget_keys))
+        return replace(self.spec.traits(self, values.keys()), derived_keys=derived)
 
     def with_params(self, params: Mapping[str, Any]) -> Self:
-        tree = self.model_dump()
-        for key, value in params.items():
+        tree, spec = self.model_dump(), TASKS.get(params.get("task", self.task), self.spec)
+        for key in sorted(params, key=spec.is_users_key):
             *groups, leaf = key.split(".")
-            (tree[groups[0]] if groups else tree)[leaf] = value
+            if spec.is_users_key(key):
+                spec.set_users_value(tree, key, params[key])
+            else:
+                (tree[groups[0]] if groups else tree)[leaf] = params[key]
         return self.model_validate(tree)
 
     def identity(self, params: Mapping[str, Any]) -> str:
@@ -150,7 +135,8 @@ class SweepSettings(Settings):
     def of_trial(self) -> Params:
         """The settings that decide a trial's result, leaving out those of recipes that are switched off."""
         flat = self.flat()
-        return {key: value for key, value in flat.items() if varies_by_trial(key) and is_active(key, flat)}
+        acting = {key: value for key, value in flat.items() if varies_by_trial(key) and is_active(key, flat)}
+        return acting | self.spec.users_values(self)
 
 
 def default_settings() -> Params:
@@ -159,57 +145,41 @@ def default_settings() -> Params:
 
 def varies_by_trial(key: str) -> bool:
     """Trials share the corpus, so that their answers can be paired, and the machines."""
-    return key.split(".")[0] in ("model", "seed", "encoding", "recipe", "reader", "training", "evaluation")
-
-
-def switch_of(key: str) -> str | None:
-    switch = SWITCH_OF.get(key.removeprefix("recipe."))
-    return switch and f"recipe.{switch}"
+    shared = ("task", "corpus", "synthlang", *(SweepSettings.model_fields.keys() - TrialSettings.model_fields.keys()))
+    return key.split(".")[0] not in shared
 
 
 def is_active(key: str, values: Mapping[str, Any]) -> bool:
-    return lacking(key, values) is None and serves(key, values["task"])
-
-
-def lacking(key: str, values: Mapping[str, Any]) -> str | None:
-    """The setting without which this one has no effect, if it is not there."""
-    switch, methods = switch_of(key), methods_of(key)
-    if switch and not values[switch]:
-        return f"{switch}: true"
-    if methods and values["reader.method"] not in methods:
-        return f"reader.method: {methods[0]} or the like"
-    if key == "recipe.shuffle" and values["recipe.standalone"]:
-        return "recipe.standalone: false"
-    return "training.lora_rank" if key == "training.lora_alpha" and not values["training.lora_rank"] else None
-
-
-def dependence(key: str) -> bool:
-    """Whether other settings decide if this one acts."""
-    return bool(switch_of(key) or methods_of(key) or key in ("recipe.shuffle", "training.lora_alpha"))
-
-
-def methods_of(key: str) -> tuple[str, ...]:
-    """The reader's methods that a setting acts under, if not all."""
-    return METHODS_OF.get(key.removeprefix("reader."), ())
+    return serves(key, values["task"]) and TASKS[values["task"]].lacking(key, values) is None
 
 
 def serves(key: str, task: str) -> bool:
-    return _TASK_OF.get(key, _TASK_OF.get(key.split(".")[0], task)) == task
+    """Whether this task reads the setting."""
+    owners = [name for name, spec in TASKS.items() if key in spec.own_keys or key.split(".")[0] in spec.groups]
+    return not owners or task in owners
 
 
-def is_whole(key: str) -> bool:
-    return KEY_TYPES[key] in (int, int | None)
+def key_types() -> Mapping[str, Any]:
+    """The type of every setting, by dotted key."""
+    return _key_types(tuple(TASKS))
 
 
-def _keys() -> dict[str, Any]:
+def is_group(name: str) -> bool:
+    return any(key.startswith(f"{name}.") for key in key_types())
+
+
+@cache
+def _task_groups(tasks: tuple[str, ...]) -> type[Settings]:
+    groups: dict[str, Any] = {name: group for task in tasks for name, group in TASKS[task].groups.items()}
+    return create_model("TaskGroups", __base__=Settings, **groups)
+
+
+@cache
+def _key_types(tasks: tuple[str, ...]) -> dict[str, Any]:
     keys: dict[str, Any] = {}
-    for name, field in SweepSettings.model_fields.items():
+    for name, field in (SweepSettings.model_fields | _task_groups(tasks).model_fields).items():
         if isinstance(field.default, Settings):
             keys |= {f"{name}.{k}": f.annotation for k, f in type(field.default).model_fields.items()}
         else:
             keys[name] = field.annotation
     return keys
-
-
-KEY_TYPES = _keys()
-GROUPS = {key.split(".")[0] for key in KEY_TYPES if "." in key}

@@ -59,9 +59,9 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
 
 def worker_memory(plan: Plan, workers: int, cuda: bool) -> Memory | None:
     """Of the trial that needs most. None if a model's size is unknown."""
-    estimates, lengths = [], plan.lengths
+    estimates, lengths = [], plan.task.lengths
     for variant in plan.variants(MEMORY_KEYS):
-        size = model_size(variant.model, plan.sources.get(variant.model), causal=variant.task == "recall")
+        size = model_size(variant.model, plan.sources.get(variant.model), causal=variant.spec.model_kind == "causal")
         if size is None:
             return None
         sample = lengths.long_document if lengths else variant.encoding.max_tokens

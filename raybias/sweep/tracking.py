@@ -82,7 +82,7 @@ class SweepTracking:
 
     def _name(self, trial: Trial) -> str:
         """The recipe with its rates, then any other setting in which the trial differs from the sweep."""
-        in_label = (*trial.traits.named_keys, *trial.traits.shown_keys)
+        in_label = (*trial.traits.named_keys, *trial.traits.unused)
         others = [
             f"{key.split('.')[-1]}={value}"
             for key, value in trial.params.items()

@@ -14,7 +14,7 @@ from raybias.results.trials import Report
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import write_predictions
 from raybias.sweep.job import Job
-from raybias.sweep.learners import build_learner
+from raybias.tasks.spec import Work
 from raybias.training import ranks
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
 from raybias.training.loop import train
@@ -27,7 +27,7 @@ def run_job(
     settings, training, folder = job.settings, job.settings.training, job.folder
     if not job.tokens.is_dir():
         raise StorageError(f"{job.tokens}: node {socket.gethostname()} does not see it; --out must be shared storage")
-    learner = build_learner(job, device)
+    learner = settings.spec.learner(Work(settings, job.source, job.corpus, job.tokens, job.recipe_files), device)
     on_loaded()
     first = ranks.rank() == 0
     before = learner.unrelated_perplexity() if learner.unrelated_perplexity else None  # the model is still as it came
@@ -54,7 +54,7 @@ def run_job(
         return progress
 
     losses = []
-    updates = () if settings.recipe.control else train(learner.task, learner.engine, training, settings.seed, progress)
+    updates = train(learner.task, learner.engine, training, settings.seed, progress) if learner.trains else ()
     for update in updates:
         progress, step = update.progress, update.progress.step
         losses.append(update.loss)

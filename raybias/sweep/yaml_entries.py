@@ -10,7 +10,7 @@ import yaml
 from raybias.corpus.text_files import read_text
 from raybias.errors import InputError
 from raybias.reporting.mlflow_uri import without_secrets
-from raybias.sweep.settings import GROUPS, KEY_TYPES, Range
+from raybias.sweep.settings import Range, is_group, key_types
 from raybias.sweep.yaml_nodes import line_of, members, parse_argument, parse_file, value_of
 
 SPACE = "search.space"
@@ -30,7 +30,7 @@ def from_argument(argument: str) -> list[Entry]:
     where = without_secrets(argument)
     if not equals:
         raise InputError(f"{where}: expected key=value, such as training.steps=500")
-    if KEY_TYPES.get(key) in (str, str | None) and text != "null":
+    if key_types().get(key) in (str, str | None) and text != "null":
         return [Entry(key, text, where)]
     node = parse_argument(text, where)
     if node is None:
@@ -62,7 +62,7 @@ def _group(prefix: str, node: yaml.MappingNode) -> Iterator[tuple[str, Any, int]
 
 def _settings(key: str, node: yaml.Node, line: int) -> Iterator[tuple[str, Any, int]]:
     """The dotted key, value and line of each setting in a node."""
-    if isinstance(node, yaml.MappingNode) and (key == SPACE or key.removeprefix(f"{SPACE}.") in GROUPS):
+    if isinstance(node, yaml.MappingNode) and (key == SPACE or is_group(key.removeprefix(f"{SPACE}."))):
         if key == SPACE:
             yield key, {}, line  # a space given whole replaces the one before it
         yield from _group(f"{key}.", node)
@@ -72,12 +72,12 @@ def _settings(key: str, node: yaml.Node, line: int) -> Iterator[tuple[str, Any, 
 
 def _value(key: str, node: yaml.Node) -> Any:
     if key == START_WITH and isinstance(node, yaml.SequenceNode):
-        return [_by_key(start, KEY_TYPES) for start in node.value]
+        return [_by_key(start, key_types()) for start in node.value]
     if key.startswith(f"{SPACE}."):
         if isinstance(node, yaml.SequenceNode):
-            return [value_of(choice, KEY_TYPES.get(key.removeprefix(f"{SPACE}."), Any)) for choice in node.value]
+            return [value_of(choice, key_types().get(key.removeprefix(f"{SPACE}."), Any)) for choice in node.value]
         return _by_key(node, _RANGE_TYPES)
-    return value_of(node, KEY_TYPES.get(key, Any))
+    return value_of(node, key_types().get(key, Any))
 
 
 def _by_key(node: yaml.Node, types: Mapping[str, Any]) -> Any:

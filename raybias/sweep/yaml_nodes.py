@@ -1,5 +1,6 @@
 """Parses YAML into nodes that still hold the typed text, and reads that text as a given type."""
 
+import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,6 +37,11 @@ def value_of(node: yaml.Node, kind: Any) -> Any:
         return [value_of(item, get_args(kind)[0] if get_origin(kind) is list else Any) for item in node.value]
     if node.tag == _NULL:
         return None
+    if kind is Any and not getattr(
+        node, "style", None
+    ):  # a field of the user's recipe, whose type is not known yet; quotes make text
+        with suppress(ValueError):
+            return json.loads(node.value)
     try:
         return _adapter(kind).validate_python(node.value)
     except ValidationError as error:

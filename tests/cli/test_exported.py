@@ -8,17 +8,20 @@ from pathlib import Path
 import pytest
 
 from raybias import Reader
+from raybias.corpus.people import generate
 from raybias.corpus.records import Question
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.errors import InputError
 from raybias.io.hub import find_model
+from raybias.scoring.trained_on import TrainedOn
 from raybias.sweep.exporting import Refitted, export_trial
 from raybias.sweep.finished import Sweep
-from raybias.sweep.inputs import check_inputs, store_inputs
+from raybias.sweep.inputs import check_inputs, resolve_trial, store_inputs
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.exporting import load_asker
 from raybias.tasks.recall.tokens import Tokens
+from tests import tiny
 
 pytestmark = pytest.mark.usefixtures("released")
 
@@ -42,7 +45,13 @@ def test_questions_that_a_model_was_trained_on_are_counted_and_left_out(cli, ref
     done = cli("evaluate", refitted, "more", "--json")
     assert (json.loads(done.stdout)["n"], json.loads(done.stdout)["trained_on"]) == (1, 7)
     assert "left out of its score" in done.stderr
-    assert json.loads(cli("evaluate", refitted, "corpus", "--json", "--include-trained").stdout)["n"] == 7
+    included = json.loads(cli("evaluate", refitted, "corpus", "--json", "--include-trained").stdout)
+    assert (included["n"], included["trained_on"]) == (7, 7)
+
+    save_corpus(replace(corpus, questions=corpus.questions[1:]), Path("fewer"), {})
+    done = cli("evaluate", "runs/recall/model", "fewer", "--json")  # of the first release
+    assert (json.loads(done.stdout)["trained_on"], json.loads(done.stdout)["quizzed"]) == (None, True)
+    assert "export it again" in done.stderr
 
 
 def test_a_refit_of_the_first_release_is_known_by_its_card(cli):
@@ -54,6 +63,21 @@ def test_a_refit_of_the_first_release_is_known_by_its_card(cli):
 def test_a_sweep_does_not_start_from_a_model_that_saw_its_test(refitted):
     with pytest.raises(InputError, match="was trained on 14 of the corpus's val and test questions"):
         make_plan(load_settings("recall.yaml", [f"model=./{refitted}"]))
+
+
+def test_nor_from_one_that_saw_its_generated_test_or_was_quizzed_on_it(refitted):
+    settings = load_settings("smoke", [f"model=./{refitted}"])
+    people = generate(settings.spec.generated_corpus(settings))
+    TrainedOn().adding(people, reader=False, refitted=True, quizzed=False).save(Path(refitted))
+    with pytest.raises(InputError, match="was trained on 100 of"):
+        make_plan(settings)
+    with pytest.raises(InputError, match="was quizzed on"):
+        make_plan(load_settings("recall.yaml", ["model=runs/recall/model"]))
+
+
+def test_no_trial_is_exported_over_a_base_model_that_has_changed(cli):
+    tiny.model("llama", "llama", initializer_range=0.1)
+    assert "has changed since" in cli("export", "runs/recall", "--out", "model", status=2).stderr
 
 
 def test_an_exported_model_has_room_for_the_answers_of_another_corpus():
@@ -82,16 +106,15 @@ def test_a_sweep_whose_own_copy_of_the_corpus_changed_is_refused(cli, command):
 def test_changed_tokens_are_refused_and_missing_ones_are_made_again():
     plan, out = make_plan(load_settings("recall.yaml")), Path("runs/recall")
     shutil.rmtree(out / "tokens")
-    manifest = json.loads((out / "sweep.json").read_text()) | store_inputs(plan, plan.corpus, out)
-    (out / "sweep.json").write_text(json.dumps(manifest))
-    folder = next((out / "tokens").iterdir())
+    store_inputs(plan, plan.corpus, out)
+    folder = resolve_trial(plan, out, {})[2]
     before = (folder / "answers.npy").read_bytes()
+    check_inputs(out)
     shutil.copy(folder / "questions.npy", folder / "answers.npy")
     with pytest.raises(InputError, match="has changed since the sweep began"):
-        check_inputs(plan, out)
+        check_inputs(out)
     shutil.rmtree(folder)
-    check_inputs(plan, out)
-    assert (folder / "answers.npy").read_bytes() == before
+    assert (resolve_trial(plan, out, {})[2] / "answers.npy").read_bytes() == before
 
 
 def test_a_reader_splits_sentences_in_the_language_of_its_corpus(cli):
@@ -120,6 +143,8 @@ def test_a_refit_runs_no_recipe_that_came_with_the_sweep(cli):
     record = Path("runs/recall/trials/01-ar/trial.json")
     trial = json.loads(record.read_text())
     trial["settings"]["recipe.custom"] = "runs/recall/theirs.py:Theirs"
+    manifest = Path("runs/recall/sweep.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"recipe_files": {"runs/recall/theirs.py": ""}}))
     record.write_text(json.dumps(trial))
     assert "runs no code" in cli("export", "runs/recall", "--refit", "--out", "model", status=2).stderr
     assert not Path("ran").exists()

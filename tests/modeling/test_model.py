@@ -4,13 +4,11 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from raybias.errors import InputError
-from raybias.io import hub
+from raybias.modeling import attention_dropout
 from raybias.modeling.causal import CausalModel
 from raybias.modeling.loading import load_model
-from raybias.modeling.packing import Piece
-from raybias.tasks.recall.samples import Samples
+from raybias.modeling.piece import Piece
 from raybias.tasks.recall.settings import Recipe
-from raybias.tasks.recall.task import RecallTask
 from raybias.training.settings import Training
 from tests import tiny
 from tests.training.reference import plain_loss
@@ -43,10 +41,10 @@ def test_a_packed_sample_does_not_see_the_one_before_it(architecture, attention,
 
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 def test_the_packed_loss_and_gradient_equal_those_of_plain_samples(architecture, tokens, tmp_path):
-    task = RecallTask(tiny.model(architecture, tmp_path), tokens, Recipe(), PLAIN, 0, CPU)
+    task = tiny.task(tiny.model(architecture, tmp_path), tokens, Recipe(), PLAIN)
     loss = task.loss(task.model, task.batch(0, range(8)))
     plain = AutoModelForCausalLM.from_pretrained(tmp_path)
-    samples = Samples(tokens, Recipe(), PLAIN, seed=0)
+    samples = tiny.samples(tokens, Recipe(), PLAIN, seed=0)
     expected = sum(plain_loss(plain, samples.at(0, slot)) for slot in range(8))
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(
@@ -59,7 +57,7 @@ def test_the_packed_loss_and_gradient_equal_those_of_plain_samples(architecture,
 
 def test_activation_checkpointing_keeps_fewer_activations(llama):
     def kept(checkpointing):
-        model, sizes = load_model(llama, 0.0, None, Training(activation_checkpointing=checkpointing)), []
+        model, sizes = load_model(llama, None, Training(activation_checkpointing=checkpointing)), []
         with torch.autograd.graph.saved_tensors_hooks(lambda tensor: sizes.append(tensor.numel()), lambda _: None):
             model(model.lay_out([Piece(IDS[0].numpy(), np.array([3]), 1.0)]), CPU)
         return sum(sizes)
@@ -68,20 +66,20 @@ def test_activation_checkpointing_keeps_fewer_activations(llama):
 
 
 def test_logits_are_computed_only_at_labels(llama, tokens):
-    task = RecallTask(llama, tokens, Recipe(), PLAIN, 0, CPU)
+    task = tiny.task(llama, tokens, Recipe(), PLAIN)
     shapes = []
     task.model.lm.lm_head.register_forward_hook(lambda _, __, output: shapes.append(output.shape[:-1].numel()))
     batch = task.batch(0, range(8))
     task.loss(task.model, batch)
-    assert shapes == [len(batch.labels)]
-    assert len(batch.labels) < batch.tokens
+    assert shapes == [len(batch.packed.labels)]
+    assert len(batch.packed.labels) < batch.packed.tokens
 
 
 @pytest.mark.parametrize("architecture", FAMILIES)
 def test_attention_dropout_acts_in_training_and_not_in_evaluation(architecture, tmp_path):
     # The model brings a dropout of its own, which plain AR must switch off.
     source = tiny.model(architecture, tmp_path, attn_pdrop=0.1, attention_dropout=0.1)
-    plain, dropping = (load_model(source, rate, None) for rate in (0.0, 0.5))
+    plain, dropping = (load_model(source, hooks=tiny.dropout(rate)) for rate in (0.0, 0.5))
     dropping.probe(CPU)
     assert torch.equal(logits(plain), logits(plain))
     assert not torch.allclose(logits(dropping), logits(dropping))
@@ -95,16 +93,16 @@ def test_attention_dropout_acts_in_training_and_not_in_evaluation(architecture, 
 
 def test_dropout_that_a_model_cannot_honour_is_an_error(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="has no attention dropout"):
-        load_model(tiny.model("mamba", tmp_path / "mamba"), 0.3, None)
+        load_model(tiny.model("mamba", tmp_path / "mamba"), hooks=tiny.dropout(0.3))
     # As if GPT-2 were given its rate under a key that it holds but that attention never reads.
-    monkeypatch.setattr(hub, "_ATTENTION_DROPOUT_KEYS", ("resid_pdrop",))
+    monkeypatch.setattr(attention_dropout, "_KEYS", ("resid_pdrop",))
     with pytest.raises(InputError, match="ignores its attention dropout"):
-        load_model(tiny.model("gpt2", tmp_path / "gpt2"), 0.3, None).probe(CPU)
+        load_model(tiny.model("gpt2", tmp_path / "gpt2"), hooks=tiny.dropout(0.3)).probe(CPU)
 
 
 @pytest.mark.parametrize(("architecture", "tied"), [("gpt2", True), ("llama", False)])
 def test_a_cut_vocabulary_keeps_the_logits_of_its_tokens(architecture, tied, tmp_path):
     source, kept = tiny.model(architecture, tmp_path), np.arange(0, 300, 7)
-    full, cut = load_model(source, 0.0, None), load_model(source, 0.0, kept)
+    full, cut = load_model(source), load_model(source, kept)
     torch.testing.assert_close(logits(cut), logits(full, IDS * 7)[:, kept])
     assert (cut.lm.get_output_embeddings().weight is cut.lm.get_input_embeddings().weight) == tied

@@ -10,10 +10,10 @@ from raybias.modeling import prefix_sharing
 from raybias.modeling.causal import summed_loss
 from raybias.modeling.decoding import decodes_exactly
 from raybias.modeling.loading import load_model
-from raybias.modeling.packing import Piece
+from raybias.modeling.piece import Piece
 from raybias.tasks.recall.answering import generate
 from raybias.tasks.recall.measures import attention_entropy
-from raybias.tasks.recall.settings import Evaluation
+from raybias.tasks.settings import Evaluation
 from raybias.training.settings import Training
 from tests import tiny
 from tests.recall.test_answering import greedy
@@ -36,7 +36,7 @@ def pieces(seed):
 
 
 def probed(source, dropout=0.0, **training):
-    model = load_model(source, dropout, None, Training(**training))
+    model = load_model(source, None, Training(**training), tiny.dropout(dropout))
     model.probe(CPU)
     return model
 
@@ -83,7 +83,7 @@ def test_in_bf16_they_differ_only_by_rounding(llama):
 @pytest.mark.parametrize("name", ["EleutherAI/pythia-14m", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 def test_in_bf16_a_pretrained_model_still_shares(name):
     """Its attention scores are far larger than a random model's, and so is their rounding."""
-    model = load_model(find_model(name), 0.0, None).bfloat16()
+    model = load_model(find_model(name)).bfloat16()
     model.probe(CPU)
     assert model.lay_out(pieces(0)).tree
 

@@ -11,10 +11,10 @@ from torch.testing import assert_close
 from transformers import AutoModelForCausalLM
 
 from raybias.io.storage import files_under, local_copy, typed_location
-from raybias.tasks.recall.samples import Samples
 from raybias.tasks.recall.settings import Recipe
 from raybias.training.engines import saved_weights
 from raybias.training.settings import Training
+from tests import tiny
 from tests.commands import RAYBIAS, TUNE_DAR, run
 from tests.ray_backend.servers import RayCluster, kill, mlflow_server, s3_server
 from tests.ray_backend.watched import Watched, free_port
@@ -101,7 +101,7 @@ def unbroken(start, tmp_path_factory):
 
 def test_two_ray_workers_under_zero_3_match_a_plain_loop(unbroken, llama, tokens):
     losses, _, lm = plain_training(
-        llama.name, Samples(tokens, Recipe(), Training(batch_size=4), 0), 4, [1e-3] * 4, 1.0, 0.0
+        llama.name, tiny.samples(tokens, Recipe(), Training(batch_size=4), 0), 4, [1e-3] * 4, 1.0, 0.0
     )
     steps, logged = zip(*unbroken.curves[PLAIN, "train/loss"], strict=True)
     assert (steps, logged) == ((2, 4), pytest.approx([sum(losses[:2]) / 2, sum(losses[2:]) / 2], rel=1e-5))

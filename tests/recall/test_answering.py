@@ -7,9 +7,9 @@ import torch
 from raybias.modeling.loading import load_model
 from raybias.tasks.recall.answering import generate, predict
 from raybias.tasks.recall.encoding import encode
-from raybias.tasks.recall.settings import Encoding, Evaluation, Recipe
-from raybias.tasks.recall.task import RecallTask
+from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.recall.tokens import Ragged
+from raybias.tasks.settings import Encoding, Evaluation
 from raybias.training.checkpoints import Progress
 from raybias.training.loop import train
 from raybias.training.settings import Training
@@ -30,7 +30,7 @@ def greedy(lm, prompt, end, steps):
 
 @pytest.mark.parametrize("architecture", ["gpt2", "gpt_neox", "llama", "mistral", "bloom"])
 def test_prompts_of_different_lengths_get_the_greedy_answers_that_they_get_alone(architecture, tmp_path):
-    lm = load_model(tiny.model(architecture, tmp_path), 0.5, None).lm.eval()
+    lm = load_model(tiny.model(architecture, tmp_path), hooks=tiny.dropout(0.5)).lm.eval()
     end = greedy(lm, PROMPTS[0], None, 3)[-1]
     expected = [greedy(lm, prompt, end, 6) for prompt in PROMPTS]
     lm.train()
@@ -40,7 +40,7 @@ def test_prompts_of_different_lengths_get_the_greedy_answers_that_they_get_alone
 
 
 def test_padding_does_not_draw_the_repetition_penalty(llama):
-    lm = load_model(llama, 0.0, None).lm
+    lm = load_model(llama).lm
     end = greedy(lm, PROMPTS[1], None, 1)[0]
     together, alone = (
         generate(lm, PROMPTS, [end], 6, Evaluation(repetition_penalty=5.0, batch_size=size), seed=0) for size in (3, 1)
@@ -50,7 +50,7 @@ def test_padding_does_not_draw_the_repetition_penalty(llama):
 
 
 def test_sampling_follows_its_seed(llama):
-    lm = load_model(llama, 0.0, None).lm
+    lm = load_model(llama).lm
     first, again, other = (generate(lm, PROMPTS, [1], 6, Evaluation(temperature=0.6, top_k=50), s) for s in (0, 0, 1))
     assert first == again != other
 
@@ -59,7 +59,7 @@ def test_a_prediction_records_its_position_in_the_piece_and_an_unasked_question_
     tokens, _ = encode(corpus, tokenizer, Encoding(max_tokens=33))
     prompts = [tokens.val_prompts[n] for n in range(len(tokens.val_prompts))]
     tokens = replace(tokens, val_prompts=Ragged.of([[], *prompts[1:]]))
-    predictions = predict(load_model(llama, 0.0, None).lm, tokenizer, corpus, tokens, "val", Evaluation(), 0)
+    predictions = predict(load_model(llama).lm, tokenizer, corpus, tokens, "val", Evaluation(), 0)
     # The title takes 15 of the 33 tokens and the end token 1, so two of these sentences fit in a piece.
     assert [len(tokens.titles[5]), *(len(tokens.sentences[row]) for row in tokens.documents[5])] == [15, 6, 7, 5, 7]
     assert [(p.position, p.position_in_piece) for p in predictions[:3]] == [(1, 1), (2, 2), (3, 1)]
@@ -73,7 +73,7 @@ def test_a_model_that_has_learnt_its_questions_answers_them_exactly(corpus, llam
     # Swapping the splits makes `predict` ask what was trained on.
     asked = replace(corpus, questions=tuple(replace(q, split="val") for q in corpus.questions_in("train")))
     settings = Training(steps=250, batch_size=16, learning_rate=1e-2, zero_stage=None)
-    task = RecallTask(llama, tokens, Recipe(question_share=1.0), settings, 0, torch.device("cpu"))
+    task = tiny.task(llama, tokens, Recipe(question_share=1.0), settings)
     list(train(task, task.engine, settings, 0, Progress()))
     tokens = replace(tokens, val_prompts=tokens.questions)
     predictions = predict(task.model.lm, tokenizer, asked, tokens, "val", Evaluation(), 0)

@@ -1,16 +1,15 @@
 import pytest
-import torch
 
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.reporting.model_card import write_model_card
 from raybias.tasks.recall.answering import predict
-from raybias.tasks.recall.asking import Manner
+from raybias.tasks.recall.asking import AskingStyle
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.exporting import export_model, load_asker
 from raybias.tasks.recall.results import recall_card
-from raybias.tasks.recall.settings import Encoding, Evaluation, Recipe
-from raybias.tasks.recall.task import RecallTask
+from raybias.tasks.recall.settings import Recipe
+from raybias.tasks.settings import Encoding, Evaluation
 from raybias.training.checkpoints import Progress, save_checkpoint
 from raybias.training.loop import train
 from raybias.training.settings import Training
@@ -25,12 +24,12 @@ def exported(folder, corpus, template=None, cut=False, lora_rank=0, merge=True):
     tokenizer.save_pretrained(source.name)
     tokens, _ = encode(corpus, tokenizer, Encoding(cut_vocabulary=cut))
     training = Training(steps=40, batch_size=8, learning_rate=0.03, zero_stage=None, lora_rank=lora_rank or None)
-    task = RecallTask(source, tokens, Recipe(question_share=1.0), training, 0, torch.device("cpu"))
+    task = tiny.task(source, tokens, Recipe(question_share=1.0), training)
     *_, last = train(task, task.engine, training, 0, Progress())
     save_checkpoint(task.engine, folder / "checkpoints", last.progress)
     evaluation = Evaluation(max_new_tokens=tokens.longest_answer)
     recorded = predict(task.model.lm, tokenizer, corpus, tokens, "val", evaluation, 0)
-    manner = Manner(evaluation=evaluation, vocabulary=tokens.vocabulary.tolist() if cut else None)
+    manner = AskingStyle(evaluation=evaluation, vocabulary=tokens.vocabulary.tolist() if cut else None)
     export_model(source, folder / "checkpoints" / "step-40", training, manner, folder / "model", merge)
     sweep = made_up_sweep(folder / "sweep", [({"model": source.name}, 0, recorded)])
     card = recall_card(cut, adapters=not merge)

@@ -6,12 +6,13 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from raybias.modeling.loading import load_model
-from raybias.modeling.packing import Piece
+from raybias.modeling.piece import Piece
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.measures import analyse, attention_entropy, perplexity, unrelated_text
 from raybias.tasks.recall.prompts import Prompts
-from raybias.tasks.recall.settings import Encoding
-from raybias.tasks.recall.variants import swapped
+from raybias.tasks.recall.swapping import swapped
+from raybias.tasks.settings import Encoding
+from tests import tiny
 
 CPU = torch.device("cpu")
 
@@ -28,7 +29,7 @@ def by_hand(lm, tokenizer, texts):
 
 def test_perplexity_of_documents_and_of_a_moved_sentence_alone_is_that_computed_by_hand(llama, corpus, tokenizer):
     tokens, _ = encode(swapped(corpus, 3), tokenizer, Encoding())
-    found = analyse(load_model(llama, 0.5, None).train(), tokens, [1, 3], 3, CPU)
+    found = analyse(load_model(llama, hooks=tiny.dropout(0.5)).train(), tokens, [1, 3], 3, CPU)
     lm = AutoModelForCausalLM.from_pretrained(llama.name)
     whole = [(f" {d.title}\n", f" {d.text}</s>") for d in swapped(corpus, 3).documents[1:4:2]]
     alone = [(f" {d.title}\n", f" {d.sentences[0]}") for d in corpus.documents[1:4:2]]
@@ -37,7 +38,7 @@ def test_perplexity_of_documents_and_of_a_moved_sentence_alone_is_that_computed_
 
 
 def test_even_attention_has_the_entropy_of_its_count_and_an_even_output_the_perplexity_of_its_vocabulary(llama):
-    model = load_model(llama, 0.0, None)
+    model = load_model(llama)
     pieces = [Piece(np.arange(9, 9 + length), np.array([7]), 1.0) for length in (3, 6)]
     uneven = attention_entropy(model, pieces, CPU)
     for name, weight in model.lm.named_parameters():

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.errors import InputError
 from raybias.tasks.recall.encoding import encode
-from raybias.tasks.recall.quiz import WORDINGS, quiz_on
-from raybias.tasks.recall.settings import Encoding
+from raybias.tasks.recall.recipes.quiz import WORDINGS, Quiz, quiz_on
 from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.settings import Encoding
 from tests.recall.test_samples import prompt_of, visits
 
 
@@ -63,7 +63,7 @@ def test_every_answer_stands_in_the_text_and_every_question_names_the_subject(wo
 def test_the_quiz_owes_nothing_to_the_corpus_questions(corpus, tokenizer):
     others = tuple(replace(q, text=f"Other {q.id}?", answers=("other",)) for q in corpus.questions)
     one, other = (
-        encode(Corpus(corpus.documents, questions), tokenizer, Encoding(cut_vocabulary=True), quiz=True)
+        encode(Corpus(corpus.documents, questions), tokenizer, Encoding(cut_vocabulary=True), [Quiz()])
         for questions in (corpus.questions, others)
     )
     assert decoded(tokenizer, one[0]) == decoded(tokenizer, other[0]) != []
@@ -78,7 +78,7 @@ def test_a_held_out_question_is_never_trained_on_and_the_overlap_is_told(corpus,
     tested = [
         replace(corpus.questions[-1], id=name, text=text, answers=(gold,), position=1) for name, text, gold in asked
     ]
-    tokens, notes = encode(Corpus(documents, (*kept, *tested)), tokenizer, Encoding(), quiz=True)
+    tokens, notes = encode(Corpus(documents, (*kept, *tested)), tokenizer, Encoding(), [Quiz()])
     questions = [question for question, answer in decoded(tokenizer, tokens) if "Ship J" in question]
     assert questions
     assert f"<s>Q: {text}\nA:" not in questions
@@ -89,8 +89,8 @@ def test_a_held_out_question_is_never_trained_on_and_the_overlap_is_told(corpus,
 
 @pytest.mark.parametrize("share", [0.3, 1.0])
 def test_its_share_of_visits_is_a_quiz_on_one_document_that_weighs_as_one_sample(corpus, tokenizer, share, tmp_path):
-    encode(corpus, tokenizer, Encoding(), quiz=True)[0].save(tmp_path / "tokens")
-    drawn = visits(Tokens.load(tmp_path / "tokens"), 100, quiz=True, quiz_share=share, question_share=0)
+    encode(corpus, tokenizer, Encoding(), [Quiz()])[0].save(tmp_path)
+    drawn = visits(Tokens.load(tmp_path), 100, quiz=True, quiz_share=share, question_share=0)
     quizzes = [pieces for pieces in drawn if tokenizer.decode(prompt_of(pieces[0])).startswith("<s>Q:")]
     assert len(quizzes) / len(drawn) == pytest.approx(share, abs=0.05)
     quizzed = set()
@@ -107,9 +107,9 @@ def test_a_document_with_nothing_to_ask_is_trained_on_as_text(corpus, tokenizer)
         return replace(one, text=one.text.lower().translate(str.maketrans("1234", "abcd")))
 
     documents = (bare(corpus.documents[0]), *corpus.documents[1:])
-    tokens, notes = encode(Corpus(documents, corpus.questions), tokenizer, Encoding(), quiz=True)
+    tokens, notes = encode(Corpus(documents, corpus.questions), tokenizer, Encoding(), [Quiz()])
     assert "always trained on as text (d0)" in notes[0]
     read = {tokenizer.decode(pieces[0].labels) for pieces in visits(tokens, quiz=True, quiz_share=1)}
     assert f" {documents[0].text}</s>" in read
     with pytest.raises(InputError, match="finds nothing to ask"):
-        encode(Corpus(tuple(map(bare, corpus.documents)), corpus.questions), tokenizer, Encoding(), quiz=True)
+        encode(Corpus(tuple(map(bare, corpus.documents)), corpus.questions), tokenizer, Encoding(), [Quiz()])

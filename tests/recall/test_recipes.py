@@ -1,3 +1,4 @@
+import hashlib
 from collections import Counter
 from dataclasses import replace
 
@@ -6,23 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raybias import RecipePart
 from raybias.corpus.records import Corpus, Document, join_sentences
-from raybias.corpus.rewriting.rewriter import Rewriter
-from raybias.errors import InputError
 from raybias.modeling.packing import pack
-from raybias.sweep.plan import make_plan
-from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.mixing import Mixture
-from raybias.tasks.recall.own_recipes import build_part
-from raybias.tasks.recall.settings import Encoding
-from raybias.tasks.recall.variants import rewritten, swapped
+from raybias.tasks.recall.settings import Recipe
+from raybias.tasks.recall.swapping import swapped
+from raybias.tasks.recall.training_text import training_text
+from raybias.tasks.settings import Encoding
+from raybias.training.settings import Training
+from raybias.version import METHOD_VERSION
 from tests import tiny
-from tests.commands import ROOT
 from tests.recall.test_samples import prompt_of, visits
-
-EXAMPLE = (ROOT / "examples" / "recipes.py").read_text()
 
 
 def passages(tokenizer, pieces):
@@ -37,11 +33,12 @@ def test_standalone_puts_each_sentence_under_the_title_and_a_document_still_weig
         assert float(pack(pieces).weights.sum()) == pytest.approx(1)
 
 
-def test_rewriting_names_the_subject_and_keeps_every_position(corpus):
+def test_rewriting_names_the_subject_and_keeps_every_position():
     noon = Document("n", "Noon", *join_sentences(["Noon is a film.", "It opened in Lima.", "Rain fell."]), "test")
-    after = rewritten(Corpus((noon,), corpus.questions), Rewriter("rules"))
-    assert after.documents[0].sentences == ["Noon is a film.", "Noon opened in Lima.", "Rain fell."]
-    assert after.questions == corpus.questions
+    notes = []
+    (after,) = training_text(Corpus((noon,), ()), Recipe(rewrite=True).parts(), notes.append)
+    assert after.sentences == ["Noon is a film.", "Noon opened in Lima.", "Rain fell."]
+    assert notes == ["recipe.rewrite by rules changes 1 of 3 sentences"]
 
 
 @given(st.integers(1, 6))
@@ -82,8 +79,8 @@ def test_balance_asks_about_every_position_equally_often(tokenizer, tokens):
 
 def test_a_paraphrase_stands_in_for_its_document_only_when_asked(corpus, tokenizer):
     document = replace(corpus.documents[2], paraphrases=("Oslo came first. Then Bern.",))
-    tokens, _ = encode(Corpus((document,), corpus.questions), tokenizer, Encoding(), paraphrases=True)
     for on, expected in [(False, {document.text}), (True, {document.text, *document.paraphrases})]:
+        tokens, _ = encode(Corpus((document,), corpus.questions), tokenizer, Encoding(), Recipe(paraphrases=on).parts())
         samples = visits(tokens, 3, question_share=0.0, paraphrases=on)
         assert {text for pieces in samples for text in passages(tokenizer, pieces)} == expected
 
@@ -91,7 +88,7 @@ def test_a_paraphrase_stands_in_for_its_document_only_when_asked(corpus, tokeniz
 @given(st.integers(1, 9), st.integers(1, 12), st.sampled_from([None, 0.25, 0.5]), st.booleans())
 def test_phases_part_the_kinds_and_keep_their_share(documents, batch_size, share, questions_first):
     order = "questions_first" if questions_first else "documents_first"
-    mixture = Mixture(documents, 7, batch_size, share, 3, order, steps=20)
+    mixture = Mixture(documents, 7, share, Recipe(order=order).parts(), Training(steps=20, batch_size=batch_size), 3)
     drawn = [mixture.draw(step, slot) for step in range(20) for slot in range(batch_size)]
     kinds = [kind for kind, _ in drawn]
     assert kinds == sorted(kinds, reverse=questions_first)
@@ -100,45 +97,28 @@ def test_phases_part_the_kinds_and_keep_their_share(documents, batch_size, share
     assert max(seen) - min(seen) <= 1
 
 
-def test_the_manuals_own_recipe_trains_on_every_sentence_once_in_windows(corpus, tokenizer, tokens):
-    assert EXAMPLE in (ROOT / "docs" / "recipes.md").read_text()
-    part = build_part("examples/recipes.py:Windows(size=2)", EXAMPLE)
-    cuts = {tuple(passages(tokenizer, pieces)) for pieces in visits(tokens, own=part, question_share=0.0)}
-    assert {" ".join(cut) for cut in cuts} == {document.text for document in corpus.documents}
-    assert {tuple(passage.count(".") for passage in cut) for cut in cuts} >= {(2, 2), (1, 2, 1)}
-
-
-def test_a_recipe_that_writes_into_its_tokens_changes_no_label(tokens):
-    class Blank(RecipePart):
-        def corrupt(self, tokens, visit):
-            tokens[:] = 9
-            return tokens
-
-    for (clean,), (blank,) in zip(
-        *(visits(tokens, 1, own=own, question_share=0.0) for own in (None, Blank())), strict=True
-    ):
-        assert np.array_equal(blank.labels, clean.labels)
-        assert set(blank.inputs[len(prompt_of(blank)) :]) == {9}
-
-
 @pytest.mark.parametrize(
-    ("named", "body", "message"),
+    ("settings", "digest"),
     [
-        ("Mine", "def passages(self, sentences, visit): return sentences[99]", r"r\.py:3: .*index out of range"),
-        ("Mine", "def passages(self, sentences, visit): return []", "leaves nothing of a document"),
-        ("Mine", "def passages(self, sentences, visit): return sentences", "lists of sentences, in a list"),
-        ("Mine", "def corrupt(self, tokens, visit): return tokens[1:]", "as many tokens as it gets"),
-        ("Mine", "def corrupt(self, tokens, visit): return tokens - 9999", "ids of the vocabulary"),
-        ("Mine", "def pasages(self, sentences, visit): pass", "would train as AR does"),
-        ("Mine", "def passages(", r"r\.py:3"),
-        ("Mine(sise=2)", "def corrupt(self, tokens, visit): return tokens", "sise"),
-        ("Other", "pass", "has no class Other"),
+        ({}, "8062f9463e1c"),
+        ({"question_share": 0.25}, "2fe3f4d912c0"),
+        ({"dar": True, "shuffle": True}, "fe2d4d805696"),
+        ({"dar": True, "noise_loss": False, "noise_questions": True, "balance": True}, "65f8fb123acf"),
+        ({"standalone": True, "rewrite": True, "order": "questions_first"}, "0f426185da25"),
+        ({"shuffle": True, "order": "documents_first", "question_share": 0.3}, "e14fda858953"),
+        ({"quiz": True, "quiz_share": 0.5, "paraphrases": True, "dar": True, "noise_loss": False}, "38341312ff38"),
     ],
 )
-def test_a_mistake_in_a_users_recipe_is_named_before_training(
-    named, body, message, llama, corpus, corpus_folder, tmp_path
-):
-    (tmp_path / "r.py").write_text(f"from raybias import RecipePart\nclass Mine(RecipePart):\n    {body}\n")
-    arguments = [f"model={llama.name}", f"corpus={corpus_folder}", f"recipe.custom={tmp_path}/r.py:{named}"]
-    with pytest.raises(InputError, match=message):
-        make_plan(load_settings("laptop", arguments)).tokenize(corpus)
+def test_samples_are_those_of_this_version_of_the_method(settings, digest, corpus, tokenizer):
+    """The digests come from the first release. A change that alters one must raise `METHOD_VERSION`."""
+    first = replace(corpus.documents[0], paraphrases=("Oslo came first. Then Bern.",))
+    corpus, recipe = replace(corpus, documents=(first, *corpus.documents[1:])), Recipe(**settings)
+    tokens, _ = encode(corpus, tokenizer, Encoding(cut_vocabulary=True, max_tokens=40), recipe.parts())
+    samples = tiny.samples(tokens, recipe, Training(steps=15, batch_size=7), 3)
+    drawn = [
+        (piece.inputs.tolist(), piece.labels.tolist(), np.full(len(piece.labels), piece.weight, np.float32).tolist())
+        for step in range(15)
+        for slot in range(7)
+        for piece in samples.at(step, slot)
+    ]
+    assert (METHOD_VERSION, hashlib.sha256(repr(drawn).encode()).hexdigest()[:12]) == (1, digest)

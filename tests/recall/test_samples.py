@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 
 from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.errors import InputError
-from raybias.modeling.packing import Piece, pack
+from raybias.modeling.packing import pack
+from raybias.modeling.piece import Piece
+from raybias.tasks.recall.cutting import cut_into_pieces
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.mixing import Mixture
-from raybias.tasks.recall.pieces import cut_into_pieces
-from raybias.tasks.recall.samples import Samples
-from raybias.tasks.recall.settings import Encoding, Recipe
+from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.settings import Encoding
 from raybias.training.settings import Training
 from tests import tiny
 
@@ -22,7 +23,7 @@ END = 1
 
 
 def visits(tokens, steps=10, seed=0, own=None, **recipe):
-    samples = Samples(tokens, Recipe(**recipe), Training(steps=steps, batch_size=8), seed, own)
+    samples = tiny.samples(tokens, Recipe(**recipe), Training(steps=steps, batch_size=8), seed, own)
     return [samples.at(step, slot) for step in range(steps) for slot in range(8)]
 
 
@@ -91,13 +92,15 @@ def test_samples_depend_on_the_seed_and_on_nothing_that_came_before(tokens):
     def inputs(seed):
         return [piece.inputs.tolist() for (piece,) in visits(tokens, seed=seed, **recipe)]
 
-    assert Samples(tokens, Recipe(**recipe), Training(batch_size=8), 0).at(9, 7)[0].inputs.tolist() == inputs(0)[-1]
+    assert (
+        tiny.samples(tokens, Recipe(**recipe), Training(batch_size=8), 0).at(9, 7)[0].inputs.tolist() == inputs(0)[-1]
+    )
     assert inputs(0) == inputs(0) != inputs(1)
 
 
 @given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 12), st.sampled_from([None, 0, 0.1, 0.5, 0.75, 1]))
 def test_mixing_keeps_the_share_and_visits_everything_equally(documents, questions, batch_size, share):
-    mixture = Mixture(documents, questions, batch_size, share, seed=3)
+    mixture = Mixture(documents, questions, share, [], Training(steps=20, batch_size=batch_size), seed=3)
     drawn = Counter(mixture.draw(step, slot) for step in range(20) for slot in range(batch_size))
     by_document = [drawn["document", n] for n in range(documents)]
     by_question = [drawn["question", n] for n in range(questions)]

@@ -8,14 +8,14 @@ from raybias.results.trials import Trial
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.sweep.search import Search
-from raybias.tasks.recall.samples import Samples
+from tests import tiny
 
 
 def read_by(arguments, params, llama, corpus_folder, tokens):
     """Every sample of a trial."""
     plan = make_plan(load_settings("laptop", [f"model={llama.name}", f"corpus={corpus_folder}", *arguments]))
     settings = plan.trial(params, tokens)
-    samples, training = Samples(tokens, settings.recipe, settings.training, seed=5), settings.training
+    samples, training = tiny.samples(tokens, settings.recipe, settings.training, seed=5), settings.training
     return [samples.at(step, slot) for step in range(training.steps) for slot in range(training.batch_size)]
 
 

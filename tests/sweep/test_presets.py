@@ -3,7 +3,7 @@ import pytest
 from raybias.errors import InputError
 from raybias.sweep.presets import load_settings
 from raybias.sweep.search import Search
-from raybias.sweep.settings import KEY_TYPES, Range
+from raybias.sweep.settings import Range, key_types
 from tests.commands import ROOT
 
 
@@ -141,7 +141,7 @@ def test_a_bad_preset_is_named_by_file_line_and_cause(tmp_path, text, message):
 
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs" / "settings.md").read_text("utf-8")
-    assert [key for key in KEY_TYPES if f"`{key}`" not in manual] == []
+    assert [key for key in key_types() if f"`{key}`" not in manual] == []
 
 
 def test_the_film_comparison_has_the_same_recipes_at_both_scales():

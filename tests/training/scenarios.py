@@ -13,13 +13,13 @@ import torch
 import torch.distributed as dist
 
 from raybias.modeling.loading import load_model
-from raybias.modeling.packing import Piece
+from raybias.modeling.piece import Piece
 from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.answering import predict
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.measures import perplexity
-from raybias.tasks.recall.settings import Encoding, Evaluation, Recipe
-from raybias.tasks.recall.task import RecallTask
+from raybias.tasks.recall.settings import Recipe
+from raybias.tasks.settings import Encoding, Evaluation
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
 from raybias.training.engines import build_engine
 from raybias.training.loop import train
@@ -54,7 +54,7 @@ def private_memory_of_loading(source):
     settings = Training(zero_stage=3, precision="bf16")
     gc.collect()
     before = held()
-    model = load_model(source, 0.0, None, settings)
+    model = load_model(source, None, settings)
     loaded = held()
     with mock.patch("deepspeed.initialize", side_effect=lambda **_: [held()]):
         sharded = build_engine(model, settings, torch.device("cpu")).model
@@ -72,7 +72,7 @@ def worker(rank, workers, source, published, wide, folder):
 
     def run(recipe=RECIPE, stop_after=None, checkpoints=None, model=source, **changes):
         settings = Training(**BASE | changes)
-        task = RecallTask(model, tokens, recipe, settings, 0, torch.device("cpu"))
+        task = tiny.task(model, tokens, recipe, settings)
         assert task.model.packs
         engine = task.engine
         progress = restore_checkpoint(engine, checkpoints) if checkpoints else Progress()

@@ -4,12 +4,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from raybias.errors import InputError, RunError
 from raybias.tasks.recall.answering import predict
-from raybias.tasks.recall.asking import Manner
+from raybias.tasks.recall.asking import AskingStyle
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.exporting import export_model
-from raybias.tasks.recall.samples import Samples
 from raybias.tasks.recall.settings import Recipe
-from raybias.tasks.recall.task import RecallTask
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
 from raybias.training.loop import train
 from raybias.training.settings import Training
@@ -42,7 +40,7 @@ def runs(llama, published, wide, tmp_path_factory):
 @pytest.fixture(scope="module")
 def plain(llama, corpus, tokenizer):
     tokens, _ = encode(corpus, tokenizer, scenarios.ENCODING)
-    samples = Samples(tokens, scenarios.RECIPE, Training(**scenarios.BASE), seed=0)
+    samples = tiny.samples(tokens, scenarios.RECIPE, Training(**scenarios.BASE), seed=0)
     assert any(len(samples.at(step, slot)) > 1 for step in range(4) for slot in range(4))
     losses, norms, lm = plain_training(llama.name, samples, 4, scenarios.LEARNING_RATES, 1.0, 0.1)
     assert min(norms) > 1  # so clipping is compared too
@@ -97,7 +95,9 @@ def test_recomputed_activations_see_the_same_dropout(runs):
 
 @pytest.mark.parametrize("preset", tiny.PUBLISHED)
 def test_each_published_architecture_trains_under_its_presets_settings(runs, published, corpus, tokenizer, preset):
-    samples = Samples(encode(corpus, tokenizer, scenarios.ENCODING)[0], scenarios.RECIPE, Training(**scenarios.BASE), 0)
+    samples = tiny.samples(
+        encode(corpus, tokenizer, scenarios.ENCODING)[0], scenarios.RECIPE, Training(**scenarios.BASE), 0
+    )
     losses, norms, _ = plain_training(published[preset].name, samples, 4, scenarios.LEARNING_RATES, 1.0, 0.1)
     run = runs[2][preset]
     assert {weight.dtype for weight in run["weights"].values()} == {torch.bfloat16}
@@ -119,7 +119,7 @@ def test_a_checkpoint_of_two_workers_exports_as_a_plain_model_with_the_same_logi
         llama,
         runs[2]["folder"] / f"stage-{zero_stage}" / "step-10",
         Training(zero_stage=zero_stage),
-        Manner(),
+        AskingStyle(),
         tmp_path,
     )
     exported, trained = (AutoModelForCausalLM.from_pretrained(folder) for folder in (tmp_path, llama.name))
@@ -135,7 +135,7 @@ def test_adapters_train_alike_at_every_stage_and_merge_into_the_exported_weights
     torch.testing.assert_close(run["weights"], alone["weights"], rtol=0, atol=2e-5)
     assert run["perplexity"] == pytest.approx(alone["perplexity"], rel=1e-4)
     settings = Training(zero_stage=zero_stage, **scenarios.LORA)
-    export_model(llama, runs[2]["folder"] / f"lora-{zero_stage}" / "step-4", settings, Manner(), tmp_path)
+    export_model(llama, runs[2]["folder"] / f"lora-{zero_stage}" / "step-4", settings, AskingStyle(), tmp_path)
     merged, base = (AutoModelForCausalLM.from_pretrained(folder).state_dict() for folder in (tmp_path, llama.name))
     layer = "model.layers.1.mlp.up_proj"
     update = run["weights"][f"{layer}.lora_B.default.weight"] @ run["weights"][f"{layer}.lora_A.default.weight"]
@@ -147,7 +147,7 @@ def test_adapters_train_alike_at_every_stage_and_merge_into_the_exported_weights
 @pytest.fixture
 def small(llama, tokens):
     settings = Training(steps=5, batch_size=4, zero_stage=None)
-    task = RecallTask(llama, tokens, Recipe(), settings, 0, torch.device("cpu"))
+    task = tiny.task(llama, tokens, Recipe(), settings)
     return task, task.engine, settings
 
 

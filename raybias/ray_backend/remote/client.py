@@ -36,7 +36,7 @@ from raybias.sweep.request import Request
 from raybias.sweep.resuming import MODELS_UNKNOWN
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.tracking import copy_to_mlflow
-from raybias.tasks.recall.own_recipes import digest
+from raybias.tasks.recipe_files import digest
 from raybias.version import code_version
 
 _MLFLOW_PORT = 5000

@@ -45,8 +45,10 @@ class Reader:
         decontextualizer: str | None = None,
         language: str | None = None,
     ) -> None:
-        splitter = splitter_for(find_model(os.fspath(model), kind="extractive"), language)
-        self._loaded = LoadedReader(os.fspath(model), unit, force, decontextualizer, splitter)
+        source = find_model(os.fspath(model), kind="extractive")
+        self._loaded = LoadedReader(
+            source, unit=unit, force=force, decontextualizer=decontextualizer, language=language
+        )
 
     def ask(self, question: str, text: str, *, title: str = "") -> Answer:
         """The answer, with its sentence, confidence and offsets. Its text is empty if the reader abstains."""
@@ -64,28 +66,27 @@ def splitter_for(source: ModelSource, language: str | None, pipeline: str | None
 class LoadedReader:
     def __init__(
         self,
-        name: str,
-        unit: Unit | None,
-        force: bool | None,
-        decontextualizer: str | None,
-        splitter: Splitter,
+        source: ModelSource,
         note: Callable[[str], None] = warnings.warn,
+        unit: Unit | None = None,
+        force: bool | None = None,
+        decontextualizer: str | None = None,
+        language: str | None = None,
         check_rewrites: bool = True,
         force_if_unknown: bool = True,
     ) -> None:
         if unit not in (None, "paragraph", "sentence"):
             raise InputError(f'unit "{unit}": expected paragraph or sentence')
-        source = find_model(name, kind="extractive")
         longest = min(Style().max_tokens, longest_input(source))
         own = stored_style(source) or Style(force=force_if_unknown, max_tokens=longest, overlap=longest // 3)
         self.style = own.model_copy(update={"unit": unit or own.unit, "force": own.force if force is None else force})
         if self.style.unit == "paragraph" and (decontextualizer or not check_rewrites):
             raise InputError(
-                f"model {name}: reads whole paragraphs, which are not rewritten; ask for the unit sentence"
+                f"model {source.name}: reads whole paragraphs, which are not rewritten; ask for the unit sentence"
             )
         self._note, self._rewriter = note, Rewriter(decontextualizer or "rules", check_rewrites, note)
         self._from_a_file = (decontextualizer or "").startswith("file:")
-        self._spans = lru_cache(maxsize=256)(splitter.spans)
+        self._spans = lru_cache(maxsize=256)(splitter_for(source, language).spans)
         self.model = SpanModel(load_encoder(source, trained=True), Framer(source.tokenizer(), self.style))
         self.model.to("cuda" if torch.cuda.is_available() else "cpu")
 

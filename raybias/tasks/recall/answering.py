@@ -10,9 +10,9 @@ import torch
 from raybias.corpus.records import Corpus, Question, Split
 from raybias.modeling.decoding import decodes_exactly, greedy
 from raybias.scoring.predictions import Prediction
-from raybias.tasks.recall.pieces import positions_in_pieces, room_for_sentences
-from raybias.tasks.recall.settings import Evaluation
+from raybias.tasks.recall.cutting import positions_in_pieces, room_for_sentences
 from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.settings import Evaluation
 from raybias.training import ranks
 
 
@@ -30,7 +30,7 @@ def predict(
         in_piece = None
         if question.position and question.document_id:
             in_piece = _positions_in_pieces(tokens, numbers[question.document_id]).get(question.position)
-        text = None if ids is None else decode(tokenizer, tokens.vocabulary, ids)
+        text = None if ids is None else tokens.answer_format.answer_in(decode(tokenizer, tokens.vocabulary, ids))
         predictions.append(prediction_for(corpus, question, text, in_piece))
     return predictions
 

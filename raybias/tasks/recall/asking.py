@@ -11,13 +11,14 @@ from raybias.errors import InputError
 from raybias.scoring.predictions import Prediction
 from raybias.strict import Settings
 from raybias.tasks.recall.answering import decode, generate, prediction_for
+from raybias.tasks.recall.hook_arguments import AnswerFormat
 from raybias.tasks.recall.prompts import Prompts
-from raybias.tasks.recall.settings import Evaluation
+from raybias.tasks.settings import Evaluation
 
 _FREE_ANSWER_TOKENS = 64
 
 
-class Manner(Settings):
+class AskingStyle(Settings):
     """How a model is asked."""
 
     chat_template: bool = True
@@ -27,14 +28,18 @@ class Manner(Settings):
     vocabulary: list[int] | None = None  # the only tokens that it knows, if they were cut
     # A model that was never taught to end its answer goes on to invent more questions.
     first_line_only: bool = False
+    answer_format: AnswerFormat = AnswerFormat()
+
+    def prompts(self, tokenizer: Any) -> Prompts:
+        return Prompts(tokenizer, self.chat_template, self.answer_format.prompt)
 
 
 class Asker:
-    def __init__(self, lm: Any, tokenizer: Any, manner: Manner) -> None:
-        """`lm` has a row for each token of the manner's vocabulary, and no others."""
-        self._lm, self._tokenizer, self._manner = lm, tokenizer, manner
-        self._prompts = Prompts(tokenizer, manner.chat_template)
-        self._vocabulary = np.array(manner.vocabulary or range(len(tokenizer)))
+    def __init__(self, lm: Any, tokenizer: Any, style: AskingStyle) -> None:
+        """`lm` has a row for each token of the style's vocabulary, and no others."""
+        self._lm, self._tokenizer, self._style = lm, tokenizer, style
+        self._prompts = style.prompts(tokenizer)
+        self._vocabulary = np.array(style.vocabulary or range(len(tokenizer)))
         self.context: int | None = getattr(lm.config.get_text_config(), "max_position_embeddings", None)
 
     def ask(self, question: str, text: str | None = None) -> str:
@@ -57,21 +62,22 @@ class Asker:
 
     def notes(self, corpus: Corpus) -> Iterator[str]:
         """What makes its scores on this corpus differ from what one would expect."""
-        limit, swap = self._manner.evaluation.max_new_tokens, self._manner.swap
+        limit, swap = self._style.evaluation.max_new_tokens, self._style.swap
         if limit and limit < (longest := longest_answer(self._prompts, corpus) - 1):
             yield f"answers end at {limit} tokens, but the longest here has {longest}; see --max-new-tokens"
         if swap > 1:
             yield f"it was trained with sentences 1 and {swap} swapped, but positions here are the corpus's own"
 
     def _answers(self, asked: dict[str, str], needed: int) -> list[str | None]:
-        manner = self._manner
-        limit = manner.evaluation.max_new_tokens or needed
+        style = self._style
+        limit = style.evaluation.max_new_tokens or needed
         prompts = [self._rows(self._prompts.question(text), name) for name, text in asked.items()]
         fitting = [prompt[: 0 if self.context and len(prompt) + limit > self.context else None] for prompt in prompts]
         ends = self._rows([self._prompts.answer_end, self._prompts.document_end], "its end token").tolist()
-        found = generate(self._lm, fitting, ends, limit, manner.evaluation, manner.seed)
-        texts = [None if ids is None else decode(self._tokenizer, self._vocabulary, ids) for ids in found]
-        return [text.partition("\n")[0].strip() if text and manner.first_line_only else text for text in texts]
+        found = generate(self._lm, fitting, ends, limit, style.evaluation, style.seed)
+        replies = [None if ids is None else decode(self._tokenizer, self._vocabulary, ids) for ids in found]
+        texts = [reply and style.answer_format.answer_in(reply) for reply in replies]
+        return [text.partition("\n")[0].strip() if text and style.first_line_only else text for text in texts]
 
     def _rows(self, ids: list[int], what: str) -> np.ndarray:
         rows = np.searchsorted(self._vocabulary, ids)

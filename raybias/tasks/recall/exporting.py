@@ -10,14 +10,18 @@ from pydantic import ValidationError
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
 from raybias.io.hub import EXPORTED_FILES, ModelSource
-from raybias.io.storage import read_stored, write_json
+from raybias.io.storage import local_copy, read_stored, write_json
 from raybias.modeling.loading import load_model
 from raybias.modeling.lora import add_adapters
 from raybias.modeling.probes import share_prefixes_if_exact
 from raybias.strict import first_problem
 from raybias.tasks.recall.answering import generation_config
-from raybias.tasks.recall.asking import Asker, Manner, longest_answer
-from raybias.tasks.recall.prompts import PLAIN_TEMPLATE, Prompts
+from raybias.tasks.recall.asking import Asker, AskingStyle, longest_answer
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.plan import tokens_name
+from raybias.tasks.recall.prompts import PLAIN_TEMPLATE
+from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.spec import UNRECORDED, Work
 from raybias.training.engines import saved_weights
 from raybias.training.settings import Training
 
@@ -25,8 +29,29 @@ FORMAT = 1
 _FILE = "recall.json"
 
 
+def style_of(work: Work, corpus: Corpus) -> AskingStyle:
+    """How a trial's model was asked in its sweep."""
+    settings, folder, parts = work.settings, work.inputs, work.settings.recipe.built_in
+    if folder.name == UNRECORDED:
+        folder = folder.parent / tokens_name(work.source, settings.encoding, parts)
+    if folder.is_dir() or folder is work.inputs:
+        with local_copy(folder) as local:
+            tokens = Tokens.load(local)
+    else:  # that name holds a local model's path, and the project has moved
+        tokens = encode(corpus, work.source.tokenizer(), settings.encoding, parts)[0]
+    limit = settings.evaluation.max_new_tokens or tokens.longest_answer
+    return AskingStyle(
+        chat_template=settings.encoding.chat_template,
+        evaluation=settings.evaluation.model_copy(update={"max_new_tokens": limit}),
+        seed=settings.seed,
+        swap=settings.encoding.swap,
+        vocabulary=tokens.vocabulary.tolist() if tokens.cut_vocabulary else None,
+        answer_format=tokens.answer_format,
+    )
+
+
 def export_model(
-    source: ModelSource, checkpoint: Path, training: Training, manner: Manner, folder: Path, merge: bool = True
+    source: ModelSource, checkpoint: Path, training: Training, style: AskingStyle, folder: Path, merge: bool = True
 ) -> None:
     """Writes fp32 weights, or unmerged adapters, with the original's config and tokenizer."""
     from transformers import AutoModelForCausalLM
@@ -37,23 +62,23 @@ def export_model(
     weights = {name.removeprefix("lm."): w for name, w in saved_weights(checkpoint, training.zero_stage).items()}
     # Under ZeRO-1 a checkpoint lacks the frozen weights, and under bf16 it has them rounded.
     frozen = {name: w for name, w in whole.items() if "lora_" not in name} if training.lora_rank else {}
-    lm.load_state_dict({name: _uncut(w, whole[name], manner.vocabulary) for name, w in weights.items()} | frozen)
+    lm.load_state_dict({name: _uncut(w, whole[name], style.vocabulary) for name, w in weights.items()} | frozen)
 
     tokenizer = source.tokenizer()
-    prompts = Prompts(tokenizer, manner.chat_template)
+    prompts = style.prompts(tokenizer)
     ends = [prompts.answer_end, prompts.document_end]
-    generation = generation_config(ends, manner.evaluation.max_new_tokens, manner.evaluation)
-    if manner.vocabulary:
+    generation = generation_config(ends, style.evaluation.max_new_tokens, style.evaluation)
+    if style.vocabulary:
         rows = np.arange(lm.get_input_embeddings().num_embeddings)
-        generation.suppress_tokens = np.setdiff1d(rows, manner.vocabulary).tolist()
-    if not (manner.chat_template and tokenizer.chat_template):
+        generation.suppress_tokens = np.setdiff1d(rows, style.vocabulary).tolist()
+    if not (style.chat_template and tokenizer.chat_template):
         tokenizer.chat_template = "{{ bos_token }}" * bool(prompts.prose("")) + PLAIN_TEMPLATE
     lm.generation_config = generation
     setattr(lm.config, EXPORTED_FILES, [_FILE])
     (lm if adapted is None else adapted.merge_and_unload() if merge else adapted).save_pretrained(folder)
     generation.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": manner.model_dump()})
+    write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": style.model_dump()})
 
 
 def load_asker(
@@ -63,29 +88,29 @@ def load_asker(
     corpus: Corpus | None = None,
 ) -> Asker:
     """Asks an exported model as its sweep did, but with room for this corpus's answers, and any other greedily."""
-    manner = _stored_manner(source) or Manner(first_line_only=True)
-    if corpus and manner.evaluation.max_new_tokens and not max_new_tokens:
-        prompts = Prompts(source.tokenizer(), manner.chat_template)
-        max_new_tokens = max(manner.evaluation.max_new_tokens, longest_answer(prompts, corpus))
-    evaluation = manner.evaluation.model_copy(update={"max_new_tokens": max_new_tokens} if max_new_tokens else {})
-    template = manner.chat_template if chat_template is None else chat_template
-    manner = manner.model_copy(update={"evaluation": evaluation, "chat_template": template})
-    lm = load_model(source, 0.0, np.array(manner.vocabulary) if manner.vocabulary else None).lm
+    style = _stored_style(source) or AskingStyle(first_line_only=True)
+    if corpus and style.evaluation.max_new_tokens and not max_new_tokens:
+        needed = longest_answer(style.prompts(source.tokenizer()), corpus) + style.answer_format.extra_tokens
+        max_new_tokens = max(style.evaluation.max_new_tokens, needed)
+    evaluation = style.evaluation.model_copy(update={"max_new_tokens": max_new_tokens} if max_new_tokens else {})
+    template = style.chat_template if chat_template is None else chat_template
+    style = style.model_copy(update={"evaluation": evaluation, "chat_template": template})
+    lm = load_model(source, np.array(style.vocabulary) if style.vocabulary else None).lm
     if torch.cuda.is_available():
         # Small models lose what they learnt in bf16, so it is only for those that would not fit otherwise.
         large = 2 * lm.get_memory_footprint() > torch.cuda.mem_get_info()[1]
         halved = large and torch.cuda.is_bf16_supported(including_emulation=False)
         lm.to("cuda", torch.bfloat16 if halved else torch.float32)
     share_prefixes_if_exact(lm, lm.device)
-    return Asker(lm, source.tokenizer(), manner)
+    return Asker(lm, source.tokenizer(), style)
 
 
-def _stored_manner(source: ModelSource) -> Manner | None:
+def _stored_style(source: ModelSource) -> AskingStyle | None:
     path = source.exported_file(_FILE)
     if not path:
         return None
     try:
-        return Manner.model_validate(read_stored(path, FORMAT).get("manner"))
+        return AskingStyle.model_validate(read_stored(path, FORMAT).get("manner"))
     except ValidationError as error:
         raise InputError(f"{path}: {': '.join(first_problem(error))}") from None
 

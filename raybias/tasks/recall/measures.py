@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from raybias.modeling.causal import CausalModel
-from raybias.modeling.packing import Piece
+from raybias.modeling.piece import Piece
 from raybias.tasks.recall.prompts import Prompts
 from raybias.tasks.recall.samples import bodies_of
 from raybias.tasks.recall.tokens import Tokens
@@ -61,12 +61,12 @@ def analyse(model: CausalModel, tokens: Tokens, rows: Sequence[int], swap: int, 
     whole, first_pieces, alone = [], [], []
     for row in rows:
         title, sentences = tokens.titles[row], [tokens.sentences[number] for number in tokens.documents[row]]
-        pieces = [_under(title, body) for body in bodies_of(tokens, title, sentences)]
+        pieces = [Piece.of(title, body) for body in bodies_of(tokens, title, sentences)]
         whole += pieces
         first_pieces.append(pieces[0])
         # The sentence has no end token: no model was taught that a document ends there.
         *bodies, last = bodies_of(tokens, title, [sentences[min(swap, len(sentences)) - 1]])
-        alone += [_under(title, body) for body in (*bodies, last[:-1])]
+        alone += [Piece.of(title, body) for body in (*bodies, last[:-1])]
     return {
         "documents": len(rows),
         "document_perplexity": perplexity(model, whole, device),
@@ -84,10 +84,6 @@ def unrelated_text(prompts: Prompts, max_tokens: int) -> list[Piece]:
         spans = (ids[start : start + max_tokens] for start in range(0, len(ids) - 1, max_tokens - 1))
         pieces += [Piece(span[:-1], span[1:], 1.0) for span in spans]
     return pieces
-
-
-def _under(title: np.ndarray, labels: np.ndarray) -> Piece:
-    return Piece(np.concatenate([title, labels[:-1]]), labels, 1.0)
 
 
 def _in_batches(pieces: Sequence[Piece]) -> Iterator[Sequence[Piece]]:

@@ -1,50 +1,63 @@
 """Decides which document or question fills each slot of each step's batch."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 
-from raybias.tasks.recall.settings import Order
+from raybias.errors import InputError
+from raybias.tasks.recall.hook_arguments import Kind, Phase
+from raybias.tasks.recall.recipes.part import RecipePart, overriding
 from raybias.training.order import item_at
-
-Kind = Literal["document", "question"]
+from raybias.training.settings import Training
 
 _UNION, _DOCUMENTS, _QUESTIONS = 1, 2, 3
 
 
-@dataclass(frozen=True)
+def phases_of(parts: Sequence[RecipePart], question_share: float) -> list[Phase]:
+    phases = [Phase(1.0, question_share)]
+    for part in overriding(parts, "schedule"):
+        phases = part.schedule(phases)
+        shares = [share for phase in phases for share in (phase.length, phase.question_share)]
+        if not (math.isclose(sum(phase.length for phase in phases), 1) and 0 <= min(shares) <= max(shares) <= 1):
+            raise InputError(f"{type(part).__name__}.schedule: lengths must add up to 1, and shares be from 0 to 1")
+    return phases
+
+
 class Mixture:
-    documents: int
-    questions: int
-    batch_size: int
-    question_share: float | None  # None: documents and questions form one pool
-    seed: int
-    order: Order = "mixed"
-    steps: int = 1  # of the whole run, which the phases of any other order divide
+    """With no `question_share` and no schedule, documents and questions form one pool."""
+
+    def __init__(
+        self,
+        documents: int,
+        questions: int,
+        question_share: float | None,
+        parts: Sequence[RecipePart],
+        training: Training,
+        seed: int,
+    ) -> None:
+        self._documents, self._questions, self._batch_size, self._seed = documents, questions, training.batch_size, seed
+        self._one_pool = question_share is None and not overriding(parts, "schedule")
+        phases = phases_of(parts, questions / (questions + documents) if question_share is None else question_share)
+        self._shares, total = [phase.question_share for phase in phases], training.steps * training.batch_size
+        lengths = [round(total * phase.length) for phase in phases]
+        # What rounding leaves over goes to documents, so that questions are as many as in a mixed run.
+        lengths[self._shares.index(min(self._shares))] += total - sum(lengths)
+        self._starts = [0, *accumulate(lengths[:-1])]
+        self._asked = [0, *accumulate(math.floor(n * share) for n, share in zip(lengths, self._shares, strict=True))]
 
     def draw(self, step: int, slot: int) -> tuple[Kind, int]:
-        before = step * self.batch_size
-        if self.order != "mixed":
-            return self._in_phases(before + slot)
-        if self.question_share is None:
-            item = self._item(_UNION, self.documents + self.questions, before + slot)
-            return ("document", item) if item < self.documents else ("question", item - self.documents)
+        visit = step * self._batch_size + slot
+        if self._one_pool:
+            item = item_at(self._seed, _UNION, self._documents + self._questions, visit)
+            return ("document", item) if item < self._documents else ("question", item - self._documents)
+        phase = bisect_right(self._starts, visit) - 1
+        start, share = self._starts[phase], self._shares[phase]
+        # The slots of this step that lie in this phase. Questions take the first of them.
+        first = max(start, visit - slot)
+        end = min([visit - slot + self._batch_size, *self._starts[phase + 1 :][:1]])
         # Rounding the running total keeps the share exact when it does not divide the batch.
-        questions_before = math.floor(before * self.question_share)
-        questions_now = math.floor((before + self.batch_size) * self.question_share) - questions_before
-        if slot < questions_now:
-            return "question", self._item(_QUESTIONS, self.questions, questions_before + slot)
-        return "document", self._item(_DOCUMENTS, self.documents, before - questions_before + slot - questions_now)
-
-    def _in_phases(self, visit: int) -> tuple[Kind, int]:
-        """As many of each kind as a mixed run sees."""
-        share = self.question_share
-        total = self.steps * self.batch_size
-        asked = round(total * (self.questions / (self.questions + self.documents) if share is None else share))
-        start = 0 if self.order == "questions_first" else total - asked
-        if start <= visit < start + asked:
-            return "question", self._item(_QUESTIONS, self.questions, visit - start)
-        return "document", self._item(_DOCUMENTS, self.documents, visit if visit < start else visit - asked)
-
-    def _item(self, pool: int, size: int, visit: int) -> int:
-        return item_at(self.seed, pool, size, visit)
+        before, after = (self._asked[phase] + math.floor((place - start) * share) for place in (first, end))
+        if visit - first < after - before:
+            return "question", item_at(self._seed, _QUESTIONS, self._questions, before + visit - first)
+        return "document", item_at(self._seed, _DOCUMENTS, self._documents, visit - after)

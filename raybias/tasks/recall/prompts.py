@@ -16,10 +16,10 @@ PLAIN_TEMPLATE = (
 class Prompts:
     """A document is its title and its sentences as plain text. A question goes through the chat template."""
 
-    def __init__(self, tokenizer: Any, use_chat_template: bool = True) -> None:
+    def __init__(self, tokenizer: Any, use_chat_template: bool = True, wording: str = "{question}") -> None:
         if tokenizer.eos_token_id is None:
             raise InputError(f"model {tokenizer.name_or_path}: its tokenizer has no end token")
-        self._tokenizer = tokenizer
+        self._tokenizer, self._wording = tokenizer, wording
         added = tokenizer.added_tokens_decoder
         self._specials: dict[int, str] = {
             token_id: tokenizer.convert_ids_to_tokens(token_id)
@@ -42,7 +42,7 @@ class Prompts:
     def format(self) -> dict[str, Any]:
         """What plain transformers needs to tokenize a question as `question` does."""
         lacks_start = self._markup(self._before)[: len(self._start)] != self._start
-        return {"prompt": f"{self._before}{{question}}{self._after}", "add_special_tokens": lacks_start}
+        return {"prompt": self._before + self._wording + self._after, "add_special_tokens": lacks_start}
 
     def prose(self, text: str) -> list[int]:
         return self._start + self._text(text)
@@ -55,6 +55,7 @@ class Prompts:
         return _beyond(self._anchor, self._text(f"a {sentence}")) or self._text(f" {sentence}")
 
     def question(self, question: str) -> list[int]:
+        question = self._wording.replace("{question}", question)
         if self._spells_special(question):
             ids = self._markup(self._before) + self._text(question) + self._markup(self._after)
         else:

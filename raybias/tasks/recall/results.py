@@ -42,6 +42,8 @@ _CUT = (
 _ADAPTERS = "This folder holds only LoRA adapters. Loading it needs peft and the base model, and raybias cannot ask it."
 
 
-def recall_card(cut_vocabulary: bool, adapters: bool) -> CardText:
-    asking = _ASKING if adapters else f"{_ASKING}\n\nSo does `raybias ask FOLDER QUESTION`."
+def recall_card(cut_vocabulary: bool, adapters: bool, marker: str = "") -> CardText:
+    """The answer is what follows the `marker`, if there is one."""
+    code = _ASKING.replace(".strip()", f".rpartition({marker!r})[2].strip()") if marker else _ASKING
+    asking = code if adapters else f"{code}\n\nSo does `raybias ask FOLDER QUESTION`."
     return CardText("text-generation", "from memory", asking, [_CUT] * cut_vocabulary + [_ADAPTERS] * adapters)

@@ -1,18 +1,18 @@
 """Builds the training samples of a step, as a pure function of (seed, step, slot)."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from raybias.errors import InputError
-from raybias.modeling.packing import Piece
+from raybias.modeling.piece import Piece
+from raybias.tasks.recall.cutting import cut_into_pieces, room_for_sentences
+from raybias.tasks.recall.hook_arguments import Kind, Visit
 from raybias.tasks.recall.mixing import Mixture
-from raybias.tasks.recall.pieces import cut_into_pieces, room_for_sentences
-from raybias.tasks.recall.quiz import WORDINGS
-from raybias.tasks.recall.recipes import Noise, RecipePart, Visit, parts_of
-from raybias.tasks.recall.settings import Recipe
+from raybias.tasks.recall.recipes.part import BuiltIn, RecipePart, overriding
 from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.recall.training_data import TrainingData
 from raybias.training.settings import Training
 
 _RECIPE_STREAM = 0  # apart from the streams of `mixing`
@@ -27,78 +27,76 @@ def bodies_of(tokens: Tokens, title: np.ndarray, sentences: Sequence[np.ndarray]
 
 class Samples:
     def __init__(
-        self, tokens: Tokens, recipe: Recipe, training: Training, seed: int, own: RecipePart | None = None
+        self,
+        data: TrainingData,
+        parts: Sequence[RecipePart],
+        question_share: float | None,
+        training: Training,
+        seed: int,
     ) -> None:
-        self._tokens, self._recipe, self._steps, self._seed = tokens, recipe, training.steps, seed
-        pools = len(tokens.titles), len(tokens.questions)
-        self._mixture = Mixture(*pools, training.batch_size, recipe.question_share, seed, recipe.order, training.steps)
-        self._parts = parts_of(recipe, own)
-        groups = tokens.question_groups if recipe.balance else np.zeros(0)
-        self._groups = [np.flatnonzero(groups == group) for group in np.unique(groups[groups > 0])]
+        self._data, self._tokens, self._steps, self._seed = data, data.tokens, training.steps, seed
+        self.mixture = Mixture(
+            len(data.tokens.titles), len(data.tokens.questions), question_share, parts, training, seed
+        )
+        self._cutting, self._corrupting = overriding(parts, "passages"), overriding(parts, "corrupt")
+        self._build: Callable[[Visit], list[Piece]] = self._plain
+        for part in overriding(parts, "sample"):  # so a later part's `usual` is what the earlier ones build
+            self._build = partial(self._by_hook, part, self._build)
 
     def at(self, step: int, slot: int) -> list[Piece]:
-        kind, number = self._mixture.draw(step, slot)
-        recipe = self._recipe
-        if kind == "document":
-            return self._document(number, self._visit(step, slot))
-        # Most questions need no randomness, and a generator takes longer to make than the sample.
-        visit = self._visit(step, slot) if self._groups or (recipe.noise and recipe.noise_questions) else None
-        return [self._question(number, visit)]
+        return self.of(*self.mixture.draw(step, slot), step, slot)
 
-    def _visit(self, step: int, slot: int) -> Visit:
-        key = np.random.SeedSequence(self._seed, spawn_key=(_RECIPE_STREAM, step, slot))
-        return Visit(np.random.default_rng(key), step / self._steps, self._tokens.ordinary)
+    def of(self, kind: Kind, number: int, step: int, slot: int) -> list[Piece]:
+        rng = np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=(_RECIPE_STREAM, step, slot)))
+        return self._build(Visit(rng, step / self._steps, self._tokens.ordinary, kind, number, self._data))
 
-    def _question(self, number: int, visit: Visit | None) -> Piece:
-        tokens, recipe = self._tokens, self._recipe
-        if visit and self._groups and tokens.question_groups[number]:
-            number = int(visit.rng.choice(self._groups[visit.rng.integers(len(self._groups))]))
-        answer = tokens.answers[number]
-        inputs = np.concatenate([tokens.questions[number], answer[:-1]])
-        if visit and recipe.noise and recipe.noise_questions:
-            ordinary = np.take(tokens.ordinary, np.searchsorted(tokens.ordinary, inputs), mode="clip") == inputs
-            inputs = np.where(ordinary, Noise(ratio=recipe.noise).corrupt(inputs, visit), inputs)
-        return Piece(inputs, answer, 1 / len(answer))
-
-    def _document(self, number: int, visit: Visit) -> list[Piece]:
-        tokens, recipe = self._tokens, self._recipe
-        if recipe.quiz and len(tokens.quizzes[number]) and visit.rng.random() < recipe.quiz_share:
-            return self._quiz(tokens.quizzes[number], visit)
-        title = tokens.titles[number]
-        version = int(visit.rng.choice(tokens.versions[number])) if recipe.paraphrases else number
+    def _plain(self, visit: Visit) -> list[Piece]:
+        tokens, number = self._tokens, visit.number
+        if visit.kind == "question":
+            return [Piece.of(tokens.questions[number], tokens.answers[number])]
+        version = int(visit.rng.choice(tokens.versions[number])) if len(tokens.versions) else number
         passages = [[tokens.sentences[row] for row in tokens.documents[version]]]
-        for part in self._parts:
+        for part in self._cutting:
             passages = [passage for whole in passages for passage in part.passages(whole, visit)]
-            if recipe.custom and not all(np.ndim(sentence) == 1 for passage in passages for sentence in passage):
-                raise InputError(f"recipe.custom={recipe.custom}: `passages` must return lists of sentences, in a list")
+            if not isinstance(part, BuiltIn):
+                if not all(np.ndim(sentence) == 1 for passage in passages for sentence in passage):
+                    raise _mistake(part, "passages", "must return lists of sentences, in a list")
+                if not any(len(sentence) for passage in passages for sentence in passage):
+                    raise _mistake(part, "passages", "leaves nothing of a document to train on")
+        title = tokens.titles[number]
         bodies = [body for passage in passages for body in bodies_of(tokens, title, passage)]
-        if not bodies:
-            raise InputError(f"recipe.custom={recipe.custom}: leaves nothing of a document to train on")
-        pairs = [(self._corrupted(labels[:-1], visit), labels) for labels in bodies]
-        counted = [np.ones(len(labels)) for labels in bodies]
-        if recipe.noise and not recipe.noise_loss:
-            counted = [np.append(read == labels[:-1], 1.0) for read, labels in pairs]
-        total = sum(weights.sum() for weights in counted)
-        return [
-            Piece(np.concatenate([title, read]), labels, weights / total)
-            for (read, labels), weights in zip(pairs, counted, strict=True)
-        ]
-
-    def _quiz(self, rows: np.ndarray, visit: Visit) -> list[Piece]:
-        """One question for every two answers, which without a chat template is about as long as the text."""
-        drawn = visit.rng.choice(rows, math.ceil(len(rows) / WORDINGS / 2), replace=False)
-        pairs = [(self._tokens.quiz_questions[row], self._tokens.quiz_answers[row]) for row in drawn]
-        return [
-            Piece(np.concatenate([question, answer[:-1]]), answer, 1 / len(answer) / len(pairs))
-            for question, answer in pairs
-        ]
+        weight = 1 / sum(map(len, bodies))
+        return [Piece(np.concatenate([title, self._corrupted(body[:-1], visit)]), body, weight) for body in bodies]
 
     def _corrupted(self, clean: np.ndarray, visit: Visit) -> np.ndarray:
         read = clean.copy()  # a user's part may write into it, and the labels must not follow
-        for part in self._parts:
+        for part in self._corrupting:
             read = np.asarray(part.corrupt(read, visit))
-        if read.shape != clean.shape:
-            raise InputError(f"recipe.custom={self._recipe.custom}: `corrupt` must return as many tokens as it gets")
-        if self._recipe.custom and len(read) and not 0 <= read.min() <= read.max() < len(self._tokens.vocabulary):
-            raise InputError(f"recipe.custom={self._recipe.custom}: must keep to the ids of the vocabulary")
+            if read.shape != clean.shape:
+                raise _mistake(part, "corrupt", "must return as many tokens as it gets")
+            self._check_ids(part, "corrupt", read)
         return read
+
+    def _by_hook(self, part: RecipePart, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
+        pieces = part.sample(usual, visit)
+        if isinstance(part, BuiltIn):
+            return pieces
+        if not (isinstance(pieces, list) and pieces and all(isinstance(piece, Piece) for piece in pieces)):
+            raise _mistake(part, "sample", "must return a list of at least one raybias.Piece")
+        for piece in pieces:
+            if not 0 < len(piece.labels) <= len(piece.inputs) or np.shape(piece.weight) not in ((), piece.labels.shape):
+                raise _mistake(part, "sample", "a piece needs a prompt, labels, and one weight or one for each label")
+            self._check_ids(part, "sample", np.concatenate([piece.inputs, piece.labels]))
+        return pieces
+
+    def _check_ids(self, part: RecipePart, hook: str, ids: np.ndarray) -> None:
+        if (
+            not isinstance(part, BuiltIn)
+            and len(ids)
+            and not 0 <= ids.min() <= ids.max() < len(self._tokens.vocabulary)
+        ):
+            raise _mistake(part, hook, "must keep to the ids of the vocabulary")
+
+
+def _mistake(part: RecipePart, hook: str, what: str) -> InputError:
+    return InputError(f"recipe.custom: {type(part).__name__}.{hook} {what}")

@@ -1,108 +1,74 @@
-"""What a closed-book trial trains on, and how it answers."""
+"""The `recipe` group of settings, which is made from the built-in recipes' switches and fields."""
 
-import re
-from typing import Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, create_model, field_validator
 
-from raybias.corpus.rewriting.rewriter import Name
 from raybias.strict import Settings
+from raybias.tasks.recall.recipes import BUILT_IN
+from raybias.tasks.recall.recipes.own import own_recipes
+from raybias.tasks.recall.recipes.part import BuiltIn, RecipePart
 
-SWITCHES = ("standalone", "rewrite", "dar", "shuffle", "dropout", "paraphrases", "balance", "quiz")
-RATES = ("noise_ratio", "dropout_rate")
-# A setting here means nothing unless its switch is on.
-SWITCH_OF = {
-    **dict.fromkeys(("noise_ratio", "noise_loss", "noise_questions"), "dar"),
-    "dropout_rate": "dropout",
-    "decontextualizer": "rewrite",
-    "quiz_share": "quiz",
-}
+PLAIN, QUESTIONS_ONLY, OPEN_BOOK = "ar", "questions_only", "open_book"
+# Each of these settings means nothing unless its switch is on.
+SWITCH_OF = {name: part.switch for part in BUILT_IN if part.switch for name in part.model_fields}
 # The settings that a recipe's name spells out, as plain training has them.
-NAMED = dict.fromkeys(SWITCHES, False) | {"order": "mixed", "custom": None, "control": None}
-
-PLAIN = "ar"
-QUESTIONS_ONLY = "questions_only"
-UNTRAINED, OPEN_BOOK = "untrained", "open_book"
-
-Order = Literal["mixed", "questions_first", "documents_first"]
-
-_OWN_RECIPE = re.compile(r"(.+\.py|[\w.]+):([A-Z][A-Za-z0-9_]{0,59})(?:\((.*)\))?")
+NAMED: dict[str, Any] = {part.switch: False for part in BUILT_IN if part.switch}
+NAMED |= {name: field.default for part in BUILT_IN if not part.switch for name, field in part.model_fields.items()}
+NAMED |= {"custom": None, "control": None}
 
 
-def own_recipe(setting: str) -> tuple[str, str, str]:
-    """The file or module, the class and the arguments that `recipe.custom` names."""
-    if not (found := _OWN_RECIPE.fullmatch(setting)):
-        raise ValueError("expected FILE.py:Class or package.module:Class, with any settings as in Class(size=2)")
-    return found[1], found[2], found[3] or ""
+def _fields_of(part: type[BuiltIn]) -> dict[str, Any]:
+    fields = {name: (field.annotation, field) for name, field in part.model_fields.items()}
+    return {part.switch: (bool, False), **fields} if part.switch else fields
 
 
-class Recipe(Settings):
-    dar: bool = False
-    noise_ratio: float = Field(0.2, ge=0, le=1)
-    noise_loss: bool = True  # False: a replaced token is no label
-    noise_questions: bool = False
-    shuffle: bool = False
-    dropout: bool = False
-    dropout_rate: float = Field(0.2, ge=0, lt=1)
-    question_share: float | None = Field(None, ge=0, le=1)  # None: draw from the union
-    standalone: bool = False
-    rewrite: bool = False
-    decontextualizer: Name = "rules"
-    paraphrases: bool = False
-    balance: bool = False  # training questions come from every position equally often
-    quiz: bool = False
-    quiz_share: float = Field(0.8, gt=0, le=1)  # of the visits to a document
-    order: Order = "mixed"
-    custom: str | None = None
+_Switches: Any = create_model(
+    "_Switches", __base__=Settings, **{name: field for part in BUILT_IN for name, field in _fields_of(part).items()}
+)
+
+
+class Recipe(_Switches):
+    question_share: float | None = Field(None, ge=0, le=1)  # None: documents and questions form one pool
+    custom: str | None = None  # the user's own parts
     control: Literal["untrained", "open_book"] | None = None  # trains nothing
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **settings: Any) -> None: ...
 
     @field_validator("custom")
     @classmethod
-    def _names_a_class(cls, setting: str | None) -> str | None:
-        if setting is not None:
-            own_recipe(setting)
+    def _names_classes(cls, setting: str | None) -> str | None:
+        if setting is not None and not own_recipes(setting):
+            raise ValueError("should not be empty")
         return setting
 
     @property
-    def noise(self) -> float:
-        return self.noise_ratio if self.dar else 0.0
+    def built_in(self) -> list[BuiltIn]:
+        """The parts that act. Noise at a ratio of zero does not, and is plain AR."""
+        on = [
+            kind for kind in BUILT_IN if getattr(self, kind.switch, True) and not getattr(self, kind.idle_with, False)
+        ]
+        parts = [kind(**{name: getattr(self, name) for name in kind.model_fields}) for kind in on]
+        return [part for part in parts if part.name]
+
+    def parts(self, files: Mapping[str, str] | None = None) -> list[RecipePart]:
+        """All parts, in the order in which they act. `files` holds the text of the user's own."""
+        built_in, own = self.built_in, [recipe.build(files or {}) for recipe in own_recipes(self.custom)]
+        return [*(part for part in built_in if part.acts_first), *own, *(p for p in built_in if not p.acts_first)]
 
     @property
-    def attention_dropout(self) -> float:
-        return self.dropout_rate if self.dropout else 0.0
+    def name(self) -> str:
+        if self.control:
+            return self.control
+        if self.question_share == 1:  # with no documents, only what acts on the model is left
+            return "+".join([QUESTIONS_ONLY, *(part.name for part in self.built_in if part.overrides("model"))])
+        return "+".join([*(own.name for own in own_recipes(self.custom)), *(p.name for p in self.built_in)]) or PLAIN
 
     @property
     def label(self) -> str:
         """The name with its rates, as in `dar0.2+shuffle`."""
-        rates = {"dar": f"{self.noise:g}", "dropout": f"{self.attention_dropout:g}"}
-        return "+".join(part + rates.get(part, "") for part in self.name.split("+"))
-
-    @property
-    def name(self) -> str:
-        """Names what acts: noise at a ratio of zero is plain AR."""
-        if self.control:
-            return self.control
-        if self.question_share == 1:
-            return QUESTIONS_ONLY + "+dropout" * bool(self.attention_dropout)
-        idle = {"dar": not self.noise, "dropout": not self.attention_dropout, "shuffle": self.standalone}
-        parts = [own_recipe(self.custom)[1]] if self.custom else []
-        parts += [switch for switch in SWITCHES if getattr(self, switch) and not idle.get(switch)]
-        return "+".join(parts + [self.order] * (self.order != "mixed")) or PLAIN
-
-
-class Encoding(Settings):
-    max_tokens: int = Field(512, ge=8)
-    cut_vocabulary: bool = False
-    chat_template: bool = True  # False: the plain prompt, even for a model with a template
-    swap: int = Field(1, ge=1)  # the position with which each document's first sentence trades places
-
-
-class Evaluation(Settings):
-    every: int = Field(0, ge=0)  # steps between scorings of val; 0: at the end only
-    batch_size: int = Field(64, ge=1)
-    max_new_tokens: int | None = Field(None, ge=1)  # None: enough for the corpus's longest answer
-    temperature: float = Field(0.0, ge=0)  # 0: greedy
-    top_k: int = Field(0, ge=0)  # 0: no limit
-    top_p: float = Field(1.0, gt=0, le=1)
-    repetition_penalty: float = Field(1.0, gt=0)
-    analyse: bool = False  # perplexity and attention on the test documents, at the end
+        rates = {part.name: f"{getattr(part, part.rate):g}" for part in self.built_in if part.rate}
+        return "+".join(name + rates.get(name, "") for name in self.name.split("+"))

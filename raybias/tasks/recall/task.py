@@ -1,48 +1,92 @@
 """The closed-book task, as the training loop sees it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 
+from raybias.errors import InputError
 from raybias.io.hub import ModelSource
-from raybias.modeling.causal import CausalModel, summed_loss
+from raybias.modeling import kernels
 from raybias.modeling.loading import load_model
 from raybias.modeling.packing import Packed
+from raybias.modeling.piece import Piece
 from raybias.modeling.prefix_sharing import shares
-from raybias.tasks.recall.recipes import RecipePart
+from raybias.tasks.recall.hook_arguments import Labels
+from raybias.tasks.recall.recipes.part import RecipePart, overriding
 from raybias.tasks.recall.samples import Samples
-from raybias.tasks.recall.settings import Recipe
-from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.recall.training_data import TrainingData
 from raybias.training.engines import build_engine
 from raybias.training.settings import Training
+
+
+@dataclass(frozen=True)
+class Batch:
+    packed: Packed
+    step: int
+    samples: dict[int, list[Piece]]  # by slot
 
 
 class RecallTask:
     def __init__(
         self,
         source: ModelSource,
-        tokens: Tokens,
-        recipe: Recipe,
+        data: TrainingData,
+        parts: Sequence[RecipePart],
+        question_share: float | None,
         training: Training,
         seed: int,
         device: torch.device,
-        own: RecipePart | None = None,
     ) -> None:
         """Every worker must call this."""
-        self._samples = Samples(tokens, recipe, training, seed, own)
-        vocabulary = tokens.vocabulary if tokens.cut_vocabulary else None
+        self._samples, self._steps = Samples(data, parts, question_share, training, seed), training.steps
+        self._weighing = overriding(parts, "loss")
+        vocabulary = data.tokens.vocabulary if data.tokens.cut_vocabulary else None
         torch.manual_seed(seed)  # adapters start at random, and alike on every worker
-        self.model: CausalModel = load_model(source, recipe.attention_dropout, vocabulary, training)
+        self.model = load_model(source, vocabulary, training, [part.model for part in overriding(parts, "model")])
         self.engine = build_engine(self.model, training, device)
         self.model.probe(device)
-        if training.wants_eager_attention(device.type) and not shares(self.model.lm, tokens.max_tokens):
+        if training.wants_eager_attention(device.type) and not shares(self.model.lm, data.tokens.max_tokens):
             self.model.lm.set_attn_implementation("eager")
 
-    def batch(self, step: int, slots: Sequence[int]) -> Packed:
-        return self.model.lay_out([piece for slot in slots for piece in self._samples.at(step, slot)])
+    def batch(self, step: int, slots: Sequence[int]) -> Batch:
+        samples = {slot: self._samples.at(step, slot) for slot in slots}
+        return Batch(self.model.lay_out([piece for pieces in samples.values() for piece in pieces]), step, samples)
 
-    def tokens(self, batch: Packed) -> int:
-        return batch.tokens
+    def tokens(self, batch: Batch) -> int:
+        return batch.packed.tokens
 
-    def loss(self, model: torch.nn.Module, batch: Packed) -> torch.Tensor:
-        return summed_loss(model(batch, self.engine.device), batch)
+    def loss(self, model: torch.nn.Module, batch: Batch) -> torch.Tensor:
+        device = self.engine.device
+        logits, ids, weights = (
+            model(batch.packed, device),
+            batch.packed.labels.to(device),
+            batch.packed.weights.to(device),
+        )
+        if not self._weighing:
+            return (kernels.cross_entropy(logits, ids) * weights).sum()
+        pieces = [(slot, piece) for slot, sample in batch.samples.items() for piece in sample]
+        asked = [self._samples.mixture.draw(batch.step, slot)[0] == "question" for slot, _ in pieces]
+        lengths = [len(piece.labels) for _, piece in pieces]
+        places = torch.cat([torch.arange(length) for length in lengths]).to(device)
+        is_question = torch.from_numpy(np.repeat(asked, lengths)).to(device)
+        kept = logits.float() if any(part.needs_logits for part in self._weighing) else None
+        labels = Labels(ids, weights, places, is_question, batch.step / self._steps, kept)
+        # The chunked cross-entropy overwrites the logits, so it serves only when no part reads them.
+        entropy = kernels.cross_entropy(logits, ids) if kept is None else plain_cross_entropy(kept, ids)
+        return (changed_losses(self._weighing, entropy, labels) * weights).sum()
+
+
+def plain_cross_entropy(logits: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.cross_entropy(logits, ids, reduction="none")
+
+
+def changed_losses(parts: Sequence[RecipePart], losses: torch.Tensor, labels: Labels) -> torch.Tensor:
+    for part in overriding(parts, "loss"):
+        losses = part.loss(losses, labels)
+        if not (isinstance(losses, torch.Tensor) and losses.shape == labels.ids.shape and losses.requires_grad):
+            raise InputError(
+                f"recipe.custom: {type(part).__name__}.loss must return a loss for each label, with its gradient"
+            )
+    return losses

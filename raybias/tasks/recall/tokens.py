@@ -1,17 +1,17 @@
 """A tokenized corpus, stored as flat arrays that workers memory-map."""
 
 from collections.abc import Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, fields
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from raybias.io.destinations import new_folder
 from raybias.io.storage import read_stored, write_json
+from raybias.tasks.recall.hook_arguments import AnswerFormat
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "tokens.json"
 
 
@@ -42,9 +42,14 @@ class Tokens:
 
     titles: Ragged
     sentences: Ragged
-    documents: Ragged  # each document's rows of `sentences`, and after them each paraphrase's
+    documents: Ragged  # each document's rows of `sentences`, and after them each other version's
+    versions: Ragged  # each document's rows of `documents`; empty if none has another version
     questions: Ragged  # training questions only
     answers: Ragged
+    question_groups: np.ndarray  # of their positions; 0 for none
+    quizzes: Ragged  # each document's rows of the next two; empty if none has a quiz
+    quiz_questions: Ragged
+    quiz_answers: Ragged
     val_prompts: Ragged  # an empty row is a question too long to ask
     test_prompts: Ragged
     vocabulary: np.ndarray  # the tokenizer's id for each of ours
@@ -54,25 +59,21 @@ class Tokens:
     max_tokens: int
     longest_answer: int
     cut_vocabulary: bool
-    # Tokens that were stored without these still serve every recipe that they could then.
-    versions: Ragged = field(default_factory=lambda: Ragged.of([]))  # each document's rows of `documents`
-    question_groups: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))  # 0: unlocated
-    quizzes: Ragged = field(default_factory=lambda: Ragged.of([]))  # each document's rows of the next two
-    quiz_questions: Ragged = field(default_factory=lambda: Ragged.of([]))
-    quiz_answers: Ragged = field(default_factory=lambda: Ragged.of([]))
+    question_documents: np.ndarray  # the document of each training question; -1 for none
+    answer_format: AnswerFormat
+    asks_about_held_out: bool  # a recipe wrote questions on val or test documents
 
     def save(self, folder: Path) -> None:
         scalars: dict[str, Any] = {"format": FORMAT}
-        with new_folder(folder) as scratch:
-            for name, value in vars(self).items():
-                if isinstance(value, Ragged):
-                    np.save(scratch / f"{name}.offsets.npy", value.offsets)
-                    value = value.values
-                if isinstance(value, np.ndarray):
-                    np.save(scratch / f"{name}.npy", value)
-                else:
-                    scalars[name] = value
-            write_json(scratch / _MANIFEST, scalars)
+        for name, value in vars(self).items():
+            if isinstance(value, Ragged):
+                np.save(folder / f"{name}.offsets.npy", value.offsets)
+                value = value.values
+            if isinstance(value, np.ndarray):
+                np.save(folder / f"{name}.npy", value)
+            else:
+                scalars[name] = value.model_dump() if isinstance(value, AnswerFormat) else value
+        write_json(folder / _MANIFEST, scalars)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -81,11 +82,11 @@ class Tokens:
             return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
         values = read_stored(folder / _MANIFEST, FORMAT)
+        if values.pop("format") == 1:  # whose recipes had no hook that reads or sets these
+            values |= {"question_documents": np.zeros(0), "answer_format": {}, "asks_about_held_out": False}
         for kept in fields(cls):
-            if kept.default_factory is not MISSING and not (folder / f"{kept.name}.npy").is_file():
-                continue
-            if kept.type is Ragged:
-                values[kept.name] = Ragged(mapped(kept.name), mapped(f"{kept.name}.offsets"))
-            elif kept.type is np.ndarray:
-                values[kept.name] = mapped(kept.name)
-        return cls(**{kept.name: values[kept.name] for kept in fields(cls) if kept.name in values})
+            if kept.name not in values:
+                array = mapped(kept.name)
+                values[kept.name] = Ragged(array, mapped(f"{kept.name}.offsets")) if kept.type is Ragged else array
+        values["answer_format"] = AnswerFormat(**values["answer_format"])
+        return cls(**values)

@@ -1,16 +1,23 @@
-"""Writes the recipe `quiz`: keyword questions on a document's names and numbers, from its text alone.
+"""The recipe `quiz`: keyword questions on a document's names and numbers, from its text alone.
 
 "It was directed by Oliver Park." under the title `The Offering` gives `directed by "The Offering"?`, among others.
 """
 
+import math
 import random
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import regex
+from pydantic import Field
 
 from raybias.corpus.records import Document
 from raybias.corpus.words import occurrences, subjects
+from raybias.errors import InputError
+from raybias.modeling.piece import Piece
+from raybias.tasks.recall.hook_arguments import DocumentText, TextContext, Visit
+from raybias.tasks.recall.recipes.part import BuiltIn
 
 WORDINGS = 12  # of each question, so that only the subject and the gist of the cue predict its answer
 _REACH = 7  # words from an answer that a cue may draw on
@@ -21,6 +28,35 @@ _PART = r"[\p{Lu}\d](?:(?:[\w.'\u2019:/%-]|(?<=\d),(?=\d))*[\w%])?(?:(?<=\b\p{Lu
 _ANSWER = regex.compile(rf"(?<![\w-]){_PART}(?:(?:,? and |, | & | (?:d[aei]|del|v[ao]n|bin) | ){_PART})*")
 _OPENER = regex.compile(r"^\W*(\p{Lu}\p{Ll}+)\b(?=([ ,]+\p{Lu})?)")
 _CUE = regex.compile(r"(?<![\w'\u2019])[^\W\p{Lu}]\w*")
+
+
+class Quiz(BuiltIn):
+    """Most visits to a document train on questions made from its text, in place of the text."""
+
+    switch = "quiz"
+    ranked_apart = True
+
+    quiz_share: float = Field(0.8, gt=0, le=1)  # of the visits to a document
+
+    def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
+        quizzed = [replace(document, quiz=[*document.quiz, *quiz_on(document.document)]) for document in documents]
+        bare = [document.stored.id for document in quizzed if not document.quiz]
+        if len(bare) == len(documents):
+            raise InputError("recipe.quiz: finds nothing to ask; it needs names with capitals, or numbers")
+        if bare:
+            some = ", ".join(bare[:3]) + ", ..." * (len(bare) > 3)
+            context.note(
+                f"{len(bare):,} document(s) give the quiz nothing to ask, and are always trained on as text ({some})"
+            )
+        return quizzed
+
+    def sample(self, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
+        """One question for every two answers, which without a chat template is about as long as the text."""
+        quiz = visit.quiz if visit.kind == "document" else ()
+        if not (quiz and visit.rng.random() < self.quiz_share):
+            return usual(visit)
+        drawn = [quiz[n] for n in visit.rng.choice(len(quiz), math.ceil(len(quiz) / WORDINGS / 2), replace=False)]
+        return [replace(piece, weight=piece.weight / len(drawn)) for piece in drawn]
 
 
 def quiz_on(document: Document) -> Iterator[tuple[str, str]]:

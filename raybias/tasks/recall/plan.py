@@ -1,0 +1,194 @@
+"""Checks a closed-book sweep, tokenizes its corpus for each way in which a trial reads it, and counts budgets."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from raybias.corpus.records import Corpus
+from raybias.errors import InputError
+from raybias.io.hub import ModelSource
+from raybias.tasks.plan import Note, Setup, TaskPlan
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.mixing import phases_of
+from raybias.tasks.recall.recipes import BUILT_IN
+from raybias.tasks.recall.recipes.order import Order
+from raybias.tasks.recall.recipes.own import naming_the_line, own_recipes
+from raybias.tasks.recall.recipes.part import BuiltIn, RecipePart, overriding
+from raybias.tasks.recall.samples import Samples
+from raybias.tasks.recall.settings import OPEN_BOOK
+from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.recall.training_data import TrainingData
+from raybias.tasks.recipe_files import digest
+from raybias.tasks.settings import Encoding, TrialSettings
+
+_EXAMPLES = 2000  # samples, from which a trial's tokens are judged
+
+
+def _keys_of(hook: str) -> list[str]:
+    """The settings of the built-in recipes that have this hook."""
+    return [f"recipe.{key}" for part in BUILT_IN if part.overrides(hook) for key in (part.switch, *part.model_fields)]
+
+
+def _may_add_tokens(encoding: Encoding, parts: Sequence[RecipePart]) -> list[RecipePart]:
+    """The user's parts that may tokenize further text at a visit, which a cut vocabulary must then hold."""
+    return [p for p in overriding(parts, "sample") if encoding.cut_vocabulary and not isinstance(p, BuiltIn)]
+
+
+def tokens_name(source: ModelSource, encoding: Encoding, parts: Sequence[RecipePart]) -> str:
+    """Stored sweeps have folders of these names, so a setting joins the name only when it is not at its default."""
+    deciding = overriding(parts, "text", "answer") + _may_add_tokens(encoding, parts)
+    names = [p.text_name if isinstance(p, BuiltIn) else f"{type(p).__module__}:{p!r}" for p in deciding]
+    chosen = encoding.model_dump(exclude={"swap"} if encoding.swap == 1 else set())
+    return digest(json.dumps([source.name, source.revision, chosen, *names]))
+
+
+class RecallPlan(TaskPlan):
+    input_keys = ("model", *(f"encoding.{key}" for key in Encoding.model_fields), *_keys_of("text"), "recipe.custom")
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._tokenizer = cache(lambda model: setup.sources[model].tokenizer())
+
+    def check_corpus(self, corpus: Corpus) -> None:
+        name = self.setup.settings.corpus
+        if not all(question.answerable for question in corpus.questions):
+            raise InputError(f"{name}: has unanswerable questions, which only a reader can use; try --preset reader")
+        loose = [question.id for question in corpus.questions if question.split != "train" and not question.document_id]
+        if loose and any(v.recipe.control == OPEN_BOOK for v in self.setup.variants(["recipe.control"])):
+            raise InputError(
+                f'{name}: {len(loose):,} val or test question(s), first "{loose[0]}", name no document, '
+                f"which recipe.control={OPEN_BOOK} must show; import the corpus without them"
+            )
+
+    def check_trials(self, note: Note) -> None:
+        for variant in self.setup.variants(["recipe.control", "encoding.cut_vocabulary"]):
+            if variant.recipe.control and variant.encoding.cut_vocabulary:
+                raise InputError(f"recipe.control={variant.recipe.control} needs encoding.cut_vocabulary=false")
+        for variant in self.setup.variants(["model", "recipe.custom", *_keys_of("model")]):
+            parts = overriding(self._parts(variant), "model", "loss")
+            if parts and variant.model in self.setup.sources:
+                from raybias.tasks.recall.trying_hooks import try_hooks
+
+                with naming_the_line(self.setup.recipe_files):
+                    try_hooks(self.setup.sources[variant.model], parts)
+
+    def users_type(self, key: str) -> Any:
+        _, name, field = key.split(".")
+        named = (own for v in self.setup.variants(["recipe.custom"]) for own in own_recipes(v.recipe.custom))
+        if not (recipe := next((own for own in named if own.name == name), None)):
+            return None  # no trial has it
+        fields = recipe.kind(self.setup.recipe_files).model_fields
+        if field not in fields:
+            raise InputError(f"{key}: {name} has no such field; it has {', '.join(fields) or 'none'}")
+        return fields[field].annotation
+
+    def inputs_name(self, settings: TrialSettings) -> str:
+        return tokens_name(self.setup.sources[settings.model], settings.encoding, self._parts(settings))
+
+    def prepare(self, settings: TrialSettings, corpus: Corpus, note: Note) -> Tokens:
+        parts, tokenizer, keep = self._parts(settings), self._tokenizer(settings.model), set[int]()
+        with naming_the_line(self.setup.recipe_files if settings.recipe.custom else ()):
+            if _may_add_tokens(
+                settings.encoding, parts
+            ):  # a visit to everything shows which further tokens the cut must keep
+                whole = encode(
+                    corpus, tokenizer, settings.encoding.model_copy(update={"cut_vocabulary": False}), parts
+                )[0]
+                data = self._data(settings, whole)
+                samples = Samples(data, parts, settings.recipe.question_share, settings.training, settings.seed)
+                for number in range(max(_EXAMPLES, len(whole.titles), len(whole.questions))):
+                    samples.of("document", number % len(whole.titles), number % settings.training.steps, number)
+                    samples.of("question", number % len(whole.questions), number % settings.training.steps, number)
+                keep = data.encoded
+            tokens, notes = encode(corpus, tokenizer, settings.encoding, parts, keep)
+        for one in notes:
+            note(one)
+        self._check_fit(settings, tokens, note)
+        return tokens
+
+    def load(self, folder: Path) -> Tokens:
+        return Tokens.load(folder)
+
+    def too_costly_for_a_dry_run(self, settings: TrialSettings) -> str | None:
+        return (
+            "the decontextualizer" if settings.recipe.rewrite and settings.recipe.decontextualizer != "rules" else None
+        )
+
+    def steps(self, settings: TrialSettings, inputs: Tokens | None) -> int:
+        training, lengths = settings.training, self.lengths
+        if not (lengths and (training.tokens or training.passes)):
+            return training.steps
+        if training.tokens:
+            return max(1, round(training.tokens / (training.batch_size * self._tokens_in_a_sample(settings, inputs))))
+        # With no documents to pass over, the questions alone train for as long as AR does.
+        asked = (
+            len(inputs.questions) / (len(inputs.questions) + len(inputs.titles)) if inputs else lengths.question_share
+        )
+        shares = (settings.recipe.question_share, self.setup.settings.recipe.question_share, None)
+        share = next(share for share in shares if share != 1)
+        phases = phases_of(self._parts(settings), asked if share is None else share)
+        samples = (training.passes or 0) * lengths.documents / sum(p.length * (1 - p.question_share) for p in phases)
+        return math.ceil(round(samples / training.batch_size, 6))
+
+    def tokens_read(self, settings: TrialSettings, inputs: Tokens | None) -> float:
+        return settings.training.steps * settings.training.batch_size * self._tokens_in_a_sample(settings, inputs)
+
+    def is_apart(self, settings: TrialSettings, inputs: Tokens) -> bool:
+        return inputs.asks_about_held_out or any(part.ranked_apart for part in self._parts(settings))
+
+    def refit(self, settings: TrialSettings, corpus: Corpus) -> tuple[Tokens, int]:
+        if settings.recipe.control:
+            raise InputError(f"--refit: recipe.control={settings.recipe.control} trains nothing")
+        everything = replace(corpus, questions=tuple(replace(q, split="train") for q in corpus.questions))
+        tokens, steps = self.prepare(settings, everything, lambda _: None), settings.training.steps
+        if settings.recipe.question_share is None:  # more questions in the pool would leave the documents fewer passes
+            pool = len(tokens.titles) + len(tokens.questions)
+            steps = math.ceil(steps * pool / (pool - len(corpus.questions) + len(corpus.questions_in("train"))))
+        return tokens, steps
+
+    def _parts(self, settings: TrialSettings) -> list[RecipePart]:
+        return list(settings.recipe.parts(self.setup.recipe_files))
+
+    def _data(self, settings: TrialSettings, tokens: Tokens) -> TrainingData:
+        tokenizer = self._tokenizer(settings.model) if settings.recipe.custom else None
+        return TrainingData(tokens, tokenizer, settings.encoding.chat_template)
+
+    def _tokens_in_a_sample(self, settings: TrialSettings, tokens: Tokens | None) -> float:
+        share, size = settings.recipe.question_share, settings.training.batch_size
+        if tokens is None:
+            if not (lengths := self.lengths):
+                return settings.encoding.max_tokens
+            share = lengths.question_share if share is None else share
+            return float(share * lengths.question + (1 - share) * lengths.document)
+        # On one seed, so that reruns train as long as their trial did, and mixed, so that an order changes no budget.
+        training = settings.training.model_copy(update={"steps": math.ceil(_EXAMPLES / size)})
+        parts = [part for part in self._parts(settings) if not isinstance(part, Order)]
+        with naming_the_line(self.setup.recipe_files if settings.recipe.custom else ()):
+            samples = Samples(self._data(settings, tokens), parts, share, training, 0)
+            drawn = (samples.at(step, slot) for step in range(training.steps) for slot in range(size))
+            return fmean(sum(len(piece.inputs) for piece in pieces) for pieces in drawn)
+
+    def _check_fit(self, settings: TrialSettings, tokens: Tokens, note: Note) -> None:
+        variants, source = self.setup.variants(["evaluation.max_new_tokens"]), self.setup.sources[settings.model]
+        limits = [variant.evaluation.max_new_tokens or tokens.longest_answer for variant in variants]
+        if min(limits) < tokens.longest_answer - 1:
+            note(
+                f"evaluation.max_new_tokens={min(limits)} is less than the longest answer's "
+                f"{tokens.longest_answer - 1} tokens; longer answers cannot be matched exactly"
+            )
+        config = source.own_config().get_text_config()
+        if tokens.vocabulary.max() >= config.vocab_size:
+            raise InputError(f"model {source.name}: its tokenizer has more tokens than its embedding has rows")
+        prompts = (tokens.val_prompts, tokens.test_prompts)
+        prompt = max((len(rows[n]) for rows in prompts for n in range(len(rows))), default=0)
+        context = getattr(config, "max_position_embeddings", None)
+        if context and max(tokens.max_tokens, prompt + max(limits)) > context:
+            raise InputError(
+                f"model {source.name}: reads at most {context} tokens; lower encoding.max_tokens "
+                f"({tokens.max_tokens}) or evaluation.max_new_tokens ({max(limits)}, after a prompt of {prompt})"
+            )

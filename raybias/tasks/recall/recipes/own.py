@@ -1,0 +1,98 @@
+"""Users' own recipes: the setting that names them, and building them from their files' text."""
+
+import ast
+import re
+import sys
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from pydantic import ValidationError
+
+from raybias.errors import InputError, one_line
+from raybias.strict import first_problem
+from raybias.tasks.recall.recipes.part import HOOKS, RecipePart
+from raybias.tasks.recipe_files import digest
+
+_ONE = re.compile(r"(.+\.py|[\w.]+):([A-Z][A-Za-z0-9_]{0,59})(?:\((.*)\))?")
+_BETWEEN = re.compile(r" *\+ *(?=[^()=+]+:[A-Z]\w*(?:\(| *\+|$))")
+_FORM = "FILE.py:Class or package.module:Class, with any settings as in Class(size=2), and several joined by +"
+
+
+@dataclass(frozen=True)
+class OwnRecipe:
+    place: str  # a file or a module
+    name: str  # of its class
+    arguments: dict[str, Any]
+
+    def __str__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.arguments.items())
+        return f"{self.place}:{self.name}" + (f"({arguments})" if arguments else "")
+
+    def kind(self, files: Mapping[str, str]) -> type[RecipePart]:
+        kind = getattr(_module(self.place, files[self.place]), self.name, None)
+        if not (isinstance(kind, type) and issubclass(kind, RecipePart)):
+            raise InputError(f"{self.place}: has no class {self.name} that extends raybias.RecipePart")
+        if not kind.overrides(*HOOKS):
+            raise InputError(f"{self.place}: {self.name} has none of the hooks {', '.join(HOOKS)}, so it does nothing")
+        return kind
+
+    def build(self, files: Mapping[str, str]) -> RecipePart:
+        try:
+            return self.kind(files)(**self.arguments)
+        except ValidationError as error:
+            raise InputError(f"recipe.custom={self}: {': '.join(first_problem(error))}") from None
+
+
+def own_recipes(setting: str | None) -> list[OwnRecipe]:
+    """Those that `recipe.custom` names."""
+    if not setting:
+        return []
+    texts = _BETWEEN.split(setting)
+    # A plus sign may also stand in a file's name.
+    matches = [_ONE.fullmatch(text) for text in (texts if all(map(_ONE.fullmatch, texts)) else [setting])]
+    recipes = [OwnRecipe(found[1], found[2], _keywords(found[3] or "")) for found in matches if found]
+    if not recipes:
+        raise ValueError(f"expected {_FORM}")
+    if len({recipe.name for recipe in recipes}) < len(recipes):
+        raise ValueError("names a class twice")
+    return recipes
+
+
+@contextmanager
+def naming_the_line(places: Iterable[str]) -> Iterator[None]:
+    """Turns whatever the code in these files raises into an `InputError` with its file and line."""
+    places = list(places)
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if not places:
+            raise
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in places]
+        place, line = (frames[-1].filename, frames[-1].lineno) if frames else (places[0], getattr(error, "lineno", 0))
+        raise InputError(f"{place}{f':{line}' if line else ''}: {one_line(error)}") from None
+
+
+@cache
+def _module(place: str, source: str) -> ModuleType:
+    module = sys.modules.setdefault(f"_recipe_{digest(source)}", ModuleType(f"_recipe_{digest(source)}"))
+    try:
+        with naming_the_line([place]):
+            exec(compile(source, place, "exec"), vars(module))
+    except InputError as error:
+        raise InputError(str(error) if str(error).startswith(place) else f"{place}: {error}") from None
+    return module
+
+
+def _keywords(arguments: str) -> dict[str, Any]:
+    with suppress(SyntaxError, ValueError):
+        call = ast.parse(f"part({arguments})", mode="eval").body
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and not call.args:
+            return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
+    raise ValueError("expected plain values by name, as in Windows(size=2)")

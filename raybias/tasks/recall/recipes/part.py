@@ -1,0 +1,109 @@
+"""`RecipePart`, whose hooks every recipe is written with, built in or not."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from raybias.errors import InputError
+from raybias.modeling.piece import Piece
+from raybias.strict import Settings
+from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, Labels, Phase, TextContext, Visit
+
+if TYPE_CHECKING:
+    import torch
+
+HOOKS = ("text", "passages", "corrupt", "sample", "schedule", "loss", "model", "answer")
+
+
+class RecipePart(Settings):
+    """Override any of the hooks. Fields are the part's settings, and are checked as pydantic checks them."""
+
+    ranked_apart: ClassVar[bool] = False  # set it if `sample` trains on questions about val and test documents
+    needs_logits: ClassVar[bool] = False  # set it if `loss` reads `labels.logits`, which takes more memory
+
+    def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
+        """Rewrites the documents or writes questions on them, once, before they are tokenized."""
+        return documents
+
+    def passages(self, sentences: list[np.ndarray], visit: Visit) -> list[list[np.ndarray]]:
+        """Lists of sentences, each trained on apart from the others, under the title. A sentence is token ids."""
+        return [sentences]
+
+    def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
+        """As many tokens, which the model reads in place of a passage's own. Its labels stay as they were."""
+        return tokens
+
+    def sample(self, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
+        """Chooses the prompts, labels and weights of a document or a question. `usual(visit)` builds the plain ones."""
+        return usual(visit)
+
+    def schedule(self, phases: list[Phase]) -> list[Phase]:
+        """Divides training into phases, each with its own share of questions."""
+        return phases
+
+    def loss(self, losses: "torch.Tensor", labels: Labels) -> "torch.Tensor":
+        """Changes the loss of each label, as (labels,). These are then weighted and added up."""
+        return losses
+
+    def model(self, usual: Callable[[Any], Any], config: Any) -> Any:
+        """Sets dropout in the transformers config, or freezes weights of the model that `usual(config)` loads."""
+        return usual(config)
+
+    def answer(self, usual: AnswerFormat) -> AnswerFormat:
+        """Changes how every question is put, in training too, and where in the reply its answer stands."""
+        return usual
+
+    @classmethod
+    def overrides(cls, *hooks: str) -> bool:
+        """Whether it overrides any of these hooks."""
+        return any(getattr(cls, hook) is not getattr(RecipePart, hook) for hook in hooks)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        """A method that is nearly a hook would never be called, and the recipe would train without it."""
+        super().__pydantic_init_subclass__(**kwargs)
+        for name, method in vars(cls).items():
+            if not inspect.isfunction(method) or name.startswith("_"):
+                continue
+            if name in HOOKS:
+                wanted = list(inspect.signature(getattr(RecipePart, name)).parameters)
+                try:
+                    inspect.signature(method).bind(*wanted)
+                except TypeError:
+                    raise InputError(f"{cls.__name__}.{name}: this hook takes ({', '.join(wanted)})") from None
+            elif hook := _nearest_hook(name, [hook for hook in HOOKS if not cls.overrides(hook)]):
+                raise InputError(
+                    f"{cls.__name__}.{name}: is no hook, so raybias would never call it; "
+                    f"name it `{hook}`, or `_{name}` if it is a helper"
+                )
+
+
+def _nearest_hook(name: str, hooks: list[str]) -> str | None:
+    words = [name.lower(), *name.lower().split("_")]
+    return next((hook for word in words for hook in difflib.get_close_matches(word, hooks, 1, 0.75)), None)
+
+
+def overriding(parts: Iterable[RecipePart], *hooks: str) -> list[RecipePart]:
+    return [part for part in parts if part.overrides(*hooks)]
+
+
+class BuiltIn(RecipePart):
+    """A part whose fields are settings of their own, such as `recipe.noise_ratio`."""
+
+    switch: ClassVar[str] = ""  # the setting that turns it on, if it is not always on
+    rate: ClassVar[str] = ""  # the field that stands beside its name; at zero the part does nothing
+    idle_with: ClassVar[str] = ""  # the switch of a part beside which it does nothing
+    acts_first: ClassVar[bool] = False  # before the user's own parts, which otherwise come first
+
+    @property
+    def name(self) -> str:
+        """Empty if it does nothing."""
+        return self.switch if not self.rate or getattr(self, self.rate) else ""
+
+    @property
+    def text_name(self) -> str:
+        """Tells apart the texts that its `text` hook can give."""
+        return self.switch

@@ -1,0 +1,176 @@
+"""The closed-book task, as sweeps and commands see it."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from raybias.corpus.records import Corpus, Question
+from raybias.corpus.synthlang import SynthLang
+from raybias.errors import InputError
+from raybias.io.hub import ModelSource
+from raybias.reporting.model_card import CardText
+from raybias.results.traits import Role, Traits
+from raybias.scoring.predictions import Prediction
+from raybias.tasks.plan import Note, Setup
+from raybias.tasks.recall.plan import RecallPlan
+from raybias.tasks.recall.recipes import BUILT_IN
+from raybias.tasks.recall.recipes.own import own_recipes
+from raybias.tasks.recall.results import RECALL_RESULTS, recall_card
+from raybias.tasks.recall.settings import NAMED, PLAIN, SWITCH_OF, Recipe
+from raybias.tasks.settings import Evaluation, Params, TrialSettings
+from raybias.tasks.spec import Learner, TaskSpec, Work
+
+if TYPE_CHECKING:
+    import torch
+
+_USERS_KEY = re.compile(r"recipe\.([A-Z]\w*)\.(\w+)")  # a class, and its field
+_RATES = [f"recipe.{part.rate}" for part in BUILT_IN if part.rate]
+_IDLE_WITH = {f"recipe.{part.switch}": f"recipe.{part.idle_with}" for part in BUILT_IN if part.idle_with}
+_SHARE = "recipe.question_share"
+
+
+class RecallSpec(TaskSpec):
+    name = "recall"
+    model_kind = "causal"
+    description = "a causal model"
+    groups = {"synthlang": (SynthLang | None, SynthLang()), "recipe": (Recipe, Recipe())}  # noqa: RUF012
+    budget_keys = ("training.tokens", "training.passes")
+    own_keys = (
+        *(f"encoding.{key}" for key in ("cut_vocabulary", "chat_template", "swap")),
+        *(f"training.{key}" for key in ("tokens", "passes", "lora_rank", "lora_alpha")),
+        *(f"evaluation.{key}" for key in Evaluation.model_fields if key not in ("every", "batch_size")),
+    )
+    default_space = {  # noqa: RUF012
+        "recipe.dar": [False, True],
+        "recipe.noise_ratio": {"low": 0.02, "high": 0.3, "log": True},
+        "recipe.shuffle": [False, True],
+        "recipe.dropout": [False, True],
+        "recipe.dropout_rate": {"low": 0.05, "high": 0.5},
+        "recipe.order": ["mixed", "documents_first"],
+    }
+    results = RECALL_RESULTS
+    asking_options = ("open_book", "chat_template", "max_new_tokens", "language")
+
+    def recipe_name(self, settings: TrialSettings) -> str:
+        return str(settings.recipe.name)
+
+    def traits(self, settings: TrialSettings, keys: Collection[str]) -> Traits:
+        recipe = settings.recipe
+        no_documents = recipe.question_share == 1  # there the share of questions is the recipe
+        role: Role = "baseline" if recipe.name == PLAIN else "recipe"
+        if any(part.ranked_apart for part in recipe.built_in):
+            role = "apart"
+        return Traits(
+            "yardstick" if recipe.control or no_documents else role,
+            recipe.label,
+            recipe_keys=[key for key in keys if key.startswith("recipe.") and (key != _SHARE or no_documents)],
+            named_keys=[f"recipe.{key}" for key in NAMED] + [_SHARE] * no_documents,
+            shown_keys=[key for key in keys if key in _RATES or self.is_users_key(key)],
+            unused=dict.fromkeys(_RATES, 0.0),
+        )
+
+    def baselines(self, real_text: bool) -> list[Params]:
+        plain = {f"recipe.{key}": value for key, value in NAMED.items()}
+        return [plain, plain | {_SHARE: 1.0}] if real_text else [plain]
+
+    def switch_of(self, key: str) -> str | None:
+        switch = SWITCH_OF.get(key.removeprefix("recipe."))
+        return switch and f"recipe.{switch}"
+
+    def depends_on_others(self, key: str) -> bool:
+        return bool(self.switch_of(key)) or self.is_users_key(key) or key in (*_IDLE_WITH, "training.lora_alpha")
+
+    def lacking(self, key: str, values: Mapping[str, Any]) -> str | None:
+        if field := _USERS_KEY.fullmatch(key):
+            named = field[1] in (own.name for own in own_recipes(values["recipe.custom"]))
+            return None if named else f"the class {field[1]} in recipe.custom"
+        if key in _IDLE_WITH and values[_IDLE_WITH[key]]:
+            return f"{_IDLE_WITH[key]}: false"
+        if key == "training.lora_alpha" and not values["training.lora_rank"]:
+            return "training.lora_rank"
+        return super().lacking(key, values)
+
+    def mistakes(self, settings: TrialSettings, with_baselines: bool) -> Iterator[tuple[str, str]]:
+        if settings.recipe.control and with_baselines:
+            yield "recipe.control", "trains nothing, so give it to `raybias train` instead"
+        if settings.recipe.standalone and settings.recipe.shuffle:
+            yield "recipe.shuffle", "recipe.shuffle has no effect on sentences that stand alone"
+        if settings.recipe.question_share == 1 and with_baselines:
+            why = "on real text, questions alone already run as a baseline"
+            yield _SHARE, f"a share of 1 would leave the AR baseline no documents; {why}"
+
+    def is_users_key(self, key: str) -> bool:
+        return bool(_USERS_KEY.fullmatch(key))
+
+    def users_values(self, settings: TrialSettings) -> Params:
+        recipes = own_recipes(settings.recipe.custom)
+        return {f"recipe.{own.name}.{name}": value for own in recipes for name, value in own.arguments.items()}
+
+    def set_users_value(self, tree: dict[str, Any], key: str, value: Any) -> None:
+        """`recipe.Windows.size` is the argument `size` in `recipe.custom`."""
+        _, name, field = key.split(".")
+        recipes = own_recipes(tree["recipe"]["custom"])
+        changed = [
+            replace(own, arguments=own.arguments | {field: value}) if own.name == name else own for own in recipes
+        ]
+        tree["recipe"]["custom"] = " + ".join(map(str, changed)) or None
+
+    def recipe_files(self, settings: TrialSettings) -> list[str]:
+        return [own.place for own in own_recipes(settings.recipe.custom)]
+
+    def generated_corpus(self, settings: TrialSettings) -> SynthLang | None:
+        """With no seed of its own, it takes the sweep's."""
+        people: SynthLang | None = settings.synthlang
+        return people.model_copy(update={"seed": settings.seed}) if people and people.seed is None else people
+
+    def can_stop_early(self, settings: TrialSettings) -> bool:
+        return bool(settings.recipe.order != "documents_first")  # which answers nothing until its questions begin
+
+    def is_repeatable(self, settings: TrialSettings) -> bool:
+        # A file or a model that rewrites may have changed under its name.
+        return not settings.recipe.rewrite or settings.recipe.decontextualizer in ("rules", "none")
+
+    def plan(self, setup: Setup) -> RecallPlan:
+        return RecallPlan(setup)
+
+    def learner(self, work: Work, device: "torch.device") -> Learner:
+        from raybias.tasks.recall.learner import build_learner
+
+        return build_learner(work, device)
+
+    def export(self, work: Work, corpus: Corpus, checkpoint: Path, folder: Path, merge: bool) -> CardText:
+        from raybias.tasks.recall.exporting import export_model, style_of
+
+        style = style_of(work, corpus)
+        export_model(work.source, checkpoint, work.settings.training, style, folder, merge)
+        return recall_card(
+            bool(style.vocabulary), (folder / "adapter_config.json").is_file(), style.answer_format.after
+        )
+
+    def evaluate(
+        self, source: ModelSource, corpus: Corpus, questions: Sequence[Question], note: Note, **options: Any
+    ) -> list[Prediction]:
+        from raybias.tasks.recall.exporting import load_asker
+
+        open_book = bool(options.get("open_book"))
+        note(f"asking {len(questions):,} question(s) {'with their documents' if open_book else 'from memory'}")
+        asker = load_asker(source, options.get("chat_template"), options.get("max_new_tokens"), corpus)
+        for remark in asker.notes(corpus):
+            note(remark)
+        predictions = asker.predict(corpus, questions, open_book)
+        if skipped := sum(prediction.prediction is None for prediction in predictions):
+            note(f"{skipped:,} prompt(s) are longer than the model reads, and score 0")
+        return predictions
+
+    def ask(
+        self, source: ModelSource, question: str, text: str | None, title: str, note: Note, **options: Any
+    ) -> tuple[dict[str, Any], list[str]]:
+        from raybias.tasks.recall.exporting import load_asker
+
+        if title and text is None:
+            raise InputError("--title: names the text of --text or --file, and there is none")
+        asker = load_asker(source, options.get("chat_template"), options.get("max_new_tokens"))
+        said = asker.ask(question, f"{title}\n{text}" if title else text)
+        return {"text": said}, [said]

@@ -1,6 +1,7 @@
 """Reading sweeps from Python, and the outputs that must agree with one another."""
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -18,6 +19,11 @@ from raybias.results import layout
 from raybias.sweep.report import report_on
 from raybias.sweep.tracking import SweepTracking
 from tests.made_up import AR, ASKED, NOISE, SHUFFLE, made_up_sweep, right
+from tests.ray_backend.servers import s3_server
+
+
+def printed_by(program, *arguments, env=None):
+    return subprocess.check_output([sys.executable, "-c", program, *arguments], text=True, env=env).splitlines()
 
 
 def test_a_sweep_is_read_as_dataframes(tmp_path):
@@ -46,8 +52,7 @@ import sys, raybias
 for sweep in map(raybias.load_sweep, ["runs/recall", "runs/reader"]):
     print(sweep.best, len(sweep.leaderboard()), len(sweep.by_position()), len(sweep.predictions(sweep.best)))
 print({"torch", "ray", "mlflow"} & set(sys.modules))"""
-    printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
-    assert printed.splitlines() == ["01-ar 4 32 7", "01-biased 3 18 12", "set()"]
+    assert printed_by(program) == ["01-ar 4 32 7", "01-biased 3 18 12", "set()"]
 
 
 @pytest.mark.usefixtures("released")
@@ -117,3 +122,17 @@ def test_each_file_is_checked_against_its_own_format_number(on_f1, monkeypatch):
         write_json(results, stored | change)
         with pytest.raises(raybias.InputError, match=rf"results\.json: {said}"):
             raybias.load_sweep(on_f1.out).leaderboard()
+
+
+@pytest.mark.slow
+def test_a_sweep_is_read_from_s3(on_f1, tmp_path_factory):
+    program = """
+import sys, raybias
+from raybias.io.storage import files_under, typed_location, write_bytes
+local = raybias.load_sweep(sys.argv[1])
+for name in files_under(local.out):
+    write_bytes(typed_location("s3://sweeps/mine") / name, (local.out / name).read_bytes())
+sweep = raybias.load_sweep("s3://sweeps/mine")
+print(sweep.best, sweep.leaderboard().equals(local.leaderboard()), sweep.predictions(sweep.best).f1.mean())"""
+    with s3_server(tmp_path_factory.mktemp("s3") / "data") as environment:
+        assert printed_by(program, on_f1.out, env=os.environ | environment) == ["02-shuffle True 25.0"]

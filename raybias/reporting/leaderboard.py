@@ -14,15 +14,16 @@ def leaderboard(results: SweepResult) -> list[Row]:
     return [_trial_row(results, trial) for trial in (ranked | {t.name: t for t in results.trials}).values()]
 
 
-def finalists(results: SweepResult) -> list[Row]:
-    return [
-        standing_row(results, row) | {"settings": results.distinguishing(results.trial(row.name))}
-        for row in results.finalists
+def standings(results: SweepResult, rows: Sequence[Standing], narrow: bool = False) -> Table:
+    """A leaderboard of means over seeds."""
+    cells = [
+        Row(name=row.name, val=row.val, remarks=("ranked apart",) * row.ranked_apart)
+        | {"settings": results.distinguishing(results.trial(row.name)) if row.reruns else row.settings}
+        | {"tokens": row.tokens and round(row.tokens), "seconds": row.seconds and round(row.seconds)}
+        | _test_cells(results, row.test, row.test_gain)
+        for row in rows
     ]
-
-
-def standing_row(results: SweepResult, standing: Standing) -> Row:
-    return {"name": standing.name, "val": standing.val} | _test_cells(results, standing.test, standing.test_gain)
+    return for_reading(results, cells, narrow)
 
 
 def for_reading(results: SweepResult, rows: Sequence[Row], narrow: bool = False) -> Table:

@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from raybias.reporting.leaderboard import finalists, first_and_later, for_reading, leaderboard, position_columns
+from raybias.reporting.leaderboard import first_and_later, for_reading, leaderboard, position_columns, standings
 from raybias.reporting.table import Interval, Row, Table, interval_of
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.verdict import RECOVERED, cautions
-from raybias.results.records import SweepResult
+from raybias.results.records import Standing, SweepResult
 from raybias.scoring.by_position import METRICS, Scores
 
 _ORIGINS = {"located_by": "how the answer was located", "generator": "what wrote the question"}
@@ -20,7 +20,7 @@ def show_leaderboard(terminal: Terminal, results: SweepResult) -> None:
         _show_readers(terminal, results)
         _show_origins(terminal, results)
     if results.finalists:
-        show_standings(terminal, results, finalists(results), "Finalists", results.finalists[0].test.seeds)
+        show_standings(terminal, results, results.finalists, "Finalists")
     for trial in results.trials:
         if trial.status == "failed":
             terminal.say(f"{trial.name} failed: {trial.error}", "red")
@@ -30,9 +30,9 @@ def show_leaderboard(terminal: Terminal, results: SweepResult) -> None:
         terminal.say(line, "bold")
 
 
-def show_standings(terminal: Terminal, results: SweepResult, rows: Sequence[Row], what: str, seeds: int) -> None:
-    heading = f"{what}: test {results.metric.upper()} by answer position, as the mean over {seeds} seed(s)"
-    _show(terminal, heading, for_reading(results, rows, narrow=True))
+def show_standings(terminal: Terminal, results: SweepResult, rows: Sequence[Standing], what: str) -> None:
+    heading = f"{what}: test {results.metric.upper()} by answer position, as the mean over {rows[0].test.seeds} seed(s)"
+    _show(terminal, heading, standings(results, rows, narrow=True))
 
 
 def show_scores(terminal: Terminal, scores: Scores, as_json: bool) -> None:

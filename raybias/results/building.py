@@ -13,7 +13,7 @@ from raybias.io.storage import Location, read_stored
 from raybias.results import format_1
 from raybias.results.layout import RESULTS, read_manifest
 from raybias.results.ranking import baseline_for, finals, is_baseline, ranking
-from raybias.results.records import FORMAT, Finalist, SweepResult, TrialResult
+from raybias.results.records import FORMAT, Standing, SweepResult, TrialResult
 from raybias.results.traits import Wording
 from raybias.results.trials import Trial, TrialFolder, load_trials
 from raybias.scoring.by_position import paired_gain, score, score_by_origin
@@ -93,13 +93,13 @@ def _compared(task: TaskResults, trial: Trial, trials: Sequence[Trial], out: Loc
     return TrialResult.model_validate({**result.as_json(), **task.figures(trial, trials, on_test)})
 
 
-def _finalist(trial: Trial, reruns: list[Trial], trials: Sequence[Trial], on_test: OnTest) -> Finalist:
+def _finalist(trial: Trial, reruns: list[Trial], trials: Sequence[Trial], on_test: OnTest) -> Standing:
     own = [on_test(rerun.name) for rerun in reruns]
     plain = [] if is_baseline(trial) else [baseline_for(rerun, trials) for rerun in reruns]
     pairs = [(run, on_test(baseline.name)) for run, baseline in zip(own, plain, strict=False) if baseline]
-    return Finalist(
+    return Standing(
         name=trial.name,
-        reruns=[rerun.name for rerun in reruns],
+        reruns=tuple(rerun.name for rerun in reruns),
         val=fmean(rerun.score or 0.0 for rerun in reruns),
         test=score(*own),
         test_gain=paired_gain(*pairs) if len(pairs) == len(reruns) else None,

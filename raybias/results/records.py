@@ -75,16 +75,19 @@ class TrialResult(TestFigures):
 
 
 class Standing(Record):
-    """A recipe's scores as the mean over several seeds."""
+    """A recipe's scores as the mean over several seeds: a finalist, or a row of pooled sweeps."""
 
     name: str
     val: float | None  # the objective
     test: Scores
     test_gain: Scores | None
-
-
-class Finalist(Standing):
-    reruns: list[str]
+    reruns: tuple[str, ...] = ()  # a finalist has these, and a pooled trial the rest
+    recipe: str | None = None
+    settings: tuple[str, ...] = ()  # those that set it apart
+    tokens: float | None = None
+    seconds: float | None = None
+    ranked_apart: bool = False
+    baseline: str | None = None
 
 
 class SweepResult(Record):
@@ -101,7 +104,7 @@ class SweepResult(Record):
     corpus: dict[str, Any]
     notes: list[str]
     trials: list[TrialResult]
-    finalists: list[Finalist]
+    finalists: list[Standing]
     mlflow_run_id: str | None
 
     def save(self, out: Location) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 
 from raybias.corpus.writing.chat import Chat
 from raybias.reporting.leaderboard import positions_of
+from raybias.reporting.plot import by_position, lines
 from raybias.reporting.report.page import Section
-from raybias.reporting.table import Cell, Interval, Table, TwoDecimals, interval_of
+from raybias.reporting.table import Cell, Interval, Row, Table, TwoDecimals, interval_of
 from raybias.scoring import judging
 from raybias.scoring.by_position import paired_gain, score
 from raybias.scoring.predictions import Prediction
-from raybias.studies.charts import lines
 from raybias.studies.design import Arm, Exhibit
 from raybias.sweep.finished import Sweep
 
@@ -77,26 +77,19 @@ def _positions(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
     chance = 50.0 if exhibit.kind == "yes-no" else None
     for metric in ("em", "f1")[: 1 + partly_right]:
         name, mean = metric.upper(), f"{metric}_mean"
-        points = {
-            label: {positions.index(row.position) + 1: interval_of(row, metric) for row in own.by_position}
+        headings = {"arm": "arm", **{at: f"{name} at {at}" for at in positions}, "mean": "mean", "gain": "gain"}
+        rows = [
+            Row(arm=label, mean=interval_of(own, mean), gain=interval_of(gains.get(label), mean, "+"))
+            | {row.position: getattr(row, metric) for row in own.by_position}
             for label, own in scores.items()
-        }
-        rows: list[list[Cell]] = [
-            [
-                label,
-                *(point.value if (point := line.get(place + 1)) else None for place in range(len(positions))),
-                *(interval_of(scores[label], mean), interval_of(gains.get(label), mean, "+")),
-            ]
-            for label, line in points.items()
         ]
-        table = Table(["arm", *(f"{name} at {position}" for position in positions), "mean", "gain"], rows)
         note = _intervals(exhibit) + " A gain is paired, over the first row of the same model and corpus." * bool(gains)
         yield Section(
             f"{exhibit.name}-{metric}",
             f"{exhibit.heading} ({name})",
             note + _REMARKS.get(exhibit.kind, ""),
-            lines(points, "sentence that holds the answer", f"{name} on test (%)", positions, chance),
-            table.without_empty_columns(),
+            by_position(scores, metric, chance=chance),
+            Table.of(rows, headings).without_empty_columns(),
         )
 
 

@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from raybias.errors import InputError
-from raybias.reporting.leaderboard import standing_row
 from raybias.reporting.printing import show_standings
-from raybias.reporting.table import Row
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.verdict import APART, UNMATCHED
 from raybias.results.building import check_one_method
@@ -20,33 +18,19 @@ from raybias.sweep.folder import deciding_facts, first_difference
 from raybias.sweep.settings import default_settings
 
 
-@dataclass(frozen=True)
-class PooledBest:
+class PooledBest(NamedTuple):
     """The sweeps' baselines and their best trials, each as the mean over the sweeps."""
 
     baseline: Standing
     best: Standing
 
     def as_json(self) -> dict[str, Any]:
-        gain = self.best.test_gain
-        return {row.name: row.test.as_json() for row in (self.baseline, self.best)} | {"gain": gain and gain.as_json()}
-
-    def rows(self, results: SweepResult) -> list[Row]:
-        return [standing_row(results, row) for row in (self.baseline, self.best)]
+        return {row.name: row.test.as_json() for row in self} | {"gain": self.best.as_json()["test_gain"]}
 
     def show(self, terminal: Terminal, results: SweepResult) -> None:
-        show_standings(terminal, results, self.rows(results), "Pooled", self.best.test.seeds)
+        show_standings(terminal, results, self, "Pooled")
         if not self.best.test_gain:
             terminal.say(UNMATCHED)
-
-
-class PooledTrial(Standing):
-    recipe: str
-    settings: tuple[str, ...]
-    tokens: float
-    seconds: float
-    ranked_apart: bool
-    baseline: str | None
 
 
 class PooledTrials(Record):
@@ -54,20 +38,14 @@ class PooledTrials(Record):
 
     objective: str
     against: str
-    rows: list[PooledTrial]
+    rows: list[Standing]
     left_out: list[str]
 
     def show(self, terminal: Terminal, results: SweepResult) -> None:
-        rows: list[Row] = [
-            standing_row(results, row)
-            | {"settings": row.settings, "remarks": ("ranked apart",) * row.ranked_apart}
-            | {"tokens": round(row.tokens), "seconds": round(row.seconds)}
-            for row in self.rows
-        ]
         over = list(dict.fromkeys(row.baseline for row in self.rows if row.baseline))
         if len(over) == 1 and results.trial(over[0]).traits.role != "baseline":
             results = results.model_copy(update={"wording": replace(results.wording, baseline=over[0])})
-        show_standings(terminal, results, rows, "Ranked on val", self.rows[0].test.seeds)
+        show_standings(terminal, results, self.rows, "Ranked on val")
         each = ", whichever differs in the recipe alone" * (len(over) > 1)
         terminal.say(f"Gains are over {' or '.join(over)}{each}, paired by question.")
         if any(row.ranked_apart for row in self.rows):
@@ -104,10 +82,10 @@ def pool_each(sweeps: Sequence[Sweep], against: str | None = None) -> PooledTria
     reference = max(_references(shared, against), key=lambda name: val[name])
     on_test = {name: [s.on_test(t.name) for s, t in zip(sweeps, shared[name], strict=True)] for name in shared}
 
-    def row(name: str, trials: list[TrialResult]) -> PooledTrial:
+    def row(name: str, trials: list[TrialResult]) -> Standing:
         baseline = reference if against else trials[0].baseline
         pairs = zip(on_test[name], on_test[baseline], strict=True) if baseline in shared else None
-        return PooledTrial(
+        return Standing(
             name=name,
             recipe=trials[0].recipe,
             settings=first.distinguishing(trials[0]),

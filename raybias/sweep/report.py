@@ -6,8 +6,8 @@ from pathlib import Path
 
 from raybias.errors import InputError
 from raybias.reporting.corpus_view import corpus_line
-from raybias.reporting.leaderboard import finalists, first_and_later, for_reading, leaderboard
-from raybias.reporting.plot import MOST_LINES, Curve, by_position, curves_of, one_for_each_recipe
+from raybias.reporting.leaderboard import first_and_later, for_reading, leaderboard, standings
+from raybias.reporting.plot import MOST_LINES, by_position, one_for_each_recipe, recipes_by_position
 from raybias.reporting.report import charts
 from raybias.reporting.report.effects import effects, effects_table
 from raybias.reporting.report.page import Chapter, Report, Section
@@ -40,8 +40,8 @@ def _pooled(sweeps: Sequence[Sweep]) -> Chapter:
     lead = f"Best on val is {recipes[0]} on every seed." if len(recipes) == 1 else f"Seeds choose {', '.join(recipes)}."
     subject = "It" if len(recipes) == 1 else "Each seed's best on val"
     gain = compared(results, subject, pooled.best.test_gain) if pooled.best.test_gain else UNMATCHED
-    curves = [Curve(row.name, row.test, baseline=row is pooled.baseline) for row in (pooled.best, pooled.baseline)]
-    chart, table = by_position(curves, results.metric), for_reading(results, pooled.rows(results))
+    chart = by_position({row.name: row.test for row in pooled}, results.metric, baseline=pooled.baseline.name)
+    table = standings(results, pooled)
     facts = [f"{s.manifest['name']}: {s.results.label(winner)}" for s, winner in zip(sweeps, winners, strict=True)]
     section = Section("pooled", "By the answer's position", f"Means over the sweeps, with {_SEEDS}.", chart, table)
     return Chapter(f"{len(sweeps)} sweeps that differ only in their seed", f"{lead} {gain}", [], facts, [section])
@@ -63,15 +63,14 @@ def _chapter(sweep: Sweep, viewer_bytes: int) -> Chapter:
 
 
 def _scores(sweep: Sweep) -> Iterator[Section]:
-    results, metric = sweep.results, sweep.results.metric
-    if results.finalists:
-        curves = [Curve(f.name, f.test, baseline=f.name == results.baseline) for f in results.finalists[:MOST_LINES]]
-        seeds = results.finalists[0].test.seeds
+    results = sweep.results
+    if finalists := results.finalists:
+        seeds = finalists[0].test.seeds
         note = f"The top recipes, run again on {seeds} fresh seeds; their mean on val names the best. {_SEEDS}."
-        table = for_reading(results, finalists(results))
-        yield Section("finalists", "Finalists", note, by_position(curves, metric), table)
+        chart = by_position({f.name: f.test for f in finalists[:MOST_LINES]}, results.metric, baseline=results.baseline)
+        yield Section("finalists", "Finalists", note, chart, standings(results, finalists))
     note = f"The best trial on val of each recipe, for at most {MOST_LINES} recipes. Bands are {_ONE_SEED}."
-    yield Section("by_position", "By the answer's position", note, by_position(curves_of(results), metric))
+    yield Section("by_position", "By the answer's position", note, recipes_by_position(results))
     note = f"Ranked on val; the other scores are on test. Brackets are {_ONE_SEED}, and a gain is paired by question."
     rows = [row for row in leaderboard(results) if not row["rerun_of"] or row["error"]]
     yield Section("leaderboard", "Leaderboard", note, table=for_reading(results, rows))

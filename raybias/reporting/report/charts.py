@@ -30,7 +30,7 @@ def heat_map(results: SweepResult) -> Any | None:
         parts = [part for part in trial.recipe.split("+") if part in trial.traits.label.split("+")]
         rest = "" if trial.traits.role == "baseline" else "+".join(parts)
         grid = grids.setdefault(rest, np.full((len(up), len(across)), np.nan))
-        row, column = _bin_of(y, up), _bin_of(x, across)
+        row, column = [y in members for members in up].index(True), [x in members for members in across].index(True)
         grid[row, column] = np.fmax(grid[row, column], results.on_val(trial))
     shown = dict(list(grids.items())[:_MOST_PANELS])
     low, high = np.nanmin(list(shown.values())), np.nanmax(list(shown.values()))
@@ -85,10 +85,6 @@ def _bins(values: Sequence[float]) -> list[list[float]]:
     positive = sorted(set(values) - {0.0})
     groups = np.array_split(positive, min(len(positive), _MOST_BINS - 1)) if positive else []
     return [[0.0]] * (0.0 in values) + [group.tolist() for group in groups]
-
-
-def _bin_of(value: float, bins: Sequence[Sequence[float]]) -> int:
-    return next(number for number, members in enumerate(bins) if value in members)
 
 
 def _bin_name(members: Sequence[float]) -> str:

@@ -10,8 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from raybias.corpus.records import Corpus, Document, Question
-from raybias.corpus.tally import Tally
+from raybias.corpus.records import Corpus, Document, Question, Tally
 from raybias.errors import InputError, one_line
 from raybias.io.destinations import Claim, Layout, Staging, claim_folder, holds, staging
 from raybias.io.storage import Location, local_copy, names_in, read_stored, write_json

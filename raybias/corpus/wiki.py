@@ -7,9 +7,11 @@ from importlib.metadata import version
 from itertools import islice, takewhile
 from typing import Any
 
+from pydantic import BaseModel
+
 from raybias.corpus.patience import Patience, TryLater
 from raybias.corpus.reading.fields import DocumentRow, parse_document
-from raybias.corpus.reading.row import Columns, plain
+from raybias.corpus.reading.row import Columns, OptionalText, plain
 from raybias.corpus.reading.tables import read_rows
 from raybias.corpus.urls import is_plain_url
 from raybias.errors import InputError
@@ -136,16 +138,20 @@ class Wiki:
         return answer
 
 
+class _Article(BaseModel):
+    text: OptionalText = None
+
+
 def dump_leads(source: str, limit: int, note: Callable[[str], None]) -> list[DocumentRow]:
     """From rows of `title` and `text`, in which a heading is a line of its own, as in wikimedia/wikipedia."""
     found: list[DocumentRow] = []
     without = 0
     for row in read_rows(source, Columns((("text",),)), note):
-        lines = filter(None, map(str.strip, (row.optional_text("text") or "").split("\n")))
+        lines = filter(None, map(str.strip, (row.parse(_Article).text or "").split("\n")))
         lead = "\n\n".join(takewhile(lambda line: not _is_heading(line), lines))
         without += not lead
         if lead:
-            row.fields.update(text=lead, source=row.get("url"))
+            row.fields.update(text=lead, source=row.fields.get("url"))
             found.append(parse_document(row))
         if len(found) == limit:
             break

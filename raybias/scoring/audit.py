@@ -4,9 +4,11 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from raybias.corpus.extractive import load_squad
-from raybias.corpus.reading.squad import Entry, json_entries
+from raybias.corpus.reading.json_rows import JsonObject, Name, is_nan, json_entries
+from raybias.corpus.reading.row import Row, shown
 from raybias.corpus.records import Corpus, Question
 from raybias.corpus.sentences import Splitter
 from raybias.errors import InputError
@@ -17,6 +19,11 @@ from raybias.scoring.by_position import Scores
 from raybias.scoring.predictions import Prediction
 
 _TEXT = ("prediction_text", "prediction")
+_EXPECTED = 'expected one text for each question, as in {"ID": "answer"} or rows of "id" and "prediction_text"'
+
+
+class _Identified(JsonObject):
+    id: Name
 
 
 def read_answers(path: Path) -> dict[str, str | None]:
@@ -24,17 +31,26 @@ def read_answers(path: Path) -> dict[str, str | None]:
     answers: dict[str, str | None] = {}
     for entry in json_entries(path):
         for name, text in _pairs(entry):
+            if is_nan(text):
+                raise entry.error(
+                    f'the prediction for "{name}" is NaN; write "" for no answer, or null if it is missing'
+                )
+            if not isinstance(text, str | None):
+                hint = "; of n-best predictions, keep the best one's text" * isinstance(text, list | dict)
+                raise entry.error(f'the prediction for "{name}" is {shown(text)}; {_EXPECTED}{hint}')
             if answers.setdefault(name, text) != text:
-                raise InputError(f'{entry.where}: a second, different prediction for "{name}"')
+                raise entry.error(f'a second, different prediction for "{name}"')
     return answers
 
 
-def _pairs(entry: Entry) -> Iterator[tuple[str, str | None]]:
-    if isinstance(entry.fields, dict) and not entry.has("id") and not any(map(entry.has, _TEXT)):
-        yield from ((name, entry.get(str, name, default=None)) for name in entry.fields)
+def _pairs(entry: Row) -> Iterator[tuple[str, Any]]:
+    texts = [entry.fields[name] for name in _TEXT if name in entry.fields]
+    if texts:
+        yield entry.parse(_Identified).id, next((text for text in texts if text is not None), None)
+    elif "id" in entry.fields:
+        raise entry.error(f'has {", ".join(entry.fields)}, but no "prediction_text"; {_EXPECTED}')
     else:
-        name = str(entry.get((str, int), "id"))
-        yield name, entry.get(str, *_TEXT, default=None if any(map(entry.has, _TEXT)) else ...)
+        yield from entry.fields.items()
 
 
 def answered(corpus: Corpus, question: Question, text: str | None) -> Prediction:

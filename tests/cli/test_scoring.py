@@ -36,3 +36,19 @@ def test_predictions_come_as_a_map_a_list_or_lines_and_may_not_contradict_themse
     assert [read_answers(write_lines(path, *lines)) for lines in ([answers], [rows], rows)] == [answers] * 3
     with pytest.raises(InputError, match=r'p.json:3: a second, different prediction for "a"'):
         read_answers(write_lines(path, *rows, {"id": "a", "prediction_text": "Lima"}))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"a": NaN}', ':1: the prediction for "a" is NaN'),
+        ('{"id": "a", "prediction_text": NaN}', ':1: the prediction for "a" is NaN'),
+        ('{"a": [{"text": "Oslo", "probability": 0.9}]}', "expected one text for each question.*of n-best"),
+        ('{"id": "a", "predictions": ["Oslo"]}', 'has id, predictions, but no "prediction_text"; expected one text'),
+        ("id,prediction_text", r"is a \.out file, and does not hold JSON"),
+    ],
+)
+def test_predictions_that_are_not_texts_are_refused_with_what_is_expected(tmp_path, content, cause):
+    (tmp_path / "p.out").write_text(content)
+    with pytest.raises(InputError, match=cause):
+        read_answers(tmp_path / "p.out")

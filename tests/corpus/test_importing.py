@@ -183,7 +183,7 @@ def test_repeated_ids_and_ambiguous_titles_are_refused(build):
         (b'{"title": "A", "Title": "B"}', '"title" is given twice'),
         (b'{"title": "\\ud83d", "text": "B"}', "holds half of a surrogate pair"),
         (b'{"title": "\xc3\xa9\xff"}', "is not valid UTF-8"),
-        (b'{"title": "A", "text": ["B.", ""]}', 'item 2 of "text" is empty'),
+        (b'{"title": "A", "text": ["B.", ""]}', 'item 2 of "text" is missing or empty'),
     ],
 )
 def test_a_broken_line_is_named_by_file_line_and_cause(tmp_path, line, cause):

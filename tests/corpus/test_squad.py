@@ -6,7 +6,7 @@ import pytest
 from raybias.corpus.extractive import build_corpus, load_squad
 from raybias.corpus.records import NO_ANSWER
 from raybias.corpus.sentences import Splitter
-from raybias.corpus.splits import SplitShares
+from raybias.corpus.splits import SplitShares, draw_splits
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.errors import InputError
 from tests.reader import tiny
@@ -75,6 +75,55 @@ def test_a_wrong_offset_is_repaired_if_unambiguous_and_otherwise_reported_by_id(
     assert ("repaired" in note) == (span is not None)
 
 
+def mrqa(context, *spans, text="Lima"):
+    return json.dumps({"context": context, "qas": [MRQA | {"detected_answers": [{"text": text, "char_spans": spans}]}]})
+
+
+@pytest.mark.parametrize(
+    ("context", "sentences"),
+    [
+        ("[DOC] [TLE] Ports [PAR] Oslo is cold [PAR] Lima is dry.", ["Ports", "Oslo is cold", "Lima is dry."]),
+        ("[PAR] [TLE] Ports [SEP] Oslo is cold.\n[PAR] Lima", ["Ports", "Oslo is cold.", "Lima"]),
+        ('<P> Ports </P> <Tr> <Th colspan="2"> Dry </Th> <Td> Lima </Td> </Tr>', ["Ports", "Dry | Lima"]),
+    ],
+)
+def test_mrqas_markers_go_and_its_spans_follow(context, sentences, load):
+    corpus = load(mrqa(context, [context.index("Lima"), context.index("Lima") + 3]))
+    ((document,), (question,)) = corpus.documents, corpus.questions
+    assert (document.sentences, question.position, question.located_by) == (sentences, len(sentences), "offset")
+    assert document.text[slice(*question.span)] == "Lima"
+    assert load(nested(ASKED | {"answers": [LIMA]}, text=context)).documents[0].text == context
+
+
+@pytest.mark.parametrize(
+    ("text", "spans", "span"),
+    [
+        ("Oslo", [[9, 12], [35, 38]], None),
+        ("Oslo", [[35, 38]], (35, 39)),
+        ("saw  Lima", [[20, 27], [24, 27]], (20, 28)),
+        ("Lima", [[20, 27]], (20, 28)),
+        ("saw Lima", [[21, 28]], (20, 28)),
+    ],
+)
+def test_an_mrqa_span_keeps_its_end_and_the_first_of_several_is_not_preferred(text, spans, span, load):
+    assert load(mrqa(TEXT, *spans, text=text)).questions[0].span == span
+
+
+def test_the_hubs_mrqa_is_read_as_the_original(load):
+    detected = {"text": ["Lima"], "char_spans": [{"start": [24], "end": [27]}]}
+    assert load(json.dumps(MRQA | {"context": TEXT, "detected_answers": detected})) == load(LAYOUTS["mrqa"])
+
+
+def test_titles_are_decoded_and_articles_are_dealt_as_before(tmp_path):
+    path = tiny.squad(tmp_path / "s.json")
+    path.write_text(path.read_text().replace("Fleet_", "A_%26_%C3%A9_").replace("A_%26_%C3%A9_0", "100%_Love_50%de"))
+    corpus = build_corpus({"train": path}, SplitShares(), Splitter(), print)
+    assert [d.title for d in corpus.documents[1:3]] == ["100% Love 50%de", "A & é 1"]
+    written = ["100% Love 50%de", *(f"A %26 %C3%A9 {n}" for n in range(1, 20))]
+    drawn = draw_splits(zip(written, written, strict=True), SplitShares(), ())
+    assert [d.split for d in corpus.documents[::2]] == [drawn[title] for title in written]
+
+
 def test_an_estimated_start_is_not_trusted(load):
     (question,) = load(nested(ASKED | {"answers": [LIMA], "start_estimated": True})).questions
     assert (question.span, question.position, question.answers) == (None, None, ("Lima",))
@@ -84,6 +133,8 @@ def test_an_estimated_start_is_not_trusted(load):
     ("content", "message"),
     [
         ("", "d.json: is empty"),
+        (json.dumps(ASKED | {"context": TEXT, "answers": COLUMNS | {"text": []}}), "lists of one length"),
+        (mrqa(TEXT, [1]), 'item 1 of "char_spans" cannot be'),
         ('{"data": []}', "holds no questions"),
         ('{"data": [\n{', "d.json:2: broken JSON"),
         (nested(ASKED), r'd.json:1, item 1, paragraph 1, question 1 \(id "q"\): "answers" is missing'),

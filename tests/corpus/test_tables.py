@@ -8,13 +8,18 @@ import zipfile
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from raybias.corpus.importing import Importer
-from raybias.corpus.reading.fields import column_names
+from raybias.corpus.reading.fields import QUESTION_COLUMNS, column_names, parse_question
 from raybias.corpus.reading.published import find_published
+from raybias.corpus.reading.row import Columns
+from raybias.corpus.reading.tables import read_rows
 from raybias.errors import InputError
 from tests.commands import write_lines
 
@@ -34,7 +39,7 @@ def delimited(table, delimiter=",", above="", **options):
     return text.getvalue()
 
 
-def workbook(*tables, formats=()):
+def workbook(*tables, formats=(), merged=()):
     book, file = openpyxl.Workbook(), io.BytesIO()
     for table in tables:
         sheet = book.create_sheet()
@@ -42,6 +47,8 @@ def workbook(*tables, formats=()):
             sheet.append(row)
     for cell, number_format in dict(formats).items():
         sheet[cell].number_format = number_format
+    for cells in merged:
+        sheet.merge_cells(cells)
     book.save(file)
     return file.getvalue()
 
@@ -67,6 +74,9 @@ SAVED = {
     "zipped.csv.gz": lambda table: gzip.compress(delimited(table).encode()),
     "plain.xlsx": workbook,
     "titled.xlsx": lambda table: workbook([("Notes",)], [("Our data",), (), *shouting(table)[:2], (), *table[2:]]),
+    "summary.xlsx": lambda table: workbook([("Summary",), *table], merged=["A1:B1"]),
+    "summary.csv": lambda table: delimited(table, ";", above="Summary\n").encode(),
+    "joined.csv": lambda table: delimited([*table[:2], *(row[::-1] for row in (table[0], *table[2:]))]).encode(),
     "plain.parquet": parquet,
 }
 
@@ -97,7 +107,12 @@ def test_every_format_as_people_save_it_gives_the_same_corpus(build, clean, name
 
 def test_a_spreadsheets_numbers_are_read_as_it_shows_them(build):
     shown = {"007": (7, "000"), "1.10": (1.1, "0.00"), "2023": (2023.0, "General"), "12.5%": (0.125, "0.0%")}
-    shown |= {"-1,200": (-1200, "#,##0"), "0.3": (0.1 + 0.2, "General")}
+    shown |= {
+        "-1,200": (-1200, "#,##0"),
+        "0.3": (0.1 + 0.2, "General"),
+        "25 %": (0.25, r"0\ %"),
+        "$5.00": (5, '"$"0.00'),
+    }
     table = [QUESTIONS[0], *((1917, "Q?", value) for value, _ in shown.values())]
     formats = {f"C{row}": form for row, (_, form) in enumerate(shown.values(), start=2)}
     assert [q.answers[0] for q in build("q.xlsx", workbook(table, formats=formats)).questions] == list(shown)
@@ -159,6 +174,97 @@ def test_a_tsv_that_a_script_wrote_keeps_its_quotes(build):
     assert (question.text, question.answers) == ('"Heroes" is what?', ('"A" song',))
 
 
+@pytest.mark.parametrize("script", [b'A\t"Heroes\nB\tb\nC\t12"\n', b'"Heroes\ta\nB\tb\n12"\tc', b'A\t"x\nB\tb\nC\tc'])
+def test_a_tsv_loses_no_rows_between_two_quotes(build, script):
+    questions = build("q.tsv", b"question\tanswer\n" + script).questions
+    assert [[q.text, *q.answers] for q in questions] == [line.split("\t") for line in script.decode().splitlines()]
+
+
+def test_a_spreadsheets_tsv_keeps_its_cells_of_several_lines(build):
+    table = [("question", "answer"), ("How?", "if a:\n\tb()"), ("Two\nlines?", '12"')]
+    assert [(q.text, *q.answers) for q in build("q.tsv", delimited(table, "\t").encode()).questions] == table[1:]
+
+
+def answers_in(path):
+    return [parse_question(row, None).answers for row in read_rows(path, Columns(QUESTION_COLUMNS), print)]
+
+
+LONG = tuple(f'It\'s "no." {n} of many, and\nlong.' for n in range(9))
+
+
+@pytest.mark.parametrize(
+    ("cell", "answers"),
+    [
+        (np.array(["A.", "B."]), ("A.", "B.")),
+        (np.array(LONG, dtype=object), LONG),
+        (list(np.array(["A.", "B."])), ("A.", "B.")),
+        ({"text": ["Lima"], "answer_start": [3]}, ("Lima",)),
+        (
+            {"text": np.array(["Lima", "Peru"], dtype=object), "answer_start": np.array([3, 9], "int32")},
+            ("Lima", "Peru"),
+        ),
+        (np.array([{"text": "Lima", "answer_start": 3}, {"text": "Peru", "answer_start": 9}]), ("Lima", "Peru")),
+        (json.dumps(["Lima \N{GRINNING FACE}"]), ("Lima \N{GRINNING FACE}",)),
+        *((text, (text,)) for text in ("[1]", "['Heroes'] is a song", '{"text": "hi", "user": 1}', "('a')", "{'a'}")),
+    ],
+)
+def test_what_pandas_prints_into_a_cell_is_read_back(tmp_path, cell, answers):
+    pd.DataFrame([{"question": "['Q?']", "answers": cell}]).to_csv(tmp_path / "q.csv")
+    assert answers_in(tmp_path / "q.csv") == [answers]
+
+
+def test_a_printed_array_of_sentences_stays_apart(build):
+    documents = delimited([("title", "text"), ("Café", np.array(["No stop", "B. C."]))]).encode()
+    assert build("q.csv", delimited(QUESTIONS).encode(), documents).documents[0].sentences == ["No stop", "B. C."]
+
+
+def test_a_merged_cell_holds_for_all_of_its_rows(build):
+    table = [
+        ("Where", None, "question", "answer"),
+        ("document_id", "split"),
+        ("Café", "test", "A?", "a"),
+        (None, None, "B?", "b"),
+        (),
+        (None, None, "C?", "c"),
+    ]
+    book = workbook(table, merged=["A1:B1", "C1:C2", "D1:D2", "A3:A5", "B3:B5"])
+    found = [(q.text, q.document_id, q.split) for q in build("q.xlsx", book).questions]
+    assert found == [("A?", "Café", "test"), ("B?", "Café", "test"), ("C?", None, "train")]
+
+
+PIECES = st.sampled_from([*"ab7é北 ,;|\"'\\#-", "\n", "\t", "None", "NA", "007", "1.10", "TRUE", "1e5"])
+CELLS = st.lists(PIECES, min_size=1, max_size=6).map(lambda pieces: "".join(pieces).strip()).filter(bool)
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "cells"),
+    [
+        ("q.csv", SAVED["plain.csv"], CELLS),
+        ("q.csv", lambda table: delimited(table, ";", quoting=csv.QUOTE_ALL).encode(), CELLS),
+        # A tab in a cell of several lines looks just like further rows.
+        ("q.tsv", SAVED["utf-16.tsv"], CELLS.filter(lambda cell: "\t" not in cell or "\n" not in cell)),
+        # A cell that a script wrapped in quotes looks just like a spreadsheet's.
+        (
+            "q.tsv",
+            lambda table: "\n".join(map("\t".join, table)).encode(),
+            CELLS.filter(lambda cell: not re.search('[\t\n]|^"', cell)),
+        ),
+        ("q.xlsx", workbook, CELLS),
+        ("q.parquet", parquet, CELLS),
+        ("q.json", SAVED["list.json"], CELLS),
+        ("q.jsonl", lambda table: "\n".join(map(json.dumps, objects(table))).encode(), CELLS),
+    ],
+    ids=["csv", "semicolons", "tsv", "script", "xlsx", "parquet", "json", "jsonl"],
+)
+@settings(derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_every_cell_that_goes_in_comes_out(tmp_path, name, save, cells, data):
+    rows = data.draw(st.lists(st.tuples(cells, cells, cells), min_size=1, max_size=5))
+    (tmp_path / name).write_bytes(save([QUESTIONS[0], *rows]))
+    found = (parse_question(row, None) for row in read_rows(tmp_path / name, Columns(QUESTION_COLUMNS), print))
+    assert [(q.title, q.text, *q.answers) for q in found] == rows
+
+
 def test_flags_map_other_columns_and_outrank_the_usual_names(build, clean):
     table = [("Film Name", "Ask", "Gold", "answers"), *((*row, "wrong") for row in QUESTIONS[1:])]
     columns = column_names(["title=film name", "question=ASK", "answer=Gold"])
@@ -187,6 +293,10 @@ def test_flags_map_other_columns_and_outrank_the_usual_names(build, clean):
         ("q.xlsx", workbook([("question", "answer"), ("Q?", "#N/A")]), "row 2: .* holds the error #N/A"),
         ("q.xlsx", b"question,answer", "q.xlsx: cannot be read as an xlsx workbook"),
         ("q.parquet", b"PAR1", "q.parquet: cannot be read as Parquet"),
+        ("q.csv", b"question,answer\nQ?,['a' ... 'z']", 'q.csv:2: item 2 of "answer" was shortened'),
+        ("q.csv", b"question,answer\nQ?,\"{'text': [], 'answer_start': []}\"", 'q.csv:2: "answer" is missing'),
+        ("q.yaml", b"- question: Q?", r"q.yaml: \.yaml files cannot be read as a table"),
+        ("q", b"question,answer", "q: has no suffix to name its format"),
         ("q.xls", b"", "save it as .xlsx"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -4,8 +4,12 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Annotated, Any
 
-from raybias.corpus.reading.row import Placed, Row, field_name
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
+
+from raybias.corpus.reading.printed import unprinted
+from raybias.corpus.reading.row import OptionalText, Placed, Row, Text, field_name, optional_text, text
 from raybias.corpus.records import Span, Split, join_sentences
 from raybias.errors import InputError
 
@@ -15,7 +19,11 @@ _TEXT = ("text", "data_list", "content", "body", "passage", "context", "summary"
 _DOCUMENT_ID = ("document_id", "doc_id", "wiki_id", "document", "doc", "file", "filename", "file_name")
 _QUESTION = ("question", "query", "prompt", "questions", "q")
 _ANSWER = ("answers", "answer", "response", "completion", "a")
-DOCUMENT_COLUMNS = (_TEXT,)
+_INDEX = ("index", "sentence_index")
+_LISTS = {*_TEXT, *_ANSWER, "paraphrases"}
+# Where one of these is empty, its next name is tried. Any other empty cell must not let another column stand in.
+_SKIPPED_IF_EMPTY = {*_DOCUMENT_ID, *_INDEX, "question_id", "paraphrases"}
+DOCUMENT_COLUMNS = (_TEXT, _TITLE)
 QUESTION_COLUMNS = (_QUESTION, ("answer", *_ANSWER))
 _FIELDS = ("id", "title", "text", "document_id", "question", "answer", "index", "split")
 _LOCATED_BY = ("given", "answer_text", "similarity", "generator")
@@ -67,82 +75,103 @@ def column_names(typed: Iterable[str]) -> dict[str, str]:
     return {pair[0]: pair[1] for pair in pairs}
 
 
-def parse_document(row: Row) -> DocumentRow:
-    own = _id(row, *_DOCUMENT_ID[:3], "id")
-    if "question" in row.fields and row.get(*_TEXT) is None:
-        raise row.error("holds a question and no text; import this file with --questions")
-    title, body, spans = row.text(*_column(row, _TITLE)), _column(row, _TEXT), None
-    if isinstance(row.get(*body), list):
-        text, spans = join_sentences(_texts(row, *body))
-    else:
-        text = row.text(*body)
-    paraphrases = tuple(_texts(row, "paraphrases")) if row.get("paraphrases") else ()
-    return DocumentRow(row.where, own or title, title, text, spans, _split(row), _label(row, "source"), paraphrases)
+def _id(value: Any) -> str | None:
+    # pandas writes a column of whole numbers as 7.0 once it has an empty cell.
+    own = optional_text(value)
+    return own and re.sub(r"^(\d+)\.0$", r"\1", own)
 
 
-def parse_question(row: Row, file_split: Split | None) -> QuestionRow:
-    split, position, located_by = _split(row), _position(row), _label(row, "located_by")
-    if split and file_split and split != file_split:
-        raise row.error(f'"split" is {split}, but the file was passed as --{file_split}-questions')
-    document_id = _id(row, *_DOCUMENT_ID)
-    return QuestionRow(
-        where=row.where,
-        id=_id(row, "question_id", "id"),
-        document_id=document_id and sys.intern(document_id),
-        title=row.optional_text(*_column(row, _TITLE)),
-        text=row.text(*_column(row, _QUESTION)),
-        answers=tuple(_texts(row, *(_ANSWER[:2] if "answer" in row.fields else _column(row, _ANSWER)))),
-        position=position,
-        located_by=(located_by if located_by in _LOCATED_BY else "given") if position else None,
-        split=split or file_split,
-        generator=_label(row, "generator"),
+def _position(value: Any) -> int | None:
+    if (index := _id(value)) and not re.fullmatch("[0-9]{1,6}", index):
+        raise ValueError(f"must be a sentence number from 0, or null, not {index[:60]}")
+    return int(index) + 1 if index else None
+
+
+def _split(value: Any) -> Split | None:
+    if (name := optional_text(value)) and name.lower() not in _SPLIT_NAMES:
+        raise ValueError(f"must be train, val or test, not {name[:60]}")
+    return _SPLIT_NAMES[name.lower()] if name else None
+
+
+def _texts(value: Any) -> Any:
+    """One text or a list of them. Either may stand under "text", as in SQuAD's answers."""
+
+    def opened(item: Any) -> Any:
+        return item["text"] if isinstance(item, dict) and "text" in item else item
+
+    value = opened(value)
+    return (
+        [opened(item) for item in value] if isinstance(value, list) and value else text(None if value == [] else value)
     )
 
 
-def _column(row: Row, names: tuple[str, ...]) -> tuple[str]:
-    """The first name that the row has. An empty cell there must not let another column stand in."""
-    return (next((name for name in names if name in row.fields), names[0]),)
+def _named(*names: str, default: Any = ...) -> Any:
+    return Field(default, validation_alias=AliasChoices(*names))
 
 
-def _label(row: Row, name: str) -> str | None:
-    """A field that our export writes. Another file may use its name for anything."""
-    value = row.get(name)
-    return value if isinstance(value, str) else None
+_Id = Annotated[str | None, BeforeValidator(_id)]
+_Split = Annotated[Split | None, BeforeValidator(_split)]
+# An empty item is refused, since dropping it would shift every index.
+_Texts = Annotated[list[Text] | str, BeforeValidator(_texts)]
+# A field that our export writes. Another file may use its name for anything.
+_Label = Annotated[str | None, BeforeValidator(lambda value: value if isinstance(value, str) else None)]
 
 
-def _texts(row: Row, *names: str) -> list[str]:
-    """One text or a list of them. An empty item is refused, since dropping it would shift every index."""
-    value = row.get(*names)
-    if isinstance(value, dict) and "text" in value:  # as the hub stores SQuAD's answers
-        value = value["text"]
-    name = next((name for name in names if name in row.fields), names[0].removesuffix("s"))
-    if not isinstance(value, list):
-        return [row.text(name, *names)]
-    if not value:
-        raise row.missing(name)
-    for number, item in enumerate(value, start=1):
-        if not isinstance(item, str) or not item.strip():
-            raise row.error(f'item {number} of "{name}" is empty or not text')
-    return [item.strip() for item in value]
+class _Document(BaseModel):
+    id: _Id = _named(*_DOCUMENT_ID[:3], "id", default=None)
+    title: Text = _named(*_TITLE)
+    text: _Texts = _named(*_TEXT)
+    split: _Split = None
+    source: _Label = None
+    paraphrases: _Texts = Field(default_factory=list)
 
 
-def _id(row: Row, *names: str) -> str | None:
-    # pandas writes a column of whole numbers as 7.0 once it has an empty cell.
-    value = row.optional_text(*names)
-    return value and re.sub(r"^(\d+)\.0$", r"\1", value)
+class _Question(BaseModel):
+    id: _Id = _named("question_id", "id", default=None)
+    document_id: _Id = _named(*_DOCUMENT_ID, default=None)
+    title: OptionalText = _named(*_TITLE, default=None)
+    text: Text = _named(*_QUESTION)
+    answers: _Texts = _named("answer", *_ANSWER)
+    position: Annotated[int | None, BeforeValidator(_position)] = _named(*_INDEX, default=None)
+    located_by: _Label = None
+    split: _Split = None
+    generator: _Label = None
 
 
-def _position(row: Row) -> int | None:
-    index = _id(row, "index", "sentence_index")
-    if index is None:
-        return None
-    if not re.fullmatch("[0-9]{1,6}", index):
-        raise row.error(f'"index" must be a sentence number from 0, or null, not {index[:60]}')
-    return int(index) + 1
+def parse_document(row: Row) -> DocumentRow:
+    if "question" in row.fields and all(row.fields.get(name) is None for name in _TEXT):
+        raise row.error("holds a question and no text; import this file with --questions")
+    given = _prepared(row).parse(_Document)
+    body, spans = (given.text, None) if isinstance(given.text, str) else join_sentences(given.text)
+    own = given.id or given.title
+    return DocumentRow(row.where, own, given.title, body, spans, given.split, given.source, _all(given.paraphrases))
 
 
-def _split(row: Row) -> Split | None:
-    name = row.optional_text("split")
-    if name is not None and name.lower() not in _SPLIT_NAMES:
-        raise row.error(f'"split" must be train, val or test, not {name[:60]}')
-    return _SPLIT_NAMES[name.lower()] if name else None
+def parse_question(row: Row, file_split: Split | None) -> QuestionRow:
+    given = _prepared(row).parse(_Question)
+    if given.split and file_split and given.split != file_split:
+        raise row.error(f'"split" is {given.split}, but the file was passed as --{file_split}-questions')
+    return QuestionRow(
+        where=row.where,
+        id=given.id,
+        document_id=given.document_id and sys.intern(given.document_id),
+        title=given.title,
+        text=given.text,
+        answers=_all(given.answers),
+        position=given.position,
+        located_by=(given.located_by if given.located_by in _LOCATED_BY else "given") if given.position else None,
+        split=given.split or file_split,
+        generator=given.generator,
+    )
+
+
+def _prepared(row: Row) -> Row:
+    fields = {name: unprinted(cell) if row.printed and name in _LISTS else cell for name, cell in row.fields.items()}
+    if fields.get("answers") is not None:  # our export writes the first alone under "answer"
+        fields.pop("answer", None)
+    empty = {name for name in _SKIPPED_IF_EMPTY & fields.keys() if fields[name] in (None, "", [])}
+    return Row(row.where, {name: cell for name, cell in fields.items() if name not in empty})
+
+
+def _all(texts: list[str] | str) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts)

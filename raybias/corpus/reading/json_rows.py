@@ -1,26 +1,54 @@
 """Reads JSON Lines, a JSON list of objects, or one object that wraps such a list."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from raybias.corpus.reading.row import Columns, Row, check_length, fields_of
-from raybias.corpus.text_files import read_text
+from raybias.corpus.text_files import read_bytes, read_text, suffix_of
 from raybias.errors import InputError
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines")
 
 # Numbers stay as typed (1.10 is not 1.1); NaN is how pandas writes an empty cell.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=fields_of)
 # Files joined with `cat` carry a byte order mark at the start of each part.
 _SPACE = re.compile(r"[\s\ufeff]*")
+_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*(?:[\[{]|\Z)")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+
+
+class JsonObject(BaseModel):
+    """The base of what `json_entries` are parsed into. Null and NaN count as absent, and other fields are ignored."""
+
+    model_config = ConfigDict(strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_gaps(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        return {name: value for name, value in fields.items() if value is not None and not is_nan(value)}
+
+
+def is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)
 
 
 class Cursor:
     """A place in a text that only moves on, and knows its line."""
 
     def __init__(self, path: Path, decoder: json.JSONDecoder = _DECODER) -> None:
+        if suffix_of(path) not in JSON_SUFFIXES and path.is_file() and not _JSON_START.match(read_bytes(path)):
+            kind = f"is a {suffix_of(path)} file" if suffix_of(path) else "has no suffix to name its format"
+            raise InputError(f"{path}: {kind}, and does not hold JSON")
         self.path, self.text, self._decoder = path, read_text(path), decoder
         self.offset, self.line = 0, 1
         self.move(0)
@@ -66,9 +94,34 @@ def json_rows(path: Path, columns: Columns) -> Iterator[Row]:
     cursor = Cursor(path)
     while cursor.next:
         for where, value in _listed(cursor) if cursor.next == "[" else _unwrapped(cursor, columns):
-            if not isinstance(value, dict):
-                raise InputError(f"{where}: expected a JSON object, found {json.dumps(value)[:60]}")
             yield Row(where, value)
+
+
+def json_entries(path: Path) -> Iterator[Row]:
+    """Each object of a JSON or JSON Lines file, or each row of a Parquet file, with names and values untouched."""
+    if suffix_of(path) == ".parquet":
+        from raybias.corpus.reading.typed_rows import parquet_records
+
+        yield from (Row(f"{path}, row {number}", row) for number, row in enumerate(parquet_records(path), start=1))
+        return
+    cursor = Cursor(path, json.JSONDecoder(object_pairs_hook=_without_repeats))
+    if not cursor.next:
+        raise InputError(f"{path}: is empty")
+    while cursor.next:
+        where, value = cursor.where, cursor.value()
+        if isinstance(value, list):
+            yield from (Row(f"{where}, item {number}", item) for number, item in enumerate(value, start=1))
+        else:
+            yield Row(where, value)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields and fields[key] != value:
+            raise ValueError(f'"{key}" is given twice')
+        fields[key] = value
+    return fields
 
 
 def _listed(cursor: Cursor) -> Iterator[tuple[str, Any]]:

@@ -5,11 +5,16 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from raybias.errors import InputError
 
 MAX_ROW_CHARACTERS = 1_000_000
+_EMPTY = "is missing or empty"
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,24 @@ class Unreadable:
     """A cell whose text cannot be known. It is an error only if its column is used."""
 
     cause: str
+
+
+def optional_text(value: Any) -> str | None:
+    if isinstance(value, Unreadable):
+        raise ValueError(value.cause)
+    if value is not None and not isinstance(value, str):
+        raise ValueError(f"must be text, not {shown(value)}")
+    return (value or "").strip() or None
+
+
+def text(value: Any) -> str:
+    if found := optional_text(value):
+        return found
+    raise ValueError(_EMPTY)
+
+
+Text = Annotated[str, BeforeValidator(text)]
+OptionalText = Annotated[str | None, BeforeValidator(optional_text)]
 
 
 @dataclass(slots=True)
@@ -29,31 +52,34 @@ class Placed:
 
 @dataclass(slots=True)
 class Row(Placed):
-    fields: dict[str, Any]  # by `field_name`; numbers as the text that was typed
+    fields: dict[str, Any]  # in a table, by `field_name`, with numbers as the text that was typed
+    printed: bool = False  # its file has no types, so a list in a cell is there as text
 
-    def get(self, *names: str) -> Any:
-        """The first of these fields that is present and not null."""
-        for name in names:
-            if (value := self.fields.get(name)) is not None:
-                return value
-        return None
+    def __post_init__(self) -> None:
+        if not isinstance(self.fields, dict):
+            raise self.error(f"expected a JSON object, found {shown(self.fields)}")
 
-    def optional_text(self, *names: str) -> str | None:
-        value = self.get(*names)
-        if isinstance(value, Unreadable):
-            raise self.error(f'"{names[0]}" {value.cause}')
-        if value is not None and not isinstance(value, str):
-            raise self.error(f'"{names[0]}" must be text, not {json.dumps(value, default=str)[:60]}')
-        return (value or "").strip() or None
+    def parse(self, model: type[_Model]) -> _Model:
+        try:
+            return model.model_validate(self.fields)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        *_, name = (part for part in problem["loc"] if isinstance(part, str) and part.isidentifier())
+        cause = str(problem["ctx"]["error"]) if problem["type"] == "value_error" else None
+        if isinstance(item := problem["loc"][-1], int):
+            raise self.error(f'item {item + 1} of "{name}" {cause or "cannot be " + shown(problem["input"])}')
+        if cause == _EMPTY or problem["type"] in ("missing", "too_short"):
+            raise self.missing(name)
+        raise self.error(f'"{name}" {cause or "cannot be " + shown(problem["input"])}')
 
-    def text(self, *names: str) -> str:
-        value = self.optional_text(*names)
-        if value is None:
-            raise self.missing(names[0])
-        return value
+    def each(self, name: str, called: str) -> list["Row"]:
+        """The objects that a field lists, each with its own place."""
+        if not isinstance(items := self.fields.get(name), list):
+            raise self.error(f'"{name}" must be a list, not {shown(items)}')
+        return [Row(f"{self.where}, {called} {number}", item) for number, item in enumerate(items, start=1)]
 
     def missing(self, name: str) -> InputError:
-        return self.error(f'"{name}" is missing or empty; this line has: {", ".join(self.fields) or "nothing"}')
+        return self.error(f'"{name}" {_EMPTY}; this line has: {", ".join(self.fields) or "nothing"}')
 
 
 @dataclass(frozen=True)
@@ -96,7 +122,13 @@ def plain(value: Any) -> Any:
     """Text that looks the same must be the same, or a right answer would fail to match."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value).replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
+    if isinstance(value, dict):
+        return {name: plain(item) for name, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, list) else value
+
+
+def shown(value: Any) -> str:
+    return json.dumps(value, default=str)[:60]
 
 
 def check_length(where: str, characters: int) -> None:

@@ -1,71 +1,92 @@
 """Reads questions that come with their paragraph: SQuAD 1.1 and 2.0, the hub's flat layout, and MRQA."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import unquote
 
-from raybias.corpus.reading.json_rows import Cursor
-from raybias.corpus.reading.row import MAX_ROW_CHARACTERS
-from raybias.corpus.text_files import suffix_of
+from pydantic import AliasChoices, BeforeValidator, Field, field_validator
+
+from raybias.corpus.reading.json_rows import JsonObject, Name, json_entries
+from raybias.corpus.reading.mrqa import Unmarked
+from raybias.corpus.reading.row import MAX_ROW_CHARACTERS, Row, Text
 from raybias.errors import InputError
+
+# pandas writes whole numbers with a point, once their column has a gap.
+_Offset = Annotated[int, BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)]
+
+
+class Quote(NamedTuple):
+    """Where a file says that an answer stands. In MRQA its text need not be one of the answers."""
+
+    text: str
+    start: int | None
+    end: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Asked:
     where: str
     id: str
+    article: str  # what it is held out by: its title before decoding, or else its paragraph
     title: str
-    context: str  # exactly as in the file, since offsets count its characters
+    context: str  # as in the file, less MRQA's markers, since offsets count its characters
     question: str
     answers: tuple[str, ...]  # none: unanswerable
-    quoted: str | None  # the text at `start`, which in MRQA need not be one of the answers
-    start: int | None
-    estimated: bool  # the file says that `start` is a guess
+    quotes: tuple[Quote, ...]  # of SQuAD's first answer, or of every span that MRQA detected
+    estimated: bool  # the file says that the quote's start is a guess
     paragraph: int  # its number in the file, from 1
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A JSON object, and its place in its file."""
-
-    where: str
-    fields: Any
-
-    def get(self, kind: type | tuple[type, ...], *names: str, default: Any = ...) -> Any:
-        if not isinstance(self.fields, dict):
-            raise InputError(f"{self.where}: expected a JSON object, found {_shown(self.fields)}")
-        name = next((name for name in names if self.fields.get(name) is not None), None)
-        if name is None and default is ...:
-            raise InputError(f'{self.where}: "{names[0]}" is missing; this has: {", ".join(self.fields) or "nothing"}')
-        if name is not None and not isinstance(self.fields[name], kind):
-            raise InputError(f'{self.where}: "{name}" cannot be {_shown(self.fields[name])}')
-        return default if name is None else self.fields[name]
-
-    def has(self, name: str) -> bool:
-        return isinstance(self.fields, dict) and name in self.fields
-
-    def each(self, name: str, called: str) -> list["Entry"]:
-        return [Entry(f"{self.where}, {called} {n}", item) for n, item in enumerate(self.get(list, name), start=1)]
+class _Answer(JsonObject):
+    text: str
+    answer_start: _Offset | None = None
 
 
-def json_entries(path: Path) -> Iterator[Entry]:
-    """Each value of a JSON or JSON Lines file, or each row of a Parquet file, with lists opened and text untouched."""
-    if suffix_of(path) == ".parquet":
-        from raybias.corpus.reading.typed_rows import parquet_records
+class _Detected(JsonObject):
+    text: str
+    char_spans: list[Annotated[list[_Offset], Field(min_length=2, max_length=2)]]  # the last character is included
 
-        yield from (Entry(f"{path}, row {number}", row) for number, row in enumerate(parquet_records(path), start=1))
-        return
-    cursor = Cursor(path, json.JSONDecoder(object_pairs_hook=_without_repeats))
-    if not cursor.next:
-        raise InputError(f"{path}: is empty")
-    while cursor.next:
-        where, value = cursor.where, cursor.value()
-        if isinstance(value, list):
-            yield from (Entry(f"{where}, item {number}", item) for number, item in enumerate(value, start=1))
-        else:
-            yield Entry(where, value)
+    @field_validator("char_spans", mode="before")
+    @classmethod
+    def _pairs(cls, spans: Any) -> Any:
+        return [[row.get("start"), row.get("end")] for row in _by_row(spans)] if isinstance(spans, dict) else spans
+
+
+class _Identified(JsonObject):
+    id: Name = Field(validation_alias=AliasChoices("id", "qid"))
+    qid: Name | None = None
+
+
+class _Question(JsonObject):
+    question: Text
+    answers: list[_Answer] | None = None
+    detected_answers: list[_Detected] = Field(default_factory=list)
+    is_impossible: bool | None = None
+    start_estimated: bool = False
+
+    @field_validator("answers", "detected_answers", mode="before")
+    @classmethod
+    def _objects(cls, given: Any) -> Any:
+        given = _by_row(given) if isinstance(given, dict) else given
+        return [{"text": one} if isinstance(one, str) else one for one in given] if isinstance(given, list) else given
+
+
+class _Titled(JsonObject):
+    title: Name | None = None
+
+
+class _Paragraph(JsonObject):
+    context: str
+
+
+def _by_row(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """The hub stores a list of objects as an object of lists."""
+    lists = {name: column for name, column in columns.items() if isinstance(column, list)}
+    if len(set(map(len, lists.values()))) != 1 or any(columns[name] is not None for name in columns.keys() - lists):
+        raise ValueError(f"must hold lists of one length under {', '.join(columns) or 'text'}")
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
 
 
 def read_squad(path: Path) -> list[Asked]:
@@ -73,92 +94,64 @@ def read_squad(path: Path) -> list[Asked]:
     flat: dict[tuple[str, str], int] = {}
     count = 0
     for title, paragraph in (pair for entry in json_entries(path) for pair in _paragraphs(entry, "")):
-        context = paragraph.get(str, "context")
-        if not context.strip() or len(context) > MAX_ROW_CHARACTERS:
-            raise InputError(f'{paragraph.where}: "context" must hold 1 to {MAX_ROW_CHARACTERS:,} characters')
-        nested = paragraph.has("qas")
+        context, nested = paragraph.parse(_Paragraph).context, "qas" in paragraph.fields
+        entries = paragraph.each("qas", "question") if nested else [paragraph]
+        unmarked = Unmarked(context) if any({"qid", "detected_answers"} & set(e.fields) for e in entries) else None
+        if not (unmarked.text if unmarked else context).strip() or len(context) > MAX_ROW_CHARACTERS:
+            raise paragraph.error(f'"context" must hold 1 to {MAX_ROW_CHARACTERS:,} characters')
         number = count + 1 if nested else flat.setdefault((title, context), count + 1)
         count = max(count, number)
-        for entry in paragraph.each("qas", "question") if nested else [paragraph]:
-            asked = _asked(entry, title, context, number)
+        for entry in entries:
+            asked = _asked(entry, title, context, unmarked, number)
             if (earlier := found.setdefault(asked.id, asked)) is not asked:
-                raise InputError(f'{entry.where}: the id "{asked.id}" is already used at {earlier.where}')
+                raise entry.error(f'the id "{asked.id}" is already used at {earlier.where}')
     if not found:
         raise InputError(f"{path}: holds no questions")
     return list(found.values())
 
 
-def _paragraphs(entry: Entry, title: str) -> Iterator[tuple[str, Entry]]:
-    title = str(entry.get((str, int), "title", default=title)).replace("_", " ").strip()
-    if entry.has("data") and not entry.has("context"):
+def _paragraphs(entry: Row, title: str) -> Iterator[tuple[str, Row]]:
+    title = (entry.parse(_Titled).title or title).replace("_", " ").strip()
+    if "data" in entry.fields and "context" not in entry.fields:
         for item in entry.each("data", "item"):
             yield from _paragraphs(item, title)
-    elif entry.has("paragraphs"):
+    elif "paragraphs" in entry.fields:
         yield from ((title, paragraph) for paragraph in entry.each("paragraphs", "paragraph"))
-    elif entry.has("context") or not entry.has("header"):  # MRQA's first line
+    elif "context" in entry.fields or "header" not in entry.fields:  # MRQA's first line
         yield title, entry
 
 
-def _asked(entry: Entry, title: str, context: str, paragraph: int) -> Asked:
-    name = str(entry.get((str, int), "qid", "id"))
-    entry = Entry(f'{entry.where} (id "{name}")', entry.fields)
-    question = entry.get(str, "question").strip()
-    if not question:
-        raise InputError(f'{entry.where}: "question" is empty')
-    impossible = entry.get(bool, "is_impossible", default=None)
-    listed = [] if impossible else _answers(entry)
-    if not listed and impossible is False:
-        raise InputError(f'{entry.where}: has no answers, though "is_impossible" is false')
-    quoted, start = _detected(entry) or (listed[0] if listed else (None, None))
-    estimated = entry.get(bool, "start_estimated", default=False)
-    answers = tuple(text for text, _ in listed)
-    return Asked(entry.where, name, title, context, question, answers, quoted, start, estimated, paragraph)
+def _asked(entry: Row, title: str, context: str, unmarked: Unmarked | None, paragraph: int) -> Asked:
+    ids = entry.parse(_Identified)
+    name = ids.qid or ids.id
+    entry = Row(f'{entry.where} (id "{name}")', entry.fields)
+    given = entry.parse(_Question)
+    answers = [] if given.is_impossible else [answer for answer in given.answers or () if answer.text.strip()]
+    if not answers and not given.is_impossible:
+        if given.answers is None:
+            raise entry.missing("answers")
+        if given.answers:
+            raise entry.error("its answer is blank; an unanswerable question has an empty list of answers")
+        if given.is_impossible is False:
+            raise entry.error('has no answers, though "is_impossible" is false')
+    moved = unmarked.moved if unmarked else int
+    quotes = [Quote(d.text, moved(a), moved(b + 1)) for d in given.detected_answers for a, b in d.char_spans]
+    quotes = quotes or [Quote(a.text, a.answer_start and moved(a.answer_start)) for a in answers[:1]]
+    return Asked(
+        where=entry.where,
+        id=name,
+        article=title or context,
+        title=_decoded(title),
+        context=unmarked.text if unmarked else context,
+        question=given.question,
+        answers=tuple(answer.text for answer in answers),
+        quotes=tuple(quotes),
+        estimated=given.start_estimated,
+        paragraph=paragraph,
+    )
 
 
-def _answers(entry: Entry) -> list[tuple[str, int | None]]:
-    answers = entry.get((list, dict), "answers")
-    if isinstance(answers, dict):
-        columns = Entry(entry.where, answers)
-        texts = columns.get(list, "text")
-        starts = columns.get(list, "answer_start", default=[None] * len(texts))
-        if len(starts) != len(texts):
-            raise InputError(f'{entry.where}: has {len(texts)} "text" and {len(starts)} "answer_start"')
-        answers = [{"text": text, "answer_start": start} for text, start in zip(texts, starts, strict=True)]
-    items = [Entry(entry.where, {"text": answer} if isinstance(answer, str) else answer) for answer in answers]
-    found = [(item.get(str, "text"), _start(item)) for item in items]
-    if found and not any(text.strip() for text, _ in found):
-        raise InputError(f"{entry.where}: its answer is blank; an unanswerable question has an empty list of answers")
-    return [(text, start) for text, start in found if text.strip()]
-
-
-def _start(answer: Entry) -> int | None:
-    """pandas writes whole numbers with a point, once their column has a gap."""
-    start = answer.get((int, float), "answer_start", default=None)
-    if isinstance(start, float) and not start.is_integer():
-        raise InputError(f'{answer.where}: "answer_start" cannot be {start}')
-    return None if start is None else int(start)
-
-
-def _detected(entry: Entry) -> tuple[str, int] | None:
-    """MRQA's first span, from a list of objects or from the hub's object of lists."""
-    detected = entry.get((list, dict), "detected_answers", default=None)
-    if not detected:
-        return None
-    try:
-        if isinstance(detected, dict):
-            return str(detected["text"][0]), int(detected["char_spans"][0]["start"][0])
-        return str(detected[0]["text"]), int(detected[0]["char_spans"][0][0])
-    except (LookupError, TypeError, ValueError):
-        raise InputError(f'{entry.where}: "detected_answers" needs a "text" and its "char_spans"') from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if fields.setdefault(key, value) != value:
-            raise ValueError(f'"{key}" is given twice')
-    return fields
-
-
-def _shown(value: Any) -> str:
-    return json.dumps(value, default=str)[:60]
+def _decoded(title: str) -> str:
+    """SQuAD's titles are the ends of Wikipedia's addresses. Another file's may hold a plain percent sign."""
+    decoded = unquote(title)
+    return decoded if "\ufffd" not in decoded and decoded.isprintable() else title

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from raybias.corpus.reading.grids import csv_rows, xlsx_rows
-from raybias.corpus.reading.json_rows import json_rows
+from raybias.corpus.reading.grids import csv_rows
+from raybias.corpus.reading.json_rows import JSON_SUFFIXES, json_rows
 from raybias.corpus.reading.row import Columns, Row
 from raybias.corpus.reading.typed_rows import HUB, hub_rows, parquet_rows
+from raybias.corpus.reading.workbooks import xlsx_rows
 from raybias.corpus.text_files import suffix_of
 from raybias.errors import InputError
 
 _DELIMITED = (".csv", ".tsv", ".tab")
-TABLE_SUFFIXES = (".json", ".jsonl", ".ndjson", *_DELIMITED, ".xlsx", ".parquet")
+TABLE_SUFFIXES = (*JSON_SUFFIXES, *_DELIMITED, ".xlsx", ".parquet")
 OLD_FORMATS = {".xls": ".xlsx", ".ods": ".xlsx", ".doc": ".docx", ".odt": ".docx", ".rtf": ".docx"}
 
 Source = Path | str  # a file, or a hub dataset
@@ -24,7 +25,7 @@ def is_on_hub(source: Source) -> bool:
 def read_rows(source: Source, columns: Columns, note: Callable[[str], None]) -> Iterator[Row]:
     row = None
     for row in hub_rows(str(source)) if is_on_hub(source) else _file_rows(Path(source), columns, note):
-        yield Row(row.where, columns.renamed(row.fields)) if columns.theirs else row
+        yield Row(row.where, columns.renamed(row.fields), row.printed) if columns.theirs else row
     if row is None:
         raise InputError(f"{source}: is empty")
 
@@ -33,6 +34,8 @@ def _file_rows(path: Path, columns: Columns, note: Callable[[str], None]) -> Ite
     suffix = suffix_of(path)
     if suffix in OLD_FORMATS:
         raise InputError(f"{path}: {suffix} files cannot be read; save it as {OLD_FORMATS[suffix]}")
+    if suffix not in ("", ".txt", *TABLE_SUFFIXES) and path.is_file():
+        raise InputError(f"{path}: {suffix} files cannot be read as a table; these can: {', '.join(TABLE_SUFFIXES)}")
     if suffix == ".xlsx":
         return xlsx_rows(path, columns, note)
     if suffix == ".parquet":

@@ -5,13 +5,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from raybias.corpus.reading.squad import json_entries
+from raybias.corpus.reading.json_rows import JsonObject, json_entries
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import Rewrite
 from raybias.corpus.words import words
 from raybias.errors import InputError
 
 _LEAST_SHARED = 0.7  # of a typical paragraph's words
+
+
+class _Rewritten(JsonObject):
+    id: str
+    context: str
 
 
 class Precomputed:
@@ -21,14 +26,15 @@ class Precomputed:
         self._path = path
         self._texts: dict[str, dict[int, str]] = {}
         for entry in json_entries(path):
-            for row in entry.each("data", "item") if entry.has("data") else [entry]:
-                name = re.fullmatch(r"(\d{1,9})_(\d{1,9})", row.get(str, "id"))
+            for row in entry.each("data", "item") if "data" in entry.fields else [entry]:
+                given = row.parse(_Rewritten)
+                name = re.fullmatch(r"(\d{1,9})_(\d{1,9})", given.id)
                 if not name:
                     raise InputError(f'{row.where}: "id" must be a paragraph and a sentence, such as 12_0')
                 own = self._texts.setdefault(f"test-{int(name[1])}", {})
                 if int(name[2]) in own:
                     raise InputError(f'{row.where}: the id "{name[0]}" is given twice')
-                own[int(name[2])] = row.get(str, "context")
+                own[int(name[2])] = given.context
 
     def rewrite(self, documents: Sequence[Document]) -> list[list[Rewrite]]:
         found, shares = [], []

@@ -4,7 +4,9 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
-from raybias.corpus.reading.row import Columns
+from pydantic import BaseModel
+
+from raybias.corpus.reading.row import Columns, OptionalText, Text
 from raybias.corpus.reading.tables import read_rows
 from raybias.corpus.records import Corpus, Question
 from raybias.corpus.words import words
@@ -14,6 +16,12 @@ from raybias.io.destinations import FileClaim, claim_file
 _WIDTHS = {"id": 14, "title": 28, "sentence": 60, "question": 50, "answer": 24, "valid": 8}
 _YES, _NO = ("yes", "y", "1", "1.0", "true", "valid"), ("no", "n", "0", "0.0", "false", "invalid")
 _LONGEST_CELL = 32_000
+
+
+class _Labelled(BaseModel):
+    id: Text
+    question: OptionalText = None
+    valid: OptionalText = None
 
 
 def with_sentences(corpus: Corpus) -> list[tuple[Question, str, str]]:
@@ -58,9 +66,10 @@ def read_labels(corpus: Corpus, path: Path, note: Callable[[str], None]) -> dict
     labels: dict[str, bool] = {}
     blank = 0
     for row in read_rows(path, Columns((("valid",), ("id",))), note):
-        own, given = row.text("id"), row.get("valid")
-        said = (str(given) if isinstance(given, bool) else row.optional_text("valid") or "").lower()
-        asked = row.optional_text("question")
+        if isinstance(row.fields.get("valid"), bool):
+            row.fields["valid"] = str(row.fields["valid"])
+        given = row.parse(_Labelled)
+        own, said, asked = given.id, (given.valid or "").lower(), given.question
         if own not in questions or (asked and words(asked) != words(questions[own].text[:_LONGEST_CELL])):
             raise row.error(f'this corpus has no such question as "{own}"; is the sheet from another?')
         if not said:

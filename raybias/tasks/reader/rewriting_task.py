@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from pydantic import BeforeValidator
 
-from raybias.corpus.reading.squad import Entry, json_entries
+from raybias.corpus.reading.json_rows import JsonObject, json_entries
+from raybias.corpus.reading.row import Row, Text
 from raybias.corpus.rewriting.by_seq2seq import BEFORE_REWRITE, MAX_TOKENS, choi_input
 from raybias.errors import InputError
 from raybias.io.destinations import Claim, new_folder
@@ -24,6 +26,20 @@ _IGNORED = -100
 Pair = tuple[str, str]  # what the model reads, and what it should write
 
 
+class _Annotation(JsonObject):
+    category: str
+    decontextualized_sentence: str = ""
+
+
+class _Example(JsonObject):
+    original_sentence: Text
+    paragraph_text: str
+    sentence_start_byte_offset: int = 0
+    page_title: str = ""
+    section_title: Annotated[str, BeforeValidator(lambda v: " ; ".join(map(str, v)) if isinstance(v, list) else v)] = ""
+    annotations: list[_Annotation]
+
+
 def read_choi(path: Path) -> list[Pair]:
     """One pair for each example, from the first annotation of its most frequent category."""
     pairs = [_pair(entry) for entry in json_entries(path)]
@@ -32,26 +48,22 @@ def read_choi(path: Path) -> list[Pair]:
     return pairs
 
 
-def _pair(entry: Entry) -> Pair:
-    sentence, paragraph = entry.get(str, "original_sentence").strip(), entry.get(str, "paragraph_text")
-    skipped = paragraph.encode()[: entry.get(int, "sentence_start_byte_offset", default=0)].decode(errors="ignore")
+def _pair(entry: Row) -> Pair:
+    example = entry.parse(_Example)
+    sentence, paragraph = example.original_sentence, example.paragraph_text
+    skipped = paragraph.encode()[: example.sentence_start_byte_offset].decode(errors="ignore")
     start = max(paragraph.find(sentence, len(skipped)), paragraph.find(sentence))
-    if not sentence or start < 0:
-        raise InputError(f'{entry.where}: its "original_sentence" is not in its "paragraph_text"')
-    annotations = [(own.get(str, "category"), own) for own in entry.each("annotations", "annotation")]
-    if not annotations or any(category not in _CATEGORIES for category, _ in annotations):
-        raise InputError(f'{entry.where}: needs "annotations", each with a "category" of {", ".join(_CATEGORIES)}')
-    ((category, _),) = Counter(category for category, _ in annotations).most_common(1)
-    chosen = next(own for kind, own in annotations if kind == category)
-    rewrite = chosen.get(str, "decontextualized_sentence") if category == "DONE" else sentence
-    sections = entry.get((str, list), "section_title", default="")
-    section = sections if isinstance(sections, str) else " ; ".join(map(str, sections))
-    title, before, after = (
-        entry.get(str, "page_title", default=""),
-        paragraph[:start],
-        paragraph[start + len(sentence) :],
-    )
-    return choi_input(title, section, before, sentence, after), f"{category} {BEFORE_REWRITE} {rewrite}"
+    if start < 0:
+        raise entry.error('its "original_sentence" is not in its "paragraph_text"')
+    if not example.annotations or any(own.category not in _CATEGORIES for own in example.annotations):
+        raise entry.error(f'needs "annotations", each with a "category" of {", ".join(_CATEGORIES)}')
+    ((category, _),) = Counter(own.category for own in example.annotations).most_common(1)
+    chosen = next(own for own in example.annotations if own.category == category)
+    if not (rewrite := chosen.decontextualized_sentence if category == "DONE" else sentence):
+        raise entry.error('an annotation is DONE, but has no "decontextualized_sentence"')
+    before, after = paragraph[:start], paragraph[start + len(sentence) :]
+    read = choi_input(example.page_title, example.section_title, before, sentence, after)
+    return read, f"{category} {BEFORE_REWRITE} {rewrite}"
 
 
 class RewritingTask:

@@ -76,6 +76,9 @@ SAVED = {
     "titled.xlsx": lambda table: workbook([("Notes",)], [("Our data",), (), *shouting(table)[:2], (), *table[2:]]),
     "summary.xlsx": lambda table: workbook([("Summary",), *table], merged=["A1:B1"]),
     "summary.csv": lambda table: delimited(table, ";", above="Summary\n").encode(),
+    "joined-bom.csv": lambda table: (
+        delimited(table[:2]).encode() + delimited([shouting(table)[0], *table[2:]]).encode("utf-8-sig")
+    ),
     "joined.csv": lambda table: delimited([*table[:2], *(row[::-1] for row in (table[0], *table[2:]))]).encode(),
     "plain.parquet": parquet,
 }

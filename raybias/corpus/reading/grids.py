@@ -68,7 +68,8 @@ def _restates(cells: Sequence[Any], header: Sequence[Any], fresh: bool) -> bool:
     """Joined files repeat their header, perhaps in another order. A header of two rows shares its merged cells."""
     if fresh and sum(_is_name(cell) and cell == name for cell, name in zip(cells, header, strict=False)) > 1:
         return True
-    return {*filter(_is_name, cells)} == {*filter(_is_name, header)}
+    own, first = ({cell.strip(" \ufeff").lower() for cell in row if _is_name(cell)} for row in (cells, header))
+    return own == first
 
 
 def refuse_formulas(where: str, header: Sequence[Any]) -> None:

@@ -13,16 +13,17 @@ class Unmarked:
     """A context with a blank line for each run of markers, so that no sentence runs across one."""
 
     def __init__(self, context: str) -> None:
-        self.text = ""
+        texts: list[str] = []
         self._pieces = [(0, 0, 0)]  # each one's start in the context, its start in `text`, and its length
-        start, gap = 0, ""
+        start, size, gap = 0, 0, ""
         for marker in [*_MARKERS.finditer(context), None]:
             if piece := context[start : marker.start()].rstrip() if marker else context[start:]:
-                self.text += gap * bool(self.text)
-                self._pieces.append((start, len(self.text), len(piece)))
-                self.text += piece
+                texts.append(gap * bool(texts) + piece)
+                size += len(texts[-1])
+                self._pieces.append((start, size - len(piece), len(piece)))
             if marker:
                 start, gap = marker.end(), " | " if _CELL_BORDER.fullmatch(marker[0]) else "\n\n"
+        self.text = "".join(texts)
 
     def moved(self, offset: int) -> int:
         old, new, length = self._pieces[bisect_right(self._pieces, max(offset, 0), key=lambda piece: piece[0]) - 1]

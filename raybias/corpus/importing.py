@@ -16,6 +16,7 @@ from raybias.corpus.reading.tables import Source, read_rows
 from raybias.corpus.records import Corpus, Document, Question, Split
 from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares, assign_splits
+from raybias.corpus.text_files import check_encoding
 from raybias.errors import InputError
 
 PASSAGE_WORDS = 200
@@ -31,18 +32,26 @@ class Importer:
     passage_words: int = PASSAGE_WORDS
     mapper: Mapper = map
     note: Callable[[str], None] = print
+    encoding: str | None = None  # of the text files that do not name their own; None: UTF-8
 
     def run(self, documents: Sequence[Source], questions: Sequence[tuple[Source, Split | None]] = ()) -> Corpus:
+        check_encoding(self.encoding)
         met: set[str] = set()
         reader = DocumentReader(
-            Columns(DOCUMENT_COLUMNS, self.columns, met), self.passage_words, self.splitter, self.note
+            Columns(DOCUMENT_COLUMNS, self.columns, met), self.passage_words, self.splitter, self.note, self.encoding
         )
         others = {Path(source).resolve() for source, _ in questions}
         groups = [group for source in documents for group in reader.read(source, others)]
+        if counts := [f"{count:,} {reason}" for reason, count in reader.left_out.most_common()]:
+            self.note(f"words left out: {', '.join(counts)}")
         if not groups:
             raise InputError(f"{documents[0]}: holds no text")
         columns = Columns(QUESTION_COLUMNS, self.columns, met)
-        asked = [parse_question(row, split) for path, split in questions for row in read_rows(path, columns, self.note)]
+        asked = [
+            parse_question(row, split)
+            for path, split in questions
+            for row in read_rows(path, columns, self.note, self.encoding)
+        ]
         for ours, theirs in self.columns.items():
             if ours not in met:
                 raise InputError(f"--column {ours}={theirs}: no file has such a column")

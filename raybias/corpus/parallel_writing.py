@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from raybias.corpus.mapping import Mapper, Row, StorageStage, map_rows
+from raybias.corpus.records import Tally
 from raybias.corpus.store import SCHEMAS, Part, new_corpus
-from raybias.corpus.tally import Tally
 from raybias.errors import InputError
 from raybias.io.destinations import Claim
 from raybias.io.storage import Location, flush, remove, write_bytes

@@ -1,14 +1,12 @@
-"""Reads a file as people save it: UTF-8, UTF-16 or Windows-1252, with any line ends, plain or gzipped."""
+"""Reads a file as people save it: with a byte order mark or without, with any line ends, plain or gzipped."""
 
-import codecs
 import gzip
 import io
 import json
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from raybias.errors import InputError, one_line
@@ -20,15 +18,36 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_text(path: Path) -> str:
-    text = _decode(path, read_bytes(path)).replace("\r\n", "\n").replace("\r", "\n")
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return decoded(read_bytes(path), str(path), encoding)
+
+
+def decoded(data: bytes, name: str, encoding: str | None) -> str:
+    """Text in the encoding that its byte order mark names, else in `encoding`, else in UTF-8. Nothing is guessed."""
+    marked = json.detect_encoding(data)
+    encoding = encoding if encoding and marked == "utf-8" else marked
+    try:
+        text = data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(
+            f"{name}:{line}: is not valid {encoding.upper().removesuffix('-SIG')}; save the file as UTF-8, "
+            "or give its encoding to `raybias corpus import`, as in --encoding cp1252"
+        ) from None
     if (null := text.find("\0")) >= 0:
-        raise InputError(f"{path}:{text.count(chr(10), 0, null) + 1}: holds a zero byte, so it is not a text file")
+        raise InputError(f"{name}:{text.count(chr(10), 0, null) + 1}: holds a zero byte, so it is not a text file")
     return text
 
 
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding {encoding}: expected a name such as cp1252, cp1250, gbk or shift_jis") from None
+
+
 def open_archive(path: Path) -> io.BytesIO:
-    """An Office file, once its unpacked size is known to be within the limit."""
+    """A zip file, as Office files and books are, once its unpacked size is known to be within the limit."""
     file = io.BytesIO(read_bytes(path))
     if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_FILE_BYTES:
         raise too_large(path)
@@ -66,19 +85,3 @@ def read_bytes(path: Path) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise too_large(path)
     return data
-
-
-def _decode(path: Path, data: bytes) -> str:
-    encoding = json.detect_encoding(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        # With no valid multi-byte character anywhere, the file is Windows-1252 and not damaged UTF-8.
-        if encoding == "utf-8" and data.decode(errors="ignore").isascii():
-            # Russian or Chinese in an old encoding would decode too, into words of nothing but accented letters.
-            with suppress(UnicodeDecodeError):
-                if not re.search(rb"[\xc0-\xff]{5}", data):
-                    return data.decode("cp1252")
-        skipped = len(codecs.BOM_UTF8) if encoding == "utf-8-sig" else 0
-        line = data[: error.start + skipped].count(b"\n") + 1
-        raise InputError(f"{path}:{line}: is not valid {encoding.upper()}; save the file as UTF-8") from None

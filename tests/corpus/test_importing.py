@@ -197,7 +197,6 @@ def test_a_broken_line_is_named_by_file_line_and_cause(tmp_path, line, cause):
     [
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("cp1252"),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
         lambda text: text.replace('"title"', '"Title"').replace("wiki_id", "Wiki ID").rstrip().encode(),
         lambda text: unicodedata.normalize("NFD", text).replace("is a", "is\u00a0a").encode(),

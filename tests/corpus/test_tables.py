@@ -68,7 +68,7 @@ SAVED = {
     "wrapped.json": lambda table: json.dumps({"version": 1, "data": objects(table)}).encode(),
     "plain.csv": lambda table: delimited(table, lineterminator="\n").encode(),
     "bom-crlf.csv": lambda table: delimited(table).replace("\n\n", "\r\n\r\n").encode("utf-8-sig"),
-    "semicolons-1252.CSV": lambda table: delimited(table, ";").encode("cp1252"),
+    "semicolons.CSV": lambda table: delimited(table, ";").encode(),
     "titled.csv": lambda table: delimited([(), *shouting(table), ("", "")], above="sep=,\nOur data; May\n").encode(),
     "utf-16.tsv": lambda table: delimited(table, "\t").encode("utf-16"),
     "zipped.csv.gz": lambda table: gzip.compress(delimited(table).encode()),

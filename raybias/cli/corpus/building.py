@@ -22,7 +22,7 @@ def _paths(text: str) -> Any:
 
 def import_(
     out: Out,
-    docs: Annotated[list[str] | None, _paths("A folder, a file of prose, a table, or hf:DATASET.")] = None,
+    docs: Annotated[list[str] | None, _paths("A folder, a zip file, a file of prose, a table, or hf:DATASET.")] = None,
     questions: Annotated[list[str] | None, _paths("A table of questions and answers, to be split.")] = None,
     val_questions: Annotated[list[str] | None, _paths("Questions that form the val split.")] = None,
     test_questions: Annotated[list[str] | None, _paths("Questions that form the test split.")] = None,
@@ -33,6 +33,7 @@ def import_(
         list[str] | None, typer.Option(metavar="FIELD=NAME", help="Your name for a column: text=Body. May repeat.")
     ] = None,
     passage_words: Annotated[int, typer.Option(min=10, help="Longer files of prose are cut into passages.")] = 200,
+    encoding: common.Encoding = None,
     language: Language = "en",
     pipeline: Pipeline = None,
     encoder: Annotated[
@@ -67,7 +68,8 @@ def import_(
             docs, asked = [str(found.documents)], [(str(path), split) for path, split in found.questions]
         similar, splitter = None if encoder.lower() == "none" else encoder, Splitter(language, pipeline)
         names, note = column_names(column or ()), common.noting(terminal)
-        corpus = Importer(shares, splitter, similar, names, passage_words, spread(workers), note).run(docs or (), asked)
+        importer = Importer(shares, splitter, similar, names, passage_words, spread(workers), note, encoding)
+        corpus = importer.run(docs or (), asked)
         files = [Path(path).name for path in [*(docs or ()), *(path for path, _ in asked)]]
         source = {"files": files, "language": language, "pipeline": pipeline, "encoder": similar, **shares.model_dump()}
         common.save_and_show(terminal, replace(corpus, synthetic=bool(found and found.synthetic)), claim, source)

@@ -25,6 +25,9 @@ Folder = Annotated[str, typer.Argument(metavar="DIR", help="A corpus folder, or 
 Workers = Annotated[
     int | None, typer.Option(min=0, help="Ray workers; 0 starts no Ray. [default: all, if the input is large]")
 ]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of text files that name none, such as cp1252. [default: UTF-8]")
+]
 Language = Annotated[str, typer.Option(metavar="CODE", help="The text's language, for spaCy.")]
 Pipeline = Annotated[str | None, typer.Option(metavar="NAME", help="An installed spaCy pipeline. [default: rules]")]
 ValShare = Annotated[float, typer.Option(help="Share of documents for val, unless val is given.")]

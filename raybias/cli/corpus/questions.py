@@ -35,6 +35,7 @@ def generate(
     yes: Yes = False,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="[default: the corpus's, or en]")] = None,
     pipeline: Pipeline = None,
+    encoding: common.Encoding = None,
     val_share: Annotated[float | None, typer.Option(help=_AS_IMPORTED)] = None,
     test_share: Annotated[float | None, typer.Option(help=_AS_IMPORTED)] = None,
     seed: Annotated[int | None, typer.Option(help=_AS_IMPORTED)] = None,
@@ -62,7 +63,7 @@ def generate(
         chosen = {name: known.get(name) if value is None else value for name, value in flags.items()}
         shares = common.from_flags(SplitShares, **{name: value for name, value in chosen.items() if value is not None})
         splitter = Splitter(language or known.get("language", "en"), pipeline or known.get("pipeline"))
-        importer = Importer(splitter=splitter, mapper=spread(workers), note=common.noting(terminal))
+        importer = Importer(splitter=splitter, mapper=spread(workers), note=common.noting(terminal), encoding=encoding)
         corpus = importer.run([source]) if earlier is None else load_corpus(place)
         if model:
             chat = Chat(model, endpoint, cache or default_cache(), concurrency, timeout)

@@ -22,9 +22,9 @@ class Uncomputed(Unreadable):
 Line = tuple[str, Sequence[Any]]  # where it is, and its cells
 
 
-def csv_rows(path: Path, columns: Columns) -> Iterator[Row]:
+def csv_rows(path: Path, columns: Columns, encoding: str | None = None) -> Iterator[Row]:
     """The delimiter is the one that makes a header appear, whatever the file's name says."""
-    text = read_text(path)
+    text = read_text(path, encoding)
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     top = [match[0] for match in islice(re.finditer(r"[^\n]+", text), ROWS_ABOVE_HEADER)]
     for line in top:

@@ -45,11 +45,11 @@ def is_nan(value: Any) -> bool:
 class Cursor:
     """A place in a text that only moves on, and knows its line."""
 
-    def __init__(self, path: Path, decoder: json.JSONDecoder = _DECODER) -> None:
+    def __init__(self, path: Path, decoder: json.JSONDecoder = _DECODER, encoding: str | None = None) -> None:
         if suffix_of(path) not in JSON_SUFFIXES and path.is_file() and not _JSON_START.match(read_bytes(path)):
             kind = f"is a {suffix_of(path)} file" if suffix_of(path) else "has no suffix to name its format"
             raise InputError(f"{path}: {kind}, and does not hold JSON")
-        self.path, self.text, self._decoder = path, read_text(path), decoder
+        self.path, self.text, self._decoder = path, read_text(path, encoding), decoder
         self.offset, self.line = 0, 1
         self.move(0)
 
@@ -90,8 +90,8 @@ class Cursor:
         return InputError(f"{self.path}:{error.lineno}: broken JSON at column {error.colno}: {error.msg}")
 
 
-def json_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    cursor = Cursor(path)
+def json_rows(path: Path, columns: Columns, encoding: str | None = None) -> Iterator[Row]:
+    cursor = Cursor(path, encoding=encoding)
     while cursor.next:
         for where, value in _listed(cursor) if cursor.next == "[" else _unwrapped(cursor, columns):
             yield Row(where, value)

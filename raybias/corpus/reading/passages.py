@@ -1,24 +1,17 @@
 """Cuts a file of prose into passages, at its headings and then at its paragraphs."""
 
 import math
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 
-from raybias.corpus.reading.blocks import Block, text_blocks, tidied
-from raybias.corpus.reading.markup import docx_blocks, html_blocks, markdown_blocks
-from raybias.corpus.reading.pdf import pdf_blocks
-from raybias.corpus.reading.row import check_length
-from raybias.corpus.records import UNDER
+from raybias.corpus.reading.prose.blocks import Block, Kind
+from raybias.corpus.records import UNDER, Span
 from raybias.corpus.sentences import Splitter
-from raybias.corpus.text_files import read_text, suffix_of
 from raybias.corpus.words import words
-from raybias.errors import InputError
 
-MAX_PROSE_BYTES = 200 * 1024**2
-PROSE_SUFFIXES = (".txt", ".md", ".markdown", ".html", ".htm", ".docx", ".pdf")
+_BETWEEN_BLOCKS = "\n\n"
 
 
 @dataclass(frozen=True)
@@ -26,21 +19,7 @@ class Passage:
     title: str
     text: str
     place: str
-
-
-def read_blocks(path: Path, note: Callable[[str], None]) -> list[Block]:
-    if path.is_file() and path.stat().st_size > MAX_PROSE_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {MAX_PROSE_BYTES // 1024**2} MiB for a file of prose")
-    suffix = suffix_of(path)
-    if suffix == ".pdf":
-        blocks = pdf_blocks(path, note)
-    elif suffix == ".txt":
-        blocks = list(text_blocks(read_text(path)))
-    else:
-        blocks = {".docx": docx_blocks, ".html": html_blocks, ".htm": html_blocks}.get(suffix, markdown_blocks)(path)
-    for block in blocks:
-        check_length(f"{path}{block.place}", len(block.text))
-    return tidied(blocks)
+    spans: tuple[Span, ...] | None  # None: it is all paragraphs, which the import's workers cut into sentences
 
 
 def cut(blocks: list[Block], name: str, most_words: int, splitter: Splitter) -> list[Passage]:
@@ -53,7 +32,7 @@ def cut(blocks: list[Block], name: str, most_words: int, splitter: Splitter) -> 
     for headings, paragraphs in _sections(blocks):
         title = UNDER.join([name, *(heading for heading in headings if words(heading) != words(Path(name).name))])
         pieces = [piece for block in paragraphs for piece in _within(block, most_words, splitter, title)]
-        passages += [Passage(title, _text(group), group[0].place) for group in _groups(pieces, most_words)]
+        passages += [_passage(title, group, splitter) for group in _groups(pieces, most_words)]
     seen: dict[str, int] = {}
     for number, passage in enumerate(passages):
         seen[passage.title] = turn = seen.get(passage.title, 0) + 1
@@ -87,12 +66,38 @@ def _sections(blocks: list[Block]) -> Iterator[tuple[list[str], list[Block]]]:
 
 
 def _within(block: Block, most_words: int, splitter: Splitter, title: str) -> list[Block]:
-    """A paragraph that is too long for one passage, in runs of whole sentences."""
-    if _size(block.text) <= most_words:
+    """A block that is too long for one passage, in runs of whole sentences, or of whole lines if it is code."""
+    if _size(block.text) <= most_words or block.kind == "row":
         return [block]
-    sentences = [Block(block.place, block.text[start:end]) for start, end in splitter.spans(block.text, title)]
-    gap = " " if re.search(r"[.!?] ", block.text) else ""
-    return [Block(block.place, gap.join(s.text for s in group)) for group in _groups(sentences, most_words)]
+    if block.kind == "code":
+        pieces = block.text.splitlines(keepends=True)
+    else:
+        starts = [start for start, _ in _sentences(block, splitter, title)]
+        pieces = [block.text[start:end] for start, end in zip_longest(starts, starts[1:])]
+    runs = _groups([replace(block, text=piece) for piece in pieces], most_words)
+    texts = ["".join(piece.text for piece in run).strip("\n").rstrip() for run in runs]
+    later: Kind = "code" if block.kind == "code" else "paragraph"
+    return [Block(block.place, text, later if n else block.kind) for n, text in enumerate(texts) if text]
+
+
+def _sentences(block: Block, splitter: Splitter, title: str) -> list[Span]:
+    """A heading, a table's row and code are one sentence each. An item's number belongs to its first sentence."""
+    if block.kind not in ("paragraph", "numbered"):
+        return [(len(block.text) - len(block.text.lstrip()), len(block.text))]
+    skipped = block.text.find(" ") + 1 if block.kind == "numbered" else 0
+    spans = [(skipped + start, skipped + end) for start, end in splitter.spans(block.text[skipped:], title)]
+    return [(0, spans[0][1]), *spans[1:]]
+
+
+def _passage(title: str, blocks: list[Block], splitter: Splitter) -> Passage:
+    text = _BETWEEN_BLOCKS.join(block.text for block in blocks)
+    if all(block.kind == "paragraph" for block in blocks):
+        return Passage(title, text, blocks[0].place, None)
+    spans, offset = [], 0
+    for block in blocks:
+        spans += [(offset + start, offset + end) for start, end in _sentences(block, splitter, title)]
+        offset += len(block.text) + len(_BETWEEN_BLOCKS)
+    return Passage(title, text, blocks[0].place, tuple(spans))
 
 
 def _groups(blocks: list[Block], most_words: int) -> list[list[Block]]:
@@ -108,7 +113,3 @@ def _groups(blocks: list[Block], most_words: int) -> list[list[Block]]:
         groups[-1].append(block)
         filled += size
     return groups
-
-
-def _text(blocks: list[Block]) -> str:
-    return "\n\n".join(block.text for block in blocks)

@@ -22,15 +22,17 @@ def is_on_hub(source: Source) -> bool:
     return str(source).startswith(HUB)
 
 
-def read_rows(source: Source, columns: Columns, note: Callable[[str], None]) -> Iterator[Row]:
+def read_rows(
+    source: Source, columns: Columns, note: Callable[[str], None], encoding: str | None = None
+) -> Iterator[Row]:
     row = None
-    for row in hub_rows(str(source)) if is_on_hub(source) else _file_rows(Path(source), columns, note):
+    for row in hub_rows(str(source)) if is_on_hub(source) else _file_rows(Path(source), columns, note, encoding):
         yield Row(row.where, columns.renamed(row.fields), row.printed) if columns.theirs else row
     if row is None:
         raise InputError(f"{source}: is empty")
 
 
-def _file_rows(path: Path, columns: Columns, note: Callable[[str], None]) -> Iterator[Row]:
+def _file_rows(path: Path, columns: Columns, note: Callable[[str], None], encoding: str | None) -> Iterator[Row]:
     suffix = suffix_of(path)
     if suffix in OLD_FORMATS:
         raise InputError(f"{path}: {suffix} files cannot be read; save it as {OLD_FORMATS[suffix]}")
@@ -41,4 +43,4 @@ def _file_rows(path: Path, columns: Columns, note: Callable[[str], None]) -> Ite
     if suffix == ".parquet":
         return parquet_rows(path)
     # Excel calls its tab-separated export .txt.
-    return csv_rows(path, columns) if suffix in (*_DELIMITED, ".txt") else json_rows(path, columns)
+    return csv_rows(path, columns, encoding) if suffix in (*_DELIMITED, ".txt") else json_rows(path, columns, encoding)

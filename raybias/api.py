@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from raybias.errors import InputError, RunError
@@ -17,6 +16,7 @@ from raybias.sweep.executor import Executor
 from raybias.sweep.finished import Sweep
 from raybias.sweep.presets import NO_PRESET
 from raybias.sweep.request import Request
+from raybias.sweep.settings import KEY_TYPES
 
 _ONE_AT_A_TIME = threading.RLock()  # a process has one connection to Ray, and one environment
 
@@ -55,6 +55,8 @@ def run_sweep(
         raise InputError('settings: expected values by key, such as {"training.steps": 500}')
     if callbacks and (executor or cluster):
         raise InputError("callbacks: they need Ray Tune in this process, so leave out executor= and cluster=")
+    if executor is not None and (isinstance(executor, type) or not isinstance(executor, Executor)):
+        raise InputError("executor: expected an executor, such as raybias.InProcessExecutor()")
     if executor and cluster:
         raise InputError("executor: has no effect beside cluster=, whose head runs the sweep")
     if not (preset or (resume and out) or "model" in (settings or {})):
@@ -127,4 +129,8 @@ def _as_argument(key: str, value: Any) -> str:
         text = json.dumps(value, default=plain, ensure_ascii=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{key}: {error}") from None
-    return f"{key}={value if isinstance(value, str | Path) else text}"
+    if KEY_TYPES.get(key) not in (str, str | None) or value is None:
+        return f"{key}={text}"
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{key}: expected text, and got {text}")
+    return f"{key}={value}"

@@ -1,15 +1,20 @@
 import os
+import shutil
+import sqlite3
 import subprocess
 import tarfile
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from raybias import InProcessExecutor
 from raybias.cli import main
 from raybias.corpus.store import save_corpus
-from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT
+from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT, Tracking
+from raybias.reporting.tracker import Tracker
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.settings import Encoding
 from tests import tiny
@@ -84,3 +89,26 @@ def cli(capfd):
         return done
 
     return cli
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    """Makes the commands that `cli` runs train in this process."""
+    monkeypatch.setattr("raybias.api.ray_executor", lambda *_, **__: InProcessExecutor())
+
+
+@pytest.fixture(scope="session")
+def _empty_store(tmp_path_factory):
+    database = tmp_path_factory.mktemp("store") / "mlflow.db"
+    Tracker(Tracking(uri=str(database)))
+    return database
+
+
+@pytest.fixture
+def project(_empty_store, tmp_path, monkeypatch):
+    """An empty current folder. Its MLflow store is a copy, since making the tables takes seconds."""
+    (tmp_path / "runs").mkdir()
+    with closing(sqlite3.connect(shutil.copy(_empty_store, tmp_path / "runs"))) as store, store:
+        store.execute("update experiments set artifact_location = ?", [(tmp_path / "runs/mlflow-artifacts").as_uri()])
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -193,6 +193,10 @@ class _QueueSearcher(Searcher):
         except Exception as error:
             self.error = self.error or error
 
+    def __deepcopy__(self, _: object) -> "_QueueSearcher":
+        # Tune copies its options, and with them whatever refers to this searcher.
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         # Tune pickles its searcher for a restore that we never use.
         return {}

@@ -1,6 +1,7 @@
 """A sweep from start to end: check the input, prepare the folder, run the trials, show the results."""
 
 import time
+import traceback
 import uuid
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -124,6 +125,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, setup: Set
                 hand_over(terminal, out, settings.export)
             _wait_for_mlflow(terminal, tracker, out, _PATIENCE_AT_THE_END)
         except BaseException as error:
+            terminal.log(traceback.format_exc())
             tracking.close("failed" if isinstance(error, Exception) else "interrupted")
             _wait_for_mlflow(terminal, tracker, out, _PATIENCE_WHEN_STOPPING)
             raise

@@ -1,7 +1,7 @@
 """The seam between a sweep's driver and the machines that train for it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from raybias.io.storage import Location
 from raybias.results.trials import Report
@@ -28,6 +28,7 @@ class JobQueue(Protocol):
         """Called often, also while nothing else happens."""
 
 
+@runtime_checkable
 class Executor(Protocol):
     """Runs jobs. `RayExecutor` is the product's, and `InProcessExecutor` serves tests and debuggers."""
 

@@ -18,6 +18,7 @@ from tests.ray_backend.watched import Watched
 pytestmark = pytest.mark.slow
 
 TOKEN = "hf_NotARealTokenButEasyToFind"
+ARGUMENTS = ["--cluster", "own.yaml", "--preset", "tiny.yaml"]
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +34,9 @@ def cluster(tmp_path_factory):
         for name in ("raybias", "experiments", "pyproject.toml", "constraints.txt", "README.md", "LICENSE"):
             sh("cp", "-r", ROOT / name, folder)
 
-        def type_(command, *arguments):
+        def type_(command, *ARGUMENTS):
             extra = {"TMPDIR": str(root / "laptop/t"), "RAY_USAGE_STATS_ENABLED": "0", "HF_TOKEN": TOKEN}
-            return Watched([*nodes["laptop"].enter, *command], *arguments, folder=folder, extra=extra)
+            return Watched([*nodes["laptop"].enter, *command], *ARGUMENTS, folder=folder, extra=extra)
 
         up = type_(RAY, "up", "--yes", "own.yaml").wait()
         assert up.process.returncode == 0, up.output
@@ -47,15 +48,16 @@ def through_the_tunnel(cluster, port, path):
     return sh(*cluster.laptop.enter, "curl", "--silent", "--fail", "--retry", 20, "--retry-connrefused", url)
 
 
-def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, llama, synthetic_folder):
+@pytest.fixture(scope="module")
+def swept(cluster, llama, synthetic_folder):
+    """The command that came back to a sweep, after its connection broke and its laptop was closed."""
     sh("cp", "-r", synthetic_folder, cluster.folder / "mine")
     (cluster.folder / "tiny.yaml").write_text(
         f"model: {llama.name}\ncorpus: mine\nsearch.trials: 1\n"
         f"resources: {{workers: 2, cpus_per_worker: {os.cpu_count()}}}\n"
         "training: {steps: 6, batch_size: 4, zero_stage: 3, log_every: 1}\n"
     )
-    arguments = ["--cluster", "own.yaml", "--preset", "tiny.yaml"]
-    first = cluster.type(TUNE_DAR, *arguments)
+    first = cluster.type(TUNE_DAR, *ARGUMENTS)
     first.wait(until=lambda: "at a time" in first.output)
     assert "(2 nodes)" in first.output, first.output
     port = re.search(r"MLflow, while this runs: http://127.0.0.1:(\d+)/", first.output)[1]
@@ -64,14 +66,17 @@ def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, llama
         connection.kill()
     first.wait(until=lambda: "trying again" in first.output)
     os.killpg(first.process.pid, signal.SIGKILL)
-    assert " ".join([*arguments, "--resume --out runs/tiny"]) in first.wait().output
+    assert "--cluster own.yaml --resume --out runs/tiny" in first.wait().output
 
-    changed = cluster.type(TUNE_DAR, *arguments, "--resume", "seed=1").wait()
+    changed = cluster.type(TUNE_DAR, *ARGUMENTS, "--resume", "seed=1").wait()
     assert (changed.process.returncode, "seed was 0 and is now 1" in changed.output) == (2, True), changed.output
-    second = cluster.type(TUNE_DAR, *arguments, "--resume").wait()
+    second = cluster.type(TUNE_DAR, "--cluster", "own.yaml", "--resume", "--out", "runs/tiny").wait()
     assert second.process.returncode == 0, second.output
-    assert "gain over AR" in second.output
+    return second
 
+
+def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, swept):
+    assert "gain over AR" in swept.output
     out = cluster.folder / "runs" / "tiny"
     (trial,) = json.loads((out / "results.json").read_text())["trials"]
     assert (trial["status"], trial["restarts"], sorted(trial["hosts"])) == ("finished", 0, ["head", "worker"])
@@ -82,16 +87,16 @@ def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, llama
     stored = {path.name for path in cluster.head.disk.glob(f".raybias/artifacts/*/{trial['mlflow_run_id']}/*/*")}
     assert stored == {"by_position.png", "val_predictions.json", "test_predictions.json"}
     on_the_head = MlflowClient(f"sqlite:///{cluster.head.disk}/.raybias/mlflow.db").get_run(trial["mlflow_run_id"])
-    assert second.mlflow()[1]["01-ar"].data.metrics == on_the_head.data.metrics
+    assert swept.mlflow()[1]["01-ar"].data.metrics == on_the_head.data.metrics
 
     kept = (out / "results.json").read_bytes()
-    refused = cluster.type(TUNE_DAR, *arguments, "--overwrite", "model=/nowhere").wait()
+    refused = cluster.type(TUNE_DAR, *ARGUMENTS, "--overwrite", "model=/nowhere").wait()
     assert (refused.process.returncode, (out / "results.json").read_bytes()) == (2, kept), refused.output
     # As if it had ended while nobody was there: coming back starts no new driver.
     (launch,) = cluster.head.disk.glob(f".raybias/launches/{json.loads((out / 'remote.json').read_text())['launch']}")
     (launch / "seen").unlink()
     driver = (launch / "process.json").read_bytes()
-    back = cluster.type(TUNE_DAR, *arguments, "--resume").wait()
+    back = cluster.type(TUNE_DAR, *ARGUMENTS, "--resume").wait()
     assert (back.process.returncode, (launch / "process.json").read_bytes()) == (0, driver), back.output
 
     ui = cluster.type(RAYBIAS, "ui", "--cluster", "own.yaml", "--port", 5077)
@@ -104,9 +109,10 @@ def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, llama
     assert (ui.wait().process.returncode, ui.survivors) == (0, [])
 
 
+@pytest.mark.usefixtures("swept")
 def test_the_hub_token_is_in_no_file_on_any_machine(cluster):
     files = [path for top in (cluster.root, cluster.folder) for path in top.rglob("*") if path.is_file()]
-    assert any(path.name == "raylet.out" for path in files)
+    assert {"raylet.out", "output.txt", "sweep.log", "remote.json"} <= {path.name for path in files}
     assert [path for path in files if TOKEN.encode() in path.read_bytes()] == []
 
 

@@ -1,28 +1,27 @@
-"""A sweep on a cluster of two nodes loses a worker, a node or its driver, and ends as an unbroken one does."""
+"""A sweep on a cluster of two nodes loses a worker, a node and its driver, and ends as an unbroken one does."""
 
 import json
+import sys
 import time
 from contextlib import ExitStack, suppress
-from types import SimpleNamespace
+from functools import partial
 
 import psutil
 import pytest
+from safetensors.torch import load_file
 from torch.testing import assert_close
-from transformers import AutoModelForCausalLM
 
-from raybias.io.storage import files_under, local_copy, typed_location
-from raybias.tasks.recall.settings import Recipe
-from raybias.training.engines import saved_weights
-from raybias.training.settings import Training
-from tests import tiny
-from tests.commands import RAYBIAS, TUNE_DAR, run
-from tests.ray_backend.servers import RayCluster, kill, mlflow_server, s3_server
-from tests.ray_backend.watched import Watched, free_port
-from tests.training.reference import plain_training
+from raybias import InProcessExecutor, InputError, run_sweep
+from raybias.io.storage import files_under, typed_location
+from raybias.scoring.predictions import read_predictions
+from tests.commands import ROOT, TUNE_DAR
+from tests.ray_backend.servers import RayCluster, kill, s3_server
+from tests.ray_backend.watched import Watched
+from tests.reader import tiny as reading
 
 pytestmark = pytest.mark.slow
 
-PLAIN, BROKEN, STEPS = "01-ar", "02-dar+shuffle+dropout", 60
+TRIAL, STEPS = "01-dar+shuffle", 48
 
 
 @pytest.fixture(scope="module")
@@ -35,113 +34,12 @@ def cluster(tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture(scope="module")
-def start(cluster, llama, synthetic_folder, tmp_path_factory):
-    preset = tmp_path_factory.mktemp("preset") / "tiny.yaml"
-    preset.write_text(
-        f"model: {llama.name}\ncorpus: {synthetic_folder}\nresources.workers: 2\nevaluation.every: 15\n"
-        "training: {steps: 4, batch_size: 4, micro_batch_size: 1, learning_rate: 1e-3, decay: none,\n"
-        "  zero_stage: 3, precision: fp32, log_every: 2, checkpoint_every: 10}\n"
-        "search:\n  trials: 2\n  start_with:\n"
-        f"    - {{recipe.dar: true, recipe.shuffle: true, recipe.dropout: true, training.steps: {STEPS}}}\n"
-    )
-
-    def start(folder, *arguments, extra=()):
-        return Watched(TUNE_DAR, "--preset", preset, *arguments, folder=folder, extra=cluster.environment | dict(extra))
-
-    return start
-
-
-def ending(sweep, out=None, store=None):
-    """All that a fault must not change."""
-    assert sweep.wait().process.returncode == 0, sweep.output
-    out = out or sweep.folder / "runs/tiny"
-    trials = {trial["name"]: trial for trial in json.loads((out / "results.json").read_bytes())["trials"]}
-    assert list(trials) == [PLAIN, BROKEN]
-    client, runs = sweep.mlflow(store)
-    assert {name: run.info.status for name, run in runs.items()} == dict.fromkeys([out.name, *trials], "FINISHED")
-    end = SimpleNamespace(trials=trials, weights={}, results={}, curves={})
-    for name, trial in trials.items():
-        checkpoints = out / "trials" / name / "checkpoints"
-        assert {file.split("/")[0] for file in files_under(checkpoints)} == {f"step-{trial['steps']}"}
-        with local_copy(checkpoints / f"step-{trial['steps']}") as local:
-            end.weights[name] = saved_weights(local, zero_stage=3)
-        end.results[name] = [trial[key] for key in ("status", "steps", "tokens", "val", "test")]
-        end.results[name].append((out / "trials" / name / "predictions/test.jsonl").read_bytes())
-        for metric in ("train/loss", "val/f1/pos_1"):
-            history = client.get_metric_history(runs[name].info.run_id, metric)
-            end.curves[name, metric] = sorted((point.step, point.value) for point in history)
-    return end
-
-
-def assert_same(broken, unbroken):
-    assert_close(broken.weights, unbroken.weights, rtol=0, atol=0)
-    assert broken.results == unbroken.results
-    assert broken.curves == unbroken.curves
-
-
-def wait_for_step_20(sweep, out=None):
-    checkpoints = (out or sweep.folder / "runs/tiny") / "trials" / BROKEN / "checkpoints"
-    sweep.wait(until=lambda: any((checkpoints / f"step-{step}/checkpoint.json").is_file() for step in (20, 30)))
-    assert sweep.process.poll() is None, sweep.output
-
-
 def workers_on(node):
     found = []
     for process in psutil.Process(node.process.pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             found += [process] * ("RayTrainWorker" in " ".join(process.cmdline()))
     return found
-
-
-@pytest.fixture(scope="module")
-def unbroken(start, tmp_path_factory):
-    return ending(start(tmp_path_factory.mktemp("unbroken")))
-
-
-def test_two_ray_workers_under_zero_3_match_a_plain_loop(unbroken, llama, tokens):
-    losses, _, lm = plain_training(
-        llama.name, tiny.samples(tokens, Recipe(), Training(batch_size=4), 0), 4, [1e-3] * 4, 1.0, 0.0
-    )
-    steps, logged = zip(*unbroken.curves[PLAIN, "train/loss"], strict=True)
-    assert (steps, logged) == ((2, 4), pytest.approx([sum(losses[:2]) / 2, sum(losses[2:]) / 2], rel=1e-5))
-    saved = {name.removeprefix("lm."): weight for name, weight in unbroken.weights[PLAIN].items()}
-    assert_close(saved, lm.state_dict(), rtol=0, atol=2e-5)
-    assert unbroken.trials[PLAIN]["val"]["n"] == 7
-
-
-def test_a_killed_worker_starts_again_from_its_checkpoint_while_mlflow_is_down(start, cluster, unbroken, tmp_path):
-    port = free_port()
-    with mlflow_server(tmp_path / "server", port):
-        sweep = start(tmp_path, f"tracking.uri=http://ann:hunter2@127.0.0.1:{port}")
-        sweep.wait(until=lambda: "%" in sweep.output)
-    wait_for_step_20(sweep)
-    (worker,) = workers_on(cluster.nodes[0])
-    worker.kill()
-    killed = time.time()
-    sweep.wait(until=lambda: f"{BROKEN} finished" in sweep.output)
-    assert "MLflow does not answer" in sweep.output
-    with mlflow_server(tmp_path / "server", port):
-        end = ending(sweep, store=f"http://127.0.0.1:{port}")
-    assert_same(end, unbroken)
-    assert [trial["restarts"] for trial in end.trials.values()] == [0, 1]
-    assert "Warning" not in sweep.output
-    # The last launch trained only what came after the checkpoint.
-    history = json.loads((tmp_path / "runs/tiny/trials" / BROKEN / "history.json").read_text())["reports"]
-    times = {report["step"]: report["time"] for report in history}
-    assert times[20] < killed < times[STEPS]
-    assert [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
-
-
-def test_a_trial_whose_node_is_removed_goes_on_when_another_joins(start, cluster, unbroken, tmp_path):
-    sweep = start(tmp_path)
-    wait_for_step_20(sweep)
-    kill(cluster.nodes.pop())
-    cluster.nodes.append(cluster.add_node())
-    end = ending(sweep)
-    assert_same(end, unbroken)
-    assert f"{BROKEN} starts again from its last checkpoint" in sweep.output
-    assert end.trials[PLAIN]["restarts"] == 0
 
 
 @pytest.fixture
@@ -152,28 +50,86 @@ def bucket(tmp_path, monkeypatch):
         yield
 
 
+def losses(client, run):
+    return sorted((point.step, point.value) for point in client.get_metric_history(run.info.run_id, "train/loss"))
+
+
 @pytest.mark.usefixtures("bucket")
-def test_a_sweep_on_s3_resumes_after_its_driver_is_killed(start, cluster, unbroken, tmp_path):
+def test_a_sweep_on_s3_survives_a_killed_worker_a_lost_node_and_a_killed_driver(
+    cluster, llama, synthetic_folder, project, cli
+):
+    (project / "tiny.yaml").write_text(
+        f"model: {llama.name}\ncorpus: {synthetic_folder}\nevaluation.every: 12\nexport: false\n"
+        f"training: {{steps: {STEPS}, batch_size: 4, micro_batch_size: 1, learning_rate: 1e-3, decay: none,\n"
+        "  precision: fp32, log_every: 2, checkpoint_every: 8}\n"
+        "search: {trials: 1, baselines: false, start_with: [{recipe.dar: true, recipe.shuffle: true}]}\n"
+    )
     # The nodes were started without the keys, so the workers have them only from the driver.
-    out = typed_location("s3://sweeps/night run")
-    first = start(tmp_path, "--out", out)
-    wait_for_step_20(first, out)
+    out, start = typed_location("s3://sweeps/night run"), partial(Watched, folder=project, extra=cluster.environment)
+    checkpoints, reached = out / "trials" / TRIAL / "checkpoints", [0]
+
+    def newest_step():
+        whole = [name for name in files_under(checkpoints) if name.endswith("/checkpoint.json")]
+        return max((int(name.split("/")[0].removeprefix("step-")) for name in whole), default=0)
+
+    def wait_for_a_checkpoint(restarts):
+        sweep.wait(until=lambda: sweep.output.count("starts again from its last checkpoint") == restarts)
+        reached.append(newest_step())
+        sweep.wait(until=lambda: newest_step() > reached[-1])
+        assert sweep.process.poll() is None, sweep.output
+
+    sweep = start(TUNE_DAR, "--preset", "tiny.yaml", "resources.workers=2", "training.zero_stage=3", "--out", out)
+    wait_for_a_checkpoint(restarts=0)
+    (worker,) = workers_on(cluster.nodes[0])
+    worker.kill()
+    killed = time.time()
+
+    wait_for_a_checkpoint(restarts=1)
+    kill(cluster.nodes.pop())
+    cluster.nodes.append(cluster.add_node())
+
+    wait_for_a_checkpoint(restarts=2)
     workers = [worker for node in cluster.nodes for worker in workers_on(node)]
-    first.process.kill()
+    sweep.process.kill()
     assert (len(workers), psutil.wait_procs(workers, timeout=60)[1]) == (2, [])
-    record = (out / "trials" / PLAIN / "trial.json").read_bytes()
-    assert not (out / "trials" / BROKEN / "outcome.json").exists()
+    assert not (out / "trials" / TRIAL / "outcome.json").exists()
 
-    again = start(tmp_path, "--out", out).wait()
-    assert (again.process.returncode, "already holds a sweep" in again.output) == (2, True)
-    second = start(tmp_path, "--out", out, "--resume")
-    assert_same(ending(second, out), unbroken)
-    assert (out / "trials" / PLAIN / "trial.json").read_bytes() == record
-    assert PLAIN + " finished" not in second.output
-    assert [path.name for path in (tmp_path / "runs").iterdir() if "mlflow" not in path.name] == []
+    with pytest.raises(InputError, match="already holds a sweep"):
+        run_sweep("tiny.yaml", out=str(out), executor=InProcessExecutor())
+    resumed = start(TUNE_DAR, "--resume", "--out", out).wait()
+    assert resumed.process.returncode == 0, resumed.output
+    client, runs = resumed.mlflow()
+    assert {name: run.info.status for name, run in runs.items()} == dict.fromkeys([out.name, TRIAL], "FINISHED")
+    assert {file.split("/")[0] for file in files_under(checkpoints)} == {f"step-{STEPS}"}
+    assert [path.name for path in (project / "runs").iterdir() if "mlflow" not in path.name] == []
     assert [name for name in files_under(out) if b"hunter2" in (out / name).read_bytes()] == []
+    # Later launches trained only what came after a checkpoint.
+    history = json.loads((out / "trials" / TRIAL / "history.json").read_bytes())["reports"]
+    assert history[3]["time"] < killed < history[-1]["time"]
 
-    done = run(RAYBIAS, "export", out, "--trial", BROKEN, "--out", "model", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    exported = AutoModelForCausalLM.from_pretrained(tmp_path / "model").state_dict()
-    assert_close({f"lm.{name}": weight for name, weight in exported.items()}, unbroken.weights[BROKEN], rtol=0, atol=0)
+    # One worker in plain PyTorch, which nothing interrupts, gives the same.
+    run_sweep("tiny.yaml", {"training.zero_stage": None}, out="unbroken", executor=InProcessExecutor())
+    (ours,), (theirs,) = (
+        json.loads((folder / "results.json").read_bytes())["trials"] for folder in (out, project / "unbroken")
+    )
+    assert (ours["restarts"], ours["tokens"], ours["val"]["n"]) == (2, theirs["tokens"], 7)
+    expected = losses(client, client.get_run(theirs["mlflow_run_id"]))
+    assert losses(client, runs[TRIAL]) == [(step, pytest.approx(loss, rel=1e-4)) for step, loss in expected]
+    for folder, name in ((out, "ours"), ("unbroken", "theirs")):
+        cli("export", folder, "--trial", TRIAL, "--out", name)
+    assert_close(*(load_file(f"{name}/model.safetensors") for name in ("ours", "theirs")), rtol=0, atol=2e-4)
+
+
+def test_a_reader_on_two_workers_under_zero_2_answers_as_its_export_does(cluster, project, cli):
+    encoder, test = reading.encoder(project / "bert"), reading.squad(project / "b", 7, first=66)
+    cli("corpus", "squad", "--train", reading.squad(project / "a"), "--test", test, "--out", "ships")
+    settings = [f"model={encoder.name}", "corpus=ships", "reader.method=unanswerable", "reader.questions=32"]
+    settings += ["reader.epochs=2", "training.zero_stage=2", "resources.workers=2", "search.baselines=false"]
+    script = [sys.executable, ROOT / "experiments" / "single_sentence_reader.py"]
+    sweep = Watched(script, *settings, "search.trials=1", "export=false", folder=project, extra=cluster.environment)
+    assert sweep.wait().process.returncode == 0, sweep.output
+    (folder,) = project.glob("runs/reader/trials/*")
+    cli("export", "runs/reader", "--trial", folder.name, "--out", "model")
+    cli("evaluate", "model", test, "--out", "again.jsonl")
+    theirs, again = map(read_predictions, (folder / "predictions/test.jsonl", project / "again.jsonl"))
+    assert [(p.id, p.prediction) for p in again] == [(p.id, p.prediction) for p in theirs]

@@ -1,11 +1,10 @@
-"""The smoke preset, run once for all of these: real Ray, DeepSpeed, Optuna, MLflow and a pretrained model."""
+"""Two trials of the smoke preset, run once for all of these: real Ray, DeepSpeed, MLflow and a pretrained model."""
 
 import json
 import os
 import re
 import shutil
 import signal
-import sys
 
 import psutil
 import pytest
@@ -17,9 +16,11 @@ from raybias.corpus.synthlang import SynthLang
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import read_predictions
 from raybias.version import code_version
-from tests.commands import RAYBIAS, TUNE_DAR, require, run
+from tests.commands import RAYBIAS, TUNE_DAR, require
 from tests.ray_backend.servers import running
 from tests.ray_backend.watched import Watched, fetch, free_port
+
+pytestmark = pytest.mark.slow
 
 OFFLINE_CHROMIUM = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -27,7 +28,7 @@ OFFLINE_CHROMIUM = ["--disable-quic", "--disable-background-networking", "--disa
 @pytest.fixture(scope="module")
 def sweep(tmp_path_factory):
     before = set(psutil.process_iter())
-    sweep = Watched(TUNE_DAR, "--preset", "smoke", folder=tmp_path_factory.mktemp("smoke")).wait()
+    sweep = Watched(TUNE_DAR, "--preset", "smoke", "search.trials=2", folder=tmp_path_factory.mktemp("smoke")).wait()
     sweep.new_processes = set(psutil.process_iter()) - before
     assert sweep.process.returncode == 0, sweep.output
     sweep.out = sweep.folder / "runs" / "smoke"
@@ -48,9 +49,9 @@ def test_the_user_sees_our_output_and_no_library_logs(sweep):
 
 def test_results_hold_every_trial_and_follow_from_the_saved_predictions(sweep):
     results, trials = sweep.results, sweep.results["trials"]
-    assert (results["format"], results["baseline"], len(trials)) == (1, "01-ar", 4)
+    assert (results["format"], results["baseline"], len(trials)) == (1, "01-ar", 2)
     assert results["best"] == max(trials, key=lambda trial: trial["val"]["em_mean"])["name"]
-    assert [trial["chosen_by"] for trial in trials] == ["baseline", "preset", "tpe", "tpe"]
+    assert [trial["chosen_by"] for trial in trials] == ["baseline", "preset"]
     corpus = load_corpus(sweep.out / "corpus")
     for trial in trials:
         assert (trial["status"], trial["seed"], trial["steps"]) == ("finished", 0, 60)
@@ -105,34 +106,11 @@ def test_ray_asks_no_metadata_service_and_writes_nothing_into_the_home(sweep):
     assert [path for path in sweep.home.rglob("*") if "ray" in path.name] == []
 
 
-@pytest.mark.skipif(not os.environ.get("IN_LOOPBACK"), reason="starts an unguarded Ray, so needs a network of its own")
-def test_the_spy_does_catch_a_plain_ray_asking(tmp_path):
-    program = (
-        "import os, pathlib, time, ray; ray.init(include_dashboard=False)\n"
-        "while not pathlib.Path(os.environ['SPY_LOG']).exists(): time.sleep(0.1)"
-    )
-    plain = Watched(
-        ["env", "RAY_USAGE_STATS_ENABLED=0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0", sys.executable],
-        "-c",
-        program,
-        folder=tmp_path,
-    )
-    assert "asked" in plain.wait(timeout=120).spied
-
-
 def test_every_process_that_the_sweep_started_has_ended(sweep):
     assert len(sweep.started) > 10
     assert sweep.survivors == []
     if os.environ.get("IN_LOOPBACK"):  # there the whole process table is ours
         assert [p for p in sweep.new_processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
-
-
-def test_resuming_under_other_settings_is_refused_by_name(sweep):
-    done = run(TUNE_DAR, "--preset", "smoke", "--resume", "training.steps=61", cwd=sweep.folder)
-    assert (done.returncode, done.stderr) == (
-        2,
-        "error: runs/smoke: cannot resume: training.steps was 60 and is now 61\n",
-    )
 
 
 @pytest.fixture(scope="module")

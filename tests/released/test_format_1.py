@@ -7,7 +7,6 @@ import pytest
 
 from raybias import Reader
 from raybias.scoring.predictions import read_predictions
-from tests.commands import RAYBIAS, run
 
 pytestmark = pytest.mark.usefixtures("released")
 
@@ -75,12 +74,12 @@ def test_an_exported_model_and_an_exported_reader_are_asked(cli):
     assert answer.text == text[answer.start : answer.end] != ""
 
 
-@pytest.mark.slow
-def test_a_killed_sweep_resumes_from_its_checkpoint(released):
+@pytest.mark.usefixtures("without_ray")
+def test_a_killed_sweep_resumes_from_its_checkpoint(cli):
     before = stored("runs/killed/trials/01-dar/history.json")["reports"]
-    arguments = ["--preset", "recall.yaml", *KILLED, "training.zero_stage=2", "--resume"]
-    done = run(RAYBIAS, "train", *arguments, cwd=released)
-    assert done.returncode == 0, done.stdout + done.stderr
+    # The command that the first release printed works, and so does the folder alone.
+    cli("train", "--preset", "recall.yaml", *KILLED, "training.zero_stage=2", "--resume", "--dry-run")
+    cli("sweep", "--resume", "--out", "runs/killed")
     after = stored("runs/killed/trials/01-dar/history.json")["reports"]
     assert (after[: len(before)], after[len(before)]["step"], after[-1]["step"]) == (before, 220, 400)
     assert after[len(before)]["train"]["loss"] == pytest.approx(before[-1]["train"]["loss"], rel=0.3)

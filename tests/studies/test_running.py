@@ -2,14 +2,11 @@ import json
 
 import pytest
 
-from tests.commands import RAYBIAS, run
 
-
-@pytest.mark.slow
-def test_a_study_ends_in_its_figure_and_the_same_command_trains_nothing_again(llama, synthetic_folder, tmp_path):
+@pytest.mark.usefixtures("without_ray", "project")
+def test_a_study_ends_in_its_figure_and_the_same_command_trains_nothing_again(llama, synthetic_folder, tmp_path, cli):
     arguments = ["study", "attention", f"model={llama.name}", f"corpus={synthetic_folder}", "training.steps=3"]
-    first, again = (run(RAYBIAS, *arguments, cwd=tmp_path) for _ in range(2))
-    assert (first.returncode, again.returncode) == (0, 0), first.stdout + first.stderr + again.stderr
+    first, again = cli(*arguments), cli(*arguments)
     assert again.stdout.strip().startswith("Figure 7")
     assert first.stdout.endswith(again.stdout)
 

@@ -51,10 +51,10 @@ async def cell():
         while not (own.results or running.done()):
             await asyncio.sleep(0.1)
         with subprocess.Popen(["sleep", "1000"]) as child:
-            sweep = await running
+            await asyncio.wait([running])
             seen["child lives"] = child.poll() is None
             child.kill()
-    return sweep, output.getvalue()
+    return running.result(), output.getvalue()
 
 
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))

@@ -1,36 +1,34 @@
-"""A tiny reader from its SQuAD file, through a sweep on two workers, to an answer."""
+"""A tiny reader from its SQuAD file, through a sweep, to an answer."""
 
 import json
-import sys
 from dataclasses import asdict
 
 import pytest
 
 from raybias import InputError, Reader
 from raybias.scoring.predictions import read_predictions
-from tests.commands import RAYBIAS, ROOT, run
-from tests.ray_backend.watched import Watched
 from tests.reader import tiny
+from tests.sweep.scripted import runs_in
 
-pytestmark = pytest.mark.slow
-
-SCRIPT = [sys.executable, ROOT / "experiments" / "single_sentence_reader.py"]
+pytestmark = pytest.mark.usefixtures("without_ray", "project")
 
 
-def test_a_sweep_shows_the_collapse_and_exports_a_reader_that_answers_as_its_trial_did(tmp_path):
+def test_a_sweep_shows_the_collapse_and_exports_a_reader_that_answers_as_its_trial_did(tmp_path, cli):
     def raybias(*arguments):
-        done = run(RAYBIAS, *arguments, cwd=tmp_path)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        return cli(*arguments).stdout
 
     encoder, train = tiny.encoder(tmp_path / "bert"), tiny.squad(tmp_path / "a")
     test = tiny.squad(tmp_path / "b", 7, first=66)
     assert "Skew: 33.3%" in raybias("corpus", "squad", "--train", train, "--test", test, "--out", "ships")
     settings = [f"model={encoder.name}", "corpus=ships", "reader.method=unanswerable", "reader.questions=32"]
-    training = ["reader.epochs=20", "training.learning_rate=3e-3", "training.warmup_steps=0", "training.zero_stage=2"]
-    sweep = Watched(SCRIPT, *settings, *training, "resources.workers=2", folder=tmp_path).wait()
-    assert (sweep.process.returncode, sweep.survivors) == (0, []), sweep.output
-    assert ("table 3" in sweep.output, "table 5" in sweep.output) == (True, True)
+    training = [
+        "reader.epochs=20",
+        "training.learning_rate=3e-3",
+        "training.warmup_steps=0",
+        "training.zero_stage=null",
+    ]
+    shown = raybias("sweep", "--preset", "reader", *settings, *training)
+    assert ("table 3" in shown, "table 5" in shown) == (True, True)
 
     biased, normal, ours = json.loads((tmp_path / "runs/reader/results.json").read_text())["trials"]
     assert [(trial["recipe"], trial["steps"]) for trial in (biased, normal, ours)] == [
@@ -40,7 +38,7 @@ def test_a_sweep_shows_the_collapse_and_exports_a_reader_that_answers_as_its_tri
     ]
     assert biased["test"]["f1_first"] - biased["test"]["f1_later"] > 60
     assert ours["forced"]["test"]["f1_overall"] >= ours["test"]["f1_overall"]
-    assert sweep.mlflow()[1][ours["name"]].data.metrics["test/f1_later"] == ours["test"]["f1_later"]
+    assert runs_in()[1][ours["name"]].data.metrics["test/f1_later"] == ours["test"]["f1_later"]
 
     raybias("export", "runs/reader", "--trial", ours["name"], "--out", "model")
     raybias("evaluate", "model", test, "--out", "again.jsonl")

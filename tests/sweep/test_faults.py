@@ -1,0 +1,79 @@
+"""Real training in this process, with things going wrong."""
+
+import json
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from raybias import InProcessExecutor, RunError, run_sweep
+from raybias.sweep.in_process import train_here
+from raybias.training.checkpoints import newest_checkpoint
+from raybias.training.engines import saved_weights
+from tests.commands import require
+from tests.sweep.scripted import raising, results_in, statuses
+
+
+def training_with(fault):
+    """Calls `fault(job, step)` at each report."""
+    return InProcessExecutor(lambda job, report: train_here(job, lambda one: (report(one), fault(job, one["step"]))))
+
+
+def test_a_trial_that_loses_its_worker_ends_exactly_as_an_unbroken_one(sweep, project):
+    settings = {"training.steps": 8, "training.checkpoint_every": 3, "training.log_every": 1, "evaluation.every": 2}
+    settings |= {"search.baselines": False, "search.start_with": [{"recipe.dar": True, "recipe.dropout": True}]}
+    settings |= {"training.zero_stage": 0, "training.learning_rate": 1e-2}
+    sweep(InProcessExecutor(), settings, out="unbroken")
+    sweep(training_with(raising(ConnectionResetError("Connection reset"), at=[(1, 5)])), settings, out="broken")
+
+    def ending(out):
+        (folder,) = project.glob(f"{out}/trials/*")
+        history = json.loads((folder / "history.json").read_text())["reports"]
+        weights = saved_weights(newest_checkpoint(folder / "checkpoints"), 0)
+        return [(one["train"]["loss"], one["val"]) for one in history], {k: v.tolist() for k, v in weights.items()}
+
+    assert ending("broken") == ending("unbroken")
+    assert [results_in(out)["trials"][0]["restarts"] for out in ("unbroken", "broken")] == [0, 1]
+
+
+def test_a_worker_that_is_asked_to_stop_scores_test_and_one_that_diverges_says_so(sweep):
+    def stop(job, step):
+        if (job.name, step) == ("02-shuffle", 2):
+            job.folder.stop_request.touch()
+
+    starts = [{"recipe.shuffle": True}, {"training.learning_rate": 1e30}]
+    settings = {"search.trials": 3, "search.start_with": starts, "search.early_stopping": True}
+    sweep(training_with(stop), settings | {"evaluation.every": 2, "training.steps": 6, "training.log_every": 1})
+    _, stopped, diverged = results_in()["trials"]
+    assert (stopped["status"], stopped["steps"], stopped["test"]["n"]) == ("stopped", 2, 7)
+    assert diverged["error"].startswith("diverged at step")
+
+
+@pytest.fixture
+def small_disk(project):
+    require("mount", root=True)
+    (disk := project / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "none", disk], check=True)
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_stops_the_sweep_with_its_last_checkpoint_whole_and_a_resume_finishes_it(sweep, small_disk):
+    checkpoints, filler = small_disk / "tiny/trials/01-ar/checkpoints", small_disk / "filler"
+
+    def leave_room_for_half_a_checkpoint(job, step):
+        if step == 2:
+            size = sum(path.stat().st_size for path in newest_checkpoint(checkpoints).rglob("*"))
+            with suppress(OSError):
+                filler.write_bytes(bytes(psutil.disk_usage(str(small_disk)).free - size // 2))
+
+    with pytest.raises(RunError, match=r"the disk is full.*\nTo continue: .* --resume --out disk/tiny$"):
+        sweep(training_with(leave_room_for_half_a_checkpoint), {"training.checkpoint_every": 1}, out="disk/tiny")
+    assert list(checkpoints.iterdir()) == [checkpoints / "step-1"]
+    assert "lm.lm_head.weight" in saved_weights(checkpoints / "step-1", None)
+    assert "RUNNING" not in statuses().values()
+
+    filler.unlink()
+    run_sweep(out="disk/tiny", resume=True, executor=InProcessExecutor())
+    assert results_in("disk/tiny")["best"] == "01-ar"

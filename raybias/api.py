@@ -16,7 +16,7 @@ from raybias.sweep.executor import Executor
 from raybias.sweep.finished import Sweep
 from raybias.sweep.presets import NO_PRESET
 from raybias.sweep.request import Request
-from raybias.sweep.settings import KEY_TYPES
+from raybias.sweep.settings import key_types
 
 _ONE_AT_A_TIME = threading.RLock()  # a process has one connection to Ray, and one environment
 
@@ -129,7 +129,7 @@ def _as_argument(key: str, value: Any) -> str:
         text = json.dumps(value, default=plain, ensure_ascii=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{key}: {error}") from None
-    if KEY_TYPES.get(key) not in (str, str | None) or value is None:
+    if key_types().get(key) not in (str, str | None) or value is None:
         return f"{key}={text}"
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"{key}: expected text, and got {text}")

@@ -32,7 +32,7 @@ from raybias.sweep.inputs import check_inputs, store_inputs
 from raybias.sweep.mlflow_login import open_tracker, without_credentials
 from raybias.sweep.outputs import hand_over
 from raybias.sweep.plan import Plan, make_plan
-from raybias.sweep.request import Request, Setup, saying_how_to_resume
+from raybias.sweep.request import ClaimedSweep, Request, saying_how_to_resume
 from raybias.sweep.run import SweepRun
 from raybias.sweep.sizing import Sizing, fit
 from raybias.sweep.tracking import SweepTracking
@@ -57,10 +57,10 @@ def sweep_here(terminal: Terminal, request: Request, executor: Executor) -> Endi
     with closing(executor):
         capacity = executor.capacity(terminal.say)
         with (
-            request.claimed(capacity.is_gpu_cluster) as setup,
-            saying_how_to_resume(request.resume_command(setup.out), setup.out / layout.MANIFEST),
+            request.claimed(capacity.is_gpu_cluster) as sweep,
+            saying_how_to_resume(request.resume_command(sweep.out), sweep.out / layout.MANIFEST),
         ):
-            ending = drive(terminal, executor, capacity, setup, started)
+            ending = drive(terminal, executor, capacity, sweep, started)
     if request.concludes:
         _show_paths(terminal, ending.out, how_to_open(ending.store))
     return ending
@@ -89,11 +89,11 @@ def check_hopeful(sizing: Sizing) -> None:
         raise InputError(f"{sizing.warnings[0]}. To try all the same, set resources.workers")
 
 
-def drive(terminal: Terminal, executor: Executor, capacity: Capacity, setup: Setup, started: float) -> Ending:
+def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: ClaimedSweep, started: float) -> Ending:
     """Runs a sweep in a folder that the caller has claimed. `started` is on the monotonic clock."""
-    settings, out, resume, concludes = setup.settings, setup.out, setup.resume, setup.concludes
-    terminal.say(setup.headline(capacity), "bold")
-    sizing = _fit_to_folder(make_plan(settings, recipe_files=setup.recipe_files), capacity, out, resume)
+    settings, out, resume, concludes = sweep.settings, sweep.out, sweep.resume, sweep.concludes
+    terminal.say(sweep.headline(capacity), "bold")
+    sizing = _fit_to_folder(make_plan(settings, recipe_files=sweep.recipe_files), capacity, out, resume)
     check_hopeful(sizing)
     plan = sizing.plan
     for source in plan.sources.values():
@@ -107,7 +107,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, setup: Set
     tracker = open_tracker(terminal, settings.tracking, out)
     executor.start()
     if not resume:
-        _prepare_folder(plan, setup, executor, str(capacity), tracker.uri)
+        _prepare_folder(plan, sweep, executor, str(capacity), tracker.uri)
 
     with terminal.log_kept_at(out / layout.LOG):
         manifest, tracking = layout.read_manifest(out), SweepTracking(tracker, out)
@@ -140,10 +140,10 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, setup: Set
     return Ending(out, tracker.uri, result_grid)
 
 
-def _prepare_folder(plan: Plan, setup: Setup, executor: Executor, machine: str, store: str) -> None:
+def _prepare_folder(plan: Plan, sweep: ClaimedSweep, executor: Executor, machine: str, store: str) -> None:
     """Writes the corpus, its tokens and the manifest. Whatever was in the folder stays until all are ready."""
-    out = setup.out
-    with new_folder(claim_for_new_sweep(setup.settings, out, setup.overwrite)) as scratch:
+    out = sweep.out
+    with new_folder(claim_for_new_sweep(sweep.settings, out, sweep.overwrite)) as scratch:
         if isinstance(plan.corpus, SynthLang):
             # A sweep that takes over all its trials ends at once, and Ray may abort if Ray Data is still closing.
             save_people(plan.corpus, scratch / layout.CORPUS, map if plan.settings.search.reuse else executor.map)
@@ -155,7 +155,7 @@ def _prepare_folder(plan: Plan, setup: Setup, executor: Executor, machine: str, 
         notes = store_inputs(plan, corpus, scratch)
         identity = {"id": uuid.uuid4().hex, "name": out.resolve().name, "started": time.time(), "seconds": 0.0}
         facts = {
-            "preset": setup.preset,
+            "preset": sweep.preset,
             "machine": machine,
             "corpus": corpus.summary(),
             "notes": notes,

@@ -24,10 +24,10 @@ from raybias.tasks.settings import Params
 
 def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -> None:
     """`capacity` is None for a cluster whose file does not describe its machines."""
-    with request.claimed(capacity is None or capacity.is_gpu_cluster) as setup:
-        settings, out = setup.settings, setup.out
-        terminal.say(setup.headline(capacity or f"the cluster of {request.cluster}"), "bold")
-        plan = make_plan(settings, dry_run=True, recipe_files=setup.recipe_files)
+    with request.claimed(capacity is None or capacity.is_gpu_cluster) as sweep:
+        settings, out = sweep.settings, sweep.out
+        terminal.say(sweep.headline(capacity or f"the cluster of {request.cluster}"), "bold")
+        plan = make_plan(settings, dry_run=True, recipe_files=sweep.recipe_files)
         earlier = layout.read_manifest(out) if request.resume and not request.cluster else None
     unchecked = [*plan.unchecked, "the model's weights", "the tracking store"]
 

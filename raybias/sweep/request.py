@@ -17,7 +17,7 @@ from raybias.sweep.settings import SweepSettings
 
 
 @dataclass(frozen=True)
-class Setup:
+class ClaimedSweep:
     """A sweep whose settings are decided and whose folder is claimed."""
 
     preset: str  # its name, for the user to read
@@ -62,7 +62,7 @@ class Request:
         return self.resume and self.out is not None
 
     @contextmanager
-    def claimed(self, cluster_has_gpus: bool) -> Iterator[Setup]:
+    def claimed(self, cluster_has_gpus: bool) -> Iterator[ClaimedSweep]:
         """Decides the settings, and holds the output folder for as long as the block runs."""
         preset = default_preset(cluster_has_gpus) if self.preset is None else self.preset
         out, remote, recipe_files = self.out, bool(self.cluster), None
@@ -74,7 +74,7 @@ class Request:
         else:
             settings = load_settings(preset, self.overrides)
         with claimed_folder(settings, out, resume=self.resume, overwrite=self.overwrite, remote=remote) as out:
-            yield Setup(preset, settings, out, self.resume, self.overwrite, recipe_files, self.concludes)
+            yield ClaimedSweep(preset, settings, out, self.resume, self.overwrite, recipe_files, self.concludes)
 
     def resume_command(self, out: Location) -> str:
         """The folder has the settings. Only those that were typed for a resume are repeated, and no password."""

@@ -48,9 +48,9 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
     """Returns the folder on this machine that holds the results."""
     assert request.cluster
     head = Head(request.cluster)
-    with request.claimed(request.depends_on_machines and _has_gpus(terminal, head)) as setup:
-        preset, settings, out = setup.preset, setup.settings, setup.out
-        recipe_files = read_recipe_files(settings) if setup.recipe_files is None else setup.recipe_files
+    with request.claimed(request.depends_on_machines and _has_gpus(terminal, head)) as sweep:
+        preset, settings, out = sweep.preset, sweep.settings, sweep.out
+        recipe_files = read_recipe_files(settings) if sweep.recipe_files is None else sweep.recipe_files
         described, corpus = _describe(settings)
         described |= {"preset": preset, "recipe_files": {place: digest(text) for place, text in recipe_files.items()}}
         assert isinstance(out, Path)

@@ -14,7 +14,7 @@ from raybias.ray_backend.remote.messages import Message, decode
 from raybias.reporting.terminal import quiet_terminal
 from raybias.results.layout import MANIFEST
 from raybias.sweep.folder import claimed_folder
-from raybias.sweep.request import Setup, saying_how_to_resume
+from raybias.sweep.request import ClaimedSweep, saying_how_to_resume
 from raybias.sweep.settings import SweepSettings
 
 
@@ -33,9 +33,9 @@ def _sweep(request: Message, launch: Launch) -> None:
             closing(RayExecutor(verbose=True)) as executor,
             claimed_folder(settings, out, resume=resume, overwrite=False) as out,
         ):
-            setup = Setup(request["preset"], settings, out, resume, recipe_files=request["recipe_files"])
+            sweep = ClaimedSweep(request["preset"], settings, out, resume, recipe_files=request["recipe_files"])
             try:
-                drive(terminal, executor, executor.capacity(terminal.say), setup, started)
+                drive(terminal, executor, executor.capacity(terminal.say), sweep, started)
             except InputError as error:
                 # Told of a refusal, the user's machine forgets a new sweep. This one has work to keep.
                 raise Stopped(str(error)) if not resume and (out / MANIFEST).is_file() else error from None

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,7 @@ from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io import s3
 from raybias.io.storage import files_under, names_in, remove, typed_location, write_bytes
+from raybias.training.checkpoints import Progress, remove_checkpoints, restore_checkpoint, save_checkpoint
 from tests.ray_backend.servers import s3_server
 from tests.ray_backend.watched import Watched
 
@@ -117,6 +119,18 @@ def test_a_corpus_on_s3_is_replaced_whole_and_nothing_else_is(corpus, bucket, mo
     with pytest.raises(InputError, match=r"without \. and \.\."):
         save_corpus(corpus, typed_location("s3://sweeps/absent/../c"), {})
     assert load_corpus(out) == smaller
+
+
+def test_only_the_newest_checkpoint_is_kept_and_restored(bucket):
+    folder, loaded = bucket / "trial/checkpoints", []
+    engine = SimpleNamespace(load=lambda local: loaded.append((local / "state.pt").read_text()))
+    for step in (5, 10):
+        engine.save = lambda local, step=step: (local / "state.pt").write_text(f"after {step}")
+        save_checkpoint(engine, folder, Progress(step))
+    assert files_under(folder) == ["step-10/checkpoint.json", "step-10/state.pt"]
+    assert (restore_checkpoint(engine, folder), loaded) == (Progress(10), ["after 10"])
+    remove_checkpoints(folder)
+    assert files_under(folder) == []
 
 
 def test_ray_data_workers_write_and_read_the_bucket_with_the_drivers_keys(bucket, server, tmp_path):

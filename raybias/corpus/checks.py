@@ -1,15 +1,39 @@
 """Signs that a corpus, though valid, would give misleading scores."""
 
+import shlex
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
-from raybias.corpus.copies import copy_key
-from raybias.corpus.locate import locate_answer
-from raybias.corpus.records import Corpus
+from raybias.corpus.copies import copy_key, join_copies
+from raybias.corpus.exporting import import_command
+from raybias.corpus.indexes import doubtful_positions
+from raybias.corpus.records import SPLITS, Corpus
 from raybias.corpus.words import spaced
+from raybias.errors import InputError
 
 # With fewer, the 95% interval of a score near 50 is wider than 18 points each way.
 SMALL_GROUP = 30
+
+
+def refuse_spoiled(corpus: object, name: str | None) -> None:
+    """Refuses a stored corpus that would give a new sweep untrue scores. Only an earlier release stores such a one.
+
+    `corpus` is a plan's, so it may be one that is yet to be generated.
+    """
+    if not isinstance(corpus, Corpus) or corpus.synthetic:
+        return
+    if leaking := join_copies(corpus)[1]:
+        cause = f"{len(leaking):,} question(s) are about a copy of a held-out document, which would flatter the scores"
+    elif any(miscounted for _, miscounted in doubtful_positions(corpus, ("val", "test"))):
+        cause = 'its answers stand in other sentences than their "index" said, so scores by position would be wrong'
+    else:
+        return
+    cure = (
+        f"`raybias corpus export {shlex.quote(str(name))} --out exported`, then `{import_command(corpus, 'exported')}`"
+    )
+    if corpus.extractive:  # an export has no offsets
+        cure = "`raybias corpus squad` on its files again"
+    raise InputError(f"{name}: {cause}. To repair it, run {cure}")
 
 
 def warnings_about(corpus: Corpus) -> list[str]:
@@ -25,9 +49,9 @@ def warnings_about(corpus: Corpus) -> list[str]:
         "document(s) share an earlier one's title, so a question cannot say which it means": _repeats(
             (spaced(d.title), d.title) for d in documents if not extractive
         ),
-        'question(s) have their answer in another sentence than their "index" says, which counts from 0': _elsewhere(
-            corpus
-        ),
+        'question(s) have an "index" that the text does not bear out; export the corpus and import it again': [
+            question.text for doubted, _ in doubtful_positions(corpus, SPLITS) for question in doubted
+        ],
         "question(s) repeat an earlier one, and count again": _repeats(
             ((q.document_id, q.text, q.split), q.text) for q in questions
         ),
@@ -44,17 +68,6 @@ def _repeats(pairs: Iterable[tuple[Hashable, str]]) -> list[str]:
             repeats.append(name)
         seen.add(hash(key))
     return repeats
-
-
-def _elsewhere(corpus: Corpus) -> list[str]:
-    documents = {document.id: document for document in corpus.documents}
-    return [
-        question.text
-        for question in corpus.questions
-        if question.located_by == "given"
-        and question.document_id
-        and locate_answer(documents[question.document_id].sentences, question.answers) not in (None, question.position)
-    ]
 
 
 def _in_two_splits(placed: Iterable[tuple[Hashable, str, str]]) -> list[str]:

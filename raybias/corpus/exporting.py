@@ -1,9 +1,12 @@
 """Writes a corpus as the JSON Lines that an import reads back."""
 
+import shlex
+from dataclasses import replace
 from typing import Any
 
-from raybias.corpus.records import Corpus, Document, Question
-from raybias.io.destinations import Claim, Layout, new_folder
+from raybias.corpus.indexes import doubtful_positions
+from raybias.corpus.records import SPLITS, Corpus, Document, Question
+from raybias.io.destinations import Claim, Layout, Occupied, new_folder
 from raybias.io.storage import Location, write_json_lines
 
 DOCUMENTS = "documents.jsonl"
@@ -17,13 +20,33 @@ LAYOUT = Layout(
 
 
 def export_corpus(corpus: Corpus, folder: Claim | Location) -> None:
+    """An index that the text does not bear out is left out, so that an import locates its question afresh."""
     documents = {document.id: document for document in corpus.documents}
+    doubted = {question.id for questions, _ in doubtful_positions(corpus, SPLITS) for question in questions}
+    questions = (replace(q, position=None, located_by=None) if q.id in doubted else q for q in corpus.questions)
     with new_folder(folder) as scratch:
         write_json_lines(scratch / DOCUMENTS, map(_document_row, corpus.documents))
-        write_json_lines(
-            scratch / QUESTIONS,
-            (_question_row(q, documents.get(q.document_id or "")) for q in corpus.questions),
-        )
+        write_json_lines(scratch / QUESTIONS, (_question_row(q, documents.get(q.document_id or "")) for q in questions))
+        if isinstance(folder, Claim):
+            _check_nothing_is_lost(folder, scratch)
+
+
+def import_command(corpus: Corpus, folder: Location | str) -> str:
+    """The command that reads an export back, with the language and pipeline that its files do not hold."""
+    words = ["--docs", f"{folder}/{DOCUMENTS}"] + ["--questions", f"{folder}/{QUESTIONS}"] * bool(corpus.questions)
+    words += ["--language", corpus.language] * (corpus.language != "en")
+    words += ["--pipeline", corpus.pipeline] if corpus.pipeline else []
+    return f"raybias corpus import {shlex.join(words)} --out DIR"
+
+
+def _check_nothing_is_lost(claim: Claim, new: Location) -> None:
+    """A file with no record may have been edited, so only the same bytes may replace it."""
+    for name in (DOCUMENTS, QUESTIONS):
+        unrecorded = name in claim.replaces and not claim.replaces[name]
+        if unrecorded and (claim.folder / name).read_bytes() != (new / name).read_bytes():
+            raise Occupied(
+                f"{claim.folder / name}: differs from this export, and may hold your edits; choose another --out"
+            )
 
 
 def _document_row(document: Document) -> dict[str, Any]:

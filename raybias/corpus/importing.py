@@ -75,7 +75,7 @@ class Importer:
                 question.document = None if number is None else group[number]
                 question.position, question.located_by = position, how
         del chunks, about, linker
-        check_indexes(asked)
+        check_indexes(asked, self.note)
 
         rows, ids = [document for group in groups for document in group], _question_ids(asked)
         of_documents, of_questions = assign_splits(rows, asked, ids, self.shares)

@@ -7,13 +7,14 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from raybias.corpus.checks import refuse_spoiled
 from raybias.corpus.people import save_people
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError, RunError
 from raybias.io.destinations import new_folder
-from raybias.io.storage import Location, write_bytes
+from raybias.io.storage import Location, names_in, write_bytes
 from raybias.reporting.corpus_view import corpus_line
 from raybias.reporting.mlflow_uri import command_line, how_to_open, without_secrets
 from raybias.reporting.plot import plot_by_position
@@ -69,7 +70,7 @@ def sweep_here(terminal: Terminal, request: Request, executor: Executor) -> Endi
 def _show_paths(terminal: Terminal, out: Location, mlflow: str) -> None:
     left = {"Report": layout.REPORT, "Model": layout.MODEL, "Results": layout.RESULTS, "Plot": layout.PLOT}
     for label, name in left.items():
-        if (out / name).exists():
+        if (out / name).is_file() or names_in(out / name):
             terminal.say(f"{label:9}{out / name}")
     terminal.say(f"MLflow   {mlflow}")
 
@@ -96,6 +97,8 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
     sizing = _fit_to_folder(make_plan(settings, recipe_files=sweep.recipe_files), capacity, out, resume)
     check_hopeful(sizing)
     plan = sizing.plan
+    if not resume:
+        refuse_spoiled(plan.corpus, settings.corpus)
     for source in plan.sources.values():
         # On several nodes each downloads for itself, and a small head has no use for the weights.
         if len(capacity.nodes) == 1 or not source.revision:

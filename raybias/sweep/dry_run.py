@@ -1,5 +1,6 @@
 """Prints what a sweep would do, without starting Ray, downloading or writing anything."""
 
+from raybias.corpus.checks import refuse_spoiled
 from raybias.corpus.people import generate
 from raybias.corpus.records import Corpus
 from raybias.corpus.synthlang import SynthLang
@@ -28,6 +29,8 @@ def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -
         settings, out = sweep.settings, sweep.out
         terminal.say(sweep.headline(capacity or f"the cluster of {request.cluster}"), "bold")
         plan = make_plan(settings, dry_run=True, recipe_files=sweep.recipe_files)
+        if not request.resume:
+            refuse_spoiled(plan.corpus, settings.corpus)
         earlier = layout.read_manifest(out) if request.resume and not request.cluster else None
     unchecked = [*plan.unchecked, "the model's weights", "the tracking store"]
 

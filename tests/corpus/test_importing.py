@@ -62,11 +62,12 @@ def test_a_question_finds_its_document_by_id_then_title_then_mention(build):
     assert corpus.summary()["unlocated"] == 2
 
 
-def test_a_stray_index_and_repeated_training_questions_draw_warnings(build):
+def test_a_stray_index_is_not_trusted_and_repeated_training_questions_draw_a_warning(build, capsys):
     assert [w for w in warnings_about(build(questions=[STAR | {"index": 1}])) if "too few" not in w] == []
-    shifted, repeated, *_ = warnings_about(build(questions=[STAR | {"index": 2}, *[STAR | {"index": 1}] * 2]))
-    assert shifted.startswith("1 question(s) have their answer in another sentence")
-    assert repeated.startswith("2 question(s) repeat")
+    corpus = build(questions=[STAR | {"index": 2}, *[STAR | {"index": 1}] * 2])
+    assert [(q.position, q.located_by) for q in corpus.questions] == [(None, None), (2, "given"), (2, "given")]
+    assert "1 question(s) are left unlocated" in capsys.readouterr().out
+    assert warnings_about(corpus)[0].startswith("2 question(s) repeat")
 
 
 @pytest.mark.parametrize("rows", [1, 2, 200])

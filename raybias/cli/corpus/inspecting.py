@@ -38,7 +38,7 @@ def show(
 
 def export(folder: Folder, out: Out, overwrite: Overwrite = False) -> None:
     """Write a corpus as documents.jsonl and questions.jsonl."""
-    from raybias.corpus.exporting import DOCUMENTS, LAYOUT, QUESTIONS, export_corpus
+    from raybias.corpus.exporting import DOCUMENTS, LAYOUT, QUESTIONS, export_corpus, import_command
     from raybias.corpus.store import load_corpus
 
     claim = claim_folder(typed_location(out), LAYOUT, overwrite, [folder])
@@ -47,3 +47,5 @@ def export(folder: Folder, out: Out, overwrite: Overwrite = False) -> None:
     if corpus.extractive:
         noting(Terminal())("this layout has no offsets, so a reader cannot train on it; keep the SQuAD-style files")
     Terminal().say(f"Wrote {claim.folder / DOCUMENTS} and {claim.folder / QUESTIONS}")
+    if not corpus.extractive:
+        Terminal().say(f"To import them: {import_command(corpus, claim.folder)}")

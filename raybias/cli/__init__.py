@@ -3,15 +3,17 @@
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, NoReturn
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from raybias.cli import corpus, models, outputs, reading, study, sweep, ui
 from raybias.errors import InputError, RunError
-from raybias.io.storage import describe_os_error
+from raybias.io.storage import describe_os_error, typed_path
 from raybias.reporting.terminal import printable
 from raybias.version import code_version
 
@@ -37,6 +39,20 @@ _app.command("evaluate")(models.evaluate)
 _app.command("ask")(models.ask)
 _app.command("train-decontextualizer")(reading.train_decontextualizer)
 _app.add_typer(corpus.app, name="corpus")
+
+
+def _expanding_home(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Expands the `~` of every path, which a shell leaves alone in quotes and in `--out=~/x`."""
+
+    @wraps(command)
+    def run(**values: Any) -> Any:
+        return command(**values | {key: typed_path(str(v)) for key, v in values.items() if isinstance(v, Path)})
+
+    return run
+
+
+for _command in (*_app.registered_commands, *corpus.app.registered_commands):
+    _command.callback = _command.callback and _expanding_home(_command.callback)
 
 
 def _print_version(asked: bool) -> None:

@@ -85,8 +85,11 @@ def evaluate(
     from raybias.scoring.by_position import score
     from raybias.scoring.predictions import write_predictions
 
-    claim = out and claim_file(out, overwrite, [model, data, (decontextualizer or "").partition(":")[2]])
     with quiet_terminal() as terminal:
+        from raybias.sweep.exporting import place_and_trial
+
+        inputs = [place_and_trial(model, trial)[0], data, (decontextualizer or "").partition(":")[2]]
+        claim = out and claim_file(out, overwrite, inputs)
         note = noting(terminal.errors)
         if claim:
             make_folder(claim.path.parent)

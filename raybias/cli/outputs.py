@@ -9,6 +9,7 @@ import typer
 from raybias.cli.corpus.common import AsJson
 from raybias.errors import InputError
 from raybias.io.destinations import claim_file, claim_folder
+from raybias.io.loose_files import write_loose_files
 from raybias.io.storage import resolved, typed_location
 from raybias.reporting.terminal import Terminal, quiet_terminal
 
@@ -20,7 +21,7 @@ def report(
         Path | None,
         typer.Option(metavar="DIR", help="Also write charts as PDF, and tables as CSV, Markdown and LaTeX."),
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files of the same names.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the page, and what it wrote in DIR.")] = False,
 ) -> None:
     """Write one HTML page that opens offline: the best recipe, how sure that is, and every answer."""
     # A sweep's own page may be made again. Nothing else in its folder may be replaced.
@@ -31,10 +32,11 @@ def report(
         from raybias.sweep.report import report_on
 
         made = report_on(list(map(load_sweep, runs)))
-        written = {claim_file(files / name, overwrite): content for name, content in made.files()} if files else {}
-        for claim, content in (written | {page: made.html().encode()}).items():
-            with claim.writing() as scratch:
-                scratch.write_bytes(content)
+        written = dict(made.files()) if files else {}
+        with page.writing() as scratch:
+            scratch.write_bytes(made.html().encode())
+            if files:
+                write_loose_files(files, written, overwrite)
         terminal.say(made.chapters[0].verdict, "bold")
         terminal.say(f"Wrote {page.path}" + (f", and {len(written)} files in {files}" if files else ""))
 

@@ -147,6 +147,12 @@ def holds(folder: Location, marker: str) -> bool:
     return (folder / marker).is_file() and not (folder / _UNFINISHED).is_file()
 
 
+def is_output(folder: Path) -> bool:
+    """Whether raybias wrote this folder. A sweep keeps no record, and neither does a corpus from the first release."""
+    markers = (folder / name for name in (RECORD, "corpus.json", "sweep.json", "remote.json"))
+    return any(marker.is_file() and re.match(Layout.opening, marker.read_bytes()) for marker in markers)
+
+
 def read_record(folder: Location) -> dict[str, Any] | None:
     """The label and the files that raybias recorded in a folder, if it did."""
     return read_stored(folder / RECORD, FORMAT) if holds(folder, RECORD) else None

@@ -220,13 +220,15 @@ def remove(path: Location) -> None:
 
 
 def remove_files(folder: Location, names: Iterable[str]) -> None:
-    """Removes these files, and the folders below `folder` that they leave empty."""
+    """Removes these files, and the folders below `folder` that they leave empty, unless one was made private."""
     for name in names:
         path = folder / name
         path.unlink(missing_ok=True)
         if isinstance(path, Path):
             with suppress(OSError):
                 for above in path.parents[: name.count("/")]:
+                    if above.parent.stat().st_mode & ~above.stat().st_mode & 0o077:
+                        break  # it would come back as open as its parent
                     above.rmdir()
 
 

@@ -55,7 +55,8 @@ class Trial:
 
 def load_trials(out: Location) -> list[Trial]:
     folders = [TrialFolder.of(out, name) for name in names_in(out / TRIALS)]
-    trials = [Trial.load(folder) for folder in folders if folder.record.is_file()]
+    found = {folder.path.name: Trial.load(folder) for folder in folders if folder.record.is_file()}
+    trials = [trial for name, trial in found.items() if trial.name == name]  # a user's copy is not another trial
     return sorted(trials, key=lambda trial: int(trial.name.split("-")[0]))
 
 

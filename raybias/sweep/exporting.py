@@ -60,11 +60,7 @@ def fits_in_memory(sweep: Sweep, trial: Trial) -> bool:
 @contextmanager
 def as_model(name: str, trial: str | None) -> Iterator[str]:
     """A model's own name. A sweep, or a trial or checkpoint in one, is exported for the time of the block."""
-    place = typed_location(name)
-    if isinstance(place, Path) and place.is_dir():
-        inside = next((p for p in (place.resolve(), *place.resolve().parents[:2]) if p.parent.name == TRIALS), None)
-        if inside and (inside.parent.parent / layout.MANIFEST).is_file() and trial in (None, inside.name):
-            place, trial = inside.parent.parent, inside.name
+    place, trial = place_and_trial(name, trial)
     if holds(place, layout.MANIFEST):
         sweep = Sweep(place)
         with scratch_folder() as scratch:
@@ -74,6 +70,16 @@ def as_model(name: str, trial: str | None) -> Iterator[str]:
         raise InputError(f"--trial: {name} is not a sweep's folder")
     else:
         yield name
+
+
+def place_and_trial(name: str, trial: str | None) -> tuple[Location, str | None]:
+    """What a model's name opens. The path of a trial or of its checkpoint opens the whole sweep."""
+    place = typed_location(name)
+    if isinstance(place, Path) and place.is_dir():
+        inside = next((p for p in (place.resolve(), *place.resolve().parents[:2]) if p.parent.name == TRIALS), None)
+        if inside and (inside.parent.parent / layout.MANIFEST).is_file() and trial in (None, inside.name):
+            return inside.parent.parent, inside.name
+    return place, trial
 
 
 def _why_none(trial: Trial) -> str:

@@ -1,7 +1,7 @@
 """The names of the files that a sweep writes, by which `--overwrite` tells them from the user's.
 
 Many workers write a sweep over time, so it keeps no record of its own. Its corpus, tokens and model each keep one, and
-their names here serve only for sweeps from before there were records.
+their names here serve only for sweeps from before there were records. `users_files` looks past the names.
 """
 
 from raybias.training.checkpoint_files import CHECKPOINT_FILES

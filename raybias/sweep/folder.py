@@ -24,6 +24,7 @@ from raybias.results.layout import MANIFEST, REMOTE
 from raybias.sweep.file_names import RECORDED_FOLDERS, SWEEP_FILES
 from raybias.sweep.plan import Plan
 from raybias.sweep.settings import Resources, SweepSettings, default_settings
+from raybias.sweep.users_files import refuse_users_files
 from raybias.tasks.recipe_files import digest
 from raybias.version import METHOD_VERSION
 
@@ -118,7 +119,9 @@ def check_resumable(out: Location, remote: bool) -> None:
 
 
 def claim_for_new_sweep(settings: SweepSettings, out: Location, overwrite: bool) -> Claim:
-    return claim_folder(out, _LAYOUT, overwrite, _inputs(settings.model_dump()))
+    claim = claim_folder(out, _LAYOUT, overwrite, _inputs(settings.model_dump()))
+    refuse_users_files(claim)
+    return claim
 
 
 def _inputs(value: Any, key: str = "") -> Iterator[str]:

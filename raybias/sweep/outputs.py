@@ -16,6 +16,7 @@ from raybias.results import layout
 from raybias.sweep.exporting import export_trial, fits_in_memory
 from raybias.sweep.finished import Sweep
 from raybias.sweep.report import report_on
+from raybias.sweep.users_files import set_aside_edited_report
 
 _CARD = "README.md"
 _MODEL = Layout((_CARD,))  # with no names, so a model that has no record is never replaced here
@@ -25,7 +26,9 @@ def hand_over(terminal: Terminal, out: Location, export: bool) -> None:
     """Writes the report and exports the best model. A failure of either is a warning."""
     sweep, place, exported = Sweep(out), out / layout.MODEL, False
     with _warning(terminal, "the report is not written"):
-        write_bytes(out / layout.REPORT, report_on([sweep]).html().encode())
+        page = report_on([sweep]).html().encode()
+        set_aside_edited_report(out, terminal.say)
+        write_bytes(out / layout.REPORT, page)
     best, earlier = sweep.trials.get(sweep.results.to_export or ""), set(names_in(place))
     if best and _is_exported(place, best.name):
         return

@@ -160,10 +160,25 @@ def test_a_file_that_appears_after_the_check_is_not_replaced():
 @pytest.mark.usefixtures("here")
 def test_overwrite_works_on_output_that_has_no_record_and_removes_its_spare_parts():
     shutil.copy("old/documents/0.parquet", "old/documents/1.parquet")
-    Path("lines/.raybias-files.json").unlink(missing_ok=True)
-    assert raybias(f"{IMPORT} docs --out old --overwrite") == raybias("corpus export old --out lines --overwrite") == 0
-    assert len(Path("lines/documents.jsonl").read_text().splitlines()) == 3
-    assert raybias(f"{IMPORT} lines/documents.jsonl --out again") == 0
+    assert raybias(f"{IMPORT} docs --out old --overwrite") == 0
+    assert len(store.load_corpus(Path("old")).documents) == 3
+
+
+@pytest.mark.usefixtures("here")
+@pytest.mark.parametrize("out", ["docs/corpus", "docs/old"])
+def test_an_import_passes_over_the_output_folders_among_its_documents(out):
+    shutil.copytree("old", "docs/old")
+    shutil.copytree("lines", "docs/deep/lines")
+    assert [raybias(f"{IMPORT} docs --out {out} --overwrite") for _ in range(2)] == [0, 0]
+    assert store.load_corpus(Path(out)) == store.load_corpus(Path("made"))
+
+
+@pytest.mark.usefixtures("released")
+def test_every_kind_of_path_expands_a_tilde(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    assert raybias("export ~/runs/reader --out ~/model") == raybias("corpus sheet ~/corpus --out=~/s.xlsx") == 0
+    assert raybias(f"{IMPORT} ~/documents.jsonl --questions ~/questions.jsonl --out ~/new") == 0
+    assert [Path(name).exists() for name in ("model", "s.xlsx", "new", "~")] == [True, True, True, False]
 
 
 @pytest.mark.usefixtures("here")

@@ -13,6 +13,7 @@ from raybias.io.storage import files_under, read_stored, write_json
 from raybias.ray_backend.remote import client
 from raybias.reporting.terminal import Terminal
 from raybias.results.layout import write_manifest
+from raybias.results.trials import load_trials
 from raybias.studies.running import _claim_for_report
 from raybias.sweep.folder import claim_for_new_sweep, claimed_folder
 from raybias.sweep.outputs import hand_over
@@ -36,6 +37,10 @@ def overwrite(out, *overrides, meanwhile=lambda: None):
         write_manifest(scratch, {})
 
 
+def append(path, text):
+    Path(path).write_text(Path(path).read_text() + text)
+
+
 def finish():
     said = io.StringIO()
     hand_over(Terminal(said), SWEEP, export=True)
@@ -49,8 +54,75 @@ def test_a_released_sweep_is_replaced_whole(name):
 
 
 def test_a_released_corpus_and_its_export_are_replaced():
+    assert raybias("corpus export corpus --out exported-corpus --overwrite") == 0
     assert raybias("corpus synthid --people 10 --workers 0 --out corpus --overwrite") == 0
     assert raybias("corpus export corpus --out exported-corpus --overwrite") == 0
+
+
+def test_a_question_added_to_a_is_oldexport_stops_an_overwrite():
+    append("exported-corpus/questions.jsonl", '{"question": "Mine?", "answer": "Yes"}\n')
+    before = contents()
+    assert raybias("corpus export corpus --out exported-corpus --overwrite") == 2
+    assert contents() == before
+
+
+@pytest.mark.parametrize("copy", ["trials/01-biased.backup", "trials/04-keep", "refits/01-biased.backup"])
+def test_a_copy_of_a_trial_stops_an_overwrite_and_is_no_trial(copy):
+    trials = load_trials(SWEEP)
+    shutil.copytree(SWEEP / "trials/01-biased", SWEEP / copy)
+    with pytest.raises(InputError, match=f"did not write .{copy}"):
+        overwrite(SWEEP)
+    assert load_trials(SWEEP) == trials
+
+
+def test_a_refit_and_a_trial_killed_before_its_record_are_replaced():
+    shutil.copytree(SWEEP / "trials/01-biased", SWEEP / "refits/01-biased", ignore=shutil.ignore_patterns("trial.json"))
+    max(SWEEP.glob("trials/*/trial.json")).unlink()
+    overwrite(SWEEP)
+    assert files_under(SWEEP) == ["sweep.json"]
+
+
+@pytest.mark.parametrize(("name", "is_old"), [("model/README.md", True), ("report.html", True), ("report.html", False)])
+def test_an_edit_survives_an_overwrite_and_a_resume(name, is_old):
+    if not is_old:
+        finish()
+    append(SWEEP / name, "my words")
+    edited = (SWEEP / name).read_bytes()
+    with pytest.raises(InputError, match=f"{name} was changed"):
+        overwrite(SWEEP)
+    for _ in range(2):
+        finish()
+        (SWEEP / "sweep.json").touch()  # as a resume does
+        assert list(contents(SWEEP).values()).count(edited) == 1
+    with pytest.raises(InputError, match="choose another --out"):
+        overwrite(SWEEP)
+
+
+def test_a_private_folder_stays_private():
+    for name in ("model", "trials"):
+        (SWEEP / name).chmod(0o700)
+    overwrite(SWEEP)
+    assert {path.name: path.stat().st_mode & 0o777 for path in SWEEP.glob("*/")} == {"model": 0o700, "trials": 0o700}
+
+
+def test_a_reports_files_replace_only_their_own():
+    line, mine = f"report {SWEEP} --files notes --overwrite", Path("notes/leaderboard.csv")
+    mine.parent.mkdir()
+    mine.write_text("mine")
+    before = contents()
+    assert (raybias(line), contents()) == (2, before)
+    mine.rename("notes/other.csv")
+    assert raybias(line) == raybias("report runs/recall --files notes --overwrite") == 0
+    assert "shuffle" in mine.read_text()
+    append(mine, "mine")
+    before = contents()
+    assert (raybias(line), contents()) == (2, before)
+
+
+@pytest.mark.parametrize("model", ["trials/03-shuffle", "trials/03-shuffle/checkpoints/step-120"])
+def test_the_sweep_around_a_trial_is_an_input(model, capfd):
+    assert raybias(f"evaluate runs/recall/{model} corpus --out runs/recall/results.json --overwrite") == 2
+    assert "belongs to the input" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

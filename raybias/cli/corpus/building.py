@@ -1,5 +1,6 @@
 """`raybias corpus import`, `squad`, `wiki`, `synthlang` and `synthid`."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,7 +18,7 @@ _DUMP_ARTICLES = 1000
 
 
 def _paths(text: str) -> Any:
-    return typer.Option(metavar="PATH", help=f"{text} May repeat.")
+    return typer.Option(metavar="PATH", parser=os.path.expanduser, help=f"{text} May repeat.")
 
 
 def import_(

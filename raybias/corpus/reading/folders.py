@@ -19,6 +19,7 @@ from raybias.corpus.sentences import Splitter
 from raybias.corpus.text_files import open_archive, read_text, reading, suffix_of
 from raybias.corpus.words import spaced
 from raybias.errors import InputError
+from raybias.io.destinations import is_output
 
 _LITTER = ("Thumbs.db", "desktop.ini", "__MACOSX")
 _NOTION_ID = re.compile(r" [0-9a-f]{32}(?:_all)?(?=[/.]|$)|^Export-[0-9a-f-]{36}[^/]*/")
@@ -43,7 +44,8 @@ class DocumentReader:
         return self._read_zip(path) if suffix_of(path) == ".zip" else self._read_one(source, path.name)
 
     def _read_folder(self, path: Path, others: Collection[Path]) -> Iterator[list[DocumentRow]]:
-        files = {file.relative_to(path).as_posix(): file for file in _files_in(path) if file.resolve() not in others}
+        found = _files_in(path, self.note)
+        files = {file.relative_to(path).as_posix(): file for file in found if file.resolve() not in others}
         from_notion = any(map(_NOTION_ID.search, files))
 
         def is_read(name: str) -> bool:
@@ -122,14 +124,21 @@ def _unpack(path: Path, folder: str, encoding: str | None) -> None:
         zipfile.ZipFile(open_archive(path), metadata_encoding=encoding or "utf-8").extractall(folder)
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """Without hidden files and Word's lock files. A link is followed, but no folder is entered twice."""
+def _files_in(folder: Path, note: Callable[[str], None] | None = None) -> list[Path]:
+    """Without hidden files and Word's lock files. A link is followed, but no folder is entered twice.
+
+    With `note`, which is told of each, raybias's own output folders are left out too.
+    """
 
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
 
     found, entered = [], {folder.resolve()}
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if note and parent != str(folder) and is_output(Path(parent)):
+            note(f"{parent}: raybias wrote this folder, so it is not read")
+            folders.clear()
+            continue
         folders[:] = [n for n in sorted(folders) if _is_wanted(n) and Path(parent, n).resolve() not in entered]
         entered |= {Path(parent, name).resolve() for name in folders}
         found += [Path(parent, name) for name in files if _is_wanted(name)]

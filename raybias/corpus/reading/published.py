@@ -9,6 +9,7 @@ from raybias.corpus.reading.tables import read_rows
 from raybias.corpus.records import SPLITS, Split
 from raybias.corpus.text_files import reading
 from raybias.errors import InputError
+from raybias.io.storage import typed_path
 
 DATASETS = {"wiki2023_plus": "omron-sinicx/wiki2023_plus", "synthetic_language": "omron-sinicx/synthetic_language"}
 
@@ -22,7 +23,7 @@ class Published:
 
 def find_published(name: str) -> Published:
     """By their fields, since only the film files' names are known. Of Wiki2023+, the films."""
-    folder = Path(name) if Path(name).is_dir() else _download(name)
+    folder = typed_path(name) if typed_path(name).is_dir() else _download(name)
     files = sorted(path for path in folder.rglob("*.json*") if "insert" not in path.name and path.is_file())
     files = [path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
     files = [path for path in files if path.name.startswith("film_")] or files

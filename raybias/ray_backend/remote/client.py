@@ -36,6 +36,7 @@ from raybias.sweep.request import Request
 from raybias.sweep.resuming import MODELS_UNKNOWN
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.tracking import copy_to_mlflow
+from raybias.sweep.users_files import set_aside_edited_report
 from raybias.tasks.recipe_files import digest
 from raybias.version import code_version
 
@@ -102,6 +103,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
             raise RunError(f"interrupted\nTo continue: {resume_command}") from None
         except Disconnected as error:
             raise RunError(f"{error}\nThe sweep may still be running. To come back to it: {resume_command}") from None
+        set_aside_edited_report(out, terminal.say)
         store = _fetch(head, order, out, settings)
         remove(replaced)
     if ending["status"] != 0:

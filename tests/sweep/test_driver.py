@@ -6,9 +6,11 @@ from unittest.mock import patch
 
 import pytest
 
-from raybias import RunError, run_sweep
+from raybias import InputError, RunError, run_sweep
+from raybias.corpus.store import save_corpus
 from raybias.reporting.progress import SweepProgress
 from raybias.sweep.mlflow_login import open_tracker
+from tests.corpus.test_spoiled import ships, with_a_twin
 from tests.ray_backend.servers import mlflow_server
 from tests.ray_backend.watched import free_port
 from tests.sweep.scripted import Scripted, raising, results_in, runs_in, statuses
@@ -135,3 +137,14 @@ def test_training_goes_on_while_mlflows_server_is_down_and_its_password_reaches_
         assert f"MLflow   http://127.0.0.1:{port}" in capsys.readouterr().out
     assert "hunter2" not in repr(executor.jobs)
     assert [path for path in project.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()] == []
+
+
+def test_a_spoiled_corpus_stops_a_new_sweep_and_not_one_that_has_begun(sweep, project):
+    save_corpus(with_a_twin(ships()), project / "twins", {})
+    with pytest.raises(InputError, match="copy of a held-out document"):
+        sweep(Scripted(), {"corpus": "twins"})
+    with patch("raybias.sweep.driver.refuse_spoiled"):  # as the first release began it
+        sweep(Scripted(), {"corpus": "twins"})
+    (project / "runs/sweep/results.json").unlink()
+    run_sweep(out="runs/sweep", resume=True, executor=Scripted())
+    assert results_in()["best"] == "01-ar"

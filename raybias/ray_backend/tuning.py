@@ -29,6 +29,7 @@ from raybias.sweep.job import Job
 _TRIAL_PROCESS = [{"CPU": 0, **ON_THE_HEAD}]
 
 _TUNE_ENVIRONMENT = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a table even when it is told to be silent
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # most results have a loss and no val score
 }

@@ -35,7 +35,7 @@ def test_the_process_is_left_as_it_was_found(program, whose):
 def test_a_ray_that_it_started_ends_with_the_call_and_the_callers_other_children_do_not(program):
     assert (program.seen["left running"], program.seen["child lives"]) == (False, True)
     assert "Best on val: 01-ar" in program.seen["printed"]
-    assert "pid=" not in program.seen["printed"] + program.output
+    assert not any(noise in program.seen["printed"] + program.output for noise in ("pid=", "SearchGenerator"))
 
 
 def test_a_callback_gets_each_trials_name_settings_and_metrics(program):

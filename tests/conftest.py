@@ -112,3 +112,9 @@ def project(_empty_store, tmp_path, monkeypatch):
         store.execute("update experiments set artifact_location = ?", [(tmp_path / "runs/mlflow-artifacts").as_uri()])
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Leaves figures blank, in tests that do not look at them. Drawing takes longer than a scripted trial."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **__: file.write(b"<svg></svg>"))

@@ -17,7 +17,7 @@ from raybias.version import code_version
 from tests.commands import ROOT, run
 from tests.sweep.scripted import Scripted
 
-pytestmark = pytest.mark.usefixtures("project")
+pytestmark = pytest.mark.usefixtures("project", "undrawn")
 
 
 def test_python_values_arrive_whole_and_no_preset_adds_to_them(llama, synthetic_folder):

@@ -47,7 +47,7 @@ def loopback_only() -> Iterator[None]:
 
 def forget_token() -> None:
     """Ray reads its token once in a process, and would offer ours to the next cluster, or that one's to ours."""
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     AuthenticationTokenLoader.instance().reset_cache()
 

@@ -101,7 +101,8 @@ def _fit_in_a_thread(tuner: Any, searcher: "_QueueSearcher") -> Any:
 
 def _run_trial(mailbox: Any, credentials: Any, storage: Path) -> None:
     """Runs in the trial's own process. Each message goes to the driver, and its metrics to Tune."""
-    trial_id, metrics = tune.get_context().get_trial_id(), {}
+    trial_id = tune.get_context().get_trial_id()
+    metrics: dict[str, float] = {}
     while not (posted := ray.get(mailbox.take.remote(trial_id))):
         pass  # the driver posted the job before Tune made this trial, so it is on its way
     for message in train_on_workers(pickle.loads(posted[0]), credentials, storage):

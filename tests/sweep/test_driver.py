@@ -15,6 +15,8 @@ from tests.ray_backend.servers import mlflow_server
 from tests.ray_backend.watched import free_port
 from tests.sweep.scripted import Scripted, raising, results_in, runs_in, statuses
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 def test_the_winner_gets_a_matched_baseline_and_reruns_and_the_progress_counts_them(sweep, monkeypatch, capsys):
     counts, advance = [], SweepProgress.advance

@@ -14,6 +14,8 @@ from raybias.training.engines import saved_weights
 from tests.commands import require
 from tests.sweep.scripted import raising, results_in, statuses
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 def training_with(fault):
     """Calls `fault(job, step)` at each report."""

@@ -15,6 +15,8 @@ from tests.commands import ROOT
 from tests.ray_backend.watched import free_port
 from tests.sweep.scripted import Scripted, raising, results_in, statuses
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 @pytest.fixture
 def interrupt(llama, synthetic_folder, project):

@@ -9,6 +9,10 @@ class Unreachable(InputError):
     """The hub, or a model's disk, does not answer now. To a trial that is under way, that is worth a restart."""
 
 
+class LaterFormat(InputError):
+    """A later release of raybias wrote the file."""
+
+
 class RunError(Exception):
     """Work that started on good input and failed. The command exits with status 1."""
 

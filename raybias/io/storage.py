@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from filelock import BaseFileLock, FileLock
 
-from raybias.errors import InputError
+from raybias.errors import InputError, LaterFormat
 
 if TYPE_CHECKING:
     from raybias.io.s3 import S3Path
@@ -285,5 +285,5 @@ def read_stored(path: Location, newest_format: int) -> dict[str, Any]:
     if not isinstance(value, dict) or not isinstance(value.get("format"), int):
         raise InputError(f"{path}: has no format number, so raybias did not write it")
     if value["format"] > newest_format:
-        raise InputError(f"{path}: has format {value['format']}, from a later release; upgrade raybias")
+        raise LaterFormat(f"{path}: has format {value['format']}, from a later release; upgrade raybias")
     return value

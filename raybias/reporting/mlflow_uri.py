@@ -6,6 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 from typing import Self
+from urllib.parse import unquote
 
 from pydantic import Field
 
@@ -13,7 +14,6 @@ from raybias.io.storage import typed_path
 from raybias.strict import Settings
 
 DEFAULT_DATABASE = Path("runs/mlflow.db")
-SQLITE = "sqlite:///"
 
 # MLflow 3 otherwise sends telemetry, and fetches a catalogue of models.
 OFFLINE_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
@@ -36,13 +36,17 @@ def without_secrets(text: str) -> str:
 def resolve_uri(uri: str | None) -> str:
     """A plain path means a SQLite file. Such paths are made absolute, since processes change folders."""
     uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or str(DEFAULT_DATABASE)
-    if uri.startswith(SQLITE) or not re.match(r"[\w+-]+:|databricks$", uri):
-        return SQLITE + str(typed_path(uri.removeprefix(SQLITE)).resolve())
-    return uri
+    if not (database := database_of(uri)) and re.match(r"[\w+-]+:|databricks$", uri):
+        return uri
+    path = str(typed_path(str(database or uri)).resolve()).replace("%", "%25").replace("?", "%3F")
+    # Unless the driver is named, MLflow 3.18 makes the file's folder with the escapes still in its name.
+    scheme = "sqlite+pysqlite" if "%" in path else "sqlite"
+    return f"{scheme}:///{path}{''.join(uri.partition('?')[1:]) if database else ''}"
 
 
 def database_of(uri: str) -> Path | None:
-    return Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
+    found = re.match(r"sqlite(?:\+pysqlite)?:///([^?]*)", uri)
+    return Path(unquote(found[1])) if found else None
 
 
 def is_server(uri: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from raybias.results.traits import Role, Traits, Wording
 
-MANIFEST_DEFAULTS: dict[str, Any] = {"method_version": 1, "tokens": {}}  # `tokens` holds digests to check
+MANIFEST_DEFAULTS: dict[str, Any] = {"method_version": 1}
 
 _SWITCHES = ("standalone", "rewrite", "dar", "shuffle", "dropout", "paraphrases", "balance", "quiz")
 _NAMED = {f"recipe.{key}" for key in (*_SWITCHES, "order", "control")}

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
+from raybias.errors import InputError, one_line
 from raybias.io.storage import Location, names_in, read_stored, write_json
 from raybias.results import format_1
 from raybias.results.traits import Traits
@@ -45,12 +46,15 @@ class Trial:
     @classmethod
     def load(cls, folder: "TrialFolder") -> Self:
         stored = read_stored(folder.record, FORMAT)
-        del stored["format"]
-        stored["curve"] = {int(step): score for step, score in stored["curve"].items()}
-        traits = stored.pop("traits", None)
-        return cls(
-            **stored, traits=Traits(**traits) if traits else format_1.traits_of(stored["recipe"], stored["settings"])
-        )
+        try:
+            curve, traits = (
+                {int(step): score for step, score in stored.pop("curve").items()},
+                stored.pop("traits", None),
+            )
+            traits = Traits(**traits) if traits else format_1.traits_of(stored["recipe"], stored["settings"])
+            return cls(**{key: value for key, value in stored.items() if key != "format"}, curve=curve, traits=traits)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"{folder.record}: is damaged: {one_line(error)}") from None
 
 
 def load_trials(out: Location) -> list[Trial]:
@@ -78,6 +82,10 @@ class TrialFolder:
         return self.path / "outcome.json"
 
     @property
+    def history(self) -> Location:
+        return self.path / "history.json"
+
+    @property
     def stop_request(self) -> Location:
         return self.path / "stop"
 
@@ -96,8 +104,7 @@ class TrialFolder:
 
     def read_history(self) -> list[Report]:
         """Every report up to the last checkpoint, whether or not a driver was there to hear it."""
-        path = self.path / "history.json"
-        return list(read_stored(path, FORMAT)["reports"]) if path.is_file() else []
+        return list(read_stored(self.history, FORMAT)["reports"]) if self.history.is_file() else []
 
     def write_history(self, reports: list[Report]) -> None:
-        write_json(self.path / "history.json", {"format": FORMAT, "reports": reports})
+        write_json(self.history, {"format": FORMAT, "reports": reports})

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from raybias.errors import InputError, one_line
+from raybias.errors import InputError, LaterFormat, one_line
 from raybias.io.storage import Location, write_json_lines
 from raybias.scoring.answers import exact_match, f1
 
@@ -48,7 +48,7 @@ def read_predictions(path: Location) -> list[Prediction]:
     try:
         rows = [json.loads(line) for line in path.read_bytes().splitlines()]
         if (newest := max((row["format"] for row in rows if "format" in row), default=FORMAT)) > FORMAT:
-            raise InputError(f"{path}: has format {newest}, from a later release; upgrade raybias")
+            raise LaterFormat(f"{path}: has format {newest}, from a later release; upgrade raybias")
         return [Prediction(**{f.name: row[f.name] for f in fields(Prediction) if f.name in row}) for row in rows]
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path}: cannot be read as predictions: {one_line(error)}") from None

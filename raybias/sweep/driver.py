@@ -33,6 +33,7 @@ from raybias.sweep.inputs import check_inputs, store_inputs
 from raybias.sweep.mlflow_login import open_tracker, without_credentials
 from raybias.sweep.outputs import hand_over
 from raybias.sweep.plan import Plan, make_plan
+from raybias.sweep.repairing import set_damage_aside
 from raybias.sweep.request import ClaimedSweep, Request, saying_how_to_resume
 from raybias.sweep.run import SweepRun
 from raybias.sweep.sizing import Sizing, fit
@@ -105,6 +106,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
             source.fetch_weights()
     if resume:
         check_inputs(out)
+        set_damage_aside(plan, out, terminal.say)
         check_one_method({"this release": METHOD_VERSION} | {t.name: t.method_version for t in load_trials(out)})
     executor.check_nodes(plan, capacity, out, terminal.say)
     tracker = open_tracker(terminal, settings.tracking, out)

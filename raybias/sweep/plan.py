@@ -102,6 +102,10 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
         if corpus and not (dry_run and source.revision) and (trained := TrainedOn.of_model(source)) != TrainedOn():
             _check_unseen(name, trained, generate(corpus) if isinstance(corpus, SynthLang) else corpus)
     task.check_trials(plan.notes.append)
+    if settings.search.early_stopping:
+        plan.notes.append(
+            "early stopping compares a trial with those finished by then, so which ones stop depends on timing"
+        )
     training = plan.trial(search.first).training
     if training.warmup_steps > training.steps:
         plan.notes.append(

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import count
 
 from raybias.errors import Stopped, StorageError
 from raybias.io.storage import Location, write_bytes
@@ -165,11 +166,13 @@ class SweepRun:
     def _new_trial(self) -> Trial | None:
         while proposal := self._plan.search.propose(self.trials):
             settings, traits, inputs = resolve_trial(self._plan, self._out, proposal.params)
-            name = f"{len(self.trials) + 1:02d}-{settings.recipe_name}"
+            used = {int(trial.name.partition("-")[0]) for trial in self.trials}  # one that was set aside leaves a gap
+            number = next(number for number in count(1) if number not in used)
+            name = f"{number:02d}-{settings.recipe_name}"
             trial = Trial(name, settings.recipe_name, proposal.params, proposal.chosen_by, rerun_of=proposal.rerun_of)
             trial.settings, trial.method_version = settings.of_trial(), METHOD_VERSION
             trial.tokens_folder, trial.traits = inputs.name, traits
-            self.trials.append(trial)
+            self.trials.insert(number - 1, trial)
             if not (settings.search.reuse and settings.spec.is_repeatable(settings) and take_over(self._out, trial)):
                 return trial
             self._settle(trial)

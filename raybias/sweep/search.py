@@ -56,7 +56,8 @@ class Search:
             )
         wanted = len(distinct) if search.method == "grid" else search.trials or DEFAULT_TRIALS
         self.trials = max(wanted, len(baselines))
-        self.fixed = list(distinct.values())[: self.trials]
+        self._fixed = dict(list(distinct.items())[: self.trials])
+        self.fixed = list(self._fixed.values())
         self.random_start = max(1, self.trials // 3)  # finished trials that Optuna needs before it models them
 
     @property
@@ -76,12 +77,15 @@ class Search:
 
     def propose(self, history: Sequence[Trial]) -> Proposal | None:
         """None when the sweep is complete, or when what is left must wait for the trials that are running."""
+        tried = {self._settings.identity(trial.params) for trial in history}
+        if proposal := next((one for identity, one in self._fixed.items() if identity not in tried), None):
+            return proposal
         searched = [trial for trial in history if trial.chosen_by not in ("match", "rerun")]
-        if len(searched) == len(history) and (proposal := self._search_on(searched)):
+        if len(searched) == len(history) and (proposal := self._search_on(searched, tried)):
             return proposal
         if any(trial.status == "running" for trial in searched):
             return None
-        if proposal := self._missing_baseline(history):
+        if proposal := self._missing_baseline(history, tried):
             return proposal
         if any(trial.status == "running" and not trial.rerun_of for trial in history):
             return None
@@ -92,11 +96,10 @@ class Search:
                 return Proposal(trial.params | {"seed": seed}, "rerun", trial.name)
         return None
 
-    def _missing_baseline(self, history: Sequence[Trial]) -> Proposal | None:
+    def _missing_baseline(self, history: Sequence[Trial], tried: set[str]) -> Proposal | None:
         """Plain training under a leading recipe's other settings, so that its gain is the recipe's alone."""
         if not self._settings.search.baselines:
             return None
-        tried = {self._settings.identity(trial.params) for trial in history}
         for trial in rivals(history, self._settings.search.finalists):
             params = trial.params | self._settings.spec.baselines(real_text=False)[0]
             params = {key: value for key, value in params.items() if is_active(key, self._base | params)}
@@ -104,17 +107,12 @@ class Search:
                 return Proposal(params, "match")
         return None
 
-    def _search_on(self, history: Sequence[Trial]) -> Proposal | None:
+    def _search_on(self, history: Sequence[Trial], tried: set[str]) -> Proposal | None:
         """None when there are enough trials, or when everything in the space has been tried."""
         import optuna
 
         if len(history) >= self.trials:
             return None
-        tried = {self._settings.identity(trial.params) for trial in history}
-        if len(history) < len(self.fixed):
-            # Not by number: the release that began the sweep may have walked the grid in another order.
-            in_turn = [*self.fixed[len(history) :], *self.fixed[: len(history)]]
-            return next(proposal for proposal in in_turn if self._settings.identity(proposal.params) not in tried)
         seed = (self._settings.seed * 10_007 + len(history)) % 2**32
         ended = [trial for trial in history if trial.status != "running" and not is_yardstick(trial)]
         # TPE returns to where it has heard nothing, so a trial that diverged must count against its settings.

@@ -21,11 +21,9 @@ from raybias.io.storage import (
     write_json,
 )
 from raybias.training import ranks
-from raybias.training.checkpoint_files import CHECKPOINT_FILES
+from raybias.training.checkpoint_files import CHECKPOINT_FILES, FORMAT, MANIFEST
 from raybias.training.engines import Engine
 
-FORMAT = 1
-_MANIFEST = "checkpoint.json"
 _NEARLY_FULL = 2**20  # bytes free
 
 
@@ -49,7 +47,7 @@ def save_checkpoint(engine: Engine, folder: Location, progress: Progress) -> Non
         _flush(local)
     ranks.barrier()
     if ranks.rank() == 0:
-        write_json(partial / _MANIFEST, {"format": FORMAT, **asdict(progress)})
+        write_json(partial / MANIFEST, {"format": FORMAT, **asdict(progress)})
         if isinstance(partial, Path):
             partial.rename(partial.with_name(name))
             flush(partial.parent)
@@ -71,7 +69,7 @@ def _remove(checkpoint: Location) -> None:
     if isinstance(checkpoint, Path) and checkpoint.is_symlink():
         return
     own = [name for name in entries_under(checkpoint) if re.fullmatch(CHECKPOINT_FILES, name)]
-    remove_files(checkpoint, sorted(own, key=lambda name: name != _MANIFEST))
+    remove_files(checkpoint, sorted(own, key=lambda name: name != MANIFEST))
     _remove_if_empty(checkpoint)
 
 
@@ -87,14 +85,14 @@ def restore_checkpoint(engine: Engine, folder: Location) -> Progress:
     newest = ranks.gather(newest_checkpoint(folder) if ranks.rank() == 0 else None)[0]
     if newest is None:
         return Progress()
-    manifest = read_stored(newest / _MANIFEST, FORMAT)
+    manifest = read_stored(newest / MANIFEST, FORMAT)
     with local_copy(newest, _is_not_another_workers) as local:
         engine.load(local)
     return Progress(manifest["step"], manifest["tokens"], manifest["seconds"])
 
 
 def newest_checkpoint(folder: Location) -> Location | None:
-    whole = (folder / name for name in reversed(_steps(folder)) if (folder / name / _MANIFEST).is_file())
+    whole = (folder / name for name in reversed(_steps(folder)) if (folder / name / MANIFEST).is_file())
     return next(whole, None)
 
 

@@ -1,11 +1,14 @@
 """ZeRO stages 0 to 3, inside a process group that already exists."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from raybias.errors import InputError
+from raybias.io.storage import scratch_folder
 from raybias.training import ranks
 from raybias.training.optimizer import adamw, clip_gradients, set_learning_rate
 from raybias.training.settings import Training
@@ -64,8 +67,8 @@ class DeepSpeedEngine:
         self._engine.save_checkpoint(str(folder), tag=_TAG)
 
     def load(self, folder: Path) -> None:
-        with data_only(folder, _stored_classes()):
-            loaded, _ = self._engine.load_checkpoint(str(folder), tag=_TAG)
+        with _plain_path(folder) as plain, data_only(folder, _stored_classes()):
+            loaded, _ = self._engine.load_checkpoint(plain, tag=_TAG)
         if loaded is None:
             raise InputError(f"{folder}: DeepSpeed finds no checkpoint here")
 
@@ -77,8 +80,16 @@ def saved_weights(folder: Path, zero_stage: int) -> dict[str, torch.Tensor]:
             return dict(torch.load(folder / _TAG / "mp_rank_00_model_states.pt", map_location="cpu")["module"])
     from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoint
 
-    with data_only(folder, _stored_classes()):
-        return dict(get_fp32_state_dict_from_zero_checkpoint(str(folder), tag=_TAG))
+    with _plain_path(folder) as plain, data_only(folder, _stored_classes()):
+        return dict(get_fp32_state_dict_from_zero_checkpoint(plain, tag=_TAG))
+
+
+@contextmanager
+def _plain_path(folder: Path) -> Iterator[str]:
+    """A link to the folder. DeepSpeed 0.20 globs a checkpoint's path, and so finds nothing under `run [v2]`."""
+    with scratch_folder() as scratch:
+        (scratch / "checkpoint").symlink_to(folder.resolve())
+        yield str(scratch / "checkpoint")
 
 
 def _stored_classes() -> list[type]:

@@ -1,4 +1,4 @@
-"""Cuts a document's text into sentences with spaCy, and mends the cuts that a reader would not make."""
+"""Cuts a document's text into sentences by its lines, and by sentencex's rules or a spaCy pipeline."""
 
 import re
 from collections.abc import Iterator
@@ -7,34 +7,21 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
+import pycountry
+import regex
+import sentencex
+
 from raybias.corpus.records import Span
+from raybias.corpus.stops import ends_in_stop, mended
 from raybias.corpus.words import CJK, subjects
-from raybias.errors import InputError, one_line
+from raybias.errors import InputError
 
 LIST_MARK = re.compile(r"[ \t]*(?:[-*+\u2013]\s|[\u2022\u25e6\u25aa\u30fb]\s?|\(?\d{1,2}[.)]\s|\(?[a-z]\)\s)")
-_OPENING_MARKS = re.compile(r"(?<=\s)[\"'(\[\u201c\u2018\u00ab\u00bf\u00a1]+$")
-# Not inside a quotation that goes on, as in 「はい。」と言った。
-_CJK_STOP = re.compile("[\u3002\uff01\uff1f\uff61]++[\u300d\u300f\u201d\u2019\uff09)]*+(?!(?<=\u300d)\u3068)")
-_CJK_MARKS = re.compile("[\u3002\uff01\uff1f\uff61][\u300d\u300f\u201d\u2019\uff09)]*\\s*$")
-_ALWAYS_GOES_ON = (
-    "Adm|Capt|Cmdr|Col|Cpl|Det|Dr|Fr|Gen|Gov|Hon|Insp|Lt|Maj|Mr|Mrs|Ms|Mt|Mx|Pres|Prof|Pvt|Rep|Rev|Sen|Sgt|Supt"
-    r"|[Aa]pprox|[Cc]f|[Ii]ncl|[Ee]xcl|vs|viz|e\.g|i\.e|transl|a\.k\.a|z\.B|bzw|ca"
-    r"|(?<=[,;] )lit|(?<=\()lit|lit(?=\.\s*['\"])"  # "literally", and not a fire
-)
-_GOES_ON_WITH_A_NUMBER = "Art|Ch|Eq|Ext|Fig|Figs|No|Nos|Nr|Op|Para|Pt|Ref|Sec|Tel|Vol|c|max|min|p|pp|Sept"
-_MAY_END = "al|Assn|Ave|Blvd|Co|Corp|Dept|etc|ft|hr|hrs|Inc|Jr|lb|Ltd|min|oz|Rd|Sr|St|Univ"
-_ABBREVIATION = re.compile(
-    rf"(?<![\w.'\u2019\u00b0])(?:(?P<always>{_ALWAYS_GOES_ON})\.\s*"
-    rf"|(?i:{_GOES_ON_WITH_A_NUMBER})\.\s*(?=\d)"
-    rf"|(?:(?i:{_MAY_END})\.|(?:[^\W\d]{{1,2}}\.){{2,}})[\s,;)]*(?=[a-z\d(])"
-    r"|(?:(?P<initial>[^\W\d_])\.\s*)+)"
-)
-# After an initial or an abbreviation, as in "World War I. He", only the next word shows that a sentence has ended.
-_OPENER = re.compile(
-    r"(?<=\w\.)\s+(?=(?:After|Although|He|Her|His|However|In|It|Its|She|The|Their|Then|There|These|They|This|We) )"
-)
-_EXCLAIMED_NAME = re.compile(r"[A-Z]\w*[!?][\"')\u201d]*,?\s+(?=[a-z])")
-_NEED_A_DICTIONARY = ("ja", "ko", "th", "vi", "zh")  # to find words, which sentences do not need
+_NEED_A_DICTIONARY = ("ja", "ko", "th", "vi", "zh")  # for spaCy to find their words
+_QUOTE_OR_BRACKET = regex.compile(r"[\p{Ps}\p{Pe}\p{Pi}\p{Pf}\"`]|(?<!\w)'|'(?!\w)")
+# sentencex 1.0 takes quadratic time on text outside ASCII. A window ends between two words, where no sentence does.
+_WINDOW = re.compile(r".{1,4000}(?:(?<=\w\w) (?=\w)|$)|.{4000}")
+_LONGEST_WORD = 200  # characters
 
 
 @dataclass(frozen=True)
@@ -44,7 +31,8 @@ class Splitter:
 
     @property
     def nlp(self) -> Any:
-        return _load(self.language, self.pipeline)
+        """The spaCy pipeline, or else spaCy's tokenizer for the language."""
+        return _load(_code(self.language), self.pipeline)
 
     def spans(self, text: str, title: str) -> tuple[Span, ...]:
         """Spans that cover all of the text but its white space."""
@@ -54,25 +42,17 @@ class Splitter:
         return spans_between(text, starts)
 
     def _starts(self, text: str, title: str) -> set[int]:
-        found = {_with_opening_marks(text, sentence.start_char) for sentence in self.nlp(text).sents}
-        if not text.isascii():
-            found = {start for start in found if not _CJK_MARKS.search(text, max(0, start - 4), start)}
-            found |= {stop.end() for stop in _CJK_STOP.finditer(text)}
-        openers = {opener.end() for opener in _OPENER.finditer(text)}
-        closed: set[int] = set()  # offsets at which no sentence starts
+        language = _code(self.language)
+        proposed = {s.start_char for s in self.nlp(text).sents} if self.pipeline else _by_rules(text, language)
+        starts = mended(text, proposed, language)
         for subject in subjects(title):
             for mention in re.finditer(re.escape(subject), text):
                 # A title may end in a full stop, and its sentence go on.
                 goes_on = text[mention.end() + 1 : mention.end() + 2].islower()
-                closed.update(range(mention.start() + 1, mention.end() + 2 * goes_on))
-        for short in filter(None, [LIST_MARK.match(text), *_EXCLAIMED_NAME.finditer(text)]):
-            closed.update(range(short.start() + 1, short.end() + 1))
-        for short in _ABBREVIATION.finditer(text):
-            if not (short["initial"] or "A").islower():
-                closed.update(
-                    range(short.start() + 1, short.end() + bool(short["always"] or short.end() not in openers))
-                )
-        return {0} | ((found | openers) - closed)
+                starts.difference_update(range(mention.start() + 1, mention.end() + 2 * goes_on))
+        if mark := LIST_MARK.match(text):
+            starts.difference_update(range(mark.end() + 1))
+        return {0} | starts
 
 
 def spans_between(text: str, starts: set[int]) -> tuple[Span, ...]:
@@ -96,7 +76,7 @@ def starts_item(line: str, before: str) -> bool:
 def looks_like_heading(line: str, after: str) -> bool:
     """Too short to have been wrapped, and neither a whole sentence nor the start of one that the next line ends."""
     short = len(line) < (20 if re.search(f"[{CJK}]", line) else 50) and len(line.split()) <= 8
-    unfinished = not re.search("[.!?:;,\u3002\uff01\uff1f\u3001][\"')\u201d\u300d]*$", line)
+    unfinished = not (ends_in_stop(line) or re.search("[:;,\u3001][\"')\u201d\u300d]*$", line))
     last = line.rpartition(" ")[2]
     dangling = after and (after[0].islower() or last in _JOINING_WORDS)
     return short and unfinished and not dangling and not line[0].islower() and not re.match(r"[-*+\u2022]", line)
@@ -116,13 +96,30 @@ def _line_breaks(text: str) -> Iterator[int]:
         breaks = bool(not line or heading or after.startswith("#") or starts_item(following, line))
         if breaks:
             yield offset
-        fresh = breaks or line.endswith((".", "!", "?", "\u3002"))
+        fresh = breaks or ends_in_stop(line)
 
 
-def _with_opening_marks(text: str, start: int) -> int:
-    """spaCy 3.8's sentencizer leaves an opening quote or bracket with the sentence before."""
-    marks = _OPENING_MARKS.search(text, max(0, start - 4), start)
-    return marks.start() if marks else start
+def _by_rules(text: str, language: str) -> set[int]:
+    """sentencex 1.0 cuts nothing between two quotes or brackets, even two inch marks, so it is shown none."""
+    shown = re.sub(r"[\s\ud800-\udfff]", " ", _QUOTE_OR_BRACKET.sub(" ", text))
+    cuts: set[int] = set()
+    for window in _WINDOW.finditer(shown):
+        ends = [window.start()]
+        for sentence in filter(None, map(str.strip, sentencex.segment(language, window[0]))):
+            ends.append(shown.index(sentence, ends[-1]) + len(sentence))
+        cuts.update(ends[1:-1])
+    return cuts
+
+
+@cache
+def _code(language: str) -> str:
+    """The shortest ISO 639 code: `de` for `deu` and for `de-CH`."""
+    code = re.split("[-_]", language.lower())[0]
+    if code in ("en", "xx"):  # the default needs no look-up, and xx is spaCy's code for any language
+        return code
+    if known := pycountry.languages.get(alpha_2=code) or pycountry.languages.get(alpha_3=code):
+        return str(getattr(known, "alpha_2", code))
+    raise InputError(f"--language {language}: expected an ISO 639 code, such as en or de")
 
 
 @cache
@@ -131,11 +128,18 @@ def _load(language: str, pipeline: str | None) -> Any:
 
     try:
         nlp = spacy.load(pipeline) if pipeline else spacy.blank("xx" if language in _NEED_A_DICTIONARY else language)
-    except (OSError, ImportError, ValueError) as error:
+    except (OSError, ImportError, ValueError):
         if pipeline:
             raise InputError(f"--pipeline {pipeline}: is not installed: python -m spacy download {pipeline}") from None
-        cause = "" if "E048" in str(error) else f" ({one_line(error)})"
-        raise InputError(f"--language {language}: expected a code that spaCy knows, such as en or de{cause}") from None
+        nlp = spacy.blank("xx")
     if not {"parser", "senter", "sentencizer"} & set(nlp.pipe_names):
         nlp.add_pipe("sentencizer")
+    _keep_long_words_whole(nlp.tokenizer)
     return nlp
+
+
+def _keep_long_words_whole(tokenizer: Any) -> None:
+    """spaCy 3.8 takes time quadratic in a word's length to look for a URL and for affixes in it."""
+    if hasattr(tokenizer, "token_match"):
+        own = tokenizer.token_match
+        tokenizer.token_match = lambda word: len(word) > _LONGEST_WORD or (own and own(word))

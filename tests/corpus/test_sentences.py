@@ -1,11 +1,17 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from raybias.corpus.locate import locate_answer
-from raybias.corpus.sentences import Splitter
+from raybias.corpus.sentences import Splitter, looks_like_heading
 from raybias.corpus.words import TitleIndex
 from raybias.errors import InputError
+
+CASES = [line.split("\t") for line in Path(__file__).with_name("sentences.tsv").read_text("utf-8").splitlines()]
 
 
 def split(text, title="Title"):
@@ -52,18 +58,49 @@ def test_headings_list_items_and_ideographic_stops_are_boundaries_and_wrapped_li
     assert split(text) == sentences
 
 
+@pytest.mark.parametrize(("language", "marked"), CASES, ids=[f"{n}-{case[0]}" for n, case in enumerate(CASES, 1)])
+def test_borders_are_right_in_many_languages(language, marked):
+    text = marked.replace("|", "" if language in ("ja", "zh") else " ")
+    assert "|".join(text[start:end] for start, end in Splitter(language).spans(text, "Title")) == marked
+
+
+def test_text_in_lower_case_is_still_cut():
+    assert split("we came. it was shut! we left.") == ["we came.", "it was shut!", "we left."]
+
+
+def test_a_long_paragraph_is_cut_as_its_parts_are():
+    sentences = ["Zoë met Dr. Ruiz at the café.", "Guests left."] * 1000
+    assert split(" ".join(sentences)) == sentences
+
+
+def test_a_long_word_is_one_word_to_the_splitter_and_to_spacy():
+    word = "ACGT" * 20000 + "-x"
+    assert split(f"It reads {word}. Genes vary.") == [f"It reads {word}.", "Genes vary."]
+    assert [token.text for token in Splitter().nlp(f"See {word} now.")] == ["See", word, "now", "."]
+
+
+def test_cutting_by_rules_does_not_wait_for_spacy_to_load():
+    code = "import sys, raybias.corpus.sentences as s; s.Splitter('de').spans('Ja.', ''); print('spacy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_a_short_line_that_ends_in_any_scripts_stop_is_no_heading():
+    lines = ["यह एक किताब है।", "یہ کتاب ہے\u06d4", "„Es ist zu.“", "इतिहास"]
+    assert [looks_like_heading(line, "") for line in lines] == [False, False, False, True]
+
+
 def test_the_language_and_the_pipeline_can_be_chosen(tmp_path):
     import spacy
 
-    text = "Er kam ggf. morgen; sie blieb."
+    text = "Er kam am 3. Mai; sie blieb."
     nlp = spacy.blank("de")
     nlp.add_pipe("sentencizer", config={"punct_chars": [";"]})
     nlp.to_disk(tmp_path)
-    splitters = (Splitter("en"), Splitter("de"), Splitter(pipeline=str(tmp_path)))
+    splitters = (Splitter("en"), Splitter("de-CH"), Splitter("de", str(tmp_path)))
     assert [text[: splitter.spans(text, "T")[0][1]] for splitter in splitters] == [
-        "Er kam ggf.",
+        "Er kam am 3.",
         text,
-        "Er kam ggf. morgen;",
+        "Er kam am 3. Mai;",
     ]
     for wrong, message in [
         (Splitter("english"), "--language english"),
@@ -77,7 +114,7 @@ def test_a_missing_space_after_a_full_stop_still_ends_the_sentence():
     assert split("They play roles.The music is new.") == ["They play roles.", "The music is new."]
 
 
-@given(st.text(alphabet='aB .?!"(\n\u00e9#1-\u3002', max_size=60))
+@given(st.text(alphabet='aB .?!"(\n\u00e9#1-\u3002', max_size=60) | st.text(max_size=30))
 def test_no_text_is_lost(text):
     assert "".join("".join(split(text)).split()) == "".join(text.split())
 

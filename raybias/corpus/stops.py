@@ -1,0 +1,137 @@
+"""Decides which stops end a sentence, where a splitter's list of abbreviations is not enough to tell."""
+
+from collections.abc import Iterator
+
+import regex
+
+_REACH = 80  # characters looked at on either side of a stop, which keeps the work linear
+_IDEOGRAPHIC = "。\uff01\uff1f｡"
+_CLOSING = r"\p{Pe}”\u2019"
+_STOP = regex.compile(
+    rf"(?P<ideographic>[{_IDEOGRAPHIC}][{_IDEOGRAPHIC}!?]*+)(?P<closing>[{_CLOSING}]*+)\s*+"
+    r"|(?P<mark>\p{Sentence_Terminal}++(?: \.(?!\w))*+)"
+    rf"(?P<closing>(?:[{_CLOSING}\p{{Pi}}\p{{Pf}}\"'*]|\s»(?!\w))*+)"
+    r"(?:\[[^\[\]]{1,24}\](?::\d[\d\u2013-]*+)?)*+(?P<gap>\s*+)"  # a footnote's mark stays with its sentence
+)
+_OPENING = regex.compile(r"[\p{Ps}\p{Pi}\p{Pf}\"'¿¡*\s]*")
+_WORK_TITLE = regex.compile(r"《[^《》]{1,60}》|〈[^〈〉]{1,60}〉|『[^『』。]{1,60}』")
+_QUOTED_ON = regex.compile(r"と(?!ころ|ても|きど|にかく|もかく)|って|的|[^\W\d]{1,10}[说說问問道答喊叫]。")
+
+# Words that are capitalised only at the start of a sentence.
+_OPENER = regex.compile(
+    r"(?:After|Although|As|Because|Both|But|During|Each|He|Her|His|However|If|In|It|Its|Many|Most|Our|She|Since|Some|Such"
+    r"|That|The|Their|Then|There|These|They|This|Those|We|When|While|You"
+    r"|Aber|Dabei|Danach|Dann|Das|Der|Die|Diese[mnrs]?|Dort|Eine?|Er|Es|Im|Sie|Wir),?\s"
+)
+_SPEAKER = regex.compile(
+    r"(?:(?:Mrs?|Ms|Dr)\. )?(?:\p{Lu}[\w'\u2019-]* ){1,3}"
+    r"(?:add|answer|ask|call|cri|demand|exclaim|inquir|mutter|repli|scream|shout|whisper|wonder|yell|sai|say|cry|repl)"
+    r"(?:e?d|s|ies)\b(?! nothing| that|[:,] ?[\"'“\u2018])"
+)
+
+
+def _word(alternatives: str) -> regex.Pattern:
+    """Matches, from the end backwards, text whose last word is one of these."""
+    return regex.compile(rf"(?r)(?<![\w.'\u2019°])(?:{alternatives})")
+
+
+_NEVER_LAST = _word(
+    "Adm|Capt|Cmdr|Col|Cpl|Det|Dr|Fr|Gen|Gov|Hon|Insp|Lt|Maj|Mr|Mrs|Ms|Mt|Mx|Pres|Prof|Pvt|Rep|Rev|Sen|Sgt|Supt"
+    r"|(?i:approx|cf|incl|excl|vs|viz|e\.g|i\.e|transl|a\.k\.a)|v|(?<=[,;] |\()lit"  # "literally", and not a fire
+    r"|(?i:bspw|bzgl|bzw|evtl|exkl|gem(?=\. §)|ggf|inkl|sog|vgl|zzgl|z\. ?B|d\. ?h|u\. ?a|v\. ?a)|ca|Abt|Hr|Mio|Mrd"
+    r"|Av|Avda|Dra|Mme|Sra|Srta|डॉ|प्रो"
+)
+_BEFORE_A_NUMBER = _word(
+    "(?i:abb|abs|apt|art|bd|ch|eq|est|ext|figs?|kap|max|min|nos?|nr|op|p|pag|pág|para|pp|pt|ref|sec|tab|tel|vol"
+    r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|\w+str)"
+)
+# sentencex takes these for abbreviations wherever they stand.
+_ALSO_A_WORD = _word("Art|Ken|Max|May|art|fed|fig|ill|mar|max|may|me|mich|miss|(?<=\\d )mm|no|op|para|ref|sec|tab")
+_TIME = _word(r"(?:\d[\d:.]*)?(?i:[ap]\. ?m)")
+_OFTEN_LAST = _word(r"etc|usw|Inc|Ltd|ft|hrs?|lbs?|min|oz|[vn]\. ?Chr")
+_SELDOM_LAST = _word(r"al|Assn|Ave|Blvd|Co|Corp|Dept|Jr|Rd|Sr|St|Univ|(?:\p{L}{1,2}\.-?)+\p{L}{1,2}")
+_INITIAL = _word(r"[\p{Lu}\p{Arabic}]")
+_LONG_WORD = regex.compile(r"(?r)\p{Ll}{5}")  # an abbreviation is shorter
+_PART_OF_A_TIME = regex.compile(
+    r"(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|Eastern|Central|Mountain|Pacific|[A-Z]{1,3}T|UTC|Mrs?|Ms|Dr|I"
+    r"|(?:Jan|Febr?|Mar|Apr|May|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\w*\.? \d+)\b"
+)
+_NUMBER = _word(r"\d{1,3}|[IVX]+")
+# German capitalises its nouns, so only the words around a number show that its stop makes it an ordinal.
+_BEFORE_AN_ORDINAL = regex.compile(
+    r"(?ri)(?:\b(?:[ai]m|[ai]ns|als|beim|vom|zu[mr]|d(?:as|e[mnrs]|ie)|(?:[dkms]?ein|ihr|unser|jed|dies)(?:e[mnrs]?)?"
+    r"|dessen|deren|(?:früh|spät)en?|Anfang|Mitte|Ende)\s+|\d\.\s*(?:bis|und|oder|[,/\u2013-])\s*|(?:^|[:(]|\w{5}\.)\s*)\d+"
+)
+_AFTER_AN_ORDINAL = regex.compile(
+    r"(?:Jan(?:uar)?|Jänner|Feb(?:ruar)?|März|Apr(?:il)?|Mai|Ju[nl]i|Aug(?:ust)?|(?:Sept?|Nov|Dez)(?:ember)?|Okt(?:ober)?"
+    r"|Jahrhunderts?|Jh|Auflage|Klasse|Stock|Etage|Quartal|Geburtstag|Lebensjahr|Platz|FC)\b|\d"
+)
+
+
+def mended(text: str, proposed: set[int], language: str) -> set[int]:
+    """The offsets at which sentences start, given those that a splitter proposes."""
+    if regex.search(f"[{_IDEOGRAPHIC}]", text):  # no space shows there whether a straight quote opens or closes
+        text = regex.sub('"([^"]*)"', r"“\1”", text)
+    starts, uncased = set(proposed), text.islower()
+    for stop in _STOP.finditer(text):
+        word = _OPENING.match(text, stop.end(), stop.end() + _REACH).end()
+        nearby = proposed.intersection(range(stop.start() + 1, word + 1))
+        starts -= nearby
+        if _ends_sentence(stop, text[word : word + _REACH], bool(nearby), language, uncased):
+            starts.add(stop.end())
+    return starts - set(_inside_titles(text))
+
+
+def ends_in_stop(line: str) -> bool:
+    """Whether it ends as a sentence does, in any script."""
+    return bool(regex.match(r"(?r)[\p{Sentence_Terminal}…།][\p{Pe}\p{Pi}\p{Pf}\"'\s]*", line))
+
+
+def _inside_titles(text: str) -> Iterator[int]:
+    for title in _WORK_TITLE.finditer(text):
+        yield from range(title.start() + 1, title.end() + (title[0][-1] != "』"))  # which also closes a quotation
+
+
+def _ends_sentence(stop: regex.Match, after: str, proposed: bool, language: str, uncased: bool) -> bool:
+    """`after` begins with the next word. `uncased` text is all in lower case."""
+    before, mark = stop.string[max(0, stop.start() - _REACH) : stop.start()], stop["mark"]
+    if regex.match(r"[,;:\uff0c、]", after):
+        return False
+    if stop["ideographic"]:
+        return not (stop["closing"] and _QUOTED_ON.match(stop.string, stop.end()))
+    if not mark.isascii():
+        return bool(stop["gap"]) or mark != "\uff0e" or not after[:1].isdigit()
+    if not stop["gap"]:  # a dotted name, unless a space was forgotten or the script has none
+        return bool(_OPENER.match(after) and before[-1:].isalnum()) or (proposed and _is_unspaced(before[-1:], after))
+    if regex.match(r"(?:[\u2013—-]\s*)?\p{Ll}", after) and not uncased:
+        # A sentence may start with a name such as iPhone or read_text.
+        likely = _LONG_WORD.match(before) or regex.match(r"\p{Ll}+[\p{Lu}_.]\w", after)
+        return bool(proposed and likely and mark == "." and not stop["closing"] and not _NEVER_LAST.match(before))
+    if mark[-1] != ".":
+        return not _SPEAKER.match(after) if stop["closing"] else proposed
+    if mark.count(".") > 2:  # an ellipsis
+        return bool(stop["closing"] or _OPENER.match(after))
+    closed = stop["closing"] or regex.match(r"(?r)[\p{Pe}\p{Pi}\p{Pf}\"]", before)
+    return _is_full_stop(before, after, proposed or bool(closed), language)
+
+
+def _is_unspaced(before: str, after: str) -> bool:
+    return bool(regex.match(r"[\p{Han}\p{Hiragana}\p{Katakana}]{2}", before + after))
+
+
+def _is_full_stop(before: str, after: str, proposed: bool, language: str) -> bool:
+    if _NEVER_LAST.match(before) or (after[:1].isdigit() and _BEFORE_A_NUMBER.match(before)):
+        return False
+    if _OPENER.match(after):
+        return True
+    if language == "de" and (number := _NUMBER.match(before)):
+        return number[0].isdigit() and not (_BEFORE_AN_ORDINAL.match(before) or _AFTER_AN_ORDINAL.match(after))
+    if _TIME.match(before):
+        return after[:1].isupper() and not _PART_OF_A_TIME.match(after)
+    if _OFTEN_LAST.match(before):
+        return after[:2].istitle() and after[1:2].islower()
+    if _SELDOM_LAST.match(before) or _INITIAL.match(before):
+        return False
+    if after[:1].isdigit() and (_LONG_WORD.match(before) or regex.match(r"\d{4} \p{Ll}", after)):
+        return True
+    return proposed or bool(_ALSO_A_WORD.match(before))

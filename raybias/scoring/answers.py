@@ -1,16 +1,59 @@
-"""Scores one answer as SQuAD's official script does (Rajpurkar et al. 2016), in percent."""
+"""Scores one answer, in percent: as SQuAD's official scripts do, and by a rule that is fit for any document.
+
+SQuAD's rule (Rajpurkar et al. 2016) drops every ASCII punctuation mark, so to it 15 is 1.5 and C is C++.
+`match` and `match_f1` keep the marks that carry meaning, and ignore the others in every script.
+"""
 
 import re
 import string
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+
+import regex
 
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{M}}_]--[{_UNSPACED}]]"
+_SPACED = rf"[\w--[{_UNSPACED}]]"
+_TOKEN = regex.compile(
+    rf"""(?V1x)
+      (?=\w)[{_UNSPACED}]\p{{M}}*                             # a character is a word, as in MLQA's scorer
+    | (?:(?<!{_SPACED}|[%)-])-)? \d+ (?:[.,:/]\d+)*           # -5, 1.5, 10:30
+    | (?:(?<!\S)(?:--?|\.))? {_LETTER}+ (?:['.]{_LETTER}+)*   # --force, .net, o'neil, u.s
+      (?:(?:\++|[\#-])(?!{_SPACED}|-))?                       # c++, b-
+    | (?<=[\d%]|\de)-(?=\d) | -(?=\p{{Sc}})                   # 1-5, 1e-3, -$5
+    | (?<=\d)['"](?!\w) | !(?==)                              # 12", !=
+    | [[\p{{S}}%‰\#&@§*]--`]
+    """
+)
+_BEFORE_NFKC = [
+    (regex.compile("[⁰¹²³⁴-⁻]+"), r"^\g<0>"),  # or 10⁴ would be 104
+    (regex.compile("(?=[¼-¾⅐-⅞])|\uff0c"), " "),  # or 1½ would be 11/2, and two numbers in a Chinese list one
+    (regex.compile("[\u2018\u2019\u201a\u02bc\u2032\u00b4]"), "'"),
+    (regex.compile("[“”„\u2033]"), '"'),
+]
+_AFTER_NFKC = [
+    (regex.compile(r"[\p{Cf}\p{Variation_Selector}]"), ""),
+    (regex.compile("\u2044"), "/"),
+    (regex.compile(r"(?<=\d) ?[\u2013\u2014] ?(?=\d)|(?<=\d) - (?=\d)|[\u2010-\u2013\u2212]"), "-"),
+    (regex.compile(r"""(?<!\w)(["']|\*{1,3}|_)(\S.{0,200}?)\1(?!\w)"""), r"\2"),  # quotes, and Markdown's emphasis
+    (regex.compile(r"(?<![\w.])\.(?=\d)"), "0."),
+    (regex.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})++(?!,?\d)"), lambda number: number[0].replace(",", "")),
+    # The A of "vitamin A" or of "A 5" is no article.
+    (regex.compile(r"^\W*an? (?=\p{L}{2}|\S+ \S)|(?<![\w-])the (?=\S)"), ""),
+]
+
 
 def normalise(text: str) -> list[str]:
     return _ARTICLE.sub(" ", text.lower().translate(_WITHOUT_PUNCTUATION)).split()
+
+
+def squad2_answers(answers: Sequence[str]) -> list[str]:
+    """The answers that SQuAD 2.0's script scores against. Those of 1.1 and MRQA keep one such as "." too."""
+    return [answer for answer in answers if normalise(answer)] or [""]
 
 
 def exact_match(prediction: str | None, answers: Sequence[str]) -> float:
@@ -20,13 +63,40 @@ def exact_match(prediction: str | None, answers: Sequence[str]) -> float:
 
 
 def f1(prediction: str | None, answers: Sequence[str]) -> float:
-    if prediction is None:
-        return 0.0
+    if prediction is None or not any(answers):  # only SQuAD 2.0 has questions without an answer
+        return exact_match(prediction, answers)
     return max(_overlap(normalise(prediction), normalise(answer)) for answer in answers)
 
 
+def match(prediction: str | None, answers: Sequence[str]) -> float:
+    """100 if it differs from an answer only in case, spacing, articles or punctuation that means nothing."""
+    if prediction is None:
+        return 0.0
+    return 100.0 * (_joined(prediction) in map(_joined, answers))
+
+
+def match_f1(prediction: str | None, answers: Sequence[str]) -> float:
+    """The F1 of the words, numbers and symbols that `match` compares."""
+    if prediction is None:
+        return 0.0
+    return match(prediction, answers) or max(_overlap(_tokens(prediction), _tokens(answer)) for answer in answers)
+
+
+def _tokens(text: str) -> list[str]:
+    for pattern, replacement in _BEFORE_NFKC:
+        text = pattern.sub(replacement, text)
+    whole = text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    for pattern, replacement in _AFTER_NFKC:
+        text = pattern.sub(replacement, text)
+    found = [re.sub(r"(?<=[^\W\d])['.](?=[^\W\d])", "", token) for token in _TOKEN.findall(text)]
+    return found or whole.split()  # an answer may be a punctuation mark
+
+
+def _joined(text: str) -> str:
+    """Without spaces, so that e-mail is email and 5km is 5 km, except between two numbers."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(_tokens(text)))
+
+
 def _overlap(predicted: list[str], gold: list[str]) -> float:
-    if not predicted or not gold:
-        return 100.0 * (predicted == gold)
     shared = (Counter(predicted) & Counter(gold)).total()
-    return 200.0 * shared / (len(predicted) + len(gold))
+    return 200.0 * shared / (len(predicted) + len(gold)) if shared else 0.0

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from raybias.corpus.writing.chat import Ask, Chat, Reply
+from raybias.scoring.answers import match
 from raybias.scoring.bootstrap import WITHOUT_POSITION, estimate, groups_of
 from raybias.scoring.predictions import Prediction
 
@@ -26,13 +27,16 @@ _ANY_VERDICT = re.compile(rf"\b({'|'.join(_SPELLINGS)})\b")
 
 
 def asks_for(predictions: Sequence[Prediction], max_tokens: int) -> list[Ask | None]:
-    """None where no judge is needed: an exact match, no answer, or an answer where there is none."""
+    """None where no judge is needed: a match, no answer, or an answer where there is none."""
 
     def ask(p: Prediction) -> Ask:
         case = {"question": p.question, "references": p.answers, "candidate": p.prediction}
         return Ask((("system", _TASK), ("user", json.dumps(case, ensure_ascii=False))), max_tokens)
 
-    return [ask(p) if p.prediction and any(p.answers) and not p.em else None for p in predictions]
+    def is_open(p: Prediction) -> bool:
+        return bool((p.prediction or "").strip()) and any(p.answers) and not match(p.prediction, p.answers)
+
+    return [ask(p) if is_open(p) else None for p in predictions]
 
 
 def judge(
@@ -41,8 +45,8 @@ def judge(
     asks = asks_for(predictions, max_tokens)
     replies = chat.replies(list(filter(None, asks)), on_progress)
     return [
-        read_verdict(replies[ask]) if ask else "correct" if prediction.em else "wrong"
-        for prediction, ask in zip(predictions, asks, strict=True)
+        read_verdict(replies[ask]) if ask else "correct" if match(p.prediction, p.answers) else "wrong"
+        for p, ask in zip(predictions, asks, strict=True)
     ]
 
 

@@ -1,0 +1,72 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from raybias.scoring.answers import exact_match, f1, match, match_f1, squad2_answers
+
+DIFFERENT = [
+    ("15", "1.5"), ("5", "-5"), ("5", "\u22125"), ("5", ".5"), ("15", "1-5"), ("15", "1 5"),
+    ("12", "1/2"), ("1030", "10:30"), ("15", "1,5"), ("125", "0,125"), ("104", "10⁴"), ("11/2", "1½"),
+    ("$5", "-$5"), ("1e3", "1e-3"), ("C", "C++"), ("C#", "C++"), ("B-", "B+"), ("B", "B-"), ("A", "A*"),
+    ("A-", "A"), ("net", ".NET"), ("5%", "$5"), ("€5", "$5"), ("<5", ">5"), ("5'", '5"'),
+    ("x = 1", "x != 1"), ("force", "--force"), ("", "A"), ("", "The"), ("", "?"), ("!", "?"),
+    ("the", "A"), ("vitamin", "vitamin A"), ("5", "A 5"), ("काम", "कीमा"), ("5度", "-5度"),
+    ("零下5度", "零下-5度"), ("100200", "100\uff0c200"), ("Lima", ""),
+]  # fmt: skip
+SAME = [
+    ("O'Neil", "O\u2019Neil"), ("“Lima”", "lima."), ("**Lima**", "`Lima`"), ('"5"', "5"),
+    ("(B+)", "b+."), ("The  night porter!", "a night porter"), ("U.S.", "US"), ("e-mail", "email"),
+    ("well-known", "well known"), ("1,000", "1000"), ("5 %", "5%"), ("5km", "5 km"), ("\u22125", "-5"),
+    (".5", "0.5"), ("15.", "15"), ("1990\u20131995", "1990 - 1995"), ("10⁴", "10^4"), ("½", "1/2"),
+    ("Straße", "STRASSE"), ("é", "e\u0301"), ("北京\uff0c上海。", "北京、上海"), ("《红楼梦》", "红楼梦"),
+    ("\uff11\uff15 元", "15元"), ("है।", "है"), ("", ""), ("COVID-19", "covid 19"), ("- Lima", "Lima"),
+    ("Lima—Peru", "Lima, Peru"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("one", "other"), DIFFERENT)
+def test_a_mark_that_carries_meaning_tells_two_answers_apart(one, other):
+    assert (match(one, [other]), match(other, [one])) == (0, 0)
+    assert match_f1(one, [other]) < 100
+
+
+@pytest.mark.parametrize(("one", "other"), SAME)
+def test_typography_does_not(one, other):
+    assert (match(one, ["Oslo", other]), match(other, [one]), match_f1(one, [other])) == (100, 100, 100)
+
+
+@pytest.mark.parametrize(
+    ("prediction", "answer", "overlap"),
+    [
+        ("北京大学", "北京。", 200 / 3),
+        ("iPhone 手机", "iPhone", 50),
+        ("ภาษาไทย", "ไทย", 60),
+        ("in the morning", "on the roof", 0),
+        ("15 metres", "1.5 metres", 50),
+        ("C", "C++", 0),
+        (None, "", 0),
+    ],
+)
+def test_overlap_counts_words_and_where_there_are_no_spaces_characters(prediction, answer, overlap):
+    assert match_f1(prediction, [answer]) == pytest.approx(overlap)
+
+
+@given(st.text(max_size=20), st.text(alphabet="aA5 .,-+'\"*好", max_size=12))
+def test_an_answer_matches_itself_and_scores_are_symmetric(one, other):
+    assert match(one, [one]) == match(other, [f" {other}\n"]) == 100
+    assert match(one, [other]) <= match_f1(one, [other]) == match_f1(other, [one]) <= 100
+    assert match("", [other]) == 100 * (not other.strip())
+
+
+def test_squads_rule_keeps_its_blind_spots():
+    assert [exact_match(*case) for case in [("15", ["1.5"]), ("", ["A"]), ("O'Neil", ["O\u2019Neil"])]] == [100, 100, 0]
+
+
+def test_two_empty_answers_overlap_only_in_squad_2():
+    def scores(answers):
+        return exact_match("", answers), f1("", answers)
+
+    assert scores([".", "Lima"]) == scores(["."]) == (100, 0)
+    assert scores(squad2_answers([".", "Lima"])) == (0, 0)
+    assert scores(squad2_answers(["."])) == scores([""]) == (100, 100)
+    assert f1("Lima", [""]) == 0

@@ -24,10 +24,11 @@ _OPENER = regex.compile(
     r"|Aber|Dabei|Danach|Dann|Das|Der|Die|Diese[mnrs]?|Dort|Eine?|Er|Es|Im|Sie|Wir),?\s"
 )
 _SPEAKER = regex.compile(
-    r"(?:(?:Mrs?|Ms|Dr)\. )?(?:\p{Lu}[\w'\u2019-]* ){1,3}"
-    r"(?:add|answer|ask|call|cri|demand|exclaim|inquir|mutter|repli|scream|shout|whisper|wonder|yell|sai|say|cry|repl)"
-    r"(?:e?d|s|ies)\b(?! nothing| that|[:,] ?[\"'“\u2018])"
+    r"(?!No(?:body| one)|(?:Every|Some)(?:one|body))(?:(?:Mrs?|Ms|Dr)\. )?(?:\p{Lu}[\w'\u2019-]* ){1,3}"
+    r"(?:add|answer|ask|call|cri|demand|exclaim|inquir|mutter|repli|scream|shout|whisper|wonder|yell|sai|say)"
+    r"(?:e?d|e?s)\b(?! nothing| that|[:,] ?[\"'“\u2018])"
 )
+_INTRODUCED = regex.compile(r"(?r)(?:asked|said|:),? [\"“][^\"“”]*")  # a quotation whose speaker came first
 
 
 def _word(alternatives: str) -> regex.Pattern:
@@ -38,9 +39,11 @@ def _word(alternatives: str) -> regex.Pattern:
 _NEVER_LAST = _word(
     "Adm|Capt|Cmdr|Col|Cpl|Det|Dr|Fr|Gen|Gov|Hon|Insp|Lt|Maj|Mr|Mrs|Ms|Mt|Mx|Pres|Prof|Pvt|Rep|Rev|Sen|Sgt|Supt"
     r"|(?i:approx|cf|incl|excl|vs|viz|e\.g|i\.e|transl|a\.k\.a)|v|(?<=[,;] |\()lit"  # "literally", and not a fire
-    r"|(?i:bspw|bzgl|bzw|evtl|exkl|gem(?=\. §)|ggf|inkl|sog|vgl|zzgl|z\. ?B|d\. ?h|u\. ?a|v\. ?a)|ca|Abt|Hr|Mio|Mrd"
-    r"|Av|Avda|Dra|Mme|Sra|Srta|डॉ|प्रो"
+    r"|(?i:abzgl|allg|bspw|bzgl|bzw|ehem|einschl|entspr|evtl|exkl|ggfs?|ggü|inkl|insb|sog|stellv|vgl|zzgl)|ca"
+    r"|(?i:z\. ?B|d\. ?h|u\. ?a|v\. ?a)|Abt|Dipl(?:\.-\w+)?|Fa|Fam|Frl|Gebr|Hrn?|Hrsg|Mio|Mrd|Tsd"
+    r"|(?i:aprox|dvs|kungl|resp)|Av|Avda|Dra|Mlle|Mme|Profa|Sra|Srta|Ste|डॉ|प्रो"
 )
+_NEVER_LAST_IN_GERMAN = _word("(?i:betr|engl|frz|geb|gem|lat|max|mind?|mtl|tägl|tel)")
 _BEFORE_A_NUMBER = _word(
     "(?i:abb|abs|apt|art|bd|ch|eq|est|ext|figs?|kap|max|min|nos?|nr|op|p|pag|pág|para|pp|pt|ref|sec|tab|tel|vol"
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|\w+str)"
@@ -48,10 +51,14 @@ _BEFORE_A_NUMBER = _word(
 # sentencex takes these for abbreviations wherever they stand.
 _ALSO_A_WORD = _word("Art|Ken|Max|May|art|fed|fig|ill|mar|max|may|me|mich|miss|(?<=\\d )mm|no|op|para|ref|sec|tab")
 _TIME = _word(r"(?:\d[\d:.]*)?(?i:[ap]\. ?m)")
-_OFTEN_LAST = _word(r"etc|usw|Inc|Ltd|ft|hrs?|lbs?|min|oz|[vn]\. ?Chr")
+_OFTEN_LAST = _word(r"etc|usw|Inc|Ltd|ft|hrs?|lbs?|min|oz|[vn]\. ?Chr|руб|(?<=\d )\u0433")
 _SELDOM_LAST = _word(r"al|Assn|Ave|Blvd|Co|Corp|Dept|Jr|Rd|Sr|St|Univ|(?:\p{L}{1,2}\.-?)+\p{L}{1,2}")
 _INITIAL = _word(r"[\p{Lu}\p{Arabic}]")
 _LONG_WORD = regex.compile(r"(?r)\p{Ll}{5}")  # an abbreviation is shorter
+_LETTERED = _word(  # a lone capital after one of these is no initial
+    r"(?i:annex|appendix|bay|block|building|category|class|gate|grade|group|hepatitis|level|option|part|plan|room"
+    r"|section|type|vitamin|wing|zone) \p{Lu}"
+)
 _PART_OF_A_TIME = regex.compile(
     r"(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|Eastern|Central|Mountain|Pacific|[A-Z]{1,3}T|UTC|Mrs?|Ms|Dr|I"
     r"|(?:Jan|Febr?|Mar|Apr|May|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\w*\.? \d+)\b"
@@ -108,7 +115,7 @@ def _ends_sentence(stop: regex.Match, after: str, proposed: bool, language: str,
         likely = _LONG_WORD.match(before) or regex.match(r"\p{Ll}+[\p{Lu}_.]\w", after)
         return bool(proposed and likely and mark == "." and not stop["closing"] and not _NEVER_LAST.match(before))
     if mark[-1] != ".":
-        return not _SPEAKER.match(after) if stop["closing"] else proposed
+        return bool(_INTRODUCED.match(before) or not _SPEAKER.match(after)) if stop["closing"] else proposed
     if mark.count(".") > 2:  # an ellipsis
         return bool(stop["closing"] or _OPENER.match(after))
     closed = stop["closing"] or regex.match(r"(?r)[\p{Pe}\p{Pi}\p{Pf}\"]", before)
@@ -122,8 +129,10 @@ def _is_unspaced(before: str, after: str) -> bool:
 def _is_full_stop(before: str, after: str, proposed: bool, language: str) -> bool:
     if _NEVER_LAST.match(before) or (after[:1].isdigit() and _BEFORE_A_NUMBER.match(before)):
         return False
-    if _OPENER.match(after):
+    if _OPENER.match(after) or (_LETTERED.match(before) and after[1:2].islower()):
         return True
+    if language == "de" and _NEVER_LAST_IN_GERMAN.match(before):
+        return False
     if language == "de" and (number := _NUMBER.match(before)):
         return number[0].isdigit() and not (_BEFORE_AN_ORDINAL.match(before) or _AFTER_AN_ORDINAL.match(after))
     if _TIME.match(before):
@@ -134,4 +143,6 @@ def _is_full_stop(before: str, after: str, proposed: bool, language: str) -> boo
         return False
     if after[:1].isdigit() and (_LONG_WORD.match(before) or regex.match(r"\d{4} \p{Ll}", after)):
         return True
+    if after[:1].isdigit() and language != "en" and regex.match(r"(?r)\b\p{L}{1,4}", before):
+        return False  # most often an abbreviation, of which sentencex knows few outside English
     return proposed or bool(_ALSO_A_WORD.match(before))

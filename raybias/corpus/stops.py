@@ -51,7 +51,7 @@ _BEFORE_A_NUMBER = _word(
 # sentencex takes these for abbreviations wherever they stand.
 _ALSO_A_WORD = _word("Art|Ken|Max|May|art|fed|fig|ill|mar|max|may|me|mich|miss|(?<=\\d )mm|no|op|para|ref|sec|tab")
 _TIME = _word(r"(?:\d[\d:.]*)?(?i:[ap]\. ?m)")
-_OFTEN_LAST = _word(r"etc|usw|Inc|Ltd|ft|hrs?|lbs?|min|oz|[vn]\. ?Chr|руб|(?<=\d )\u0433")
+_OFTEN_LAST = _word(r"etc|usw|Inc|Ltd|ft|hrs?|lbs?|min|oz|[vn]\. ?Chr|\u0440\u0443\u0431|(?<=\d )\u0433")
 _SELDOM_LAST = _word(r"al|Assn|Ave|Blvd|Co|Corp|Dept|Jr|Rd|Sr|St|Univ|(?:\p{L}{1,2}\.-?)+\p{L}{1,2}")
 _INITIAL = _word(r"[\p{Lu}\p{Arabic}]")
 _LONG_WORD = regex.compile(r"(?r)\p{Ll}{5}")  # an abbreviation is shorter

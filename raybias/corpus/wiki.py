@@ -156,9 +156,11 @@ class Wiki:
         except requests.RequestException as error:
             raise TryLater(f"{self._endpoint}: cannot be reached ({type(error).__name__})") from None
         if response.status_code in (408, 429) or response.status_code >= 500:
-            limited = response.status_code == 429 and self._is_nameless_at_wikimedia
-            advice = "; Wikimedia allows more requests with --contact" if limited else ""
-            raise TryLater(f"{self._endpoint}: answers {response.status_code}{advice}", response.headers)
+            limited = response.status_code == 429
+            advice = (
+                "; Wikimedia allows more requests with --contact" if limited and self._is_nameless_at_wikimedia else ""
+            )
+            raise TryLater(f"{self._endpoint}: answers {response.status_code}{advice}", response.headers, limited)
         if response.status_code == 403:
             raise InputError(f"{self._endpoint}: answers 403; Wikimedia may want to know who asks, by --contact")
         try:
@@ -168,7 +170,7 @@ class Wiki:
         if problem := answer.get("error"):
             said = f"{self._endpoint}: {problem.get('info') if isinstance(problem, dict) else problem}"
             busy = isinstance(problem, dict) and problem.get("code") in ("maxlag", "ratelimited")
-            raise TryLater(said, response.headers) if busy else _Refused(said)
+            raise TryLater(said, response.headers, rate_limited=True) if busy else _Refused(said)
         return answer
 
 

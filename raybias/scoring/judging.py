@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from raybias.corpus.writing.chat import Ask, Chat, Reply
+from raybias.corpus.writing.chat import Ask, Chat
+from raybias.corpus.writing.replies import Reply
 from raybias.scoring.answers import match
 from raybias.scoring.bootstrap import WITHOUT_POSITION, estimate, groups_of
 from raybias.scoring.predictions import Prediction
@@ -51,8 +52,8 @@ def judge(
 
 
 def read_verdict(reply: Reply) -> str:
-    found = _VERDICT.match(reply.text.lower()) if reply.fault in (None, "cut off") else None
-    named = {_SPELLINGS[word] for word in _ANY_VERDICT.findall(reply.text.lower().partition("\n")[0])}
+    found = _VERDICT.match(reply.answer.lower()) if reply.fault in (None, "cut off") else None
+    named = {_SPELLINGS[word] for word in _ANY_VERDICT.findall(reply.answer.lower().partition("\n")[0])}
     # A small model may echo all three choices.
     return _SPELLINGS[found[1]] if found and len(named) < 3 else "unreadable"
 

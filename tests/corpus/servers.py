@@ -12,6 +12,7 @@ class _Handler(BaseHTTPRequestHandler):
         server, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with server.lock:
             server.requests.append((time.monotonic(), self.headers))
+            server.paths.append(self.path)
             server.open += 1
             server.most_open = max(server.most_open, server.open)
             number = len(server.requests)
@@ -37,6 +38,7 @@ def scripted(script):
     """`script` takes a request's number, from 1, and its body or path; it gives a status, headers and a body."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.script, server.lock, server.requests, server.open, server.most_open = script, threading.Lock(), [], 0, 0
+        server.paths = []
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -26,7 +26,7 @@ class ChatRewriter:
         replies = self._chat.replies(flat, lambda done, total: None)
         for fault, count in Counter(replies[ask].fault for ask in flat if replies[ask].fault).items():
             self._note(f"{count:,} sentence(s) stay as they were, because the reply was {fault}")
-        return [numbered([old if replies[ask].fault else replies[ask].text for ask, old in own]) for own in asks]
+        return [numbered([old if replies[ask].fault else replies[ask].answer for ask, old in own]) for own in asks]
 
 
 def _ask(document: Document, sentence: str) -> Ask:

@@ -9,20 +9,37 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qs
 
 from raybias.corpus.patience import Patience, TryLater
 from raybias.corpus.urls import is_plain_url
 from raybias.corpus.words import CHARACTERS_PER_TOKEN
+from raybias.corpus.writing.replies import Reply, read_completion
 from raybias.errors import InputError, RunError
 from raybias.io.storage import make_folder
 
 _OPENAI = "https://api.openai.com/v1"
 _UNPAID = "too long for the model"
 _FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
-_TOO_LONG = re.compile(r"context[ _](length|size|window)", re.IGNORECASE)
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|(prompt|input|message)s? (is |are )?too long|maximum model length"
+    r"|tokens.{0,30} must be <=|must have less than \d+ tokens|exceeds the maximum number of tokens",
+    re.IGNORECASE,
+)
+# What some models refuse in a request, and how their servers say so.
+_REFUSALS = {
+    "max_tokens": re.compile("max_completion_tokens"),
+    "temperature": re.compile("temperature", re.IGNORECASE),
+    "system": re.compile(
+        r"\b(system|developer)\W{1,3}(role|message|prompt|instruction)|\broles?\b.*\b(system|alternate)\b",
+        re.IGNORECASE,
+    ),
+}
+# Part of each cached reply's name. A reply cached without it may have broken off, and nothing shows whether it did.
+_CACHE_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -31,12 +48,6 @@ class Ask:
     max_tokens: int
     temperature: float = 0.0
     turn: int = 0  # tells apart several samples for one prompt
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    fault: str | None = None  # "empty", "cut off", "refused", "malformed" or too long
 
 
 @dataclass(frozen=True)
@@ -61,14 +72,14 @@ class Chat:
         named = endpoint or os.environ.get("OPENAI_BASE_URL")
         self.endpoint = (named or _OPENAI).rstrip("/")
         self.allowed = bool(named)  # text leaves only for an endpoint that the user has named, or has agreed to
-        if not is_plain_url(self.endpoint):
+        if not is_plain_url(self.endpoint, may_set="api-version"):
             raise InputError(
                 "--endpoint: expected a URL such as http://127.0.0.1:8000/v1; a key goes in OPENAI_API_KEY"
             )
         self._key = os.environ.get("OPENAI_API_KEY", "").strip()
         self._database, self._concurrency, self._timeout = cache / "replies.sqlite", concurrency, timeout
         self._writing = threading.Lock()
-        self._for_reasoning_models = False  # which name their limit otherwise, and take no temperature
+        self._refused: set[str] = set()  # the keys of _REFUSALS that this model has met
 
     def estimate(self, asks: Sequence[Ask]) -> Estimate:
         distinct = set(asks)
@@ -123,63 +134,61 @@ class Chat:
             )
 
     def _client(self) -> Any:
-        from openai import OpenAI
+        from openai import AzureOpenAI, OpenAI
 
         if not self._key and self.endpoint == _OPENAI:
             raise InputError(f"model {self.model}: set OPENAI_API_KEY, or name another --endpoint or OPENAI_BASE_URL")
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError("OPENAI_API_KEY: holds characters that no key has")
-        return OpenAI(base_url=self.endpoint, api_key=self._key or "none", timeout=self._timeout, max_retries=0)
+        # The client's own retries pause one thread only, cannot be interrupted, and are at most 8 seconds apart.
+        options = {"api_key": self._key or "none", "timeout": self._timeout, "max_retries": 0}
+        address, _, query = self.endpoint.partition("?")
+        address = address.rstrip("/").removesuffix("/chat/completions")
+        if not query:
+            return OpenAI(base_url=address, **options)
+        version = parse_qs(query)["api-version"][0]
+        if address.endswith(("/v1", "/models")):  # here the model is named in the request alone
+            return OpenAI(base_url=address, default_query={"api-version": version}, **options)
+        where = "base_url" if "/deployments/" in address or address.endswith("/openai") else "azure_endpoint"
+        return AzureOpenAI(api_version=version, **{where: address}, **options)
 
     def _call(self, client: Any, ask: Ask) -> Reply:
         import openai
 
-        limits = {"max_tokens": ask.max_tokens, "temperature": ask.temperature}
-        if reasoning := self._for_reasoning_models:
-            limits = {"max_completion_tokens": ask.max_tokens}
-        messages = [{"role": role, "content": said} for role, said in ask.messages]
+        refused = set(self._refused)
         try:
-            answer = client.chat.completions.with_raw_response.create(model=self.model, messages=messages, **limits)
+            answer = client.chat.completions.with_raw_response.create(model=self.model, **_request(ask, refused))
         except openai.APIConnectionError as error:
             late = isinstance(error, openai.APITimeoutError)
             raise TryLater(f"{self.endpoint}: {'does not answer in time' if late else 'cannot be reached'}") from None
         except openai.APIStatusError as error:
+            status = error.status_code
             detail = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-            said = f"{self.endpoint}: answers {error.status_code}: {self._without_key(str(detail))[:300]}"
+            said = f"{self.endpoint}: answers {status}: {self._without_key(str(detail))[:300]}"
             if error.code in _FILTERED:
                 return Reply("", "refused")
-            if error.status_code in (400, 413) and _TOO_LONG.search(str(error.body)):
+            if status in (400, 413, 422) and _TOO_LONG.search(str(error.body)):
                 return Reply("", _UNPAID)
-            if error.status_code == 400 and "max_completion_tokens" in said and not reasoning:
-                self._for_reasoning_models = True
+            named = {part for part, words in _REFUSALS.items() if words.search(f"{error.param} {detail}")} - refused
+            # A chat template's own refusal may come as a 500.
+            if (named and status in (400, 422)) or (named == {"system"} and status == 500):
+                self._refused |= named
                 return self._call(client, ask)
-            if error.code != "insufficient_quota" and (
-                error.status_code in (408, 409, 429) or error.status_code >= 500
-            ):
-                raise TryLater(said, error.response.headers) from None
+            if error.code != "insufficient_quota" and (status in (408, 409, 429) or status >= 500):
+                raise TryLater(said, error.response.headers, rate_limited=status == 429) from None
+            if status == 404 and ".azure." in self.endpoint and "api-version" not in self.endpoint:
+                said += "; Azure's address ends in ?api-version=VERSION, or in /openai/v1"
             raise InputError(said) from None
-        return self._read(answer.text)
-
-    def _read(self, body: str) -> Reply:
-        try:
-            choice = json.loads(body)["choices"][0]
-            message, finish = choice["message"], choice.get("finish_reason")
-            text, refusal = self._without_key(message.get("content") or "").strip(), message.get("refusal")
-        except (ValueError, LookupError, TypeError, AttributeError):
-            # A proxy's page is no reply of the model's, and must not stand for one in the cache.
-            raise TryLater(f"{self.endpoint}: answers with something other than a chat completion") from None
-        if refusal or finish == "content_filter":
-            return Reply(text, "refused")
-        if text != text.encode(errors="ignore").decode():
-            return Reply("", "malformed")
-        return Reply(text, "cut off" if finish == "length" else None if text else "empty")
+        if reply := read_completion(answer.text):
+            return replace(reply, text=self._without_key(reply.text))
+        raise TryLater(f"{self.endpoint}: answers with an error, or with something other than a chat completion")
 
     def _without_key(self, text: str) -> str:
         # Local servers are given keys such as "none", which are no secret and do occur in text.
         return text.replace(self._key, "***") if len(self._key) >= 12 else text
 
     def _name(self, ask: Ask) -> str:
-        asked = [self.endpoint, self.model, ask.messages, ask.temperature, ask.turn]
+        asked = [_CACHE_FORMAT, self.endpoint, self.model, ask.messages, ask.temperature, ask.turn]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
     def _stored(self, asks: set[Ask]) -> dict[Ask, Reply]:
@@ -204,3 +213,15 @@ class Chat:
         except sqlite3.Error as error:
             raise InputError(f"{self._database}: cannot be used ({error}); name another --cache") from None
         return database
+
+
+def _request(ask: Ask, refused: set[str]) -> dict[str, Any]:
+    messages = [{"role": role, "content": said} for role, said in ask.messages]
+    if "system" in refused and messages[0]["role"] == "system":
+        task = messages.pop(0)["content"]
+        messages[0]["content"] = f"{task}\n\n{messages[0]['content']}"
+    request = {
+        "messages": messages,
+        "max_completion_tokens" if "max_tokens" in refused else "max_tokens": ask.max_tokens,
+    }
+    return request if "temperature" in refused else request | {"temperature": ask.temperature}

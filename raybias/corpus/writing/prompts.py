@@ -5,7 +5,8 @@ import re
 from raybias.corpus.records import Document, Span
 from raybias.corpus.sentences import spans_between
 from raybias.corpus.words import subjects, words
-from raybias.corpus.writing.chat import Ask, Reply
+from raybias.corpus.writing.chat import Ask
+from raybias.corpus.writing.replies import Reply
 
 _WRITE = (
     "Write one quiz question on the sentence, and its answer. The question must name the subject, and make sense to "
@@ -38,7 +39,7 @@ def read_question(reply: Reply) -> tuple[str, str] | str:
     """A question and its answer, or why there is none."""
     if fault := _fault(reply):
         return fault
-    pair = _PAIR.fullmatch(_without_thoughts(reply.text).removesuffix("```"))
+    pair = _PAIR.fullmatch(reply.answer.removesuffix("```"))
     if not pair or re.search(r"\bQ:", pair[2]):
         return "malformed"
     answer = pair[2].strip(' *"')
@@ -53,7 +54,7 @@ def read_split(reply: Reply, text: str) -> tuple[Span, ...] | str:
     """The sentences as spans of the original, or why not. Nothing but white space may differ."""
     if reply.fault:
         return reply.fault
-    lines = ["".join(line.split()) for line in _without_thoughts(reply.text).split("\n")]
+    lines = ["".join(line.split()) for line in reply.answer.split("\n")]
     if "".join(lines) != "".join(text.split()):
         return _fault(reply) or "drifted from the text"
     offsets = [offset for offset, character in enumerate(text) if not character.isspace()]
@@ -74,7 +75,7 @@ def paraphrase_ask(document: Document, turn: int, spare_tokens: int) -> Ask:
 
 def read_paraphrase(reply: Reply, earlier: list[str]) -> tuple[str, str | None]:
     """Its text, and why it is of no use, if so. `earlier` begins with the original."""
-    text = _without_thoughts(reply.text)
+    text = reply.answer
     new, old = words(text), words(earlier[0])
     if fault := _fault(reply):
         return text, fault
@@ -85,11 +86,7 @@ def read_paraphrase(reply: Reply, earlier: list[str]) -> tuple[str, str | None]:
 
 
 def _fault(reply: Reply) -> str | None:
-    return reply.fault or ("refused" if _REFUSAL.match(_without_thoughts(reply.text)) else None)
-
-
-def _without_thoughts(text: str) -> str:
-    return text.rpartition("</think>")[2].strip()
+    return reply.fault or ("refused" if _REFUSAL.match(reply.answer) else None)
 
 
 def _room_for(document: Document) -> int:

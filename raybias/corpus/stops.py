@@ -107,7 +107,7 @@ def _ends_sentence(stop: regex.Match, after: str, proposed: bool, language: str,
     if stop["ideographic"]:
         return not (stop["closing"] and _QUOTED_ON.match(stop.string, stop.end()))
     if not mark.isascii():
-        return bool(stop["gap"]) or mark != "\uff0e" or not after[:1].isdigit()
+        return mark != "\uff0e" or not regex.match(r"(?r)[\d\p{Latin}]", before)  # the full-width point of a number
     if not stop["gap"]:  # a dotted name, unless a space was forgotten or the script has none
         return bool(_OPENER.match(after) and before[-1:].isalnum()) or (proposed and _is_unspaced(before[-1:], after))
     if regex.match(r"(?:[\u2013—-]\s*)?\p{Ll}", after) and not uncased:

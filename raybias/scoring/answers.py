@@ -8,7 +8,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import regex
 
@@ -35,7 +35,7 @@ _BEFORE_NFKC = [
     (regex.compile("[\u2018\u2019\u201a\u02bc\u2032\u00b4]"), "'"),
     (regex.compile("[“”„\u2033]"), '"'),
 ]
-_AFTER_NFKC = [
+_AFTER_NFKC: list[tuple[regex.Pattern, str | Callable[[regex.Match], str]]] = [
     (regex.compile(r"[\p{Cf}\p{Variation_Selector}]"), ""),
     (regex.compile("\u2044"), "/"),
     (regex.compile(r"(?<=\d) ?[\u2013\u2014] ?(?=\d)|(?<=\d) - (?=\d)|[\u2010-\u2013\u2212]"), "-"),
@@ -83,8 +83,8 @@ def match_f1(prediction: str | None, answers: Sequence[str]) -> float:
 
 
 def _tokens(text: str) -> list[str]:
-    for pattern, replacement in _BEFORE_NFKC:
-        text = pattern.sub(replacement, text)
+    for pattern, written in _BEFORE_NFKC:
+        text = pattern.sub(written, text)
     whole = text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     for pattern, replacement in _AFTER_NFKC:
         text = pattern.sub(replacement, text)

@@ -5,13 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raybias.corpus.similarity import embed, without_title
+from raybias.corpus.similarity import embed, is_e5, without_title
 from raybias.corpus.words import spaced
 
-# Cosines, chosen on SQuAD's training articles for the default encoder.
-LEAST_SIMILARITY = 0.25  # of a sentence that does not hold the answer's text
-LEAST_LEAD = 0.02  # over the next sentence
 _UNQUOTED = ("  ", " yes ", " no ", " true ", " false ")  # answers whose words say nothing of their place
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The least cosines at which an answer is located by similarity."""
+
+    similarity: float  # of a sentence that does not hold the answer's text
+    lead: float  # over the next sentence
+
+
+# Chosen on SQuAD's training articles, by benchmarks/locator.py. E5's cosines all lie between about 0.7 and 1.
+THRESHOLDS = Thresholds(similarity=0.25, lead=0.02)
+E5_THRESHOLDS = Thresholds(similarity=0.77, lead=0.008)
 
 
 @dataclass(frozen=True)
@@ -48,22 +58,32 @@ def locate(queries: Sequence[Query], encoder: str | None) -> list[Found]:
         holding.append(positions_holding(haystacks[id(query.sentences)], query.answers))
     found: list[Found] = [(among[0], "answer_text") if len(among) == 1 else (None, None) for among in holding]
     if encoder and (open_ := [number for number, among in enumerate(holding) if len(among) != 1]):
-        nearest = by_similarity([queries[n] for n in open_], [holding[n] for n in open_], encoder)
-        for number, position in zip(open_, nearest, strict=True):
+        chosen = by_similarity([queries[n] for n in open_], [holding[n] for n in open_], encoder)
+        for number, position in zip(open_, chosen, strict=True):
             found[number] = (position, "similarity") if position else (None, None)
     return found
 
 
 def by_similarity(queries: Sequence[Query], holding: Sequence[Sequence[int]], encoder: str) -> list[int | None]:
     """Chooses among the sentences that hold each answer, or among all where none does."""
+    least = E5_THRESHOLDS if is_e5(encoder) else THRESHOLDS
+    return [
+        position if lead >= least.lead and (among or cosine >= least.similarity) else None
+        for (position, cosine, lead), among in zip(nearest(queries, holding, encoder), holding, strict=True)
+    ]
+
+
+def nearest(queries: Sequence[Query], holding: Sequence[Sequence[int]], encoder: str) -> list[tuple[int, float, float]]:
+    """For each query, the nearest sentence's position, its cosine, and its lead over the next."""
     choices = [among or range(1, len(q.sentences) + 1) for q, among in zip(queries, holding, strict=True)]
     asked = embed(encoder, [without_title(f"{q.question} {q.answers[0]}", q.title) for q in queries])
     texts = [[without_title(q.sentences[k - 1], q.title) for k in ks] for q, ks in zip(queries, choices, strict=True)]
-    rows = np.split(embed(encoder, [text for own in texts for text in own]), np.cumsum(list(map(len, texts)))[:-1])
-    nearest: list[int | None] = []
-    for vector, sentences, positions, among in zip(asked, rows, choices, holding, strict=True):
+    rows = embed(encoder, [text for own in texts for text in own], as_documents=True)
+    found = []
+    for vector, sentences, positions in zip(
+        asked, np.split(rows, np.cumsum(list(map(len, texts)))[:-1]), choices, strict=True
+    ):
         cosines = sentences @ vector
         second, best = np.sort(np.append(cosines, -1))[-2:]
-        sure = best - second >= LEAST_LEAD and (among or best >= LEAST_SIMILARITY)
-        nearest.append(positions[int(cosines.argmax())] if sure else None)
-    return nearest
+        found.append((positions[int(cosines.argmax())], float(best), float(best - second)))
+    return found

@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-FETCH := import sys; from raybias.corpus.similarity import embed; from raybias.hub import find_model; \
-	embed(sys.argv[1], ["a"]); \
+FETCH := import sys; from raybias.corpus.similarity import embed; from raybias.io.hub import find_model; \
+	[embed(name, ["a"]) for name in sys.argv[1:3]]; \
 	[(model.tokenizer(), model.fetch_weights(), model.file("generation_config.json")) \
 	for model in (find_model(name, kind=None) for name in sys.argv[1:])]
 
@@ -19,16 +19,16 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib raybias >> .venv/install.log 2>&1 || true
 	@touch $@
 
-# The default encoder, the laptop preset's model, and the model that a test serves. After this, all runs offline.
+# Two encoders, the laptop preset's model, and the model that a test serves. After this, all runs offline.
 models: install
 	@HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -c '$(FETCH)' \
-		sentence-transformers/all-MiniLM-L6-v2 EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct
+		sentence-transformers/all-MiniLM-L6-v2 intfloat/e5-small-v2 EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct
 
 sweep: install
 	@$(BIN)/python experiments/tune_dar.py $(ARGS)
 
 test: models
-	$(BIN)/pytest -m 'not slow' $(ARGS)
+	$(BIN)/pytest -m 'not slow' -n 2 --dist loadfile $(ARGS)
 
 test-slow: models
 	$(BIN)/pytest -m slow -n 2 --dist loadfile $(ARGS)

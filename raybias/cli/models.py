@@ -83,7 +83,7 @@ def evaluate(
     """Score a causal model or an extractive reader by answer position."""
     from raybias.reporting.printing import show_scores
     from raybias.scoring.by_position import score
-    from raybias.scoring.predictions import write_predictions
+    from raybias.scoring.predictions import OFFICIAL, OWN, write_predictions
 
     with quiet_terminal() as terminal:
         from raybias.sweep.exporting import place_and_trial
@@ -113,7 +113,9 @@ def evaluate(
         if claim:
             with claim.writing() as scratch:
                 write_predictions(scratch, predictions)
-        show_scores(terminal, score(predictions).model_copy(update=counts), as_json)
+        show_scores(
+            terminal, score(predictions).model_copy(update=counts), as_json, OWN if corpus.is_users_own else OFFICIAL
+        )
 
 
 def ask(

@@ -60,6 +60,7 @@ class Corpus:
     synthetic: bool = False
     language: str = "en"  # with `pipeline`, how its sentences were split, and how further text must be
     pipeline: str | None = None
+    published: bool = False  # imported with --published
 
     @property
     def splitting(self) -> dict[str, Any]:
@@ -72,6 +73,16 @@ class Corpus:
     @property
     def extractive(self) -> bool:
         return any(question.span for question in self.questions)
+
+    @cached_property
+    def has_unanswerable(self) -> bool:
+        """As SQuAD 2.0 has, and 1.1 and MRQA have not."""
+        return not all(question.answerable for question in self.questions)
+
+    @property
+    def is_users_own(self) -> bool:
+        """Whether no published benchmark's rule of scoring applies."""
+        return not (self.synthetic or self.published or self.extractive)
 
     def questions_in(self, split: Split) -> list[Question]:
         return [question for question in self.questions if question.split == split]

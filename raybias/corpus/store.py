@@ -152,7 +152,9 @@ def to_table(name: str, rows: Sequence[Document | Question], first: int) -> pa.T
 
 
 def _facts(manifest: dict[str, Any]) -> dict[str, Any]:
-    splitting = {key: value for key, value in manifest["source"].items() if key in ("language", "pipeline")}
+    splitting = {
+        key: value for key, value in manifest["source"].items() if key in ("language", "pipeline", "published")
+    }
     return {"synthetic": bool(manifest.get("synthetic")), **splitting}
 
 

@@ -11,3 +11,5 @@ training:
   batch_size: 16
 evaluation:
   every: 0
+search:
+  objective: em_mean

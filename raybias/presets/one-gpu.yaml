@@ -11,7 +11,7 @@ training:
   lora_rank: 64
 search:
   trials: 5
-  objective: f1_mean
+  objective: overlap_mean
   start_with:
     - {recipe.standalone: true, recipe.rewrite: true}
     - {recipe.dar: true, recipe.noise_ratio: 0.2}

@@ -30,6 +30,7 @@ evaluation:
   repetition_penalty: 1.2
 search:
   method: grid
+  objective: em_mean
   space:
     recipe.dar: [false, true]
     recipe.shuffle: [false, true]

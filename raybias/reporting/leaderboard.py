@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from raybias.reporting.table import Cell, Interval, Row, Table, interval_of
 from raybias.results.records import Standing, SweepResult, TrialResult
-from raybias.scoring.by_position import METRICS, SUMMARIES, Scores
+from raybias.scoring.by_position import SUMMARIES, Scores
+from raybias.scoring.predictions import METRICS, OFFICIAL
 
 
 def leaderboard(results: SweepResult) -> list[Row]:
@@ -60,7 +61,7 @@ def first_and_later(results: SweepResult) -> Table | None:
     rows: list[Row] = [
         {
             "reader": results.label(trial) + suffix,
-            **{f"{at} {m.upper()}": interval_of(run.test, f"{m}_{at}") for at in ("first", "later") for m in METRICS},
+            **{f"{at} {m.upper()}": interval_of(run.test, f"{m}_{at}") for at in ("first", "later") for m in OFFICIAL},
             "recovered %": Interval.of(run.test_recovered),
             "first F1 - normal": interval_of(run.test_against_normal, "f1_first", "+"),
         }

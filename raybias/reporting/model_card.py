@@ -12,6 +12,7 @@ from raybias.reporting.table import Table, as_markdown
 from raybias.reporting.verdict import APART, forgetting
 from raybias.results.layout import PLOT
 from raybias.results.records import TrialResult
+from raybias.scoring.predictions import rule_of
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def write_model_card(
         f"{whose} Brackets are 95% intervals over documents, on one seed.",
         APART if trial.ranked_apart else None,
         f"![Test scores by position]({PLOT})",
-        scores_table(trial.test).markdown().rstrip(),
+        scores_table(trial.test, rule_of(manifest["settings"]["search.objective"])).markdown().rstrip(),
         forgetting(trial),
         "## The trial's settings",
         Table(["key", "value"], settings).markdown(),

@@ -12,7 +12,7 @@ from raybias.scoring.by_position import Scores
 
 MOST_LINES = 10  # the colours that matplotlib tells apart
 _MOST_BANDS, _MOST_MARKERS = 4, 20
-_METRICS = {"em": "exact match", "f1": "F1"}
+_METRICS = {"em": "exact match", "f1": "F1", "match": "matching answers", "overlap": "word overlap"}
 
 
 Line = Mapping[int, Interval | float | None]  # by place on the horizontal axis

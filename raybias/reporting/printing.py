@@ -7,9 +7,10 @@ from typing import Any
 from raybias.reporting.leaderboard import first_and_later, for_reading, leaderboard, position_columns, standings
 from raybias.reporting.table import Interval, Row, Table, interval_of
 from raybias.reporting.terminal import Terminal
-from raybias.reporting.verdict import RECOVERED, cautions
+from raybias.reporting.verdict import RECOVERED, cautions, disagreement
 from raybias.results.records import Standing, SweepResult
-from raybias.scoring.by_position import METRICS, Scores
+from raybias.scoring.by_position import Scores
+from raybias.scoring.predictions import OFFICIAL, rule_of
 
 _ORIGINS = {"located_by": "how the answer was located", "generator": "what wrote the question"}
 
@@ -35,19 +36,20 @@ def show_standings(terminal: Terminal, results: SweepResult, rows: Sequence[Stan
     _show(terminal, heading, standings(results, rows, narrow=True))
 
 
-def show_scores(terminal: Terminal, scores: Scores, as_json: bool) -> None:
+def show_scores(terminal: Terminal, scores: Scores, as_json: bool, rule: Sequence[str] = OFFICIAL) -> None:
     if as_json:
         terminal.say(json.dumps(scores.as_json()))
         return
-    terminal.show(scores_table(scores).for_terminal())
-    terminal.say(
-        f"\nEM {scores.em_overall:.4f}, F1 {scores.f1_overall:.4f}. Brackets are 95% intervals over documents."
-    )
+    terminal.show(scores_table(scores, rule).for_terminal())
+    overall = ", ".join(f"{metric.upper()} {getattr(scores, f'{metric}_overall'):.4f}" for metric in rule)
+    terminal.say(f"\n{overall}. Brackets are 95% intervals over documents.")
+    if scores.disagreements:
+        terminal.say(disagreement(scores))
     if scores.outcomes:
         terminal.say("Answers: " + ", ".join(f"{count:,} {outcome}" for outcome, count in scores.outcomes.items()))
 
 
-def scores_table(scores: Scores) -> Table:
+def scores_table(scores: Scores, rule: Sequence[str]) -> Table:
     """One system's scores at each position, and their summaries."""
     first = sum(row.n for row in scores.by_position if row.position == "1")
     summaries = {
@@ -56,9 +58,9 @@ def scores_table(scores: Scores) -> Table:
         "mean": ("mean over positions", None),
         "overall": ("all", scores.n),
     }
-    rows = [[_place(row.position), row.n, *(interval_of(row, metric) for metric in METRICS)] for row in scores.rows]
-    rows += [[*start, *(interval_of(scores, f"{m}_{name}") for m in METRICS)] for name, start in summaries.items()]
-    return Table(["position", "questions", "EM", "F1"], rows)
+    rows = [[_place(row.position), row.n, *(interval_of(row, metric) for metric in rule)] for row in scores.rows]
+    rows += [[*start, *(interval_of(scores, f"{m}_{name}") for m in rule)] for name, start in summaries.items()]
+    return Table(["position", "questions", *map(str.upper, rule)], rows)
 
 
 def show_verdicts(terminal: Terminal, shares: Mapping[str, Any]) -> None:
@@ -88,7 +90,7 @@ def _show_trials(terminal: Terminal, results: SweepResult) -> None:
             "Its 95% interval resamples documents, on one seed."
         )
     if not results.corpus["synthetic"]:  # a synthetic answer is one word, so there F1 repeats EM
-        (other,) = set(METRICS) - {metric}
+        (other,) = set(rule_of(metric)) - {metric}
         headings = position_columns(rows, other) | {f"test_{other}_{name}": name for name in ("gap", "mean")}
         _show(terminal, f"Test {other.upper()} by answer position", Table.of(rows, {"name": "trial"} | headings))
 

@@ -56,6 +56,14 @@ def cautions(results: SweepResult) -> list[str]:
     return [*about_best, *[APART] * any(trial.ranked_apart for trial in results.ranked)]
 
 
+def disagreement(scores: Scores) -> str:
+    both = f"EM is {scores.em_overall:.1f} and MATCH {scores.estimate('match_overall').value:.1f}"
+    return (
+        f"SQuAD's rule, which ignores signs and symbols, and raybias's own disagree on {scores.disagreements:,} of "
+        f"{scores.n:,} answers: {both}. The predictions have both for each answer."
+    )
+
+
 def forgetting(trial: TrialResult) -> str | None:
     if not (found := trial.unrelated_perplexity):
         return None
@@ -82,6 +90,8 @@ def _about_best(results: SweepResult, best: TrialResult) -> Iterator[str]:
         yield f"On val, {'it does not beat' if results.finalists else 'no recipe beats'} {floors[0]}."
     elif tied and not results.finalists:
         yield f"It ties on val with {tied[0]}."
+    if best.test and best.test.disagreements:
+        yield disagreement(best.test)
     if forgotten := forgetting(best):
         yield forgotten
 

@@ -112,7 +112,7 @@ class SweepResult(Record):
 
     @property
     def metric(self) -> str:
-        """The objective's metric: `em` or `f1`."""
+        """The objective's metric, such as `em` or `match`."""
         return self.objective.partition("_")[0]
 
     @property

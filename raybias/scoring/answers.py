@@ -1,7 +1,7 @@
 """Scores one answer, in percent: as SQuAD's official scripts do, and by a rule that is fit for any document.
 
 SQuAD's rule (Rajpurkar et al. 2016) drops every ASCII punctuation mark, so to it 15 is 1.5 and C is C++.
-`match` and `match_f1` keep the marks that carry meaning, and ignore the others in every script.
+`match` and `overlap` keep the marks that carry meaning, and ignore the others in every script.
 """
 
 import re
@@ -9,6 +9,7 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import regex
 
@@ -65,7 +66,7 @@ def exact_match(prediction: str | None, answers: Sequence[str]) -> float:
 def f1(prediction: str | None, answers: Sequence[str]) -> float:
     if prediction is None or not any(answers):  # only SQuAD 2.0 has questions without an answer
         return exact_match(prediction, answers)
-    return max(_overlap(normalise(prediction), normalise(answer)) for answer in answers)
+    return max(_token_f1(normalise(prediction), normalise(answer)) for answer in answers)
 
 
 def match(prediction: str | None, answers: Sequence[str]) -> float:
@@ -75,13 +76,14 @@ def match(prediction: str | None, answers: Sequence[str]) -> float:
     return 100.0 * (_joined(prediction) in map(_joined, answers))
 
 
-def match_f1(prediction: str | None, answers: Sequence[str]) -> float:
+def overlap(prediction: str | None, answers: Sequence[str]) -> float:
     """The F1 of the words, numbers and symbols that `match` compares."""
     if prediction is None:
         return 0.0
-    return match(prediction, answers) or max(_overlap(_tokens(prediction), _tokens(answer)) for answer in answers)
+    return match(prediction, answers) or max(_token_f1(_tokens(prediction), _tokens(answer)) for answer in answers)
 
 
+@lru_cache(2**16)  # every trial is scored against the same answers
 def _tokens(text: str) -> list[str]:
     for pattern, written in _BEFORE_NFKC:
         text = pattern.sub(written, text)
@@ -97,6 +99,6 @@ def _joined(text: str) -> str:
     return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(_tokens(text)))
 
 
-def _overlap(predicted: list[str], gold: list[str]) -> float:
+def _token_f1(predicted: list[str], gold: list[str]) -> float:
     shared = (Counter(predicted) & Counter(gold)).total()
     return 200.0 * shared / (len(predicted) + len(gold)) if shared else 0.0

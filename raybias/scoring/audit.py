@@ -14,7 +14,7 @@ from raybias.corpus.sentences import Splitter
 from raybias.errors import InputError
 from raybias.io.storage import typed_path
 from raybias.scoring import by_position
-from raybias.scoring.answers import normalise
+from raybias.scoring.answers import squad2_answers
 from raybias.scoring.by_position import Scores
 from raybias.scoring.predictions import Prediction
 
@@ -54,8 +54,7 @@ def _pairs(entry: Row) -> Iterator[tuple[str, Any]]:
 
 
 def answered(corpus: Corpus, question: Question, text: str | None) -> Prediction:
-    # As in SQuAD 2.0's script. A gold answer such as "." would otherwise reward saying nothing.
-    answers = [answer for answer in question.answers if normalise(answer)] or list(question.answers)
+    answers = squad2_answers(question.answers) if corpus.has_unanswerable else list(question.answers)
     position, group = question.position, corpus.group_of(question.position)
     return Prediction(
         question.id, question.document_id, question.text, answers, position, group, position, text, question.located_by

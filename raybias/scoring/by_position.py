@@ -7,11 +7,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from raybias.scoring.bootstrap import SUMMARIES, WITHOUT_POSITION, Estimate, estimate, groups_of
-from raybias.scoring.predictions import Prediction
+from raybias.scoring.predictions import METRICS, OFFICIAL, Prediction
 
 Run = Sequence[Prediction]
-
-METRICS = ("em", "f1")
 
 
 class Record(BaseModel):
@@ -39,6 +37,8 @@ class PositionScores(Figures):
     n: int
     em: float
     f1: float
+    match: float | None = None
+    overlap: float | None = None
 
 
 class Scores(Figures):
@@ -58,14 +58,21 @@ class Scores(Figures):
     f1_gap: float | None
     f1_first: float | None
     f1_later: float | None
+    # `match` and `overlap` have the same six as further attributes, except in the first release's sweeps.
     by_position: list[PositionScores]
     unlocated: PositionScores | None
     unanswerable: PositionScores | None
     outcomes: dict[str, int] = {}  # how many of a reader's answers went each way
+    disagreements: int = 0  # answers that are right by `em` or by `match`, and wrong by the other
     missing: int = 0  # questions that a file of predictions does not answer
     unknown: int = 0  # predictions in that file that are for no question
     trained_on: int | None = 0  # questions that the model was trained on; None if it does not say
     quizzed: bool = False  # the model was trained on questions about the tested facts
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """Those that these scores have."""
+        return METRICS if hasattr(self, "match_overall") else OFFICIAL
 
     @property
     def rows(self) -> list[PositionScores]:
@@ -76,6 +83,7 @@ class Scores(Figures):
 def score(*seeds: Run) -> Scores:
     """Scores of one run, or their mean over the runs of several seeds."""
     scores = _scores(seeds, {m: [[getattr(p, m) for p in run] for run in seeds] for m in METRICS}, SUMMARIES)
+    scores.disagreements = sum(p.em != p.match for run in seeds for p in run)
     if outcomes := Counter(p.reading["outcome"] for run in seeds for p in run if p.reading):
         scores.outcomes = dict(outcomes.most_common())
     return scores

@@ -7,9 +7,17 @@ from typing import Any
 
 from raybias.errors import InputError, LaterFormat, one_line
 from raybias.io.storage import Location, write_json_lines
-from raybias.scoring.answers import exact_match, f1
+from raybias.scoring.answers import exact_match, f1, match, overlap
 
 FORMAT = 1
+# Each rule of scoring has an exact metric and one that gives partial credit. `answers.py` has the rules.
+OFFICIAL, OWN = ("em", "f1"), ("match", "overlap")
+METRICS = (*OFFICIAL, *OWN)
+
+
+def rule_of(metric: str) -> tuple[str, str]:
+    """The two metrics of the rule that a metric, or an objective such as `f1_later`, belongs to."""
+    return OWN if metric.partition("_")[0] in OWN else OFFICIAL
 
 
 @dataclass(frozen=True)
@@ -39,9 +47,20 @@ class Prediction:
     def f1(self) -> float:
         return f1(self.prediction, self.answers)
 
+    @property
+    def match(self) -> float:
+        return match(self.prediction, self.answers)
+
+    @property
+    def overlap(self) -> float:
+        return overlap(self.prediction, self.answers)
+
+    def as_row(self) -> dict[str, Any]:
+        return asdict(self) | {metric: getattr(self, metric) for metric in METRICS}
+
 
 def write_predictions(path: Location, predictions: Iterable[Prediction]) -> None:
-    write_json_lines(path, ({"format": FORMAT, **asdict(p), "em": p.em, "f1": p.f1} for p in predictions))
+    write_json_lines(path, ({"format": FORMAT, **p.as_row()} for p in predictions))
 
 
 def read_predictions(path: Location) -> list[Prediction]:

@@ -1,6 +1,5 @@
 """A sweep that has run, read back from its folder. Opening one imports neither torch nor Ray."""
 
-from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,7 +13,6 @@ from raybias.results import layout
 from raybias.results.building import read_results
 from raybias.results.records import SweepResult
 from raybias.results.trials import Trial, TrialFolder, load_trials
-from raybias.scoring.by_position import METRICS
 from raybias.scoring.predictions import Prediction, read_predictions
 
 if TYPE_CHECKING:
@@ -54,10 +52,11 @@ class Sweep:
         """A row for each trial, split and position group: `n`, `em`, `f1`, and intervals such as `em_low`."""
         rows: list[Row] = [
             Row(name=trial.name, split=split, position=row.position, n=row.n)
-            | {metric: interval_of(row, metric) for metric in METRICS}
+            | {metric: interval_of(row, metric) for metric in scores.metrics}
             for trial in self.results.trials
             for split, scores in {"val": trial.val, "test": trial.test}.items()
-            for row in (scores.by_position if scores else ())
+            if scores
+            for row in scores.by_position
         ]
         return Table.of(rows).dataframe()
 
@@ -68,7 +67,7 @@ class Sweep:
         if split not in ("val", "test"):
             raise InputError(f"split: should be 'val' or 'test', not {split!r}")
         answers = read_predictions(self.folder(self.scored_trial(name).name).predictions(split))
-        return DataFrame([asdict(answer) | {"em": answer.em, "f1": answer.f1} for answer in answers])
+        return DataFrame([answer.as_row() for answer in answers])
 
     @cached_property
     def trials(self) -> dict[str, Trial]:

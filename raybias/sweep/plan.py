@@ -78,6 +78,9 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
         raise InputError(
             f"this preset has no corpus of its own; pass corpus=DIR (see `raybias corpus {spec.corpus_command}`)"
         )
+    if settings.search.objective == "auto":
+        own = isinstance(corpus, Corpus) and corpus.is_users_own
+        settings = settings.with_params({"search.objective": "match_mean" if own else "em_mean"})
     search = Search(settings, real_text=not (isinstance(corpus, SynthLang) or (corpus and corpus.synthetic)))
     files, sources = read_recipe_files(settings) if recipe_files is None else recipe_files, dict[str, ModelSource]()
     task = spec.plan(Setup(settings, corpus, sources, partial(_variants, settings, search), files))
@@ -135,7 +138,8 @@ def _check_splits(settings: SweepSettings, corpus: Corpus) -> None:
     if not objective.endswith("_overall") and not any((q.position or 0) > later for q in corpus.questions_in("val")):
         raise InputError(
             f"{settings.corpus}: no val question is located{' past sentence 1' * later}, "
-            f"so {objective} does not exist; give questions an index, or set search.objective=em_overall"
+            f"so {objective} does not exist; give questions an index, "
+            f"or set search.objective={objective.split('_')[0]}_overall"
         )
 
 

@@ -13,6 +13,7 @@ from raybias.reporting.report.effects import effects, effects_table
 from raybias.reporting.report.page import Chapter, Report, Section
 from raybias.reporting.report.viewer import viewer_data
 from raybias.reporting.verdict import RECOVERED, UNMATCHED, cautions, compared, verdict
+from raybias.scoring.predictions import rule_of
 from raybias.sweep.finished import Sweep
 from raybias.sweep.pooling import pool_best
 
@@ -103,7 +104,8 @@ def _viewer(sweep: Sweep, most_bytes: int) -> Section:
     if sweep.corpus is None:
         note = "The corpus of a --cluster sweep stays in its storage. The report there shows the documents."
         return Section("documents", "Documents", note)
-    data = viewer_data(sweep.corpus, ((results.label(t), sweep.on_test(t.name)) for t in trials), most_bytes)
+    runs = ((results.label(trial), sweep.on_test(trial.name)) for trial in trials)
+    data = viewer_data(sweep.corpus, runs, most_bytes, rule_of(results.objective))
     if not data["total"]:
         return Section("documents", "Documents", "No test question names its document.")
     names = [trial.name for trial in trials]

@@ -15,7 +15,15 @@ from raybias.tasks.registry import TASKS
 from raybias.tasks.settings import Params, TrialSettings
 from raybias.tasks.spec import TaskSpec
 
-Objective = Literal["em_mean", "em_overall", "em_worst", "em_later", "f1_mean", "f1_overall", "f1_worst", "f1_later"]
+# fmt: off
+Objective = Literal[
+    "auto",
+    "em_mean", "em_overall", "em_worst", "em_later",
+    "f1_mean", "f1_overall", "f1_worst", "f1_later",
+    "match_mean", "match_overall", "match_worst", "match_later",
+    "overlap_mean", "overlap_overall", "overlap_worst", "overlap_later",
+]
+# fmt: on
 
 
 def is_whole(kind: Any) -> bool:
@@ -49,7 +57,7 @@ Dimension = Annotated[
 class Search(Settings):
     method: Literal["optuna", "grid"] = "optuna"
     trials: int | None = Field(None, ge=1, le=10_000)  # baselines included; None: 12, or the whole grid
-    objective: Objective = "em_mean"
+    objective: Objective = "auto"  # `match_mean` on the user's own corpus, else `em_mean`
     early_stopping: bool = False
     baselines: bool = True
     finalists: int = Field(0, ge=0, le=100)  # top trials that run again, beside the baseline, before one is named best

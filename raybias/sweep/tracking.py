@@ -16,8 +16,7 @@ from raybias.results import layout
 from raybias.results.building import read_results
 from raybias.results.records import SweepResult, TrialResult
 from raybias.results.trials import Report, Trial, TrialFolder, load_trials
-from raybias.scoring.by_position import METRICS
-from raybias.scoring.predictions import read_predictions
+from raybias.scoring.predictions import METRICS, read_predictions
 from raybias.sweep.folder import RUNS
 from raybias.sweep.metrics import metrics_of_outcome, metrics_of_report
 
@@ -68,7 +67,7 @@ class SweepTracking:
             self._tracker.log(key, result.steps or 0, metrics_of_outcome(folder.read_outcome()), ended)
             # With the position as its step, MLflow's line chart lays the curves of several runs over each other.
             for row in result.test.by_position:
-                values = {f"test/{metric}_by_position": getattr(row, metric) for metric in METRICS}
+                values = {f"test/{metric}_by_position": getattr(row, metric) for metric in result.test.metrics}
                 self._tracker.log(key, int(row.position.rstrip("+")), values, ended)
             objective = self._manifest["settings"]["search.objective"]
             self._tracker.attach(key, layout.PLOT, partial(plot_one_trial, self._name(trial), result.test, objective))
@@ -135,7 +134,7 @@ def _code(code: dict[str, str | None]) -> dict[str, str | None]:
 
 
 def _table(predictions: Location) -> list[dict[str, Any]]:
-    columns = ("position", "question", "prediction", "em", "f1", "id")
+    columns = ("position", "question", "prediction", *METRICS, "id")
     return [
         {name: getattr(row, name) for name in columns} | {"answers": " | ".join(row.answers)}
         for row in read_predictions(predictions)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raybias.scoring.answers import exact_match, f1, match, match_f1, squad2_answers
+from raybias.scoring.answers import exact_match, f1, match, overlap, squad2_answers
 
 DIFFERENT = [
     ("15", "1.5"), ("5", "-5"), ("5", "\u22125"), ("5", ".5"), ("15", "1-5"), ("15", "1 5"),
@@ -27,12 +27,12 @@ SAME = [
 @pytest.mark.parametrize(("one", "other"), DIFFERENT)
 def test_a_mark_that_carries_meaning_tells_two_answers_apart(one, other):
     assert (match(one, [other]), match(other, [one])) == (0, 0)
-    assert match_f1(one, [other]) < 100
+    assert overlap(one, [other]) < 100
 
 
 @pytest.mark.parametrize(("one", "other"), SAME)
 def test_typography_does_not(one, other):
-    assert (match(one, ["Oslo", other]), match(other, [one]), match_f1(one, [other])) == (100, 100, 100)
+    assert (match(one, ["Oslo", other]), match(other, [one]), overlap(one, [other])) == (100, 100, 100)
 
 
 @pytest.mark.parametrize(
@@ -48,13 +48,13 @@ def test_typography_does_not(one, other):
     ],
 )
 def test_overlap_counts_words_and_where_there_are_no_spaces_characters(prediction, answer, overlap):
-    assert match_f1(prediction, [answer]) == pytest.approx(overlap)
+    assert overlap(prediction, [answer]) == pytest.approx(overlap)
 
 
 @given(st.text(max_size=20), st.text(alphabet="aA5 .,-+'\"*好", max_size=12))
 def test_an_answer_matches_itself_and_scores_are_symmetric(one, other):
     assert match(one, [one]) == match(other, [f" {other}\n"]) == 100
-    assert match(one, [other]) <= match_f1(one, [other]) == match_f1(other, [one]) <= 100
+    assert match(one, [other]) <= overlap(one, [other]) == overlap(other, [one]) <= 100
     assert match("", [other]) == 100 * (not other.strip())
 
 

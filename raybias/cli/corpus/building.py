@@ -73,6 +73,7 @@ def import_(
         corpus = importer.run(docs or (), asked)
         files = [Path(path).name for path in [*(docs or ()), *(path for path, _ in asked)]]
         source = {"files": files, "language": language, "pipeline": pipeline, "encoder": similar, **shares.model_dump()}
+        source |= {"published": True} if found else {}
         common.save_and_show(terminal, replace(corpus, synthetic=bool(found and found.synthetic)), claim, source)
 
 

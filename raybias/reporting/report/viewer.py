@@ -6,13 +6,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from raybias.corpus.records import Corpus
-from raybias.scoring.predictions import Prediction
+from raybias.scoring.predictions import OFFICIAL, Prediction
 
 WRONG, PARTLY, RIGHT = range(3)
 _LONGEST_ANSWER = 200  # characters
 
 
-def viewer_data(corpus: Corpus, runs: Iterable[tuple[str, Sequence[Prediction]]], most_bytes: int) -> dict[str, Any]:
+def viewer_data(
+    corpus: Corpus, runs: Iterable[tuple[str, Sequence[Prediction]]], most_bytes: int, rule: Sequence[str] = OFFICIAL
+) -> dict[str, Any]:
     """A seeded sample of the documents, if all of them would take more than `most_bytes`."""
     asked = [question for question in corpus.questions_in("test") if question.document_id]
     answers: dict[str, dict[str | None, tuple[int, int]]] = {question.id: {} for question in asked}
@@ -24,7 +26,7 @@ def viewer_data(corpus: Corpus, runs: Iterable[tuple[str, Sequence[Prediction]]]
             # Trials often agree, so each distinct answer is graded and stored once.
             if (known := answers.get(prediction.id)) is not None:
                 if prediction.prediction not in known:
-                    known[prediction.prediction] = len(known), _grade(prediction)
+                    known[prediction.prediction] = len(known), _grade(prediction, rule)
                 given[prediction.id].append(known[prediction.prediction][0])
 
     questions: dict[str | None, list[dict[str, Any]]] = {}
@@ -52,8 +54,9 @@ def as_script(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def _grade(prediction: Prediction) -> int:
-    return RIGHT if prediction.em else PARTLY if prediction.f1 >= 50 else WRONG
+def _grade(prediction: Prediction, rule: Sequence[str]) -> int:
+    exact, partial = (getattr(prediction, metric) for metric in rule)
+    return RIGHT if exact else PARTLY if partial >= 50 else WRONG
 
 
 def _shortened(text: str | None) -> str | None:

@@ -56,7 +56,7 @@ class RecallPlan(TaskPlan):
 
     def check_corpus(self, corpus: Corpus) -> None:
         name = self.setup.settings.corpus
-        if not all(question.answerable for question in corpus.questions):
+        if corpus.has_unanswerable:
             raise InputError(f"{name}: has unanswerable questions, which only a reader can use; try --preset reader")
         loose = [question.id for question in corpus.questions if question.split != "train" and not question.document_id]
         if loose and any(v.recipe.control == OPEN_BOOK for v in self.setup.variants(["recipe.control"])):

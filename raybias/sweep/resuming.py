@@ -34,8 +34,12 @@ def resumed_settings(
         raise InputError(f"{out}: cannot resume: the preset was {began_with} and is now {preset}; leave it out")
     stored = dict(record["settings"])
     copy = out / layout.CORPUS
-    if stored["corpus"] and holds(copy, store.MANIFEST) and not holds(typed_location(stored["corpus"]), store.MANIFEST):
-        stored["corpus"] = str(copy)  # the original is gone, or its path starts from another folder
+    if stored["corpus"] and holds(copy, store.MANIFEST):
+        original = typed_location(stored["corpus"])
+        # It may be gone, or imported again, or its path may start from another folder.
+        found = store.read_manifest(original)["fingerprint"] if holds(original, store.MANIFEST) else None
+        if found != record["corpus"]["fingerprint"]:
+            stored["corpus"] = str(copy)
     settings = override_settings(stored, overrides)
     # Left to the machines, these two are decided later, and compared then.
     undecided = {"resources.device": "auto", "resources.workers": None}

@@ -127,3 +127,11 @@ def test_a_resume_runs_the_users_own_unchanged_recipe_and_no_other_code(interrup
 def test_a_folder_with_no_sweep_is_refused(project):
     with pytest.raises(InputError, match="nothing: holds no sweep to resume"):
         run_sweep(out="nothing", resume=True, executor=Scripted())
+
+
+def test_a_sweep_whose_files_were_imported_again_resumes_on_its_own_copy(interrupt, executor, cli, corpus):
+    interrupt()
+    shutil.rmtree("corpus")
+    save_corpus(replace(corpus, questions=corpus.questions[:-1], synthetic=True), Path("corpus"), {})
+    assert "cannot resume: the corpus was" in cli("sweep", "corpus=corpus", "--resume", "--out", "runs/p", status=2).stderr
+    assert "27 questions" in cli("sweep", "--resume", "--out", "runs/p").stdout

@@ -3,11 +3,13 @@
 import json
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from raybias import InputError, run_sweep
+from raybias.corpus.store import save_corpus
 from raybias.sweep.mlflow_login import without_credentials
 from raybias.sweep.presets import load_settings, override_settings, preset_names
 from raybias.sweep.request import Request
@@ -133,5 +135,7 @@ def test_a_sweep_whose_files_were_imported_again_resumes_on_its_own_copy(interru
     interrupt()
     shutil.rmtree("corpus")
     save_corpus(replace(corpus, questions=corpus.questions[:-1], synthetic=True), Path("corpus"), {})
-    assert "cannot resume: the corpus was" in cli("sweep", "corpus=corpus", "--resume", "--out", "runs/p", status=2).stderr
+    assert (
+        "cannot resume: the corpus was" in cli("sweep", "corpus=corpus", "--resume", "--out", "runs/p", status=2).stderr
+    )
     assert "27 questions" in cli("sweep", "--resume", "--out", "runs/p").stdout

@@ -15,7 +15,9 @@ _STOP = regex.compile(
 )
 _OPENING = regex.compile(r"[\p{Ps}\p{Pi}\p{Pf}\"'¿¡*\s]*")
 _WORK_TITLE = regex.compile(r"《[^《》]{1,60}》|〈[^〈〉]{1,60}〉|『[^『』。]{1,60}』")
-_QUOTED_ON = regex.compile(r"と(?!ころ|ても|きど|にかく|もかく)|って|的|[^\W\d]{1,10}[说說问問道答喊叫]。")
+_QUOTED_ON = regex.compile(
+    r"(?<=』)[はがをのにもで]|と(?!ころ|ても|きど|にかく|もかく)|って|的|[^\W\d]{1,10}[说說问問道答喊叫]。"
+)
 
 # Words that are capitalised only at the start of a sentence.
 _OPENER = regex.compile(
@@ -40,7 +42,7 @@ _NEVER_LAST = _word(
     "Adm|Capt|Cmdr|Col|Cpl|Det|Dr|Fr|Gen|Gov|Hon|Insp|Lt|Maj|Mr|Mrs|Ms|Mt|Mx|Pres|Prof|Pvt|Rep|Rev|Sen|Sgt|Supt"
     r"|(?i:approx|cf|incl|excl|vs|viz|e\.g|i\.e|transl|a\.k\.a)|v|(?<=[,;] |\()lit"  # "literally", and not a fire
     r"|(?i:abzgl|allg|bspw|bzgl|bzw|ehem|einschl|entspr|evtl|exkl|ggfs?|ggü|inkl|insb|sog|stellv|vgl|zzgl)|ca"
-    r"|(?i:z\. ?B|d\. ?h|u\. ?a|v\. ?a)|Abt|Dipl(?:\.-\w+)?|Fa|Fam|Frl|Gebr|Hrn?|Hrsg|Mio|Mrd|Tsd"
+    r"|(?i:z\. ?B|d\. ?h|u\. ?a|v\. ?a)|Abt|Dipl(?:\.-\w+)?|Fa|Fam|Frl|Gebr|Hrn?|Hrsg"
     r"|(?i:aprox|dvs|kungl|resp)|Av|Avda|Dra|Mlle|Mme|Profa|Sra|Srta|Ste|डॉ|प्रो"
 )
 _NEVER_LAST_IN_GERMAN = _word("(?i:betr|engl|frz|geb|gem|lat|max|mind?|mtl|tägl|tel)")
@@ -49,10 +51,10 @@ _BEFORE_A_NUMBER = _word(
     r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|\w+str)"
 )
 # sentencex takes these for abbreviations wherever they stand.
-_ALSO_A_WORD = _word("Art|Ken|Max|May|art|fed|fig|ill|mar|max|may|me|mich|miss|(?<=\\d )mm|no|op|para|ref|sec|tab")
+_ALSO_A_WORD = _word("Art|Ken|Max|May|art|fed|fig|ill|mar|max|may|me|mich|miss|(?<=\\d )m?m|no|op|para|ref|sec|tab")
 _TIME = _word(r"(?:\d[\d:.]*)?(?i:[ap]\. ?m)")
 _OFTEN_LAST = _word(r"etc|usw|Inc|Ltd|ft|hrs?|lbs?|min|oz|[vn]\. ?Chr|\u0440\u0443\u0431|(?<=\d )\u0433")
-_SELDOM_LAST = _word(r"al|Assn|Ave|Blvd|Co|Corp|Dept|Jr|Rd|Sr|St|Univ|(?:\p{L}{1,2}\.-?)+\p{L}{1,2}")
+_SELDOM_LAST = _word(r"al|Assn|Ave|Blvd|Co|Corp|Dept|Jr|Mio|Mrd|Rd|Sr|St|Tsd|Univ|(?:\p{L}{1,2}\.-?)+\p{L}{1,2}")
 _INITIAL = _word(r"[\p{Lu}\p{Arabic}]")
 _LONG_WORD = regex.compile(r"(?r)\p{Ll}{5}")  # an abbreviation is shorter
 _LETTERED = _word(  # a lone capital after one of these is no initial
@@ -60,14 +62,16 @@ _LETTERED = _word(  # a lone capital after one of these is no initial
     r"|section|type|vitamin|wing|zone) \p{Lu}"
 )
 _PART_OF_A_TIME = regex.compile(
-    r"(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|Eastern|Central|Mountain|Pacific|[A-Z]{1,3}T|UTC|Mrs?|Ms|Dr|I"
+    r"(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|Eastern|Central|Mountain|Pacific|[A-Z]{1,3}T|UTC"
     r"|(?:Jan|Febr?|Mar|Apr|May|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\w*\.? \d+)\b"
 )
+_OPENING_TIME = regex.compile(r"(?r)(?:^|[.!?]\s)(?:\S+ ){1,2}[\d:.]+ ?(?i:[ap]\. ?m)")  # "At 5 a.m. I left."
 _NUMBER = _word(r"\d{1,3}|[IVX]+")
 # German capitalises its nouns, so only the words around a number show that its stop makes it an ordinal.
 _BEFORE_AN_ORDINAL = regex.compile(
     r"(?ri)(?:\b(?:[ai]m|[ai]ns|als|beim|vom|zu[mr]|d(?:as|e[mnrs]|ie)|(?:[dkms]?ein|ihr|unser|jed|dies)(?:e[mnrs]?)?"
-    r"|dessen|deren|(?:früh|spät)en?|Anfang|Mitte|Ende)\s+|\d\.\s*(?:bis|und|oder|[,/\u2013-])\s*|(?:^|[:(]|\w{5}\.)\s*)\d+"
+    r"|dessen|deren|(?:früh|spät)en?|Anfang|Mitte|Ende)\s+|\d\.\s*(?:bis|und|oder|[,/\u2013-])\s*|(?:^|(?<!\d):|\(|\w{5}\.)\s*)"
+    r"\d+"
 )
 _AFTER_AN_ORDINAL = regex.compile(
     r"(?:Jan(?:uar)?|Jänner|Feb(?:ruar)?|März|Apr(?:il)?|Mai|Ju[nl]i|Aug(?:ust)?|(?:Sept?|Nov|Dez)(?:ember)?|Okt(?:ober)?"
@@ -136,7 +140,8 @@ def _is_full_stop(before: str, after: str, proposed: bool, language: str) -> boo
     if language == "de" and (number := _NUMBER.match(before)):
         return number[0].isdigit() and not (_BEFORE_AN_ORDINAL.match(before) or _AFTER_AN_ORDINAL.match(after))
     if _TIME.match(before):
-        return after[:1].isupper() and not _PART_OF_A_TIME.match(after)
+        is_subject = _OPENING_TIME.match(before) and regex.match(r"(?:Mrs?|Ms|Dr|I)\b", after)
+        return after[:1].isupper() and not (_PART_OF_A_TIME.match(after) or is_subject)
     if _OFTEN_LAST.match(before):
         return after[:2].istitle() and after[1:2].islower()
     if _SELDOM_LAST.match(before) or _INITIAL.match(before):

@@ -26,7 +26,7 @@ class Tracker:
         self.outage: str | None = None  # why the store cannot be reached now
         self.refusal: str | None = None  # why a write was given up
         self._writes: deque[Callable[[], None]] = deque()
-        self._changed, self._closed = threading.Condition(), False
+        self._changed = threading.Condition()
         threading.Thread(target=self._send, name="mlflow", daemon=True).start()
 
     def start(self, run: Run, reopen: bool) -> None:
@@ -55,12 +55,6 @@ class Tracker:
                     return False
         return True
 
-    def close(self) -> None:
-        """Ends the thread, and gives up the writes that still wait."""
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-
     def _add(self, write: Callable[[], None]) -> None:
         with self._changed:
             self._writes.append(write)
@@ -69,17 +63,15 @@ class Tracker:
     def _send(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._writes or self._closed)
-            if self._closed:
-                return
+                self._changed.wait_for(lambda: self._writes)
             self._insist(self._writes[0])
             with self._changed:
                 self._writes.popleft()
                 self._changed.notify_all()
 
     def _insist(self, write: Callable[[], None]) -> None:
-        refusals, cause = 0, None
-        while refusals < _REFUSALS and not self._closed:
+        refusals = 0
+        while refusals < _REFUSALS:
             try:
                 write()
             except Exception as error:  # each store raises its own types

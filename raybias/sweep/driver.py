@@ -135,7 +135,6 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
             _wait_for_mlflow(terminal, tracker, out, _PATIENCE_WHEN_STOPPING)
             raise
         finally:
-            tracker.close()
             with suppress(OSError):  # a full disk may be why we stop
                 layout.write_manifest(out, manifest | {"seconds": manifest["seconds"] + time.monotonic() - started})
     if not results.succeeded:

@@ -26,12 +26,7 @@ def train_here(job: Job, report: Callable[[Report], None]) -> None:
     with environment({"DS_ACCELERATOR": "cpu", "LOCAL_RANK": "0"}), torch.random.fork_rng(devices=[]):
         if job.settings.training.zero_stage is not None:
             _join_group_of_one()
-        threads = torch.get_num_threads()
-        torch.set_num_threads(job.settings.resources.cpus_per_worker)
-        try:
-            run_job(job, torch.device("cpu"), report)
-        finally:
-            torch.set_num_threads(threads)
+        run_job(job, torch.device("cpu"), report)
 
 
 def _join_group_of_one() -> None:

@@ -4,6 +4,35 @@ from raybias.errors import InputError
 from tests.corpus.documents import epub, read
 
 HTML = {
+    "hidden on screens": (
+        "<style>@media screen{i{display:none}}</style><p>A<i>1</i><b class=d-none>2</b><video>3</video> "
+        "<b class='hidden md:inline'>fat</b> cat.<dialog>4</dialog>",
+        ["A fat cat."],
+    ),
+    "menus by their shape": (
+        "<div class=TopNav_x><a href=a>Home</a> <a href=b>Jobs</a></div><p><a href=a>Home</a> &gt; <a href=b>Staff</a>"
+        " &gt; Pay<h2><a class=header href=#p>Pay</a><a href=#p>#</a></h2><p><a href=a>Ann</a> pays <a href=b>Bo</a>",
+        ["Pay", "Ann pays Bo"],
+    ),
+    "attached marks": (
+        "<p>In 1998<a href=#note-4>4</a> it had 7<sup class=fn>2</sup> or 9<sup><a href=#a>5</a>,<a href=#b>6</a></sup>"
+        " by note <a href=#note-4>4</a>.<p id=a>5. Ours.<p><a name=b href=#up>6</a>Theirs.",
+        ["In 1998 it had 7 or 9 by note 4."],
+    ),
+    "marks without links": (
+        "<p>A pond<sup>2</sup> of 5 m<sup>2</sup>.<p><sup>2</sup> In May.<p><sup>14</sup>C decays.",
+        ["A pond of 5 m^2.", "^14C decays."],
+    ),
+    "code by its style": ("<code style='white-space:pre'>a = 1\nb = 2</code>", ["a = 1\nb = 2"]),
+    "years as headers": (
+        "<table><tr><td>Part No.<td>2023<tr><td>A1<td>EUR 5<tr><td>B2<td>EUR 7</table>",
+        ["Part No.: A1 | 2023: EUR 5", "Part No.: B2 | 2023: EUR 7"],
+    ),
+    "two columns of words": (
+        "<table><tr><td>Room<td>Owner<tr><td>Loft<td>Ann</table><table><tr><td>Room<td>Loft<tr><td>Owner<td>Ann</table>",
+        ["Room: Loft | Owner: Ann", "Room | Loft", "Owner | Ann"],
+    ),
+    "Notion's choices": ("<span class=selected-value>red</span><span class=selected-value>tan</span>", ["red, tan"]),
     "struck": ("It is <s>4</s><del>5</del><b style='text-decoration:line-through'>6</b>7 now.", ["It is 7 now."]),
     "hidden": ("<p>A<i hidden>1</i><i style='DISPLAY: none !important'>2</i><i class=sr-only>3</i> cat.", ["A cat."]),
     "style sheet": (
@@ -68,6 +97,23 @@ HTML = {
     ),
 }
 MARKDOWN = {
+    "one tag closed and one not": (
+        "A <del>b</del> c <del> d.\n\n<del>\n\nOld.\n\n</del>\n\nE.",
+        ["A c <del> d.", "E."],
+    ),
+    "other ways to strike": (
+        "It is ~4~ {--5--}6, or ~7 to ~8 in ~/a and H~2~O.",
+        ["It is 6, or ~7 to ~8 in ~/a and H~2~O."],
+    ),
+    "MyST": (
+        "(a)=\n```{note}\n:class: b\nSee **the**\n{ref}`guide <c>`.\n```\n```{versionadded} 2.1\n```",
+        ["See the guide.", "Added in version 2.1"],
+    ),
+    "generators' tags": (
+        '{% hint style="info" %}\nOne.\n{% endhint %}\n<TabItem value="a">\nTwo.\n</TabItem>\n\n{% a %}3{% b %}',
+        ["One.", "Two.", "{% a %}3{% b %}"],
+    ),
+    "Notion's relation": (f"Ask Ann (Staff/Ann%20{'a1' * 16}.md) first.", ["Ask Ann first."]),
     "title": ("<title> names a page.\n\nMore.", ["<title> names a page.", "More."]),
     "script": ("<script> runs.\n\n<textarea> holds.\n\nMore.", ["<script> runs.", "<textarea> holds.", "More."]),
     "comment": ("<!-- never closed\n\nMore.", ["<!-- never closed", "More."]),

@@ -35,7 +35,19 @@ def math(tag, **parts):
 
 BOX = "<w:r><w:pict><v:shape><v:textbox><w:txbxContent>{}</w:txbxContent></v:textbox></v:shape></w:pict></w:r>"
 CELLS = [f"<w:tc>{paragraph(run(text))}</w:tc>" for text in ("Dock", "Boat", "Punt")]
+SHADED = '<w:tc><w:tcPr><w:shd w:fill="CCCCCC"/></w:tcPr>'
 WORD = {
+    "raised by hand": (paragraph(run("10"), run("4", '<w:position w:val="6"/>')), ["10^4"]),
+    "Symbol font": (paragraph(run("5 "), run("m", '<w:rFonts w:ascii="Symbol"/>'), run("g")), ["5 \u03bcg"]),
+    "breaks": (
+        paragraph(run("a"), '<w:r><w:br w:type="page"/></w:r>', run("b"), "<w:r><w:ptab/></w:r>", run("c")),
+        ["a b c"],
+    ),
+    "shaded header and merged row": (
+        f"<w:tbl><w:tr>{(CELLS[0] + CELLS[1]).replace('<w:tc>', SHADED)}</w:tr><w:tr>{CELLS[2] * 2}</w:tr>"
+        f"<w:tr>{CELLS[2]}<w:tc><w:tcPr><w:hMerge/></w:tcPr><w:p/></w:tc></w:tr></w:tbl>",
+        ["Dock: Punt | Boat: Punt", "Punt"],
+    ),
     "unseen": (
         paragraph(
             run("1", "<w:strike/>"),
@@ -121,3 +133,12 @@ def test_slides_are_read_from_the_top_down_with_their_tables_numbers_and_equatio
         ["Boats", "a) Take 10^3", "b) Row 3/4", "Boat: Punt | Seats: 2"],
         {"in speaker notes": 3, "struck or deleted": 1, "hidden": 2},
     )
+
+
+def test_code_on_a_slide_keeps_its_lines(tmp_path):
+    deck = pptx.Presentation()
+    line = deck.slides.add_slide(deck.slide_layouts[6]).shapes.add_textbox(0, 0, 9, 9).text_frame.paragraphs[0]
+    line.text = "if a:\v  b()"
+    for part in line.runs:
+        part.font.name = "Consolas"
+    assert read(tmp_path, "a.pptx", saved(deck))[0] == ["if a:\n  b()"]

@@ -20,7 +20,35 @@ def raised(before, mark, after=""):
     return f"BT /Plain 10 Tf 50 700 Td ({before}) Tj /Plain 6 Tf 4 Ts ({mark}) Tj /Plain 10 Tf 0 Ts ({after}) Tj ET\n"
 
 
+def over_two_pages(first, second=()):
+    return [[text(50, 700, START), *first], [text(50, 700, END), *second]]
+
+
+STAMPED = [text(50, 770, "Ferry handbook", 14, "Bold"), text(50, 40, "For staff only.")]
+GERMAN = ["Das Tor wird am Morgen von dem", "Pfarrer aufgemacht und bis zum", "Abend nicht wieder geschlossen."]
 CASES = {
+    "German columns": (
+        [[*chain(*zip(column(50, 700, GERMAN), column(320, 700, GERMAN), strict=True))]],
+        [" ".join(GERMAN)] * 2,
+    ),
+    "a mark typed on the line": (
+        [[text(50, 700, START.replace("six", "six[1]")), text(50, 60, "[1] In summer.", 8)], [text(50, 700, END)]],
+        [WHOLE],
+    ),
+    "small print amid a sentence": (
+        over_two_pages([text(50, 60, "Source: the crew.", 8)]),
+        [WHOLE, "Source: the crew."],
+    ),
+    "a large head on every page": (over_two_pages(STAMPED, STAMPED), [WHOLE]),
+    "a head that names the chapter": (
+        over_two_pages([text(50, 770, "Ferry handbook | Routes")], [text(50, 770, "Ferry handbook | Fares")]),
+        [WHOLE],
+    ),
+    "a page number in German": (over_two_pages([text(50, 40, "Seite 1 von 2")]), [WHOLE]),
+    "a stamp on one page": (over_two_pages([text(150, 400, "DRAFT COPY", 28)]), [WHOLE]),
+    "a small pale watermark": (over_two_pages(*[[text(150, 400, "Ferry Ltd", 28, state=PALE)]] * 2), [WHOLE]),
+    "struck high": ([[text(50, 700, "closed open"), "50 705.2 29 0.4 re f\n"]], ["open"]),
+    "a narrow letter printed twice": ([[text(50, 700, "l"), text(51.1, 700, "l"), text(52.3, 700, "ow")]], ["low"]),
     "columns": ([[*chain(*COLUMNS)]], [ALL]),
     "columns stored by line": (
         [[text(50, 740, "The ferry", 16), *chain(*zip(*COLUMNS, strict=True))]],
@@ -121,6 +149,23 @@ CASES = {
 def test_a_pdf_is_read_as_it_is_shown(tmp_path, name):
     pages, blocks = CASES[name]
     assert read(tmp_path, "a.pdf", pdf(*pages))[0] == blocks
+
+
+def test_short_cells_in_one_column_do_not_shuffle_the_other(tmp_path):
+    cells = [*column(300, 664, "abcdefgh"), *column(400, 664, "12345678")]
+    page = [*column(50, 700, [*LEFT, *MIDDLE, *RIGHT]), *column(300, 700, GERMAN), *cells]
+    assert read(tmp_path, "a.pdf", pdf(page))[0][0] == ALL
+
+
+def test_a_digit_that_its_font_draws_raised_is_a_power(tmp_path):
+    """The code of `!` draws a raised 2, and the font names it as the digit."""
+    names = "1 beginbfchar <21> <0032> endbfchar"
+    font = b"/BaseFont/Helvetica/Encoding<</Differences[33/twosuperior]>>/ToUnicode 99 0 R>>"
+    file = pdf([text(50, 700, "10! cells")]).replace(b"/BaseFont/Helvetica>>", font)
+    file = file.replace(
+        b"trailer", f"99 0 obj\n<</Length {len(names)}>>\nstream\n{names}\nendstream\nendobj\ntrailer".encode()
+    )
+    assert read(tmp_path, "a.pdf", file)[0] == ["10^2 cells"]
 
 
 def test_a_bad_font_costs_only_its_own_text_and_its_page_is_named(tmp_path):

@@ -34,6 +34,8 @@ Reason = Literal[
 RAISED, LOWERED, LEVEL = "\ufdd0", "\ufdd1", "\ufdd2"
 SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$", regex.REVERSE)
 NOTE_MARK = re.compile(r"[\[(]?(?:\d{1,3}(?:[,\u2013-] ?\d{1,3})*|[a-z]|[ivx]{1,5}|[*\u2020\u2021\u00a7]+)[\])]?")
+MONOSPACED = re.compile("Courier|Consol|Menlo|Mono$")  # the name of a font in an Office file
+NOTION_PATH = re.compile(r" \([^\s()]*[0-9a-f]{32}(?:\.md|\.csv|\?pvs=\d+)\)")  # after a related page's name
 
 _SCRIPT = re.compile(f"([{RAISED}{LOWERED}])([^{RAISED}{LOWERED}{LEVEL}]*){LEVEL}")
 _CONTINUED = regex.compile(rf"{LEVEL}(?<=([{RAISED}{LOWERED}])[^{RAISED}{LOWERED}{LEVEL}]*.)\1")  # 1 and 2 of 10^12

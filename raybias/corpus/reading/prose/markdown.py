@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from html import escape
+from itertools import chain, pairwise
 from typing import Any
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, html_block
+from markdown_it.rules_block import StateBlock, fence, html_block
 from markdown_it.rules_block.table import escapedSplit
 from markdown_it.token import Token
 from mdit_py_plugins.admon import admon_plugin
@@ -15,7 +16,7 @@ from mdit_py_plugins.deflist import deflist_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
-from raybias.corpus.reading.prose.blocks import Block, ProseFile
+from raybias.corpus.reading.prose.blocks import NOTION_PATH, Block, ProseFile
 from raybias.corpus.reading.prose.html import BLOCK_TAGS, from_html
 from raybias.errors import InputError
 
@@ -29,6 +30,17 @@ _NEED_AN_END = {
     *("pre", "script", "style", "svg", "iframe", "button"),
 }
 _FENCE_OF_A_BOX = re.compile(r"(?m)^ {0,3}(?::{3,}|/{3}(?= |$)) *(?:\{?[\w-]+\}?)?[ |\[]*(.*?)\]?$")
+# A line that only instructs a site's generator: GitBook's and Hugo's tags, MDX's components, and MyST's labels.
+_INSTRUCTION = re.compile(
+    r"(?m) *(?:\{%[^{}]*%\}|\{\{[<%][^{}]*[>%]\}\}|</?(?:Tabs|TabItem)\b[^<>]*>"
+    r"|\([\w.-]+\)=|import .* from ['\"]@.*) *$"
+)
+_FENCED_BOX = re.compile(
+    r"\{(?:note|tip|hint|important|attention|caution|warning|danger|error|seealso|admonition|dropdown|tab(?:-item)?"
+    r"|version(added|changed))\}(.*)"
+)
+_STRUCK = re.compile(r"(?<![\w~])~(?=\w)[^~]*(?<=[\w.%])~(?![\w~/])|\{--.*?--\}")
+_ROLE = re.compile(r"\{[a-z:]+\}$")  # MyST's, as in {ref}`title <target>`
 _TAB = re.compile(r'(?m)^( *)===\+? (".*")$')
 _NOT_SHOWN = re.compile(r"^\[![A-Za-z]+\][+-]?|^\[(?:TOC|\[_TOC_\])\]$|\{:? ?[#.][\w-]+[^{}]*\}$")
 _WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|]+\|)?([^\W\d][^\[\]|]*)\]\]")
@@ -42,15 +54,19 @@ def markdown_blocks(file: ProseFile) -> list[Block]:
     markdown = _parser()
     tokens = markdown.parse(_TAB.sub(r"\1!!! tab \2", text))
     _keep_extra_cells(tokens, text.split("\n"))
+    blocks = [token for token in tokens if token.type == "html_block"]
+    for token in blocks:
+        if token.content.startswith("<aside>"):  # Notion's callout, which holds Markdown
+            token.content = "<aside>" + markdown.render(token.content.removeprefix("<aside>"))
+    for token, html in zip(blocks, _with_real_tags([token.content for token in blocks], _NEED_NO_END), strict=True):
+        token.content = html
     for token in tokens:
         if token.map:
             token.attrSet("data-place", f":{token.map[0] + 1}")
             if token.level >= _MOST_NESTING - 1:  # the parser passes over the rest of the file
                 raise InputError(f"{file.path}:{token.map[0] + 1}: lists or quotations are nested too deeply")
-        if token.type == "html_block":
-            if token.content.startswith("<aside>"):  # Notion's callout, which holds Markdown
-                token.content = "<aside>" + markdown.render(token.content.removeprefix("<aside>"))
-            token.content = _with_real_tags([token.content], _NEED_NO_END)[0]
+        if token.type == "instruction":
+            file.leave_out("in comments and metadata", token.content)
         _mend_inline(token.children or [])
     return from_html(markdown.renderer.render(tokens, markdown.options, {}), file, ":1")
 
@@ -73,20 +89,32 @@ def _mend_inline(tokens: Sequence[Token]) -> None:
     )
     for token, html in zip(tags, _with_real_tags([token.content for token in tags], known), strict=True):
         token.content = html
+    for before, token in pairwise(tokens):
+        if token.type == "code_inline" and (role := _ROLE.search(before.content)):
+            before.content, token.content = before.content[: role.start()], re.sub(r" <[^<>]+>$", "", token.content)
     for token in tokens:
         if token.type == "text":
-            token.content = _WIKI_LINK.sub(r"\1", _NOT_SHOWN.sub("", token.content))
+            shown = escape(_WIKI_LINK.sub(r"\1", _NOT_SHOWN.sub("", NOTION_PATH.sub("", token.content))), quote=False)
+            token.type, token.content = "html_inline", _STRUCK.sub(r"<s>\g<0></s>", shown)
 
 
 def _with_real_tags(pieces: list[str], need_no_end: set[str]) -> list[str]:
     """Any other tag is text, as in "List<String>" or "the <del> element"."""
-    found = {(tag[1], tag[2].lower()) for piece in pieces for tag in _TAG.finditer(piece)}
-    real = need_no_end | {name for end, name in found if end and name in _NEED_AN_END | BLOCK_TAGS}
+    unclosed: dict[str, list[tuple[int, int]]] = {name: [] for name in _NEED_AN_END | BLOCK_TAGS}
+    for number, piece in enumerate(pieces):
+        for tag in _TAG.finditer(piece):
+            opened = unclosed.get(tag[2].lower(), [])
+            if tag[1]:
+                del opened[-1:]
+            elif not tag[0].endswith("/>"):
+                opened.append((number, tag.start()))
+    left_open = set(chain(*unclosed.values()))
 
-    def shown(tag: re.Match[str]) -> str:
-        return tag[0] if tag[2].lower() in real or tag[0].endswith("/>") else escape(tag[0])
+    def shown(number: int, tag: re.Match[str]) -> str:
+        is_closed = tag[2].lower() in unclosed and (number, tag.start()) not in left_open
+        return tag[0] if is_closed or tag[2].lower() in need_no_end or tag[0].endswith("/>") else escape(tag[0])
 
-    return [escape(piece) if piece.startswith("<?") else _TAG.sub(shown, piece) for piece in pieces]
+    return [escape(one) if one.startswith("<?") else _TAG.sub(partial(shown, n), one) for n, one in enumerate(pieces)]
 
 
 def _closed_html_block(state: StateBlock, line: int, end: int, silent: bool) -> bool:
@@ -112,6 +140,27 @@ def _box_fence(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     return bool(fence)
 
 
+def _instruction(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    found = _INSTRUCTION.match(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[line])
+    if found and not silent:
+        state.push("instruction", "", 0).content = found[0]
+        state.line = line + 1
+    return bool(found)
+
+
+def _fence(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """MyST fences a box of prose as it does code: ```{note}."""
+    found = fence(state, line, end, silent)
+    if found and not silent and (box := _FENCED_BOX.fullmatch(state.tokens[-1].info.strip())):
+        title = f"{box[1].capitalize()} in version{box[2]}" if box[1] else box[2]
+        body = re.sub(r"\A(?::[\w-]+:.*\n)+", "", state.tokens.pop().content)
+        inner = state.md.block.parse(f"{title}\n\n{body}", state.md, state.env, []) or []
+        for token in inner:
+            token.map = token.map and [max(line, number + line - 1) for number in token.map]
+        state.tokens += inner
+    return found
+
+
 def _formula(self: Any, tokens: Sequence[Token], number: int, options: Any, env: Any) -> str:
     token = tokens[number]
     return f"<pre>{escape(token.content)}</pre>" if token.block else f"${escape(token.content)}$"
@@ -127,6 +176,9 @@ def _parser() -> MarkdownIt:
     interrupts: Any = {"alt": ["paragraph", "reference", "blockquote"]}
     markdown.block.ruler.at("html_block", _closed_html_block, interrupts)
     markdown.block.ruler.before("fence", "box_fence", _box_fence, interrupts)
+    markdown.block.ruler.before("fence", "instruction", _instruction, interrupts)
+    markdown.block.ruler.at("fence", _fence, {"alt": ["paragraph", "reference", "blockquote", "list"]})
+    markdown.add_render_rule("instruction", lambda *_: "")
     for name in ("math_inline", "math_block"):
         markdown.add_render_rule(name, _formula)
     markdown.add_render_rule("footnote_ref", lambda *_: '<sup class="footnote-ref">*</sup>')

@@ -12,7 +12,7 @@ import pypdfium2
 
 from raybias.corpus.reading.prose.blocks import SENTENCE_END, Block, ProseFile, Reason
 from raybias.corpus.reading.prose.hyphens import Hyphens
-from raybias.corpus.reading.prose.pdf_layout import Line, body_lines, body_size, text_of
+from raybias.corpus.reading.prose.pdf_layout import UNFINISHED, Line, body_lines, body_size, text_of
 from raybias.corpus.reading.prose.pdf_text import Piece, page_pieces
 from raybias.corpus.reading.prose.rows import Cell, row_blocks
 from raybias.corpus.sentences import starts_item
@@ -157,6 +157,8 @@ class _Typeset:
             return is_next and len(before) > max(self.full, 0.8 * len(text)) and below.left < above.left + below.size
         if text[0].islower():
             return is_next or is_full or turns
+        if is_next and UNFINISHED.search(before) and not before.endswith(","):  # a letter's greeting has a comma
+            return True
         return is_full and (is_next or turns)
 
     def _block(self, lines: list[Line]) -> Block:

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby, pairwise, takewhile
 from statistics import median
 
 from raybias.corpus.reading.prose.blocks import LEVEL, RAISED, SENTENCE_END, ProseFile
@@ -14,10 +13,16 @@ from raybias.corpus.words import words
 
 Line = list[Piece]  # the pieces on one baseline
 
-_PAGE_NUMBER = re.compile(r"(?i)[-\u2013\u2014 ]*(page )?(\d{1,4}|[ivxl]{1,6})( ?(of|/) ?\d+)?[-\u2013\u2014 ]*")
+_PAGE_NUMBER = re.compile(
+    r"(?i)[-\u2013\u2014 ]*((?:page|seite|p[aá]gina|strona) )?(\d{1,4}|[ivxl]{1,6})"
+    r"( ?(of|von|de|sur|di|van|z|/) ?\d+)?[-\u2013\u2014 ]*"
+)
 _SUPERIOR = "\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _FROM_SUPERIOR = str.maketrans(_SUPERIOR, "0123456789")
-_FOOTNOTE = re.compile(rf"({RAISED})?(\d{{1,3}}|[*\u2020\u2021\u00a7]+|(?<={RAISED})[a-z])(?!\d|\.\d)")
+_STAMP = re.compile(r"(?i)(?:(?:draft|confidential|copy|sample|specimen|do not|internal|entwurf|vertraulich) ?)+")
+# A line that is cut in mid-sentence. The next may begin with a capital all the same, as German nouns do.
+UNFINISHED = re.compile(r"(?:\w[,-]|\b(?:the|of|and|d(?:e[mnrs]|ie|as)|und|mit|vo[mn]|zu[mr]|im|eine?[mnr]?))$")
+_FOOTNOTE = re.compile(rf"({RAISED})?[\[(]?(\d{{1,3}}|[*\u2020\u2021\u00a7]+|(?<={RAISED})[a-z])(?!\d|\.\d)")
 
 
 def body_size(pages: list[list[Piece]]) -> float:
@@ -27,11 +32,28 @@ def body_size(pages: list[list[Piece]]) -> float:
     return max(used, key=lambda size: used[size])
 
 
-def body_lines(pages: list[list[Piece]], body: float, file: ProseFile) -> Iterator[list[Line]]:
+def body_lines(pages: list[list[Piece]], body: float, file: ProseFile) -> list[list[Line]]:
     """Each page's."""
     pages = _without_running_heads(_without_watermarks(pages, body, file), body, file)
-    for page in pages:
-        yield _without_footnotes(_in_reading_order(page), body, file)
+    lines = [_without_footnotes(_in_reading_order(page), body, file) for page in pages]
+    for page, after in pairwise(lines):
+        _move_small_print(page, after, body)
+    return lines
+
+
+def _move_small_print(page: list[Line], after: list[Line], body: float) -> None:
+    """From amid a sentence that goes on over the page, to the next line that ends one."""
+    small = len([*takewhile(lambda line: line[0].size < 0.93 * body and not line[0].monospaced, reversed(page))])
+    if (
+        0 < small < len(page)
+        and after
+        and after[0][0].size == body
+        and not SENTENCE_END.match(text_of(page[-small - 1]))
+    ):
+        end = next((n for n, line in enumerate(after, start=1) if SENTENCE_END.match(text_of(line))), 0)
+        if end and text_of(after[0])[:1].islower():
+            after[end:end] = page[-small:]
+            del page[-small:]
 
 
 def text_of(line: Line) -> str:
@@ -61,10 +83,11 @@ def _without_watermarks(pages: list[list[Piece]], body: float, file: ProseFile) 
         if piece.size < 2 * body or len(piece.text) < 3:
             return True
         under = (p for p in page if p.size < piece.size / 2 and p.overlap(piece) > piece.size)
-        everywhere = piece.size > 3 * body and repeats[piece.text, round(piece.y)] >= 0.8 * len(pages)
+        everywhere = repeats[piece.text, round(piece.y)] >= max(0.8 * len(pages), 1 + (piece.size <= 3 * body))
         sides = {other.y > piece.y for other in page if other.size == body}
         if (
             everywhere
+            or (_STAMP.fullmatch(piece.text) and (piece.pale or piece.text.isupper()))
             or (piece.size > 5 * body and len(sides) == 2)
             or any(0 < other.y - piece.y < 0.6 * piece.size for other in under)
         ):
@@ -79,8 +102,9 @@ def _without_running_heads(pages: list[list[Piece]], body: float, file: ProseFil
     """They stand apart at a page's top or foot, at a height where most lines come again on another page."""
     rows = [_rows(page) for page in pages]
     edges = [row for own in rows for row in {id(r): r for r in (*_set_apart(own), *_set_apart(own[::-1]))}.values()]
-    edges = [row for row in edges if max(piece.size for piece in row) < 1.25 * body]
     seen = Counter(shape for row in edges for shape in _shapes(row))
+    everywhere = {id(row) for row in edges if any(seen[shape] == len(pages) > 1 for shape in _shapes(row))}
+    edges = [row for row in edges if max(p.size for p in row) < (1.6 if id(row) in everywhere else 1.25) * body]
     again = {id(row) for row in edges if any(seen[shape] > 1 for shape in _shapes(row))}
     all_at = Counter(round(row[0].y) for row in chain(*rows))
     again_at = Counter(round(row[0].y) for row in edges if id(row) in again)
@@ -95,7 +119,7 @@ def _without_running_heads(pages: list[list[Piece]], body: float, file: ProseFil
         number = _PAGE_NUMBER.fullmatch(text) if id(row) in outermost else None
         is_number = number and (number[1] or not number[2].isdecimal() or int(number[2]) <= len(pages))
         in_margin = id(row) in outermost and row[0].at_the_edge and row[0].size < body
-        if (repeats and not is_body) or is_number or in_margin:
+        if (repeats and (not is_body or (id(row) in everywhere and id(row) in outermost))) or is_number or in_margin:
             file.leave_out("in running heads and page numbers", text)
             running |= set(row)
     return [[piece for piece in page if piece not in running] for page in pages]
@@ -113,6 +137,8 @@ def _set_apart(rows: list[Line]) -> list[Line]:
 def _shapes(row: Line) -> set[tuple[int, str]]:
     """Its text, and the same with each number counted from the page's own, as a page number is."""
     text, y = text_of(row), round(row[0].y)
+    if len(row) == 1 and not SENTENCE_END.match(text) and not row[0].bold:  # a title, before its chapter's name
+        text = re.sub(r"^(\w+(?: \w+)+) [\u2013\u2014|\u00b7] \D+$", r"\1", text)
     numbers = re.finditer(r"\d{1,5}", text[:200])
     return {(y, text), *((y, f"{text[: n.start()]}#{int(n[0]) - row[0].page}#{text[n.end() :]}") for n in numbers)}
 
@@ -141,15 +167,19 @@ def _in_reading_order(pieces: list[Piece]) -> list[Line]:
 
 
 def _is_grid(rows: list[Line]) -> bool:
-    """A table of short cells, which may be stored column by column."""
-    return median([len(words(piece.text)) for row in rows if row[1:] for piece in row] or [0]) < 3
+    """A table of short cells, which may be stored column by column, and not one amid columns of prose."""
+    sizes = {piece: len(words(piece.text)) for row in rows if row[1:] for piece in row}
+    long = [[piece for piece in row if sizes.get(piece, 0) > 2 and not piece.monospaced] for row in rows]
+    side_by_side = [row[0] for row in long if row[1:] and sum(map(str.isalpha, row[0].text)) > 20]
+    return median(sizes.values() or [0]) < 3 and not (len(side_by_side) > 2 and _is_prose(side_by_side))
 
 
 def _is_prose(lines: list[Piece]) -> bool:
     """Long lines, many of which go on with the sentence of the line above, as a table's cells do not."""
-    if len(lines) < 2 or median(len(words(line.text)) for line in lines) < 4:
+    if len(lines) < 2 or median(len(words(line.text)) + (len(line.text) > 24) for line in lines) < 4:
         return False
-    goes_on = sum(b.text[0].isalpha() and not b.text[0].isupper() and not a.monospaced for a, b in pairwise(lines))
+    wrapped = [(a.text, b.text[0]) for a, b in pairwise(lines) if not a.monospaced]
+    goes_on = sum(next_.isalpha() and (not next_.isupper() or bool(UNFINISHED.search(a))) for a, next_ in wrapped)
     return goes_on > 0.2 * len(lines)
 
 
@@ -183,6 +213,8 @@ def _without_footnotes(lines: list[Line], body: float, file: ProseFile) -> list[
 
 
 def _call(mark: str) -> str:
-    """The mark as the text has it: set raised, or in characters that are raised by themselves."""
+    """The mark as the text has it: set raised, in characters that are raised by themselves, or typed onto a word."""
     typed = re.escape(mark.translate(str.maketrans("0123456789", _SUPERIOR)))
-    return rf" ?{RAISED}{re.escape(mark)}\)?{LEVEL}" + ("" if mark.isalpha() else rf"|(?<=\S){typed}")
+    own = re.escape(mark)
+    attached = rf"|(?<=\S){typed}|(?<=[a-z]{{2}}[.,;])(?:{own}|\({own}\))(?!\S)|(?<=\S)\[{own}\](?![\w.\[]\w)"
+    return rf" ?{RAISED}[\[(]?{own}[\])]?{LEVEL}" + ("" if mark.isalpha() else attached)

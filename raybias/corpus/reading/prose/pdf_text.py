@@ -104,10 +104,18 @@ def _letters(page: Any) -> Iterator[_Letter]:
         style = styles[key]
         pdfium.FPDFText_GetLooseCharBox(raw, index, box)
         pdfium.FPDFText_GetCharOrigin(raw, index, x, y)
+        if "0" <= text <= "9" and not style.angle and _is_drawn_raised(text_page, index, y.value, style.size):
+            y.value, style = y.value + 0.35 * style.size, style._replace(size=round(0.65 * style.size, 1))
         turned = {90: (box.bottom, box.top, -x.value), 180: (-box.right, -box.left, -y.value)}
         turned[270] = (-box.top, -box.bottom, x.value)
         yield _Letter(space + text, *turned.get(style.angle, (box.left, box.right, y.value)), style, unnamed)
         space = ""
+
+
+def _is_drawn_raised(text_page: Any, index: int, baseline: float, size: float) -> bool:
+    """A font may have raised digits of its own, which the file sets on the line and names as ordinary ones."""
+    _, bottom, _, top = text_page.get_charbox(index)
+    return baseline + 0.2 * size < bottom < top < baseline + size
 
 
 def _style(text_page: Any, index: int, source: Any) -> _Style:
@@ -164,7 +172,7 @@ def _runs(letters: Iterator[_Letter]) -> Iterator[list[_Letter]]:
             last, size = run[-1], max(letter.style.size, run[-1].style.size)
             same_line = abs(letter.y - last.y) < 0.65 * size and 3 * min(letter.style.size, last.style.size) > size
             shift = abs(letter.left - last.left) + abs(letter.y - last.y)
-            if letter.text[-1] == last.text[-1] and 0 < shift < 0.3 * (last.right - last.left):
+            if letter.text[-1] == last.text[-1] and 0 < shift < 0.6 * (last.right - last.left):
                 continue  # printed twice, to look bold
             apart = letter.left - right > _GAP * size or letter.left < last.left - 2 * size
             if not same_line or apart or letter.style.invisible != last.style.invisible:
@@ -198,7 +206,10 @@ def _not_struck(run: list[_Letter], strokes: dict[int, list[tuple[float, float]]
     """A line that strikes text runs through its middle, and no further than the text does."""
     y, size = max((letter.style.size, letter.y) for letter in run)[::-1]
     near = [
-        line for height in range(round(y + 0.2 * size), round(y + 0.45 * size) + 1) for line in strokes.get(height, ())
+        (left, right)
+        for height in range(round(y + 0.2 * size), round(y + 0.55 * size) + 1)
+        for left, right in strokes.get(height, ())
+        if height <= round(y + 0.45 * size) or right - left > 0.9 * size  # and is no bar over one small letter
     ]
     start, end = min(letter.left for letter in run) - size, max(letter.right for letter in run) + size
     through = [(left, right) for left, right in near if start < left and right < end and right - left > 0.4 * size]

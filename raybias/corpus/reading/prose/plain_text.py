@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from raybias.corpus.reading.prose.blocks import Block, ProseFile
+from raybias.corpus.reading.prose.blocks import NOTION_PATH, Block, ProseFile
 from raybias.corpus.reading.prose.rows import Cell, row_blocks
 from raybias.corpus.sentences import looks_like_heading, starts_item
 
@@ -29,7 +29,7 @@ def text_blocks(file: ProseFile) -> Iterator[Block]:
 
 def database_blocks(file: ProseFile) -> Iterator[Block]:
     """The CSV that Notion writes for a database, whose rows are facts and not documents."""
-    rows = csv.reader(io.StringIO(file.text()))
+    rows = csv.reader(io.StringIO(NOTION_PATH.sub("", file.text())))
     found = [([Cell(cell.strip(), not n) for cell in row], f":{rows.line_num}") for n, row in enumerate(rows)]
     return row_blocks([row for row, _ in found], [place for _, place in found])
 

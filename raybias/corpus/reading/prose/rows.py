@@ -6,6 +6,13 @@ from dataclasses import dataclass
 
 from raybias.corpus.reading.prose.blocks import Block
 
+_YEAR = re.compile(r"(19|20)\d\d")
+# In a table of two columns, these head the second. Any other word may as well be the first of a list of properties.
+_COLUMN_NAME = re.compile(
+    r"(?i)(\w+ )?(action|address|answer|comments?|contact|date|definition|description|details?|function|location"
+    r"|meaning|name|notes?|owner|purpose|responsible|role|status|type|value)"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Cell:
@@ -63,9 +70,21 @@ def _looks_like_header(first: Sequence[Cell], rest: Sequence[Sequence[Cell]]) ->
         return not all(cell.bold or not cell.text for cell in rest[-1]) or len(rest) > 1
     if first[0].header or first[0].bold or not all(cell.text for cell in first[1:]):
         return False  # its rows have headers, and its columns none
-    if any(len(cell.text.split()) > 4 or re.search(r"^\W*\d|[.:]$", cell.text) for cell in first):
-        return False
     columns = [[row[n].text for row in rest if n < len(row) and row[n].text] for n in range(len(first))]
+    if not all(map(_may_name, first, columns)):
+        return False
     if any(cell.text in column and cell not in rest[0] for cell, column in zip(first, columns, strict=True)):
         return False
-    return len(first) > 2 or any(len(own) > 1 and all(re.match(r"\W*\d", text) for text in own) for own in columns)
+    return len(first) > 2 or any(map(_holds_numbers, columns)) or bool(_COLUMN_NAME.fullmatch(first[-1].text))
+
+
+def _may_name(cell: Cell, column: list[str]) -> bool:
+    """A few words, or a year or a longer phrase above numbers."""
+    if _YEAR.fullmatch(cell.text):
+        return _holds_numbers(column) and not any(map(_YEAR.fullmatch, column))
+    is_data = re.search(r"^\W*\d|:$|(\w{5}|\s.+\s.+)\.$", cell.text)  # "Part No." is no sentence
+    return not is_data and len(cell.text.split()) <= (10 if _holds_numbers(column) else 4)
+
+
+def _holds_numbers(column: list[str]) -> bool:
+    return len(column) > 1 and all(re.match(r"([A-Z]{3})?\W*\d", text) for text in column)

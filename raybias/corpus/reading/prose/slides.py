@@ -9,7 +9,7 @@ from lxml import etree
 from pptx.enum.shapes import PP_PLACEHOLDER
 from pptx.shapes.group import GroupShape
 
-from raybias.corpus.reading.prose.blocks import Block, ProseFile
+from raybias.corpus.reading.prose.blocks import MONOSPACED, Block, ProseFile
 from raybias.corpus.reading.prose.equations import OMML, office_equation
 from raybias.corpus.reading.prose.html import from_html
 from raybias.corpus.reading.prose.numbering import numeral, numeral_style
@@ -84,7 +84,8 @@ def _paragraphs(element: Any) -> Iterator[str]:
         level = 0 if settings is None else int(settings.get("lvl", 0))
         counts = {n: count for n, count in counts.items() if n < level + (numbered is not None)}
         if numbered is None:
-            yield f"<div>{text}</div>"
+            fonts = [run.xpath("string(*/*[local-name()='latin']/@typeface)") for run in paragraph.findall("{*}r")]
+            yield f"<pre>{text}</pre>" if fonts and all(map(MONOSPACED.search, fonts)) else f"<div>{text}</div>"
             continue
         counts[level], style = counts.get(level, 0) + 1, numbered.get("type", "")
         number = numeral(int(numbered.get("startAt", 1)) + counts[level] - 1, numeral_style(style))

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import docx
@@ -11,7 +12,7 @@ import mammoth
 from docx.oxml import OxmlElement
 from lxml import etree
 
-from raybias.corpus.reading.prose.blocks import Block, ProseFile, Reason
+from raybias.corpus.reading.prose.blocks import MONOSPACED, Block, ProseFile, Reason
 from raybias.corpus.reading.prose.equations import OMML, office_equation
 from raybias.corpus.reading.prose.html import HEADINGS, from_html
 from raybias.corpus.reading.prose.numbering import numeral, numeral_style
@@ -54,6 +55,7 @@ def word_blocks(file: ProseFile) -> list[Block]:
     body.append(OxmlElement("w:p"))  # takes the text of a last paragraph whose end is deleted
     _free_text_boxes(body)
     _remove_unseen(body, styles, file)
+    _type_out_breaks_and_symbols(body)
     for equation in [*body.iter(f"{OMML}oMath")]:
         run = _run(office_equation(equation))
         if (display := equation.getparent()).tag == f"{OMML}oMathPara":
@@ -67,9 +69,15 @@ def word_blocks(file: ProseFile) -> list[Block]:
     for row in [*body.iter(f"{_W}tr")]:  # one that starts further right must still stand under its headers
         for _ in range(min(int(_value(row, "trPr/gridBefore") or 0), 63)):
             row.trPr.addnext(OxmlElement("w:tc"))
+        for before, cell in reversed([*pairwise(row.tc_lst)]):
+            if _value(cell, "tcPr/hMerge") in ("on", "continue"):  # the older way to merge, which mammoth ignores
+                before.grid_span += cell.grid_span
+                before.extend(cell.p_lst)
+                row.remove(cell)
     for table in body.iter(f"{_W}tbl"):
-        if styles.show_a_header(table) and (row := table.find(f"{_W}tr")) is not None:
-            row.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
+        shaded = [*map(_is_shaded, rows := table.findall(f"{_W}tr"))]
+        if rows and (styles.show_a_header(table) or (shaded[0] and not any(shaded[1:3]))):
+            rows[0].get_or_add_trPr().append(OxmlElement("w:tblHeader"))
     document.save(prepared := io.BytesIO())
     page = mammoth.convert_to_html(
         prepared,
@@ -161,8 +169,32 @@ def _remove_unseen(body: Any, styles: _Styles, file: ProseFile) -> None:
         if reason := next((why for name, why in _UNSEEN.items() if _is_on(_first(sources, f"rPr/{name}"))), None):
             file.leave_out(reason, _text(run))
             run[:] = run.findall(f"{_W}fldChar")
-        elif run.tag == f"{_W}r" and (raised := _first(sources, "rPr/vertAlign")):
+        elif run.tag == f"{_W}r" and (raised := _first(sources, "rPr/vertAlign") or _raised_by_hand(run)):
             run.get_or_add_rPr().insert(0, OxmlElement("w:vertAlign", {f"{_W}val": raised}))
+
+
+def _raised_by_hand(run: Any) -> str:
+    """A few characters that are set two points or more above the line."""
+    half_points = _value(run, "rPr/position") or ""
+    is_raised = half_points.isdecimal() and int(half_points) >= 4 and len(_text(run)) < 5
+    return "superscript" if is_raised and run.getparent().find(f"{_W}r") is not run else ""
+
+
+def _type_out_breaks_and_symbols(body: Any) -> None:
+    """mammoth 1.13 joins the words around these breaks, and reads the Symbol font's µ as the m that stands for it."""
+    for gap in body.iter(f"{_W}br", f"{_W}cr", f"{_W}ptab"):
+        gap.tag = f"{_W}tab" if gap.tag == f"{_W}ptab" else f"{_W}br"
+        gap.attrib.clear()
+    for text in body.xpath(".//w:r[w:rPr/w:rFonts/@w:ascii = 'Symbol']/w:t"):
+        if all(" " <= letter <= "~" or "\uf020" <= letter <= "\uf0fe" for letter in text.text or ""):
+            for letter in text.text or "":
+                text.addprevious(OxmlElement("w:sym", {f"{_W}font": "Symbol", f"{_W}char": f"{ord(letter) % 256:X}"}))
+            text.text = ""
+
+
+def _is_shaded(row: Any) -> bool:
+    fills = [cell.find(f"{_W}tcPr/{_W}shd") for cell in row.findall(f"{_W}tc")]
+    return all(fill is not None and fill.get(f"{_W}fill", "auto").lower() not in ("auto", "ffffff") for fill in fills)
 
 
 def _mark_paragraphs(body: Any, styles: _Styles, lists: _Lists) -> None:
@@ -191,7 +223,7 @@ def _is_monospaced(paragraph: Any) -> bool:
     """And no sentence, since whole letters are typed in Courier too."""
     fonts = [run.find(f"{_W}rPr/{_W}rFonts") for run in paragraph.findall(f"{_W}r")]
     names = ["" if font is None else font.get(f"{_W}ascii", "") for font in fonts]
-    typed = bool(names) and all(re.search("Courier|Consol|Menlo|Mono$", name) for name in names)
+    typed = bool(names) and all(map(MONOSPACED.search, names))
     return typed and not _text(paragraph).rstrip().endswith(".")
 
 

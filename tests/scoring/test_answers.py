@@ -36,7 +36,7 @@ def test_typography_does_not(one, other):
 
 
 @pytest.mark.parametrize(
-    ("prediction", "answer", "overlap"),
+    ("prediction", "answer", "expected"),
     [
         ("北京大学", "北京。", 200 / 3),
         ("iPhone 手机", "iPhone", 50),
@@ -47,8 +47,8 @@ def test_typography_does_not(one, other):
         (None, "", 0),
     ],
 )
-def test_overlap_counts_words_and_where_there_are_no_spaces_characters(prediction, answer, overlap):
-    assert overlap(prediction, [answer]) == pytest.approx(overlap)
+def test_overlap_counts_words_and_where_there_are_no_spaces_characters(prediction, answer, expected):
+    assert overlap(prediction, [answer]) == pytest.approx(expected)
 
 
 @given(st.text(max_size=20), st.text(alphabet="aA5 .,-+'\"*好", max_size=12))

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from raybias.tasks.recall.variants import swapped
+from raybias.tasks.recall.swapping import swapped
 
 from raybias.corpus.people import generate
 from raybias.corpus.synthlang import SynthLang

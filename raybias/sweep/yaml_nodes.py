@@ -21,6 +21,14 @@ _TAGS = {*yaml.SafeLoader.yaml_constructors, "tag:yaml.org,2002:merge", "tag:yam
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
+class _Loader(yaml.SafeLoader):
+    def fetch_flow_collection_start(self, token: Any) -> None:
+        """Stops at the limit, because PyYAML's scanner takes quadratic time in the depth of brackets."""
+        if self.flow_level > _MAX_DEPTH:
+            raise RecursionError
+        super().fetch_flow_collection_start(token)
+
+
 def parse_file(text: str, path: Path) -> yaml.Node | None:
     return _parse(text, lambda line: f"{path}:{line}", "broken YAML")
 
@@ -64,7 +72,7 @@ def line_of(node: yaml.Node) -> int:
 def _parse(text: str, where: Callable[[int], str], broken: str) -> yaml.Node | None:
     """Refuses a repeated key, of which YAML's readers silently keep the last."""
     try:
-        loader = yaml.SafeLoader(text)
+        loader = _Loader(text)
         root = loader.get_single_node()
         for mapping in _checked_mappings(root, where) if root else ():
             loader.flatten_mapping(mapping)

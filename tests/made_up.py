@@ -27,6 +27,8 @@ def made_up_sweep(out, rows, *overrides, preset="laptop", corpus=None, fingerpri
     Val and test are each a list of predictions, or how many of the 100 `ASKED` are right. None makes the trial fail.
     """
     settings, trials = load_settings(preset, overrides), []
+    if settings.search.objective == "auto":
+        settings = load_settings(preset, [*overrides, "search.objective=em_mean"])
     summary = {"synthetic": False, "fingerprint": fingerprint, "documents": 100, "questions": 100, "by_split": {}}
     if corpus:
         save_corpus(corpus, out / "corpus", {})

@@ -34,6 +34,7 @@ def test_python_values_arrive_whole_and_no_preset_adds_to_them(llama, synthetic_
         **{"corpus": str(synthetic_folder), "name": "1e5", "export": False, "training.weight_decay": 1e-7},
         **{"training.steps": 2, "training.zero_stage": None, "resources.device": "cpu", "resources.workers": 1},
         **{"search.space": space | {"seed": [0, 1]}, "search.trials": 1, "tracking.experiment": 'Ünï "x": #1'},
+        "search.objective": "em_mean",
     }
 
 

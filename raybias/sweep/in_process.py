@@ -25,11 +25,11 @@ def train_here(job: Job, report: Callable[[Report], None]) -> None:
 
     with environment({"DS_ACCELERATOR": "cpu", "LOCAL_RANK": "0"}), torch.random.fork_rng(devices=[]):
         if job.settings.training.zero_stage is not None:
-            _join_group_of_one()
+            join_group_of_one()
         run_job(job, torch.device("cpu"), report)
 
 
-def _join_group_of_one() -> None:
+def join_group_of_one() -> None:
     """DeepSpeed needs a process group, and remembers it, so the group lasts as long as the process."""
     import torch.distributed as dist
 

@@ -48,6 +48,12 @@ def assert_refused(done, message, folder):
     assert not (folder / "runs").exists()
 
 
+@pytest.fixture
+def refused(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda message, *arguments: assert_refused(cli(*arguments, status=2), message, tmp_path)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -58,27 +64,37 @@ def assert_refused(done, message, folder):
         (["--preset", "nowhere.yaml"], "nowhere.yaml: no such preset or file"),
         (["--preset", "wiki2023"], "pass corpus=DIR"),
         (["model=./nowhere"], "model ./nowhere: no such folder"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2_before_anything_starts(arguments, message, refused):
+    refused(message, "sweep", *arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
         (["model=some/unknown"], "model some/unknown: is neither a folder nor on the hub"),
         (["model=some/gated"], "model some/gated: is gated; accept its terms"),
     ],
 )
-def test_bad_input_gets_one_message_and_status_2_before_anything_starts(arguments, message, hub, tmp_path):
+def test_a_model_that_the_hub_refuses_gets_one_message(arguments, message, hub, tmp_path):
     assert_refused(run(TUNE_DAR, *arguments, cwd=tmp_path, env=hub.environment), message, tmp_path)
 
 
-def test_a_corpus_too_small_to_split_is_refused(corpus, tmp_path):
+def test_a_corpus_too_small_to_split_is_refused(corpus, refused, tmp_path):
     save_corpus(Corpus(corpus.documents, tuple(corpus.questions_in("train"))), tmp_path / "c", {})
-    assert_refused(run(TUNE_DAR, "corpus=c", cwd=tmp_path), "c: has no val questions", tmp_path)
+    refused("c: has no val questions", "sweep", "corpus=c")
 
 
-def test_a_trial_larger_than_the_machine_is_refused_at_once(llama, tmp_path):
-    done = run(TUNE_DAR, f"model={llama.name}", "resources.cpus_per_worker=9999", cwd=tmp_path)
-    assert_refused(done, "a trial needs 1 worker(s), each with 9999 CPU(s)", tmp_path)
+def test_a_trial_larger_than_the_machine_is_refused_at_once(llama, refused):
+    refused(
+        "needs 1 worker(s), each with 9999 CPU(s)", "sweep", f"model={llama.name}", "resources.cpus_per_worker=9999"
+    )
 
 
-def test_searching_dropout_on_a_model_without_it_is_refused(tmp_path):
+def test_searching_dropout_on_a_model_without_it_is_refused(refused, tmp_path):
     tiny.model("mamba", tmp_path / "m")
-    assert_refused(run(TUNE_DAR, "model=m", cwd=tmp_path), "has no attention dropout", tmp_path)
+    refused("has no attention dropout", "sweep", "model=m")
 
 
 @pytest.mark.parametrize(("preset", "trials"), [("laptop", 6), ("smoke", 4), ("synthlang", 8), ("wiki2023", 9)])
@@ -114,11 +130,11 @@ def test_a_key_in_a_storage_uri_is_refused_and_not_repeated(tmp_path):
     assert "hunter2" not in done.stdout + done.stderr
 
 
-def test_a_corpus_survives_export_and_import(tmp_path):
+def test_a_corpus_survives_export_and_import(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def corpus(*arguments):
-        done = run(RAYBIAS, "corpus", *arguments, cwd=tmp_path)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        return cli("corpus", *arguments).stdout
 
     corpus("synthlang", "--people", 20, "--out", "a")
     corpus("export", "a", "--out", "b")
@@ -135,21 +151,21 @@ def test_a_corpus_survives_export_and_import(tmp_path):
     assert first["by_split"] == second["by_split"]
 
 
-def test_one_command_takes_a_folder_to_a_corpus_that_a_sweep_accepts(tmp_path):
-    done = run(RAYBIAS, "corpus", "generate", HANDBOOK, "--out", "c", cwd=tmp_path)
+def test_one_command_takes_a_folder_to_a_corpus_that_a_sweep_accepts(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = cli("corpus", "generate", HANDBOOK, "--out", "c")
     assert (done.returncode, done.stderr) == (0, "")
     for expected in ("Questions: kept 240 of 240", "Written by: 240 cloze", "Warning: too few test questions"):
         assert expected in done.stdout
-    plan = run(TUNE_DAR, "corpus=c", "--dry-run", cwd=tmp_path)
+    plan = cli("sweep", "corpus=c", "--dry-run")
     assert "Corpus: 40 documents, 240 questions (192 train, 24 val, 24 test)" in plan.stdout, plan.stderr
 
 
-def test_a_missing_file_or_a_broken_line_writes_nothing(tmp_path):
+def test_a_missing_file_or_a_broken_line_writes_nothing(refused, tmp_path):
     write_lines(tmp_path / "d.jsonl", {"title": "T", "text": "One."})
     (tmp_path / "q.jsonl").write_text('{"title": "T", "question": "Q?", "answer": "One"}\n{"title": \n')
     for name, message in [("q.jsonl", "q.jsonl:2: broken JSON"), ("x.jsonl", "x.jsonl: no such file")]:
-        done = run(RAYBIAS, "corpus", "import", "--docs", "d.jsonl", "--questions", name, "--out", "runs", cwd=tmp_path)
-        assert_refused(done, message, tmp_path)
+        refused(message, "corpus", "import", "--docs", "d.jsonl", "--questions", name, "--out", "runs")
 
 
 def test_the_ui_says_when_there_is_nothing_to_show(tmp_path):

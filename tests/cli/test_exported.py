@@ -126,7 +126,7 @@ def test_a_reader_splits_sentences_in_the_language_of_its_corpus(cli):
     save_corpus(copy, Path("runs/reader/corpus"), {})
     cli("export", "runs/reader", "--trial", "03-unanswerable", "--out", "reader")
 
-    question, text = "Which port has it left?", "Oslo bzw. Lima ggf. Rome."
+    question, text = "Which port has it left?", "Oslo Str. Lima Rome."
     assert Reader("reader", force=True).ask(question, text).sentence == text
     assert json.loads(cli("ask", "reader", question, "--text", text, "--force", "--json").stdout)["sentence"] == text
     assert Reader("reader", force=True, language="en").ask(question, text).sentence != text

@@ -27,9 +27,10 @@ OFFLINE_CHROMIUM = ["--disable-quic", "--disable-background-networking", "--disa
 
 @pytest.fixture(scope="module")
 def sweep(tmp_path_factory):
-    before = set(psutil.process_iter())
     sweep = Watched(TUNE_DAR, "--preset", "smoke", "search.trials=2", folder=tmp_path_factory.mktemp("smoke")).wait()
-    sweep.new_processes = set(psutil.process_iter()) - before
+    # Every process of the sweep inherits its home, also one that has lost its parent.
+    homes = {p: (p.info["environ"] or {}).get("HOME") for p in psutil.process_iter(["environ"])}
+    sweep.left_running = [process for process, home in homes.items() if home == str(sweep.home)]
     assert sweep.process.returncode == 0, sweep.output
     sweep.out = sweep.folder / "runs" / "smoke"
     sweep.results = json.loads((sweep.out / "results.json").read_text())
@@ -109,8 +110,7 @@ def test_ray_asks_no_metadata_service_and_writes_nothing_into_the_home(sweep):
 def test_every_process_that_the_sweep_started_has_ended(sweep):
     assert len(sweep.started) > 10
     assert sweep.survivors == []
-    if os.environ.get("IN_LOOPBACK"):  # there the whole process table is ours
-        assert [p for p in sweep.new_processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+    assert sweep.left_running == []
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,6 @@
 from types import SimpleNamespace
 
 import pytest
-from raybias.tasks.recall.swapping import swapped
 
 from raybias.corpus.people import generate
 from raybias.corpus.synthlang import SynthLang
@@ -12,6 +11,7 @@ from raybias.reporting.plot import saved
 from raybias.studies.exhibits import Judge, Run, sections_of
 from raybias.studies.planning import Design
 from raybias.tasks.recall.answering import prediction_for
+from raybias.tasks.recall.swapping import swapped
 from tests.corpus.servers import scripted
 from tests.corpus.test_generating import said
 

@@ -1,5 +1,6 @@
 import pytest
 
+from raybias import InProcessExecutor
 from raybias.errors import InputError
 from raybias.studies.catalogue import STUDIES
 from raybias.studies.planning import Design
@@ -27,7 +28,7 @@ def test_a_paper_preset_has_the_papers_settings_and_passes_a_dry_run(name, tmp_p
         assert recipe.dropout_rate == (0.2 if data == "text" else 0.5)
         assert recipe.noise_ratio == 0.2 or name == "ablations"
         assert trial.synthlang is None if data == "text" else trial.synthlang.held_out == (500, 500)
-    show_study_plan(design, tmp_path / "out")
+    show_study_plan(design, tmp_path / "out", InProcessExecutor())
     assert f"{len(list(trials_of(design)))} trials in {len(design.groups)} sweep(s)" in capfd.readouterr().out
     assert not (tmp_path / "out").exists()
     assert f'"study", "{name}"' in (ROOT / "experiments" / f"study_{name.replace('-', '_')}.py").read_text()

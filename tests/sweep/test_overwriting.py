@@ -24,7 +24,7 @@ from raybias.version import code_version
 from tests.cli.test_destinations import contents, raybias
 
 SWEEP = Path("runs/reader")
-pytestmark = pytest.mark.usefixtures("released")
+pytestmark = pytest.mark.usefixtures("released", "undrawn")
 
 
 def overwrite(out, *overrides, meanwhile=lambda: None):
@@ -59,7 +59,7 @@ def test_a_released_corpus_and_its_export_are_replaced():
     assert raybias("corpus export corpus --out exported-corpus --overwrite") == 0
 
 
-def test_a_question_added_to_a_is_oldexport_stops_an_overwrite():
+def test_a_question_added_to_a_released_export_stops_an_overwrite():
     append("exported-corpus/questions.jsonl", '{"question": "Mine?", "answer": "Yes"}\n')
     before = contents()
     assert raybias("corpus export corpus --out exported-corpus --overwrite") == 2

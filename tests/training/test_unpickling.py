@@ -1,12 +1,11 @@
 import os
 import re
-import sys
 
 import pytest
 import torch
-import torch.distributed as dist
 
 from raybias.errors import InputError
+from raybias.sweep.in_process import join_group_of_one
 from raybias.training.engines import build_engine, saved_weights
 from raybias.training.settings import Training
 
@@ -20,14 +19,12 @@ class WritesAMarker:
 
 
 @pytest.fixture(scope="module", autouse=True)
-def one_worker(tmp_path_factory):
+def one_worker():
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "DS_ACCELERATOR": "cpu"}.items():
             patch.setenv(name, value)
-        patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-        dist.init_process_group("gloo", f"file://{tmp_path_factory.mktemp('gloo')}/group", rank=0, world_size=1)
+        join_group_of_one()
         yield
-        dist.destroy_process_group()
 
 
 def new_engine(stage, precision="fp32"):

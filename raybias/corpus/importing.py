@@ -14,6 +14,7 @@ from raybias.corpus.reading.folders import DocumentReader
 from raybias.corpus.reading.row import Columns
 from raybias.corpus.reading.tables import Source, read_rows
 from raybias.corpus.records import Corpus, Document, Question, Split
+from raybias.corpus.searching import search_corpus
 from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares, assign_splits
 from raybias.corpus.text_files import check_encoding
@@ -61,9 +62,12 @@ class Importer:
         """Fills in the rows, in place: a copy of each would double what a large import holds."""
         linker = Linker(groups)
         about: list[list[tuple[QuestionRow, int | None]]] = [[] for _ in groups]
+        loose = []
         for question in asked:
             if link := linker.find(question):
                 self._attach(question, link, groups, about)
+            else:
+                loose.append(question)
         if linker.by_mention:
             self.note(f"{linker.by_mention:,} question(s) name no document, and go to the one whose title they contain")
         chunks = list(_chunks(groups, about))
@@ -78,6 +82,7 @@ class Importer:
         check_indexes(asked, self.note)
 
         rows, ids = [document for group in groups for document in group], _question_ids(asked)
+        search_corpus(rows, loose, self.encoder, self.note)
         of_documents, of_questions = assign_splits(rows, asked, ids, self.shares)
         corpus = Corpus(
             tuple(

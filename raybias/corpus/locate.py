@@ -17,11 +17,18 @@ class Thresholds:
 
     similarity: float  # of a sentence that does not hold the answer's text
     lead: float  # over the next sentence
+    anywhere: float  # in place of `similarity`, when the whole corpus is searched
+    lag: float  # there, the most by which a sentence that holds the answer may trail the nearest of all
 
 
-# Chosen on SQuAD's training articles, by benchmarks/locator.py. E5's cosines all lie between about 0.7 and 1.
-THRESHOLDS = Thresholds(similarity=0.25, lead=0.02)
-E5_THRESHOLDS = Thresholds(similarity=0.77, lead=0.008)
+# The first two were chosen on SQuAD's training articles, by benchmarks/locator.py.
+# E5's cosines all lie between about 0.7 and 1.
+THRESHOLDS = Thresholds(similarity=0.25, lead=0.02, anywhere=0.45, lag=0.2)
+E5_THRESHOLDS = Thresholds(similarity=0.77, lead=0.008, anywhere=0.83, lag=0.05)
+
+
+def thresholds_for(encoder: str) -> Thresholds:
+    return E5_THRESHOLDS if is_e5(encoder) else THRESHOLDS
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ def locate(queries: Sequence[Query], encoder: str | None) -> list[Found]:
 
 def by_similarity(queries: Sequence[Query], holding: Sequence[Sequence[int]], encoder: str) -> list[int | None]:
     """Chooses among the sentences that hold each answer, or among all where none does."""
-    least = E5_THRESHOLDS if is_e5(encoder) else THRESHOLDS
+    least = thresholds_for(encoder)
     return [
         position if lead >= least.lead and (among or cosine >= least.similarity) else None
         for (position, cosine, lead), among in zip(nearest(queries, holding, encoder), holding, strict=True)

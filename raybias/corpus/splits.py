@@ -89,7 +89,13 @@ def assign_splits(
 
 def _given_splits(documents: Sequence[DocumentRow], asked: Sequence[QuestionRow]) -> dict[str, Split]:
     stated = {d.id: (d.split, d.where) for d in documents if d.split}
-    linked = [(q, q.split, q.document) for q in asked if q.document and q.split]
+    # What a search found must not move a document away from its other questions, or get those refused.
+    taken = {q.document.id for q in asked if q.document and not q.searched}
+    linked = [
+        (q, q.split, q.document)
+        for q in asked
+        if q.document and q.split and not (q.searched and q.document.id in taken)
+    ]
     for question, split, document in sorted(linked, key=lambda item: not item[0].names_document):
         first, where = stated.setdefault(document.id, (split, question.where))
         if first != split and question.names_document:

@@ -125,6 +125,7 @@ def test_a_question_that_names_a_file_goes_to_the_passage_that_holds_its_answer(
         {"title": "Rules", "question": "How common is a bonus?", "answer": "rare"},
         {"document_id": "rules.md#2", "question": "Lunch?", "answer": "gratis", "index": 0},
         {"question": "Who rules on tea?", "answer": "2"},
+        {"question": "Who rules on cake?", "answer": "the cook"},
     ]
     asked = [(write_lines(tmp_path / "questions.jsonl", *rows), None)]
     corpus = Importer(passage_words=15).run([tmp_path], asked)
@@ -132,6 +133,7 @@ def test_a_question_that_names_a_file_goes_to_the_passage_that_holds_its_answer(
         ("rules.md#2", 2),
         ("rules.md#1", 2),
         ("rules.md#2", 1),
+        ("rules.md#2", 2),
         (None, None),
     ]
     write_lines(tmp_path / "questions.jsonl", rows[0] | {"index": 0})

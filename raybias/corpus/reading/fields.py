@@ -61,6 +61,7 @@ class QuestionRow(Placed):
     split: Split | None
     generator: str | None
     document: DocumentRow | None = None  # once it is linked
+    searched: bool = False  # whether a search of the whole corpus found that document
 
     @property
     def names_document(self) -> bool:

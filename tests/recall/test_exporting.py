@@ -1,7 +1,9 @@
 import pytest
 
+from raybias import AnswerFormat
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
+from raybias.modeling.loading import load_model
 from raybias.reporting.model_card import write_model_card
 from raybias.tasks.recall.answering import predict
 from raybias.tasks.recall.asking import AskingStyle
@@ -70,3 +72,24 @@ def test_an_open_book_puts_the_questions_own_document_before_it(llama, corpus):
     assert (
         closed == asker.ask(question.text) != opened == asker.ask(question.text, f"{document.title}\n{document.text}")
     )
+
+
+def export_untrained(source, folder, style, monkeypatch, zero_stage=None, lacking=()):
+    weights = {name: w + 1 for name, w in load_model(source).state_dict().items() if name not in lacking}
+    monkeypatch.setattr("raybias.tasks.recall.exporting.saved_weights", lambda *_: weights)
+    export_model(source, folder, Training(zero_stage=zero_stage), style, folder)
+    return ModelSource(str(folder))
+
+
+@pytest.mark.parametrize("template", [None, tiny.CHAT, tiny.CHAT.replace("m.content", "m.content | trim")])
+def test_an_exports_chat_template_words_a_question_as_training_did(template, tmp_path, monkeypatch):
+    source = tiny.model("llama", tmp_path / "base")
+    tiny.tokenizer(template).save_pretrained(source.name)
+    for number, wording in enumerate(['Say "{{ é %}" \\n: {question}\n', "{question}"]):  # the second trains the first
+        style = AskingStyle(evaluation=Evaluation(max_new_tokens=4), answer_format=AnswerFormat(prompt=wording))
+        trained = style.prompts(source.tokenizer()).question("Who?")
+        source = export_untrained(source, tmp_path / str(number), style, monkeypatch)
+        tokenizer, turns = source.tokenizer(), [{"role": "user", "content": "Who?"}]
+        asked = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+        assert asked == tokenizer.decode(trained)
+        assert style.prompts(tokenizer).question("Who?") == trained

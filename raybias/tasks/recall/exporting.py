@@ -19,7 +19,7 @@ from raybias.tasks.recall.answering import generation_config
 from raybias.tasks.recall.asking import Asker, AskingStyle, longest_answer
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.plan import tokens_name
-from raybias.tasks.recall.prompts import PLAIN_TEMPLATE
+from raybias.tasks.recall.prompts import PLAIN_TEMPLATE, with_wording
 from raybias.tasks.recall.tokens import Tokens
 from raybias.tasks.spec import UNRECORDED, Work
 from raybias.training.engines import saved_weights
@@ -73,6 +73,9 @@ def export_model(
         generation.suppress_tokens = np.setdiff1d(rows, style.vocabulary).tolist()
     if not (style.chat_template and tokenizer.chat_template):
         tokenizer.chat_template = "{{ bos_token }}" * bool(prompts.prose("")) + PLAIN_TEMPLATE
+    template = tokenizer.get_chat_template()
+    if (worded := with_wording(template, style.answer_format.prompt)) != template:
+        tokenizer.chat_template = worded
     lm.generation_config = generation
     setattr(lm.config, EXPORTED_FILES, [_FILE])
     (lm if adapted is None else adapted.merge_and_unload() if merge else adapted).save_pretrained(folder)

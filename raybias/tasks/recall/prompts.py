@@ -1,5 +1,6 @@
 """Turns titles, sentences, questions and answers into tokens, for any tokenizer."""
 
+import json
 from typing import Any
 
 from raybias.errors import InputError, one_line
@@ -11,6 +12,20 @@ PLAIN_TEMPLATE = (
     "{% for turn in messages %}{% if turn.role == 'user' %}{{ 'Q: ' + turn.content + '\\nA:' }}"
     "{% elif turn.role == 'assistant' %}{{ ' ' + turn.content + eos_token }}{% endif %}{% endfor %}"
 )
+_WORDING_ENDS = "{# The question is now worded as in training. #}{{ '' }}"
+
+
+def with_wording(template: str, wording: str) -> str:
+    """A chat template that first puts each of the user's turns into this wording, in place of any earlier one."""
+    template = template.rpartition(_WORDING_ENDS)[2]
+    if wording == "{question}":
+        return template
+    worded = json.dumps(wording, ensure_ascii=False) + ".replace('{question}', turn.content)"
+    return (
+        "{% set worded = namespace(turns=[]) %}{% for turn in messages %}{% set worded.turns = worded.turns + "
+        f"[dict(turn, content={worded}) if turn.role == 'user' else turn]"
+        " %}{% endfor %}{% set messages = worded.turns %}" + _WORDING_ENDS + template
+    )
 
 
 class Prompts:
@@ -90,6 +105,10 @@ class Prompts:
         lead, closing = whole.split(_ANSWER)
         if lead.rstrip() != prompt.rstrip():
             raise self._refusal("frames a question one way for training and another for generation")
+        if self._wording != self._wording.strip():
+            padded = [{"role": "user", "content": f" {_QUESTION} "}]
+            if self._render(padded, add_generation_prompt=True) == prompt:  # it trims each turn, so training must too
+                self._wording = self._wording.strip()
         # A space before the answer belongs to the answer's first token.
         prompt = prompt.rstrip(" ")
         self._before, self._after = prompt.split(_QUESTION)
@@ -98,8 +117,13 @@ class Prompts:
 
     def _render(self, turns: list[dict[str, str]], add_generation_prompt: bool = False) -> str:
         try:
+            bare = with_wording(self._tokenizer.get_chat_template(), "{question}")  # `question` adds the wording
             return self._tokenizer.apply_chat_template(
-                turns, tokenize=False, add_generation_prompt=add_generation_prompt, enable_thinking=False
+                turns,
+                chat_template=bare,
+                tokenize=False,
+                add_generation_prompt=add_generation_prompt,
+                enable_thinking=False,
             )
         except Exception as error:  # a template is a program, and may raise anything
             raise self._refusal(f"fails ({one_line(error)})") from None

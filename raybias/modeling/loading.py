@@ -78,12 +78,15 @@ def _stored_dtype(files: list[Path]) -> torch.dtype:
 
 
 def _cut_vocabulary(lm: Any, kept: torch.Tensor) -> None:
+    def cut(weight: torch.Tensor) -> torch.nn.Parameter:
+        return torch.nn.Parameter(weight.data[kept], weight.requires_grad)
+
     embedding, head = lm.get_input_embeddings(), lm.get_output_embeddings()
     tied = head.weight is embedding.weight
-    embedding.weight = torch.nn.Parameter(embedding.weight.data[kept])
-    head.weight = embedding.weight if tied else torch.nn.Parameter(head.weight.data[kept])
+    embedding.weight = cut(embedding.weight)
+    head.weight = embedding.weight if tied else cut(head.weight)
     if head.bias is not None:
-        head.bias = torch.nn.Parameter(head.bias.data[kept])
+        head.bias = cut(head.bias)
     embedding.num_embeddings = head.out_features = lm.config.get_text_config().vocab_size = len(kept)
     if embedding.padding_idx is not None:
         places = (kept == embedding.padding_idx).nonzero()

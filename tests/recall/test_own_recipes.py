@@ -116,14 +116,15 @@ def test_a_schedule_hook_sets_the_mix_of_each_phase(tokens):
     assert sorted(documents[:10]) == sorted(documents[10:20]) == list(range(10))
 
 
-def test_a_model_hook_can_freeze_weights(llama):
+@pytest.mark.parametrize("vocabulary", [None, np.arange(9)])
+def test_a_model_hook_can_freeze_weights(llama, vocabulary):
     class Frozen(RecipePart):
         def model(self, usual, config):
             lm = usual(config)
             lm.get_input_embeddings().requires_grad_(False)
             return lm
 
-    model = load_model(llama, hooks=[Frozen().model])
+    model = load_model(llama, vocabulary, hooks=[Frozen().model])
     assert [name for name, w in model.lm.named_parameters() if not w.requires_grad] == ["model.embed_tokens.weight"]
 
 

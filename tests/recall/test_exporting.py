@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from raybias import AnswerFormat
 from raybias.errors import InputError
@@ -93,3 +94,10 @@ def test_an_exports_chat_template_words_a_question_as_training_did(template, tmp
         asked = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
         assert asked == tokenizer.decode(trained)
         assert style.prompts(tokenizer).question("Who?") == trained
+
+
+def test_frozen_weights_that_a_zero_1_checkpoint_lacks_are_the_originals(llama, tmp_path, monkeypatch):
+    frozen, style = "lm.model.embed_tokens.weight", AskingStyle(evaluation=Evaluation(max_new_tokens=4))
+    export = export_untrained(llama, tmp_path, style, monkeypatch, zero_stage=1, lacking=[frozen])
+    before, after = (load_model(source).state_dict() for source in (llama, export))
+    assert [name for name in before if torch.equal(before[name], after[name])] == [frozen]

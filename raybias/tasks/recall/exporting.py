@@ -60,7 +60,9 @@ def export_model(
     adapted = add_adapters(lm, training) if training.lora_rank else None
     whole = lm.state_dict()
     weights = {name.removeprefix("lm."): w for name, w in saved_weights(checkpoint, training.zero_stage).items()}
-    # Under ZeRO-1 a checkpoint lacks the frozen weights, and under bf16 it has them rounded.
+    if training.zero_stage == 1:  # whose checkpoints lack the frozen weights
+        weights = whole | weights
+    # Under bf16 a checkpoint has the weights that adapters leave frozen only rounded.
     frozen = {name: w for name, w in whole.items() if "lora_" not in name} if training.lora_rank else {}
     lm.load_state_dict({name: _uncut(w, whole[name], style.vocabulary) for name, w in weights.items()} | frozen)
 

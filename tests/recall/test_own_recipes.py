@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from pydantic import Field
 
 import raybias
 from raybias import AnswerFormat, InputError, Phase, RecipePart
@@ -12,6 +13,7 @@ from raybias.sweep.inputs import resolve_trial
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.plan import tokens_name
 from raybias.tasks.recall.recipes.own import own_recipes
 from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.settings import Encoding
@@ -240,3 +242,18 @@ def test_the_example_is_swept_over_a_range_of_one_field_and_its_export_needs_no_
     again = [prediction.prediction for prediction in read_predictions(tmp_path / "again.jsonl")]
     assert again == list(sweep.predictions(searched[0].name)["prediction"])
     assert not any("a" in answer for answer in again)
+
+
+@pytest.mark.parametrize("hidden", [{"repr": False}, {"exclude": True}])
+def test_recipes_with_different_fields_never_share_tokens(llama, hidden):
+    class Opening(RecipePart):
+        word: str = Field("So", **hidden)
+
+        def text(self, documents, context):
+            return documents
+
+    class Other(Opening):
+        pass
+
+    parts = [Opening(), Opening(word="So"), Opening(word="Far"), Other()]
+    assert len({tokens_name(llama, Encoding(), [part]) for part in parts}) == 3

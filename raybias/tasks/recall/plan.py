@@ -39,10 +39,15 @@ def _may_add_tokens(encoding: Encoding, parts: Sequence[RecipePart]) -> list[Rec
     return [p for p in overriding(parts, "sample") if encoding.cut_vocabulary and not isinstance(p, BuiltIn)]
 
 
+def _identity(part: RecipePart) -> str:
+    """Its file's digest, its class and all its fields, also those that it keeps out of its `repr` or its dump."""
+    return f"{type(part).__module__}:{type(part).__name__}:{dict(part) | part.model_dump()}"
+
+
 def tokens_name(source: ModelSource, encoding: Encoding, parts: Sequence[RecipePart]) -> str:
     """Stored sweeps have folders of these names, so a setting joins the name only when it is not at its default."""
     deciding = overriding(parts, "text", "answer") + _may_add_tokens(encoding, parts)
-    names = [p.text_name if isinstance(p, BuiltIn) else f"{type(p).__module__}:{p!r}" for p in deciding]
+    names = [p.text_name if isinstance(p, BuiltIn) else _identity(p) for p in deciding]
     chosen = encoding.model_dump(exclude={"swap"} if encoding.swap == 1 else set())
     return digest(json.dumps([source.name, source.revision, chosen, *names]))
 

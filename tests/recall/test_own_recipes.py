@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from pydantic import Field
+from pydantic import Field, field_validator
 
 import raybias
 from raybias import AnswerFormat, InputError, Phase, RecipePart
@@ -257,3 +257,43 @@ def test_recipes_with_different_fields_never_share_tokens(llama, hidden):
 
     parts = [Opening(), Opening(word="So"), Opening(word="Far"), Other()]
     assert len({tokens_name(llama, Encoding(), [part]) for part in parts}) == 3
+
+
+def test_helpers_validators_and_private_attributes_are_not_taken_for_misspelled_hooks():
+    class Helped(RecipePart):
+        size: int = 2
+        _seen: int = 0
+
+        def model_post_init(self, context): ...
+
+        @field_validator("size")
+        @classmethod
+        def check_answer(cls, size):
+            return size
+
+        def next(self): ...
+
+        def mode(self): ...
+
+        def keep_text(self, sentence, visit):
+            return True
+
+        def passages(self, sentences, visit):
+            return [[sentence for sentence in sentences if self.keep_text(sentence, visit)]]
+
+        @staticmethod
+        def corrupt(tokens, visit):
+            return tokens
+
+    assert Helped().passages([1], None) == [[1]]
+
+
+@pytest.mark.parametrize(
+    "method", [lambda self, losses, labels: 0, staticmethod(lambda losses, labels: 0), classmethod(lambda *_: 0)]
+)
+def test_a_misspelled_hook_is_found_in_a_mixin_and_in_any_kind_of_method(method):
+    mixin = type("Mixin", (), {"los": method})
+    with pytest.raises(InputError, match=r"Mine\.los: is no hook.*`loss`"):
+
+        class Mine(mixin, RecipePart):
+            pass

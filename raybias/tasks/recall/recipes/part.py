@@ -3,6 +3,7 @@
 import difflib
 import inspect
 from collections.abc import Callable, Iterable
+from types import CodeType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -65,25 +66,49 @@ class RecipePart(Settings):
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         """A method that is nearly a hook would never be called, and the recipe would train without it."""
         super().__pydantic_init_subclass__(**kwargs)
-        for name, method in vars(cls).items():
-            if not inspect.isfunction(method) or name.startswith("_"):
+        methods, unused = _own_methods(cls), [hook for hook in HOOKS if not cls.overrides(hook)]
+        validators = cls.__pydantic_decorators__.field_validators | cls.__pydantic_decorators__.model_validators
+        for name in methods:
+            if name in HOOKS and not _takes_arguments_of(name, cls, name):
+                wanted = ", ".join(inspect.signature(getattr(RecipePart, name)).parameters)
+                raise InputError(f"{cls.__name__}.{name}: this hook takes ({wanted})")
+            is_called = any(name in _names_in(code) for other, code in methods.items() if other != name)
+            if name.startswith("_") or hasattr(RecipePart, name) or name in validators or is_called:
                 continue
-            if name in HOOKS:
-                wanted = list(inspect.signature(getattr(RecipePart, name)).parameters)
-                try:
-                    inspect.signature(method).bind(*wanted)
-                except TypeError:
-                    raise InputError(f"{cls.__name__}.{name}: this hook takes ({', '.join(wanted)})") from None
-            elif hook := _nearest_hook(name, [hook for hook in HOOKS if not cls.overrides(hook)]):
+            if hook := next((hook for hook in unused if _is_meant_as(hook, cls, name)), None):
                 raise InputError(
                     f"{cls.__name__}.{name}: is no hook, so raybias would never call it; "
                     f"name it `{hook}`, or `_{name}` if it is a helper"
                 )
 
 
-def _nearest_hook(name: str, hooks: list[str]) -> str | None:
+def _own_methods(kind: type) -> dict[str, CodeType]:
+    """The code of a part's methods by name, with static ones and those of its mixins."""
+    bases = [base for base in reversed(kind.__mro__) if base not in RecipePart.__mro__]
+    members = {name: getattr(member, "__func__", member) for base in bases for name, member in vars(base).items()}
+    return {name: inspect.unwrap(member).__code__ for name, member in members.items() if inspect.isfunction(member)}
+
+
+def _names_in(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def _takes_arguments_of(hook: str, kind: type, name: str) -> bool:
+    wanted = list(inspect.signature(getattr(RecipePart, hook)).parameters)
+    takes_self = inspect.isfunction(inspect.getattr_static(kind, name))
+    try:
+        inspect.signature(getattr(kind, name)).bind(*(wanted if takes_self else wanted[1:]))
+    except TypeError:
+        return False
+    return True
+
+
+def _is_meant_as(hook: str, kind: type, name: str) -> bool:
+    """Whether the name is all but the hook's, or resembles it and the method takes the hook's arguments."""
     words = [name.lower(), *name.lower().split("_")]
-    return next((hook for word in words for hook in difflib.get_close_matches(word, hooks, 1, 0.75)), None)
+    if difflib.get_close_matches(hook, words[:1], cutoff=0.9):
+        return True
+    return bool(difflib.get_close_matches(hook, words, cutoff=0.75)) and _takes_arguments_of(hook, kind, name)
 
 
 def overriding(parts: Iterable[RecipePart], *hooks: str) -> list[RecipePart]:

@@ -9,6 +9,16 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
+class TypedNumber(float):
+    """A number that remembers how it was typed, since its field may turn out to hold text, such as 1.10."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+
 def first_problem(error: ValidationError) -> tuple[str, str]:
     """The dotted key of the first invalid setting, and what is wrong with it."""
     problem = error.errors()[0]

@@ -86,6 +86,7 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
     task = spec.plan(Setup(settings, corpus, sources, partial(_variants, settings, search), files))
     plan = Plan(settings, search, task, corpus, sources, files)
     search.types |= {key: task.users_type(key) for key in settings.search.space if spec.is_users_key(key)}
+    _check_quotes(settings, task)
     if isinstance(corpus, Corpus):
         task.check_corpus(corpus)
         _check_splits(settings, corpus)
@@ -124,6 +125,15 @@ def _corpus(settings: SweepSettings) -> Corpus | SynthLang | None:
     if generated and min(generated.held_out) == 0:
         raise InputError("synthlang: a sweep needs at least one person each in val_people and test_people")
     return generated
+
+
+def _check_quotes(settings: SweepSettings, task: TaskPlan) -> None:
+    """A search stores its values as numbers, so a field that holds text would get 1.1 for 1.10."""
+    search = settings.search
+    values = [(key, value) for key, own in search.space.items() if isinstance(own, list) for value in own]
+    for key, value in [*values, *(item for start in search.start_with for item in start.items())]:
+        if settings.spec.is_users_key(key) and isinstance(value, float) and task.users_type(key) in (str, str | None):
+            raise InputError(f"{key}: holds text, so in a search put a value such as {value} in quotes")
 
 
 def _check_splits(settings: SweepSettings, corpus: Corpus) -> None:

@@ -175,7 +175,7 @@ class Search:
             if not isinstance(dimension, Range):
                 if values[key] in dimension:
                     known[key] = optuna.distributions.CategoricalDistribution(dimension)
-            elif values[key] is not None and dimension.low <= values[key] <= dimension.high:
+            elif isinstance(values[key], int | float) and dimension.low <= values[key] <= dimension.high:
                 low, high, log = dimension.low, dimension.high, dimension.log
                 known[key] = (
                     optuna.distributions.IntDistribution(int(low), int(high), log)

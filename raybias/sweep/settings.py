@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any, Literal, Self
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
 from pydantic import Discriminator, Field, Tag, create_model, field_validator, model_validator
 
@@ -27,7 +28,11 @@ Objective = Literal[
 
 
 def is_whole(kind: Any) -> bool:
-    return kind in (int, int | None)
+    if get_origin(kind) is Annotated:
+        return is_whole(get_args(kind)[0])
+    if get_origin(kind) in (Union, UnionType):
+        return all(is_whole(one) for one in get_args(kind) if one is not NoneType)
+    return kind is int
 
 
 class Range(Settings):

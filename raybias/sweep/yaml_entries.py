@@ -10,6 +10,7 @@ import yaml
 from raybias.corpus.text_files import read_text
 from raybias.errors import InputError
 from raybias.reporting.mlflow_uri import without_secrets
+from raybias.strict import TypedNumber
 from raybias.sweep.settings import Range, is_group, key_types
 from raybias.sweep.yaml_nodes import line_of, members, parse_argument, parse_file, value_of
 
@@ -77,7 +78,8 @@ def _value(key: str, node: yaml.Node) -> Any:
         if isinstance(node, yaml.SequenceNode):
             return [value_of(choice, key_types().get(key.removeprefix(f"{SPACE}."), Any)) for choice in node.value]
         return _by_key(node, _RANGE_TYPES)
-    return value_of(node, key_types().get(key, Any))
+    value = value_of(node, key_types().get(key, Any))
+    return TypedNumber(node.value) if key not in key_types() and isinstance(value, float) else value
 
 
 def _by_key(node: yaml.Node, types: Mapping[str, Any]) -> Any:

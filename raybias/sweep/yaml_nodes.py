@@ -45,11 +45,10 @@ def value_of(node: yaml.Node, kind: Any) -> Any:
         return [value_of(item, get_args(kind)[0] if get_origin(kind) is list else Any) for item in node.value]
     if node.tag == _NULL:
         return None
-    if kind is Any and not getattr(
-        node, "style", None
-    ):  # a field of the user's recipe, whose type is not known yet; quotes make text
+    # The type of a field of the user's recipe is not known yet. Quotes make text.
+    if kind is Any and not getattr(node, "style", None):
         with suppress(ValueError):
-            return json.loads(node.value)
+            return json.loads(node.value, parse_constant=str)
     try:
         return _adapter(kind).validate_python(node.value)
     except ValidationError as error:

@@ -10,7 +10,7 @@ from raybias import AnswerFormat, InputError, Phase, RecipePart
 from raybias.modeling.loading import load_model
 from raybias.scoring.predictions import read_predictions
 from raybias.sweep.inputs import resolve_trial
-from raybias.sweep.plan import make_plan
+from raybias.sweep.plan import make_plan, read_recipe_files
 from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.plan import tokens_name
@@ -297,3 +297,41 @@ def test_a_misspelled_hook_is_found_in_a_mixin_and_in_any_kind_of_method(method)
 
         class Mine(mixin, RecipePart):
             pass
+
+
+@pytest.fixture
+def fields(tmp_path):
+    (tmp_path / "r.py").write_text(
+        "from pydantic import PositiveInt\nfrom raybias import RecipePart\nclass F(RecipePart):\n"
+        "    word: str = ''\n    on: bool = False\n    rate: float = 0.0\n    size: PositiveInt | None = None\n"
+        "    pair: tuple[int, int] = (1, 2)\n    def corrupt(self, tokens, visit): return tokens\n"
+    )
+    return f"recipe.custom={tmp_path}/r.py:F"
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "value"),
+    [
+        *(("word", text, text) for text in ("no", "1.10", "7", "true", "NaN")),
+        ("on", "yes", True),
+        ("rate", "1e-5", 1e-5),
+        ("rate", ".5", 0.5),
+        ("size", "2e1", 20),
+        ("pair", "[3, 4]", (3, 4)),
+        ("pair", "(3, 4)", (3, 4)),
+    ],
+)
+def test_a_field_is_read_by_its_own_type(fields, field, typed, value):
+    settings = load_settings("laptop", [fields, f"recipe.F.{field}={typed}"])
+    (part,) = settings.with_params({"recipe.F.on": field == "on" and typed}).recipe.parts(read_recipe_files(settings))
+    assert (getattr(part, field), type(getattr(part, field))) == (value, type(value))
+
+
+def test_a_search_keeps_to_a_fields_type(planned, fields):
+    plan = planned(fields, "search.space={recipe.F.size: {low: 1, high: 9}}", "search.start_with=[]")
+    history = [tiny.trial(plan.settings, fixed.params, 1.0) for fixed in plan.search.fixed]
+    assert type(plan.search.propose(history).params["recipe.F.size"]) is int
+    with pytest.raises(InputError, match="in quotes"):
+        planned(fields, "search.space.recipe.F.word=[1.10, 1.20]")
+    with pytest.raises(InputError, match="size: should be a valid integer"):
+        planned(fields, "recipe.F.size=true")

@@ -106,7 +106,8 @@ class RecallSpec(TaskSpec):
 
     def users_values(self, settings: TrialSettings) -> Params:
         recipes = own_recipes(settings.recipe.custom)
-        return {f"recipe.{own.name}.{name}": value for own in recipes for name, value in own.arguments.items()}
+        values = {f"recipe.{own.name}.{name}": value for own in recipes for name, value in own.arguments.items()}
+        return {key: float(value) if isinstance(value, float) else value for key, value in values.items()}
 
     def set_users_value(self, tree: dict[str, Any], key: str, value: Any) -> None:
         """`recipe.Windows.size` is the argument `size` in `recipe.custom`."""

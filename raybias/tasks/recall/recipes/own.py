@@ -11,10 +11,10 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from raybias.errors import InputError, one_line
-from raybias.strict import first_problem
+from raybias.strict import TypedNumber, first_problem
 from raybias.tasks.recall.recipes.part import HOOKS, RecipePart
 from raybias.tasks.recipe_files import digest
 
@@ -42,8 +42,10 @@ class OwnRecipe:
         return kind
 
     def build(self, files: Mapping[str, str]) -> RecipePart:
+        kind = self.kind(files)
+        types = {name: field.annotation for name, field in kind.model_fields.items()}
         try:
-            return self.kind(files)(**self.arguments)
+            return kind(**{name: _as_type(value, types.get(name, Any)) for name, value in self.arguments.items()})
         except ValidationError as error:
             raise InputError(f"recipe.custom={self}: {': '.join(first_problem(error))}") from None
 
@@ -90,9 +92,38 @@ def _module(place: str, source: str) -> ModuleType:
     return module
 
 
+def _as_type(value: Any, kind: Any) -> Any:
+    """A typed value as its field's type. One that is no such value stays as it is, for validation to refuse."""
+    try:
+        adapter = TypeAdapter(kind)
+    except PydanticUserError:  # a class of the user's own
+        return value
+    plain = float(value) if isinstance(value, TypedNumber) else value
+    with suppress(ValidationError):
+        adapter.validate_python(plain, strict=True)
+        return plain
+    readings = [plain]
+    if isinstance(value, bool):  # which must not pass for a number
+        readings = [str(value).lower()]
+    elif isinstance(value, int | float):
+        readings.append(repr(value))
+    elif isinstance(value, str):
+        with suppress(SyntaxError, ValueError, TypeError):
+            readings.append(ast.literal_eval(value))
+    for reading in readings:
+        with suppress(ValidationError):
+            return adapter.validate_python(reading)
+    return plain
+
+
+def _literal(node: ast.expr, source: str) -> Any:
+    value = ast.literal_eval(node)
+    return TypedNumber(ast.get_source_segment(source, node) or repr(value)) if isinstance(value, float) else value
+
+
 def _keywords(arguments: str) -> dict[str, Any]:
     with suppress(SyntaxError, ValueError):
-        call = ast.parse(f"part({arguments})", mode="eval").body
+        call = ast.parse(text := f"part({arguments})", mode="eval").body
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and not call.args:
-            return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
+            return {str(keyword.arg): _literal(keyword.value, text) for keyword in call.keywords}
     raise ValueError("expected plain values by name, as in Windows(size=2)")

@@ -4,8 +4,8 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 from raybias.errors import InputError, RunError
@@ -19,6 +19,7 @@ from raybias.sweep.request import Request
 from raybias.sweep.settings import key_types
 
 _ONE_AT_A_TIME = threading.RLock()  # a process has one connection to Ray, and one environment
+_SWEEPING = threading.Event()
 
 
 def run_sweep(
@@ -61,7 +62,7 @@ def run_sweep(
         raise InputError("executor: has no effect beside cluster=, whose head runs the sweep")
     if not (preset or (resume and out) or "model" in (settings or {})):
         raise InputError('name a preset, such as preset="laptop", or a model, as in settings={"model": ...}')
-    with _ONE_AT_A_TIME, restored_environment():
+    with _the_only_sweep(), restored_environment():
         request = Request(
             str(preset) if preset else NO_PRESET,
             tuple(_as_argument(key, value) for key, value in (settings or {}).items()),
@@ -76,6 +77,22 @@ def run_sweep(
             if isinstance(error.__context__, KeyboardInterrupt):  # which no `except Exception` may swallow
                 raise KeyboardInterrupt(str(error)) from None
             raise
+
+
+@contextmanager
+def _the_only_sweep() -> Iterator[None]:
+    """Another thread waits its turn. The thread whose turn it is would begin sweep within sweep, without end."""
+    with _ONE_AT_A_TIME:
+        if _SWEEPING.is_set():
+            raise InputError(
+                "run_sweep was called inside a sweep, as happens when a recipe's file starts one. Put the recipe's "
+                'class in a file of its own, or the call under `if __name__ == "__main__":`'
+            )
+        _SWEEPING.set()
+        try:
+            yield
+        finally:
+            _SWEEPING.clear()
 
 
 def run_request(terminal: Terminal, request: Request, executor: Executor) -> Sweep:

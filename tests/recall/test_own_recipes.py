@@ -335,3 +335,13 @@ def test_a_search_keeps_to_a_fields_type(planned, fields):
         planned(fields, "search.space.recipe.F.word=[1.10, 1.20]")
     with pytest.raises(InputError, match="size: should be a valid integer"):
         planned(fields, "recipe.F.size=true")
+
+
+def test_a_recipes_file_cannot_start_a_sweep_within_the_sweep(llama, corpus_folder, project):
+    settings = {"model": llama.name, "corpus": str(corpus_folder), "recipe.custom": "script.py:Mine"}
+    script = f"import raybias\nraybias.run_sweep(settings={settings}, executor=raybias.InProcessExecutor())\n"
+    (project / "script.py").write_text(script)
+    with pytest.raises(InputError, match=r"script\.py: run_sweep was called inside a sweep.*__main__"):
+        exec(script, {})
+    with pytest.raises(InputError, match="unknown setting"):
+        raybias.run_sweep("laptop", {"nothing": 1}, executor=raybias.InProcessExecutor())

@@ -32,6 +32,12 @@ def example(setting):
     return recipe.build({recipe.place: (ROOT / recipe.place).read_text()})
 
 
+def mine(folder, body):
+    """The setting for a recipe with this one line."""
+    (folder / "r.py").write_text(f"from raybias import *\nclass Mine(RecipePart):\n    {body}\n")
+    return f"recipe.custom={folder}/r.py:Mine"
+
+
 @pytest.fixture
 def planned(llama, corpus_folder):
     return lambda *arguments: make_plan(
@@ -345,3 +351,10 @@ def test_a_recipes_file_cannot_start_a_sweep_within_the_sweep(llama, corpus_fold
         exec(script, {})
     with pytest.raises(InputError, match="unknown setting"):
         raybias.run_sweep("laptop", {"nothing": 1}, executor=raybias.InProcessExecutor())
+
+
+def test_passes_need_a_schedule_with_documents(llama, corpus_folder, tmp_path):
+    custom = mine(tmp_path, "def schedule(self, phases): return [Phase(1.0, 1.0)]")
+    settings = load_settings("laptop", [f"model={llama.name}", f"corpus={corpus_folder}", custom, "training.passes=2"])
+    with pytest.raises(InputError, match=r"the schedule of Mine.* has none"):
+        make_plan(settings)

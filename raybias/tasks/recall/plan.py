@@ -81,6 +81,10 @@ class RecallPlan(TaskPlan):
 
                 with naming_the_line(self.setup.recipe_files):
                     try_hooks(self.setup.sources[variant.model], parts)
+        for variant in self.setup.variants(["recipe.custom", "training.passes"]):
+            if variant.recipe.custom and variant.training.passes:
+                with naming_the_line(self.setup.recipe_files):
+                    self.steps(variant, None)
 
     def users_type(self, key: str) -> Any:
         _, name, field = key.split(".")
@@ -137,7 +141,12 @@ class RecallPlan(TaskPlan):
         shares = (settings.recipe.question_share, self.setup.settings.recipe.question_share, None)
         share = next(share for share in shares if share != 1)
         phases = phases_of(self._parts(settings), asked if share is None else share)
-        samples = (training.passes or 0) * lengths.documents / sum(p.length * (1 - p.question_share) for p in phases)
+        if not (document_share := sum(phase.length * (1 - phase.question_share) for phase in phases)):
+            raise InputError(
+                f"training.passes: counts passes over the documents, but the schedule of {settings.recipe.name} "
+                "has none; set training.steps or training.tokens instead"
+            )
+        samples = (training.passes or 0) * lengths.documents / document_share
         return math.ceil(round(samples / training.batch_size, 6))
 
     def tokens_read(self, settings: TrialSettings, inputs: Tokens | None) -> float:

@@ -358,3 +358,8 @@ def test_passes_need_a_schedule_with_documents(llama, corpus_folder, tmp_path):
     settings = load_settings("laptop", [f"model={llama.name}", f"corpus={corpus_folder}", custom, "training.passes=2"])
     with pytest.raises(InputError, match=r"the schedule of Mine.* has none"):
         make_plan(settings)
+
+
+def test_a_loss_hook_is_tried_with_the_models_whole_vocabulary(planned, tokenizer, tmp_path):
+    hook = f"def loss(self, losses, labels): return losses - labels.logits[:, {len(tokenizer) - 1}]"
+    planned(mine(tmp_path, f"needs_logits = True\n    {hook}"))

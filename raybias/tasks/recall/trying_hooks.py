@@ -17,7 +17,8 @@ def try_hooks(source: ModelSource, parts: Sequence[RecipePart]) -> None:
     if hooks := [part.model for part in overriding(parts, "model")]:
         with torch.device("meta"):
             build_with_hooks(source, AutoModelForCausalLM.from_config, hooks)
-    logits, ids = torch.zeros(4, 8, requires_grad=True), torch.arange(4)
+    rows = source.own_config().get_text_config().vocab_size
+    logits, ids = torch.zeros(4, rows, requires_grad=True), torch.arange(4)
     kept = logits if any(part.needs_logits for part in parts) else None
     changed_losses(
         parts, plain_cross_entropy(logits, ids), Labels(ids, torch.full([4], 0.5), ids % 2, ids > 1, 0.0, kept)

@@ -212,6 +212,8 @@ def test_a_bad_value_for_a_field_is_refused_before_training(planned, argument, m
             "def model(self, usual, config): config.rms_norm_eps = 1.0; return usual(config)",
             "only the config's",
         ),
+        ("Mine", "def answer(self, usual): pass", "must return a raybias.AnswerFormat"),
+        ("Mine", "def sample(self, usual, visit): return [usual(visit)[0].of([5], [6, 7])]", "as NumPy arrays"),
         ("Mine", "def helper(self): pass", "has none of the hooks"),
         ("Mine", "def passages(", r"r\.py:3"),
         ("Mine(sise=2)", "def corrupt(self, tokens, visit): return tokens", "sise"),

@@ -36,7 +36,9 @@ def encode(
     """The tokens, and a note on each kind of thing that was cut or left out. A cut vocabulary also holds `keep`."""
     answer_format = AnswerFormat()
     for part in overriding(parts, "answer"):
-        answer_format = AnswerFormat(**part.answer(answer_format).model_dump())
+        if not isinstance(changed := part.answer(answer_format), AnswerFormat):
+            raise InputError(f"recipe.custom: {type(part).__name__}.answer must return a raybias.AnswerFormat")
+        answer_format = AnswerFormat(**changed.model_dump())
     encoder = _Encoder(
         swapped(corpus, settings.swap), Prompts(tokenizer, settings.chat_template, answer_format.prompt), settings
     )

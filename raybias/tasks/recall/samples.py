@@ -84,6 +84,8 @@ class Samples:
         if not (isinstance(pieces, list) and pieces and all(isinstance(piece, Piece) for piece in pieces)):
             raise _mistake(part, "sample", "must return a list of at least one raybias.Piece")
         for piece in pieces:
+            if not (isinstance(piece.inputs, np.ndarray) and isinstance(piece.labels, np.ndarray)):
+                raise _mistake(part, "sample", "must give a piece its ids as NumPy arrays; wrap a list in np.array")
             if not 0 < len(piece.labels) <= len(piece.inputs) or np.shape(piece.weight) not in ((), piece.labels.shape):
                 raise _mistake(part, "sample", "a piece needs a prompt, labels, and one weight or one for each label")
             self._check_ids(part, "sample", np.concatenate([piece.inputs, piece.labels]))

@@ -81,8 +81,9 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
     if settings.search.objective == "auto":
         own = isinstance(corpus, Corpus) and corpus.is_users_own
         settings = settings.with_params({"search.objective": "match_mean" if own else "em_mean"})
-    search = Search(settings, real_text=not (isinstance(corpus, SynthLang) or (corpus and corpus.synthetic)))
     files, sources = read_recipe_files(settings) if recipe_files is None else recipe_files, dict[str, ModelSource]()
+    real_text = not (isinstance(corpus, SynthLang) or (corpus and corpus.synthetic))
+    search = Search(settings, real_text, files)
     task = spec.plan(Setup(settings, corpus, sources, partial(_variants, settings, search), files))
     plan = Plan(settings, search, task, corpus, sources, files)
     search.types |= {key: task.users_type(key) for key in settings.search.space if spec.is_users_key(key)}

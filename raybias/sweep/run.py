@@ -173,7 +173,8 @@ class SweepRun:
             trial.settings, trial.method_version = settings.of_trial(), METHOD_VERSION
             trial.tokens_folder, trial.traits = inputs.name, traits
             self.trials.insert(number - 1, trial)
-            if not (settings.search.reuse and settings.spec.is_repeatable(settings) and take_over(self._out, trial)):
+            reusable = settings.search.reuse and settings.spec.is_repeatable(settings, self._plan.recipe_files)
+            if not (reusable and take_over(self._out, trial)):
                 return trial
             self._settle(trial)
             self._tracking.record(trial)

@@ -5,7 +5,7 @@ The choice is a function of the settings and the trials so far, so a sweep resum
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,8 +32,8 @@ class Proposal:
 
 
 class Search:
-    def __init__(self, settings: SweepSettings, real_text: bool) -> None:
-        self._settings = settings
+    def __init__(self, settings: SweepSettings, real_text: bool, recipe_files: Mapping[str, str] | None = None) -> None:
+        self._settings, self._recipe_files = settings, recipe_files or {}
         self._base = settings.flat()
         self.types = dict(key_types())  # the plan adds those of the user's own fields, once it has loaded their code
         search = settings.search
@@ -140,7 +140,7 @@ class Search:
             return False
         if trial.chosen_by in ("baseline", "rerun"):
             return False
-        if not self._settings.spec.can_stop_early(self._settings.with_params(trial.params)):
+        if not self._settings.spec.can_stop_early(self._settings.with_params(trial.params), self._recipe_files):
             return False
         finished = [self._as_optuna(t, t.score) for t in history if t.status == "finished" and _competes(t, history)]
         pruner = optuna.pruners.MedianPruner(n_startup_trials=self.random_start)

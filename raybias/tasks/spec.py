@@ -110,10 +110,10 @@ class TaskSpec(Protocol):
         """What a sweep with no `corpus` trains on."""
         return None
 
-    def can_stop_early(self, settings: TrialSettings) -> bool:
+    def can_stop_early(self, settings: TrialSettings, recipe_files: Mapping[str, str]) -> bool:
         return True
 
-    def is_repeatable(self, settings: TrialSettings) -> bool:
+    def is_repeatable(self, settings: TrialSettings, recipe_files: Mapping[str, str]) -> bool:
         """Whether the settings, the corpus and the model decide the result, so that another sweep may reuse it."""
         return True
 

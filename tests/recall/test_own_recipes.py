@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 import raybias
 from raybias import AnswerFormat, InputError, Phase, RecipePart
 from raybias.modeling.loading import load_model
+from raybias.results.trials import Trial
 from raybias.scoring.predictions import read_predictions
 from raybias.sweep.inputs import resolve_trial
 from raybias.sweep.plan import make_plan, read_recipe_files
@@ -365,3 +366,18 @@ def test_passes_need_a_schedule_with_documents(llama, corpus_folder, tmp_path):
 def test_a_loss_hook_is_tried_with_the_models_whole_vocabulary(planned, tokenizer, tmp_path):
     hook = f"def loss(self, losses, labels): return losses - labels.logits[:, {len(tokenizer) - 1}]"
     planned(mine(tmp_path, f"needs_logits = True\n    {hook}"))
+
+
+@pytest.mark.parametrize(
+    ("body", "stops", "repeats"),
+    [
+        ("def schedule(self, phases): return [Phase(0.5, 0.0), Phase(0.5, 1.0)]", False, True),
+        ("def schedule(self, phases): return [Phase(0.5, 0.2), Phase(0.5, 1.0)]", True, True),
+        ("def text(self, documents, context): return documents", True, False),
+    ],
+)
+def test_early_stopping_and_reuse_heed_a_users_hooks(body, stops, repeats, planned, tmp_path):
+    plan = planned(mine(tmp_path, body), "search.early_stopping=true", "evaluation.every=1", "search.trials=3")
+    finished = [Trial(str(n), "Mine", {}, "preset", "finished", curve={200: n, 1000: 90}) for n in (10, 20, 30)]
+    assert plan.search.should_stop(Trial("new", "Mine", {}, "tpe", curve={200: 0}), finished) == stops
+    assert plan.settings.spec.is_repeatable(plan.settings, plan.recipe_files) == repeats

@@ -57,7 +57,7 @@ class ReaderSpec(TaskSpec):
         methods = METHODS_OF.get(key.removeprefix("reader."), ())
         return f"reader.method: {' or '.join(methods)}" if methods and values["reader.method"] not in methods else None
 
-    def is_repeatable(self, settings: TrialSettings) -> bool:
+    def is_repeatable(self, settings: TrialSettings, recipe_files: Mapping[str, str]) -> bool:
         # A file or a model that rewrites may have changed under its name.
         return not settings.reader.by_sentence or settings.reader.decontextualizer in ("rules", "none")
 

@@ -14,6 +14,7 @@ from raybias.reporting.model_card import CardText
 from raybias.results.traits import Role, Traits
 from raybias.scoring.predictions import Prediction
 from raybias.tasks.plan import Note, Setup
+from raybias.tasks.recall.mixing import phases_of
 from raybias.tasks.recall.plan import RecallPlan
 from raybias.tasks.recall.recipes import BUILT_IN
 from raybias.tasks.recall.recipes.own import own_recipes
@@ -126,11 +127,18 @@ class RecallSpec(TaskSpec):
         people: SynthLang | None = settings.synthlang
         return people.model_copy(update={"seed": settings.seed}) if people and people.seed is None else people
 
-    def can_stop_early(self, settings: TrialSettings) -> bool:
-        return bool(settings.recipe.order != "documents_first")  # which answers nothing until its questions begin
+    def can_stop_early(self, settings: TrialSettings, recipe_files: Mapping[str, str]) -> bool:
+        """A trial that reads documents first answers nothing until its questions begin."""
+        if not settings.recipe.custom:
+            return bool(settings.recipe.order != "documents_first")
+        parts = settings.recipe.parts(recipe_files)
+        phases = phases_of(parts, settings.recipe.question_share or 0.5)  # any share shows the order
+        return next(phase for phase in phases if phase.length).question_share > 0
 
-    def is_repeatable(self, settings: TrialSettings) -> bool:
-        # A file or a model that rewrites may have changed under its name.
+    def is_repeatable(self, settings: TrialSettings, recipe_files: Mapping[str, str]) -> bool:
+        # A file or a model that rewrites may have changed under its name, and a user's `text` hook may use either.
+        if any(own.kind(recipe_files).overrides("text") for own in own_recipes(settings.recipe.custom)):
+            return False
         return not settings.recipe.rewrite or settings.recipe.decontextualizer in ("rules", "none")
 
     def plan(self, setup: Setup) -> RecallPlan:

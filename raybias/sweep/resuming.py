@@ -49,17 +49,12 @@ def resumed_settings(
     return settings
 
 
-class _RecipeFiles(dict[str, str]):
-    def __missing__(self, place: str) -> str:
-        raise InputError(f"{place}: the sweep's settings name this file, but the sweep has no record of its text")
-
-
 def trusted_recipe_files(out: Location, record: Mapping[str, Any]) -> dict[str, str]:
     """The text of each recipe file that a sweep names, read from the user's own, unchanged copy.
 
     A sweep's folder may come from someone else, so no code in it is run.
     """
-    files = _RecipeFiles()
+    files = {}
     for place, stored_digest in record["recipe_files"].items():
         if isinstance(out, Path) and path_of(place).resolve().is_relative_to(out.resolve()):
             raise InputError(f"{place}: came with the sweep, and raybias runs no code from a sweep's folder")

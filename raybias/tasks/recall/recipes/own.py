@@ -34,6 +34,10 @@ class OwnRecipe:
         return f"{self.place}:{self.name}" + (f"({arguments})" if arguments else "")
 
     def kind(self, files: Mapping[str, str]) -> type[RecipePart]:
+        if self.place not in files:
+            raise InputError(
+                f"{self.place}: the sweep's settings name this file, but the sweep has no record of its text"
+            )
         kind = getattr(_module(self.place, files[self.place]), self.name, None)
         if not (isinstance(kind, type) and issubclass(kind, RecipePart)):
             raise InputError(f"{self.place}: has no class {self.name} that extends raybias.RecipePart")

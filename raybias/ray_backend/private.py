@@ -1,4 +1,4 @@
-"""Every use of Ray 2.61's private interface. Each function says why no public call will do."""
+"""Uses of Ray 2.61's private interface; `remote/ssh.py` has one more. Each function says why no public call will do."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress

@@ -39,6 +39,12 @@ def mine(folder, body):
     return f"recipe.custom={folder}/r.py:Mine"
 
 
+@pytest.fixture(autouse=True)
+def few_examples(monkeypatch):
+    """Enough to visit the tiny corpus several times."""
+    monkeypatch.setattr("raybias.tasks.recall.plan._EXAMPLES", 64)
+
+
 @pytest.fixture
 def planned(llama, corpus_folder):
     return lambda *arguments: make_plan(
@@ -228,9 +234,8 @@ def test_a_mistake_in_a_users_recipe_is_named_before_training(named, body, messa
 
 
 def test_the_example_is_swept_over_a_range_of_one_field_and_its_export_needs_no_code(
-    llama, synthetic_folder, tmp_path, monkeypatch, cli
+    llama, synthetic_folder, tmp_path, project, undrawn, cli
 ):
-    monkeypatch.chdir(tmp_path)
     (tmp_path / "r.py").write_text(
         "from raybias import AnswerFormat, RecipePart\nclass Framed(RecipePart):\n"
         "    def answer(self, usual): return AnswerFormat(prompt='Briefly: {question}', after='a')\n"

@@ -50,13 +50,8 @@ def positions_holding(haystacks: Sequence[str], answers: Sequence[str]) -> list[
     return []
 
 
-def locate_answer(sentences: Sequence[str], answers: Sequence[str]) -> int | None:
-    """Taking the first of several matches would lean every table toward position 1, the very effect measured."""
-    found = positions_holding([spaced(sentence) for sentence in sentences], answers)
-    return found[0] if len(found) == 1 else None
-
-
 def locate(queries: Sequence[Query], encoder: str | None) -> list[Found]:
+    """Taking the first of several matches would lean every table toward position 1, the very effect measured."""
     haystacks: dict[int, list[str]] = {}
     holding = []
     for query in queries:

@@ -20,7 +20,7 @@ DAMAGED = "damaged"
 
 def set_damage_aside(plan: Plan, out: Location, say: Callable[[str], None]) -> None:
     """Moves files into a new numbered folder in `damaged/`, and deletes none."""
-    shelf = next(folder for number in count(1) if not (folder := out / DAMAGED / str(number)).exists())
+    shelf = next(free for number in count(1) if not (free := out / DAMAGED / str(number)).exists())
 
     def set_aside(place: Location, why: str = "") -> None:
         target = shelf / str(place).removeprefix(f"{out}/")

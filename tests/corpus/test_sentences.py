@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raybias.corpus.locate import locate_answer
+from raybias.corpus.locate import Query, locate
 from raybias.corpus.sentences import Splitter, looks_like_heading
 from raybias.corpus.words import TitleIndex
 from raybias.errors import InputError
@@ -125,11 +125,12 @@ def test_no_text_is_lost(text):
 )
 def test_an_answer_is_located_only_where_its_words_stand_in_one_sentence(answer, position):
     sentences = ["A 2023 film by Anna Lind.", "It opened in Oslo in 2023.", "It cost $1.5 million."]
-    assert locate_answer(sentences, [answer]) == position
+    assert locate([Query("T", sentences, "Q?", [answer])], None)[0][0] == position
 
 
 def test_words_that_differ_only_in_their_vowel_signs_do_not_match():
-    assert [locate_answer(["यह काम है।"], [answer]) for answer in ("काम", "कीमा")] == [1, None]
+    queries = [Query("T", ["यह काम है।"], "Q?", [answer]) for answer in ("काम", "कीमा")]
+    assert [position for position, _ in locate(queries, None)] == [1, None]
 
 
 def test_a_question_mentions_the_longest_title_unless_two_tie():

@@ -38,7 +38,7 @@ def folder(llama, synthetic_folder, tmp_path_factory):
 
 
 @pytest.fixture
-def raybias(cli, monkeypatch):
+def raybias(cli, folder, monkeypatch):
     monkeypatch.chdir(folder)
     return lambda *arguments: cli(*arguments).stdout
 

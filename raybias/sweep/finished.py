@@ -45,8 +45,17 @@ class Sweep:
         return self.results.best
 
     def leaderboard(self) -> "DataFrame":
-        """A row for each trial, best on val first: `name`, `recipe`, `val_em_mean`, `test_em_mean` and so on."""
-        return Table.of(leaderboard(self.results)).dataframe()
+        """A row for each trial, best on val first: `name`, `recipe`, `val_em_mean`, `test_em_mean` and so on.
+
+        Each setting that differs between trials has a column too, under its dotted key.
+        """
+        board = Table.of(leaderboard(self.results)).dataframe()
+        settings = [self.results.trial(name).settings for name in board["name"]]
+        for key in dict.fromkeys(key for own in settings for key in own):
+            values = [own.get(key) for own in settings]
+            if key not in board and any(value != values[0] for value in values):
+                board[key] = values
+        return board
 
     def by_position(self) -> "DataFrame":
         """A row for each trial, split and position group: `n`, `em`, `f1`, and intervals such as `em_low`."""

@@ -32,6 +32,7 @@ def test_a_sweep_is_read_as_dataframes(tmp_path):
     assert (sweep.best, list(board.name)) == ("03-shuffle", ["03-shuffle", "01-ar", "02-dar"])
     columns = ["recipe", "val_em_mean", "test_em_mean", "test_em_at_1", "gain_em_mean", "baseline"]
     assert list(board.loc[0, columns]) == ["shuffle", 50, 60, 60, pytest.approx(39), "01-ar"]
+    assert (list(board["recipe.shuffle"]), "training.steps" in board) == ([True, False, False], False)
     assert board.gain_em_mean_low[0] < 39 < board.gain_em_mean_high[0]
     assert (list(board.test_em_mean.isna()), board.error[2]) == ([False, False, True], "out of memory")
     curve = sweep.by_position().query("name == '01-ar' and split == 'test'")

@@ -66,6 +66,14 @@ _PART_OF_A_TIME = regex.compile(
     r"|(?:Jan|Febr?|Mar|Apr|May|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\w*\.? \d+)\b"
 )
 _OPENING_TIME = regex.compile(r"(?r)(?:^|[.!?]\s)(?:\S+ ){1,2}[\d:.]+ ?(?i:[ap]\. ?m)")  # "At 5 a.m. I left."
+_CLAUSE_ENDS = regex.compile(r"(?r)(?:[^\s.!?]+ ){3}[(\"“]?[\p{L}\d][\p{L}\d'\u2019-]+[)\"”]?")
+_CLAUSE_STARTS = regex.compile(r"(?:\p{Lu}\p{Ll}+(?:[-'\u2019]\p{L}+)*[,:]?|A)(?: +[^\s.!?]+){3}")
+_BEFORE_A_CLASS = regex.compile(
+    r"(?r)(?::|\b(?:an?|calls?|(?:sub)?class|import|raises?|returns?|type|use[sd]?|using|via)) \w+"
+    r"|\b(?:collections|datetime|java|nn|np|numpy|os|pandas|pathlib|pd|ray|System|torch|typing)"
+)
+_AFTER_A_CLASS = regex.compile(r"\w+ (?:API|class|function|instance|interface|method|module|object|type)(?:e?s)?\b")
+_CODE = regex.compile(r"\w_\w|\w\(|[=`{}]|\p{Ll}{2}\.\p{Ll}{2}|\.\p{Lu}\p{Ll}+\p{Lu}")
 _NUMBER = _word(r"\d{1,3}|[IVX]+")
 # German capitalises its nouns, so only the words around a number show that its stop makes it an ordinal.
 _BEFORE_AN_ORDINAL = regex.compile(
@@ -113,7 +121,7 @@ def _ends_sentence(stop: regex.Match, after: str, proposed: bool, language: str,
     if not mark.isascii():
         return mark != "\uff0e" or not regex.match(r"(?r)[\d\p{Latin}]", before)  # the full-width point of a number
     if not stop["gap"]:  # a dotted name, unless a space was forgotten or the script has none
-        return bool(_OPENER.match(after) and before[-1:].isalnum()) or (proposed and _is_unspaced(before[-1:], after))
+        return _lost_its_space(stop, before, after) or (proposed and _is_unspaced(before[-1:], after))
     if regex.match(r"(?:[\u2013—-]\s*)?\p{Ll}", after) and not uncased:
         # A sentence may start with a name such as iPhone or read_text.
         likely = _LONG_WORD.match(before) or regex.match(r"\p{Ll}+[\p{Lu}_.]\w", after)
@@ -124,6 +132,16 @@ def _ends_sentence(stop: regex.Match, after: str, proposed: bool, language: str,
         return bool(stop["closing"] or _OPENER.match(after))
     closed = stop["closing"] or regex.match(r"(?r)[\p{Pe}\p{Pi}\p{Pf}\"]", before)
     return _is_full_stop(before, after, proposed or bool(closed), language)
+
+
+def _lost_its_space(stop: regex.Match, before: str, after: str) -> bool:
+    """Scraped text glues paragraphs together, as in "lead roles.Filming began", which looks like `torch.Tensor`."""
+    if _OPENER.match(after) and regex.match(r"(?r)[\w)\"”] ?", before):
+        return True
+    if stop["mark"] != "." or not (_CLAUSE_ENDS.match(before) and _CLAUSE_STARTS.match(after)):
+        return False
+    is_code = _BEFORE_A_CLASS.match(before) or _AFTER_A_CLASS.match(after) or _CODE.search(f"{before} {after}")
+    return not is_code and _is_full_stop(before, after, True, "en")
 
 
 def _is_unspaced(before: str, after: str) -> bool:

@@ -37,13 +37,11 @@ def share_prefixes_if_exact(lm: Any, device: torch.device) -> None:
     if lm.config._attn_implementation != "sdpa" or not lm._can_set_attn_implementation():
         return
     lm.eval()
-    # The first ids are special tokens. A run of those makes activations so large that bf16 rounds them coarsely.
-    start = (lm.get_input_embeddings().num_embeddings - 3 * _LENGTH) // 2
-    own = start + np.arange(2 * _LENGTH, 3 * _LENGTH)
+    own = np.arange(2 * _LENGTH, 3 * _LENGTH)
     alone = lm(input_ids=torch.from_numpy(own)[None].to(device), use_cache=False).logits[0]
 
     def logits(first: int) -> torch.Tensor:
-        tree = prefix_sharing.tree_of([np.append(own[:2], start + np.arange(first, first + _LENGTH)), own])
+        tree = prefix_sharing.tree_of([np.append(own[:2], np.arange(first, first + _LENGTH)), own])
         return lm(**prefix_sharing.inputs_of(tree, device), use_cache=False).logits[0, tree.paths[1]]
 
     prefix_sharing.use_attention(lm)

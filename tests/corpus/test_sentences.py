@@ -110,8 +110,23 @@ def test_the_language_and_the_pipeline_can_be_chosen(tmp_path):
             wrong.spans(text, "T")
 
 
-def test_a_missing_space_after_a_full_stop_still_ends_the_sentence():
-    assert split("They play roles.The music is new.") == ["They play roles.", "The music is new."]
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["They play roles.", "The music is new."],
+        ["It stars two brothers in the lead roles.", "Filming began in early June."],
+        ["Work on it began in January 2021.", "Northwind opened on 2 June."],
+        ["It tells of Ana (Eva Lind).", "The cast is small."],
+        ["It was made by Eva Lind.", "Half-Moon, her second film, won a prize."],
+        ["Each of these steps returns a mylib.Frame with the same number of rows."],
+        ["For counting words we prefer collections.Counter over a plain old dictionary."],
+        ["In most programs the mylib.Frame class holds all of the data."],
+        ["Pass max_rows to the mylib.Frame when you build it."],
+        ["It was made together with Dr.Lind and her two sons."],
+    ],
+)
+def test_a_missing_space_after_a_full_stop_still_ends_the_sentence_but_a_dotted_name_does_not(sentences):
+    assert split("".join(sentences)) == sentences
 
 
 @given(st.text(alphabet='aB .?!"(\n\u00e9#1-\u3002', max_size=60) | st.text(max_size=30))

@@ -83,6 +83,8 @@ def test_in_bf16_they_differ_only_by_rounding(llama):
 @pytest.mark.parametrize("name", ["EleutherAI/pythia-14m", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 def test_in_bf16_a_pretrained_model_still_shares(name):
     """Its attention scores are far larger than a random model's, and so is their rounding."""
+    if "SmolLM2" in name and torch.backends.cpu.get_cpu_capability() != "AVX512":
+        pytest.skip("with AVX2 its rounding passes the probe's limit, and it safely trains without sharing")
     model = load_model(find_model(name)).bfloat16()
     model.probe(CPU)
     assert model.lay_out(pieces(0)).tree

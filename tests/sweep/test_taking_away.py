@@ -33,7 +33,7 @@ def folder(llama, synthetic_folder, tmp_path_factory):
     )
     with chdir(folder), redirect_stdout(io.StringIO()) as shown:
         run_sweep("p.yaml", settings, executor=InProcessExecutor())
-    assert "Finalists: test EM as the mean over 2 fresh seeds" in shown.getvalue()
+    assert "Finalists: test EM by answer position, as the mean over 2 seed(s)" in shown.getvalue()
     return folder
 
 

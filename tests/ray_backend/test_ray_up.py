@@ -76,7 +76,7 @@ def swept(cluster, llama, synthetic_folder):
 
 
 def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, swept):
-    assert "gain over AR" in swept.output
+    assert "Best on val: 01-ar" in swept.output
     out = cluster.folder / "runs" / "tiny"
     (trial,) = json.loads((out / "results.json").read_text())["trials"]
     assert (trial["status"], trial["restarts"], sorted(trial["hosts"])) == ("finished", 0, ["head", "worker"])

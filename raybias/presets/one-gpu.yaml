@@ -10,9 +10,8 @@ training:
   beta2: 0.95
   lora_rank: 64
 search:
-  trials: 5
+  trials: 12
   objective: overlap_mean
   start_with:
     - {recipe.standalone: true, recipe.rewrite: true}
-    - {recipe.dar: true, recipe.noise_ratio: 0.2}
     - {recipe.dar: true, recipe.noise_ratio: 0.2, recipe.shuffle: true, recipe.dropout: true}

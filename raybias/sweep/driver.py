@@ -139,8 +139,9 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
                 layout.write_manifest(out, manifest | {"seconds": manifest["seconds"] + time.monotonic() - started})
     if not results.succeeded:
         raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}")
-    if (searched := sum(trial.chosen_by not in ("match", "rerun") for trial in trials)) < plan.search.trials:
-        terminal.say(f"The search space holds nothing beyond these {searched} trials.")
+    searched = [trial for trial in trials if trial.chosen_by not in ("match", "rerun")]
+    if len(searched) < plan.search.trials and plan.search.is_exhausted(searched):
+        terminal.say(f"The search space holds nothing beyond these {len(searched)} trials.")
     terminal.say(f"\nDone in {duration(results.seconds)}.")
     return Ending(out, tracker.uri, result_grid)
 

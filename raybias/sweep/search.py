@@ -3,10 +3,12 @@
 The choice is a function of the settings and the trials so far, so a sweep resumes from its files alone.
 """
 
-import itertools
 import math
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Context
+from itertools import pairwise
 from typing import Any
 
 from raybias.errors import InputError
@@ -17,7 +19,9 @@ from raybias.tasks.settings import Params
 
 DEFAULT_TRIALS = 12
 MAX_GRID = 10_000
-_ASKS = 30  # of each sampler, before it is taken to have nothing new
+_ASKS = 30  # of each sampler, before the next one gets its turn
+_DIGITS = 3  # of a value drawn from a range, so that the value shown is the value used
+_MOST_BANDS = 4  # parts of a rate's range that each get a trial
 # TPE draws candidates near the good trials and keeps the most promising. Among switches that is often
 # the best trial itself, every time; with fewer candidates it settles for a neighbour.
 _TPE_CANDIDATES = (24, 4, 1)
@@ -96,6 +100,10 @@ class Search:
                 return Proposal(trial.params | {"seed": seed}, "rerun", trial.name)
         return None
 
+    def is_exhausted(self, history: Sequence[Trial]) -> bool:
+        """Whether these trials hold every point of the space."""
+        return self._first_untried({self._settings.identity(trial.params) for trial in history}) is None
+
     def _missing_baseline(self, history: Sequence[Trial], tried: set[str]) -> Proposal | None:
         """Plain training under a leading recipe's other settings, so that its gain is the recipe's alone."""
         if not self._settings.search.baselines:
@@ -122,15 +130,58 @@ class Search:
             ("tpe", optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, seed=seed))
             for candidates in (_TPE_CANDIDATES if scored >= self.random_start else ())
         ]
+        held = self._uncovered(history, random.Random(seed))
         for chosen_by, sampler in [*samplers, ("random", optuna.samplers.RandomSampler(seed))]:
             study = _study(told, sampler=sampler)
             for _ in range(_ASKS):
                 asked = study.ask()
-                params = self._suggest(asked)
+                params = self._suggest(asked, held)
                 if self._settings.identity(params) not in tried:
                     return Proposal(params, chosen_by)
                 study.tell(asked, state=optuna.trial.TrialState.FAIL)
-        return None
+        left = self._first_untried(tried)
+        return None if left is None else Proposal(left, "grid")
+
+    def _uncovered(self, history: Sequence[Trial], chance: random.Random) -> Params:
+        """Values that the next trial must have, until the recipes that have a rate are covered.
+
+        Each is tried without the others, then with them, and in every band of its rate's range. Left alone, TPE
+        drops a recipe after one poor trial, or never switches it on.
+        """
+        trials = [self._settings.with_params(trial.params).of_trial() for trial in history]
+        untried: dict[str, list[Params]] = {}  # by switch: a value of its rate from each band that has had no trial
+        for key, dimension in self._space.items():
+            switch = self._settings.spec.switch_of(key)
+            if switch and isinstance(dimension, Range) and self._space.get(switch) in ([False, True], [True, False]):
+                used = [values[key] for values in trials if key in values]
+                bands = _bands(dimension, min(_MOST_BANDS, self.random_start))
+                untried[switch] = [
+                    {key: _rounded(chance.uniform(low, high), dimension)}
+                    for low, high in bands
+                    if not any(low <= value <= high for value in used)
+                ]
+        seen = [{switch for switch in untried if values.get(switch)} for values in trials]
+        owed = [on for on in [*({switch} for switch in untried), set(untried)] if on not in seen]
+        held: Params = {switch: switch in owed[0] for switch in untried} if owed else {}
+        for switch, rates in untried.items():
+            if rates and held.setdefault(switch, True):
+                held |= chance.choice(rates)
+        return held
+
+    def _first_untried(self, tried: set[str]) -> Params | None:
+        return next((point for point in self._points({}) if self._settings.identity(point) not in tried), None)
+
+    def _points(self, chosen: Params, depth: int = 0) -> Iterator[Params]:
+        """Every point of the space, lazily, that has the values `chosen` in its first `depth` dimensions."""
+        if depth == len(self._space):
+            yield chosen
+            return
+        key, dimension = list(self._space.items())[depth]
+        if not is_active(key, self._base | chosen):
+            yield from self._points(chosen, depth + 1)
+            return
+        for value in _values_in(dimension, self.types.get(key)) if isinstance(dimension, Range) else dimension:
+            yield from self._points(chosen | {key: value}, depth + 1)
 
     def should_stop(self, trial: Trial, history: Sequence[Trial]) -> bool:
         """The median rule: a trial stops when its best score so far is below finished trials' median."""
@@ -149,19 +200,20 @@ class Search:
             running.report(score, step)
         return running.should_prune()
 
-    def _suggest(self, asked: Any) -> Params:
+    def _suggest(self, asked: Any, held: Params) -> Params:
         params: Params = {}
         for key, dimension in self._space.items():
             if not is_active(key, self._base | params):
                 continue
-            if not isinstance(dimension, Range):
+            if key in held:
+                params[key] = held[key]
+            elif not isinstance(dimension, Range):
                 params[key] = asked.suggest_categorical(key, dimension)
             elif is_whole(self.types.get(key)):
                 params[key] = asked.suggest_int(key, int(dimension.low), int(dimension.high), log=dimension.log)
             else:
                 value = asked.suggest_float(key, dimension.low, dimension.high, log=dimension.log)
-                # Three digits, so that the value shown is the value used.
-                params[key] = min(max(float(f"{value:.3g}"), dimension.low), dimension.high)
+                params[key] = _rounded(value, dimension)
         return params
 
     def _as_optuna(self, trial: Trial, score: float | None) -> Any:
@@ -190,13 +242,34 @@ class Search:
         )
 
     def _grid(self) -> Iterator[Params]:
-        choices = {key: values for key, values in self._space.items() if isinstance(values, list)}
-        size = math.prod(map(len, choices.values()))
+        size = math.prod(len(values) for values in self._space.values() if isinstance(values, list))
         if size > MAX_GRID:
             raise InputError(f"search.space: the grid has {size:,} points, and the limit is {MAX_GRID:,}")
-        for point in itertools.product(*choices.values()):
-            params = dict(zip(choices, point, strict=True))
-            yield {key: value for key, value in params.items() if is_active(key, self._base | params)}
+        return self._points({})
+
+
+def _rounded(value: float, within: Range) -> float:
+    return min(max(float(f"{value:.{_DIGITS}g}"), within.low), within.high)
+
+
+def _values_in(span: Range, kind: Any) -> Iterator[float]:
+    """All that a draw from the range can be, from the top down."""
+    if is_whole(kind):
+        yield from range(int(span.high), int(span.low) - 1, -1)
+        return
+    digits = Context(prec=_DIGITS)
+    value = digits.create_decimal_from_float(span.high)
+    while float(value) > span.low:
+        yield _rounded(float(value), span)
+        value = digits.next_minus(value)
+    yield _rounded(span.low, span)
+
+
+def _bands(span: Range, count: int) -> Iterator[tuple[float, float]]:
+    """Parts of a range that are equally wide on its scale."""
+    shares = [number / count for number in range(1, count)]
+    low, high = span.low, span.high
+    return pairwise([low, *(low * (high / low) ** s if span.log else low + (high - low) * s for s in shares), high])
 
 
 def _competes(trial: Trial, history: Sequence[Trial]) -> bool:

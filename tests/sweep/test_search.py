@@ -72,6 +72,40 @@ def test_a_small_space_ends_the_search_early():
     assert [trial.recipe for trial in history] == ["ar", "shuffle"]
 
 
+@pytest.mark.parametrize(
+    ("key", "dimension", "expected"),
+    [
+        ("training.steps", "{low: 1, high: 24, log: true}", list(range(1, 25))),
+        ("training.learning_rate", "{low: 0.0997, high: 0.102}", [0.0997, 0.0998, 0.0999, 0.1, 0.101, 0.102]),
+    ],
+)
+def test_a_finite_space_is_used_up_even_where_the_samplers_repeat_themselves(key, dimension, expected, monkeypatch):
+    monkeypatch.setattr("raybias.sweep.search._ASKS", 1)
+    overrides = (f"search.space={{{key}: {dimension}}}", "search.start_with=[]", "search.baselines=false")
+    history = play(*overrides, "search.trials=99")
+    assert sorted(trial.params[key] for trial in history) == expected
+    search = Search(load_settings("laptop", overrides), real_text=False)
+    assert (search.is_exhausted(history), search.is_exhausted(history[:-1])) == (True, False)
+
+
+@pytest.mark.parametrize("seed", [0, 7, 8])
+@pytest.mark.parametrize(
+    ("preset", "overrides"), [("gpu", []), ("one-gpu", []), ("laptop", ["search.trials=12"])], ids=str
+)
+def test_the_search_picks_most_trials_and_covers_noise_and_dropout_though_both_hurt(preset, overrides, seed):
+    def score(own):
+        return 50 + 40 * own.recipe.shuffle - 20 * own.recipe.dar - 20 * own.recipe.dropout
+
+    history = play(*overrides, f"seed={seed}", preset=preset, real_text=preset == "one-gpu", score=score, concurrent=2)
+    assert sum(trial.chosen_by in ("random", "tpe") for trial in history) >= max(8, 0.6 * len(history))
+    settings = load_settings(preset)
+    recipes = [settings.with_params(trial.params).recipe for trial in history]
+    assert len({(recipe.dar, recipe.dropout) for recipe in recipes}) == 4
+    noise = {sum(r.noise_ratio > edge for edge in (0.0394, 0.0775, 0.152)) for r in recipes if r.dar}
+    dropout = {sum(r.dropout_rate > edge for edge in (0.1625, 0.275, 0.3875)) for r in recipes if r.dropout}
+    assert noise == dropout == {0, 1, 2, 3}  # the quarters of each range
+
+
 def test_a_grid_tries_each_distinct_point_once():
     assert len({trial.recipe for trial in play(preset="synthlang")}) == 8
     space = "search.space={recipe.noise_ratio: [0.1, 0.2], recipe.dar: [false, true]}"

@@ -83,11 +83,16 @@ def _search(sweep: Sweep) -> Iterator[Section]:
     results, objective = sweep.results, sweep.results.objective
     if chart := charts.heat_map(results):
         heading = " against ".join(results.wording.heat_map.values()).capitalize()
-        yield Section("heat_map", heading, "The best val score in each cell. No trial tried a blank one.", chart)
+        note = (
+            f"The best val score in each cell, for the best {charts.MOST_PANELS} recipes at most. No trial tried a "
+            "blank cell. Two cells may also differ in settings that are no part of the recipe."
+        )
+        yield Section("heat_map", heading, note, chart)
     if found := effects(results):
         note = (
-            "The mean val score of the trials with a value, minus that of the other trials that use the setting. "
-            "Trials differ in several settings at once, so this is a lead to test, and no measure of one's own effect."
+            "Each pair is two trials that differ in this setting alone. A pair counts as higher or lower only if its "
+            "two 95% intervals on val do not overlap. Those intervals leave out the chance in training, so confirm a "
+            "small difference on more seeds."
         )
         chart = charts.effect_bars(found, objective)
         yield Section("settings", "Which settings mattered", note, chart, effects_table(found))

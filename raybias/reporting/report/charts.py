@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from raybias.reporting.plot import dress, literal, new_figure
-from raybias.reporting.report.effects import Effect
+from raybias.reporting.report.effects import CANNOT_TELL, Effect
 from raybias.results.records import SweepResult
 
 Series = Mapping[int, float]  # by step
 
-_MOST_BINS, _MOST_PANELS, _MOST_BARS = 7, 4, 12
+MOST_PANELS = 6
+_MOST_BINS, _MOST_BARS = 7, 12
 
 
 def heat_map(results: SweepResult) -> Any | None:
@@ -32,7 +33,7 @@ def heat_map(results: SweepResult) -> Any | None:
         grid = grids.setdefault(rest, np.full((len(up), len(across)), np.nan))
         row, column = [y in members for members in up].index(True), [x in members for members in across].index(True)
         grid[row, column] = np.fmax(grid[row, column], results.on_val(trial))
-    shown = dict(list(grids.items())[:_MOST_PANELS])
+    shown = dict(list(grids.items())[:MOST_PANELS])
     low, high = np.nanmin(list(shown.values())), np.nanmax(list(shown.values()))
     columns, rows = min(2, len(shown)), (len(shown) + 1) // 2
     figure = new_figure(1 + 4 * columns, 3.5 * rows)
@@ -51,15 +52,19 @@ def heat_map(results: SweepResult) -> Any | None:
     return figure
 
 
-def effect_bars(effects: Sequence[Effect], objective: str) -> Any:
-    shown = effects[:_MOST_BARS]
+def effect_bars(effects: Sequence[Effect], objective: str) -> Any | None:
+    """A bar for the mean and a dot for each pair, or None if there is no pair. Grey bars are within chance."""
+    shown = [effect for effect in effects if effect.differences][:_MOST_BARS]
+    if not shown:
+        return None
     axes = new_figure(9, 1 + 0.35 * len(shown)).subplots()
-    colors = ["tab:blue" if effect.difference >= 0 else "tab:orange" for effect in shown]
-    axes.barh(range(len(shown)), [effect.difference for effect in shown], color=colors)
-    axes.set_yticks(range(len(shown)), [literal(f"{effect.setting}: {effect.side[-40:]}") for effect in shown])
+    for row, effect in enumerate(shown):
+        axes.barh(row, effect.mean, color="lightgrey" if effect.finding == CANNOT_TELL else "tab:blue")
+        axes.plot(effect.differences, [row] * len(effect.differences), "k.")
+    axes.set_yticks(range(len(shown)), [literal(f"{effect.setting}: {effect.change[-40:]}") for effect in shown])
     axes.invert_yaxis()
     axes.axvline(0, color="black", linewidth=0.8)
-    dress(axes, f"difference in mean val {objective} (points)", "")
+    dress(axes, f"difference in val {objective} (points)", "")
     axes.grid(False)
     return axes.figure
 

@@ -45,5 +45,5 @@ def ui(
     if is_server(uri):
         Terminal().say(f"MLflow: {without_secrets(uri).replace('***@', '').rstrip('/')}{page}")
     else:
-        Terminal().say(f"MLflow: http://{HOST}:{port}{page}  (Ctrl-C ends it)")
-        serve_ui(uri, port)
+        Terminal().say("Starting MLflow")
+        serve_ui(uri, port, lambda: Terminal().say(f"MLflow: http://{HOST}:{port}{page}  (Ctrl-C ends it)"))

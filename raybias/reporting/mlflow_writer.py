@@ -105,6 +105,9 @@ class MlflowWriter:
             tags=[RunTag(name, value) for name, value in tags.items()],
         )
 
+    def tag_experiment(self, name: str, value: str) -> None:
+        self._client.set_experiment_tag(self._experiment, name, value)
+
     def log(self, key: str, step: int, values: Mapping[str, float], when: float) -> None:
         """A step that is trained again after a restart keeps its first values."""
         from mlflow.entities import Metric

@@ -9,6 +9,7 @@ from typing import Any
 
 from raybias.errors import one_line
 from raybias.reporting.mlflow_uri import Tracking, without_secrets
+from raybias.reporting.mlflow_view import VIEW_TAG
 from raybias.reporting.mlflow_writer import MlflowWriter, Rows, Run
 
 __all__ = ["Run", "Tracker"]
@@ -31,6 +32,9 @@ class Tracker:
 
     def start(self, run: Run, reopen: bool) -> None:
         self._add(partial(self._writer.start, run, reopen))
+
+    def save_view(self, key: str, view: str) -> None:
+        self._add(partial(self._writer.tag_experiment, VIEW_TAG + key, view))
 
     def log(self, key: str, step: int, values: Mapping[str, float], when: float) -> None:
         self._add(partial(self._writer.log, key, step, values, when))

@@ -3,11 +3,17 @@
 import os
 import socket
 import sys
-from typing import NoReturn
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlencode
 
-from raybias.errors import InputError, one_line
+import psutil
+
+from raybias.errors import InputError, RunError, one_line
 from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT, database_of, without_secrets
+from raybias.reporting.mlflow_view import VIEW_TAG
 from raybias.reporting.mlflow_writer import KEY_TAG, KIND_TAG, connect
 
 HOST = "127.0.0.1"
@@ -16,21 +22,23 @@ RUNS_PAGE = f"/#/experiments?{urlencode(_VIEW)}"
 
 
 def last_sweep_page(uri: str, key: str | None = None) -> str:
-    """What follows a server's address, for the runs of the store's latest sweep or of the one with this key."""
+    """What follows a server's address, for the view of the store's latest sweep or of the one with this key."""
     database = database_of(uri)
     if database and not database.is_file():
         raise InputError(f"{database}: no MLflow database here; run a sweep first, or pass --uri")
     wanted = f"tags.`{KEY_TAG}` = '{key}'" if key else f"tags.`{KIND_TAG}` = 'sweep'"
     try:
         client, _ = connect(uri)
-        experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-        found = experiments and client.search_runs(experiments, wanted, max_results=1, order_by=["start_time DESC"])
+        tags = {experiment.experiment_id: experiment.tags for experiment in client.search_experiments()}
+        found = tags and client.search_runs(list(tags), wanted, max_results=1, order_by=["start_time DESC"])
     except Exception as error:  # each store raises its own types
         raise InputError(without_secrets(f"cannot use {uri}: {one_line(error)}")) from None
     if not found:
         return RUNS_PAGE
-    children = {"searchFilter": f"tags.sweep = '{found[0].data.tags[KEY_TAG]}'"}
-    return f"/#/experiments/{found[0].info.experiment_id}/runs?{urlencode(_VIEW | children)}"
+    experiment, key = found[0].info.experiment_id, found[0].data.tags[KEY_TAG]
+    charts, listing = {"viewStateShareKey": key, "compareRunsMode": "CHART"}, {"searchFilter": f"tags.sweep = '{key}'"}
+    view = charts if f"{VIEW_TAG}{key}" in tags[experiment] else listing
+    return f"/#/experiments/{experiment}/runs?{urlencode(_VIEW | view)}"
 
 
 def check_port(port: int) -> None:
@@ -42,12 +50,39 @@ def check_port(port: int) -> None:
             raise InputError(f"port {port}: {error.strerror}; choose another with --port") from None
 
 
-def serve_ui(uri: str, port: int) -> NoReturn:
-    """Becomes the MLflow server, so that Ctrl-C reaches it directly."""
+def serve_ui(uri: str, port: int, on_ready: Callable[[], None]) -> None:
+    """Runs the MLflow server until Ctrl-C, and calls `on_ready` once it answers."""
     # The store travels in the environment, where no process list shows its password. Job execution,
     # which only MLflow's LLM judges use, would start a dozen more processes.
     ours = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
     command += ["--uvicorn-opts", "--log-level warning"]
-    sys.stdout.flush()
-    os.execve(sys.executable, command, OFFLINE_ENVIRONMENT | dict(os.environ) | ours)
+    server = psutil.Popen(command, env=OFFLINE_ENVIRONMENT | dict(os.environ) | ours)
+    started: list[psutil.Process] = [server]
+    try:
+        while server.poll() is None and not _answers(port):
+            time.sleep(0.2)
+        if server.poll() is None:
+            started += server.children(recursive=True)
+            on_ready()
+        raise RunError(f"the MLflow server ended with status {server.wait()}")
+    except KeyboardInterrupt:
+        pass
+    finally:
+        _end(started)
+
+
+def _answers(port: int) -> bool:
+    with suppress(OSError, HTTPException), closing(HTTPConnection(HOST, port, timeout=5)) as connection:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    return False
+
+
+def _end(processes: list[psutil.Process]) -> None:
+    """With their children, since `mlflow server` leaves its web server running when it is told to end."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            for member in (*process.children(recursive=True), process):
+                member.terminate()
+    psutil.wait_procs(processes, timeout=10)

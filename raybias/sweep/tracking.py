@@ -1,5 +1,6 @@
 """What a sweep puts into MLflow. All of it follows from the sweep's folder, so any store can be filled later."""
 
+import math
 import os
 import time
 from contextlib import suppress
@@ -10,6 +11,7 @@ from raybias.errors import InputError, RunError
 from raybias.io.storage import Location
 from raybias.reporting.leaderboard import for_reading, leaderboard
 from raybias.reporting.mlflow_uri import Tracking, database_of, resolve_uri
+from raybias.reporting.mlflow_view import saved_view
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.tracker import Run, Tracker
 from raybias.results import layout
@@ -19,6 +21,11 @@ from raybias.results.trials import Report, Trial, TrialFolder, load_trials
 from raybias.scoring.predictions import METRICS, read_predictions
 from raybias.sweep.folder import RUNS
 from raybias.sweep.metrics import metrics_of_outcome, metrics_of_report
+from raybias.tasks.registry import TASKS
+
+# MLflow's Compare page opens on the metric that was logged first, and on the first three varying parameters in ASCII
+# order. No link can choose others. So this metric begins at once, as NaN, and the task's rates are capitalised.
+_SCORE = "objective"
 
 
 class SweepTracking:
@@ -27,6 +34,9 @@ class SweepTracking:
         self._out = out
         self._manifest = layout.read_manifest(out)
         self.key: str = self._manifest["id"]
+        settings = self._manifest["settings"]
+        self._objective: str = settings["search.objective"]
+        self._rates = TASKS[settings["task"]].results.wording.heat_map
 
     @property
     def outage(self) -> str | None:
@@ -38,6 +48,7 @@ class SweepTracking:
         tags |= {"sweep": self.key}
         run = Run(self.key, manifest["name"], manifest["settings"], tags | _code(manifest["code"]), manifest["started"])
         self._tracker.start(run, reopen)
+        self._tracker.save_view(self.key, saved_view(self.key, list(self._rates), self._objective))
 
     def close(self, status: str, results: SweepResult | None = None, ended: float | None = None) -> None:
         if results:
@@ -48,7 +59,7 @@ class SweepTracking:
         self._tracker.end(self.key, status, {"best": results.best if results else None}, ended)
 
     def launch(self, trial: Trial) -> None:
-        self._tracker.start(self._run(trial), reopen=True)
+        self._start(trial, reopen=True)
 
     def log(self, trial: Trial, report: Report) -> None:
         self._tracker.log(self.key_of(trial.name), report["step"], metrics_of_report(report), report["time"])
@@ -59,18 +70,19 @@ class SweepTracking:
     def record(self, trial: Trial) -> None:
         """Sends whatever the store lacks of a trial that is not running now."""
         key, folder, ended = self.key_of(trial.name), TrialFolder.of(self._out, trial.name), trial.ended or time.time()
-        self._tracker.start(self._run(trial), reopen=False)
+        self._start(trial, reopen=False)
         for report in folder.read_history():
             self.log(trial, report)
         result = TrialResult.of(trial, self._out)
         if result.test:
-            self._tracker.log(key, result.steps or 0, metrics_of_outcome(folder.read_outcome()), ended)
+            final = metrics_of_outcome(folder.read_outcome())
+            self._tracker.log(key, result.steps or 0, {_SCORE: final[f"val/{self._objective}"]} | final, ended)
             # With the position as its step, MLflow's line chart lays the curves of several runs over each other.
             for row in result.test.by_position:
                 values = {f"test/{metric}_by_position": getattr(row, metric) for metric in result.test.metrics}
                 self._tracker.log(key, int(row.position.rstrip("+")), values, ended)
-            objective = self._manifest["settings"]["search.objective"]
-            self._tracker.attach(key, layout.PLOT, partial(plot_one_trial, self._name(trial), result.test, objective))
+            plot = partial(plot_one_trial, self._name(trial), result.test, self._objective)
+            self._tracker.attach(key, layout.PLOT, plot)
             for split in ("val", "test"):
                 self._tracker.attach_table(key, f"{split}_predictions.json", partial(_table, folder.predictions(split)))
         status = "interrupted" if trial.status == "running" else trial.status
@@ -89,12 +101,15 @@ class SweepTracking:
         ]
         return " ".join([trial.traits.label, *others])
 
-    def _run(self, trial: Trial) -> Run:
+    def _start(self, trial: Trial, reopen: bool) -> None:
         # The comparison view plots a parameter only if every run has it, so settings that are off get a value too.
         params = trial.traits.unused | trial.settings
+        params |= {name.capitalize(): params[key] for key, name in self._rates.items()}
         shared = {"sweep": self.key, "corpus": self._manifest["corpus"]["fingerprint"]}
         tags = {"trial": trial.name, "recipe": trial.recipe, "chosen_by": trial.chosen_by} | shared | _code(trial.code)
-        return Run(self.key_of(trial.name), self._name(trial), params, tags, trial.started or time.time(), self.key)
+        run = Run(self.key_of(trial.name), self._name(trial), params, tags, trial.started or time.time(), self.key)
+        self._tracker.start(run, reopen)
+        self._tracker.log(run.key, -1, {_SCORE: math.nan}, run.started)
 
 
 def copy_to_mlflow(out: Location, tracker: Tracker) -> str:

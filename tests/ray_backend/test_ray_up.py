@@ -100,7 +100,7 @@ def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, swept
     assert (back.process.returncode, (launch / "process.json").read_bytes()) == (0, driver), back.output
 
     ui = cluster.type(RAYBIAS, "ui", "--cluster", "own.yaml", "--port", 5077)
-    ui.wait(until=lambda: "searchFilter" in ui.output)
+    ui.wait(until=lambda: "viewStateShareKey" in ui.output)
     table = through_the_tunnel(
         cluster, 5077, f"get-artifact?path=test_predictions.json&run_uuid={trial['mlflow_run_id']}"
     )

@@ -118,36 +118,47 @@ def ui(sweep, tmp_path_factory):
     """`raybias ui` as typed after the sweep."""
     folder, port = tmp_path_factory.mktemp("ui"), free_port()
     (folder / "runs").symlink_to(sweep.folder / "runs")
-    with running([*RAYBIAS, "ui", "--port", port], folder, lambda _: fetch(port, "health")) as server:
+    with running([*RAYBIAS, "ui", "--port", port], folder, lambda ui: "Ctrl-C" in ui.output) as server:
+        assert fetch(port, "health") == b"OK"
         server.port = port
         yield server
 
 
-def test_in_a_browser_the_printed_link_leads_to_a_comparison_of_two_runs_by_position(sweep, ui, tmp_path):
+def test_in_a_browser_the_printed_link_leads_to_the_rates_against_the_score_and_to_the_curves(sweep, ui, tmp_path):
     require("chromium")
-    names = {"01-ar": "ar", "02-dar+shuffle+dropout": "dar0.2+shuffle+dropout0.2"}
+    plain, noised = (trial["val"]["em_mean"] for trial in sweep.results["trials"])
+    curves = [[row["em"] for row in trial["test"]["by_position"]] for trial in sweep.results["trials"]]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE_CHROMIUM)
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
         page.set_default_timeout(90_000)
-        page.goto(re.search(r"http://\S+", ui.output)[0])
+        page.goto(re.search(r"MLflow: (http\S+)", ui.output)[1])
 
-        def row_of(run_name):
-            return page.get_by_role("row").filter(has=page.get_by_role("link", name=run_name, exact=True))
+        def plotted(card):
+            plot = page.get_by_test_id("experiment-view-compare-runs-card").filter(has_text=card).first
+            plot.scroll_into_view_if_needed()
+            plot.locator(".scatterlayer .trace").first.wait_for(state="attached")
+            return plot.locator(".js-plotly-plot").evaluate("plot => plot.data")
 
-        row_of("smoke").get_by_role("button").first.click()
-        for name in names.values():
-            row_of(name).get_by_role("checkbox").first.check()
+        for rate in ("recipe.noise_ratio", "recipe.dropout_rate"):
+            (points,) = plotted(f"{rate} vs.")
+            assert dict(zip(points["x"], points["y"], strict=True)) == {"0.0": plain, "0.2": noised}
+        assert {tuple(line["y"]) for line in plotted("test/em_by_position")} == set(map(tuple, curves))
+
+        page.get_by_role("columnheader").get_by_role("checkbox").first.check()
         page.get_by_role("button", name="Compare", exact=True).click()
         page.get_by_role("heading", name="Comparing 2 Runs").wait_for()
+        axes = page.locator(".js-plotly-plot").evaluate("plot => plot.data[0].dimensions")
+        values = {axis["label"]: axis["values"] for axis in axes}
+        lines = zip(values["Noise ratio"], values["Attention dropout"], values["objective"], strict=True)
+        assert sorted(lines) == [(0, 0, plain), (0.2, 0.2, noised)]
         page.get_by_role("link", name="test/em/pos_1", exact=True).scroll_into_view_if_needed()
         page.screenshot(path=tmp_path / "comparison.png")
         metrics, values = (grid.inner_text().split() for grid in page.get_by_role("grid").all())
 
     shown = {metric: sorted(map(float, values[2 * row : 2 * row + 2])) for row, metric in enumerate(metrics)}
-    tests = [trial["test"] for trial in sweep.results["trials"] if trial["name"] in names]
     for k in range(5):
-        assert shown[f"test/em/pos_{k + 1}"] == pytest.approx(sorted(test["by_position"][k]["em"] for test in tests))
+        assert shown[f"test/em/pos_{k + 1}"] == pytest.approx(sorted(curve[k] for curve in curves))
 
 
 def test_the_ui_serves_the_sweeps_plot_and_ends_on_ctrl_c(sweep, ui):

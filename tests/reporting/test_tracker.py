@@ -1,3 +1,4 @@
+import shutil
 import sys
 import time
 import uuid
@@ -6,8 +7,11 @@ from subprocess import PIPE, Popen
 import pytest
 from mlflow import MlflowClient
 
+from raybias.errors import RunError
 from raybias.reporting.mlflow_uri import Tracking, resolve_uri
 from raybias.reporting.tracker import Run, Tracker
+from raybias.reporting.ui import serve_ui
+from tests.ray_backend.watched import free_port
 
 
 @pytest.fixture(scope="module")
@@ -79,3 +83,9 @@ def test_sweeps_that_start_together_share_a_new_store(tmp_path):
     for sweep in sweeps:
         sweep.communicate(timeout=300)
     assert [sweep.returncode for sweep in sweeps] == [0, 0]
+
+
+def test_the_ui_gives_no_link_to_a_server_that_never_answered(monkeypatch):
+    monkeypatch.setattr("sys.executable", shutil.which("false"))
+    with pytest.raises(RunError, match="the MLflow server ended with status 1"):
+        serve_ui("sqlite:///unused", free_port(), on_ready=pytest.fail)

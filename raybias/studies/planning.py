@@ -10,7 +10,7 @@ from raybias.studies import corpora
 from raybias.studies.catalogue import STUDIES
 from raybias.studies.design import Arm, Data, Exhibit
 from raybias.studies.scales import SCALES, Scale
-from raybias.sweep.presets import load_settings
+from raybias.sweep.presets import CUT_VOCABULARY, load_settings
 from raybias.sweep.settings import SweepSettings
 from raybias.sweep.yaml_entries import from_argument
 from raybias.tasks.recall.settings import NAMED
@@ -98,7 +98,9 @@ class Design:
                 raise InputError("synthlang=null: this study generates its corpus from those settings")
             built = corpora.uneven(people) if data == "uneven" else corpora.synthid(people, scale.ids)
             typed = tuple(argument for argument in typed if _acts_on(argument, "text"))
-        shared = (*_EVERY_SWEEP, *typed, *filter(None, [_GENERATED.get(data)]))
+        # A study compares models under one vocabulary, and keeps none of them for use.
+        vocabulary = f"{CUT_VOCABULARY}={load_settings(preset).encoding.cut_vocabulary}"
+        shared = (*_EVERY_SWEEP, vocabulary, *typed, *filter(None, [_GENERATED.get(data)]))
         return Group(data, preset, shared, built, load_settings(preset, shared))
 
 

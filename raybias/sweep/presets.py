@@ -19,6 +19,7 @@ from raybias.tasks.spec import TaskSpec
 
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
 NO_PRESET = ""  # every setting starts at its default
+CUT_VOCABULARY = "encoding.cut_vocabulary"
 
 
 def preset_names() -> list[str]:
@@ -90,6 +91,9 @@ def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[list[Entry]]:
 
 def _apply(layer: list[Entry], entries: dict[str, Entry], spec: TaskSpec) -> None:
     """Lays one file, or the command line, over what came before."""
+    # A cut vocabulary suits the model that it was chosen for. Another would become useless outside its corpus.
+    if "model" in entries and any(e.key == "model" and e.value != entries["model"].value for e in layer):
+        entries.pop(CUT_VOCABULARY, None)
     # Giving a searched setting a value fixes it. Otherwise the search would silently replace that value.
     for entry in layer:
         _stop_searching(entry.key, entries)

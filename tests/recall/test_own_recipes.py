@@ -47,9 +47,8 @@ def few_examples(monkeypatch):
 
 @pytest.fixture
 def planned(llama, corpus_folder):
-    return lambda *arguments: make_plan(
-        load_settings("laptop", [f"model={llama.name}", f"corpus={corpus_folder}", "training.steps=4", *arguments])
-    )
+    small = [f"model={llama.name}", f"corpus={corpus_folder}", "encoding.cut_vocabulary=true", "training.steps=4"]
+    return lambda *arguments: make_plan(load_settings("laptop", [*small, *arguments]))
 
 
 @pytest.mark.parametrize("name", ["recipes.py", "recite.py"])

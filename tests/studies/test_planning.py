@@ -88,3 +88,9 @@ def test_the_uneven_corpus_thins_only_training_questions_and_its_paraphrases_kee
 def test_what_would_change_a_studys_meaning_is_refused(arguments, said):
     with pytest.raises(InputError, match=said):
         Design(*arguments)
+
+
+@pytest.mark.parametrize(("arguments", "cut"), [([], True), (["encoding.cut_vocabulary=false"], False)])
+def test_the_models_of_a_study_share_one_kind_of_vocabulary(arguments, cut):
+    groups = Design("models", "laptop", arguments).groups.values()
+    assert [group.settings.encoding.cut_vocabulary for group in groups] == [cut, cut]

@@ -61,6 +61,20 @@ def test_a_file_extends_a_preset_and_arguments_come_last(tmp_path):
     assert (settings.seed, settings.corpus, settings.name) == (2, "2024", "my_run")
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cut"),
+    [
+        (["model=EleutherAI/pythia-14m"], True),
+        (["model=other"], False),
+        (["encoding.cut_vocabulary=true", "model=other"], True),
+    ],
+)
+def test_another_model_than_the_presets_keeps_its_whole_vocabulary_unless_asked(arguments, cut, tmp_path):
+    (tmp_path / "p.yaml").write_text("\n".join(["extends: smoke", *(one.replace("=", ": ") for one in arguments)]))
+    for settings in (load_settings("laptop", arguments), load_settings(str(tmp_path / "p.yaml"))):
+        assert settings.encoding.cut_vocabulary == cut
+
+
 def test_giving_a_searched_setting_a_value_fixes_it():
     settings = load_settings("laptop", ["recipe.noise_ratio=0.11"])
     assert "recipe.noise_ratio" not in settings.search.space

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from raybias.cli import corpus, models, outputs, reading, study, sweep, ui
+from raybias.cli import corpus, examples, models, outputs, reading, study, sweep, ui
 from raybias.errors import InputError, RunError
 from raybias.io.storage import describe_os_error, typed_path
 from raybias.reporting.terminal import printable
@@ -38,6 +38,7 @@ _app.command("judge")(reading.judge)
 _app.command("evaluate")(models.evaluate)
 _app.command("ask")(models.ask)
 _app.command("train-decontextualizer")(reading.train_decontextualizer)
+_app.command("examples")(examples.examples)
 _app.add_typer(corpus.app, name="corpus")
 
 

@@ -1,4 +1,4 @@
-"""`raybias corpus show` and `export`."""
+"""`raybias corpus show`, `passages` and `export`."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ import typer
 from raybias.cli.corpus.common import AsJson, Folder, Language, Out, Overwrite, noting
 from raybias.io.destinations import claim_folder
 from raybias.io.storage import typed_location
-from raybias.reporting.terminal import Terminal
+from raybias.reporting.terminal import Terminal, printable
 
 
 def show(
@@ -34,6 +34,16 @@ def show(
         print(json.dumps(corpus.summary() | {"warnings": warnings_about(corpus)}))
     else:
         show_corpus(Terminal(), corpus)
+
+
+def passages(folder: Folder) -> None:
+    """Print every document as a model will read it, with its sentences numbered by position."""
+    from raybias.corpus.store import load_corpus
+
+    for document in load_corpus(typed_location(folder)).documents:
+        about = ", ".join(filter(None, (document.source, document.split)))
+        lines = [f"{number:>4}  {text}".replace("\n", "\n      ") for number, text in enumerate(document.sentences, 1)]
+        print(printable("\n".join([f"{document.title} ({about})", *lines, ""])))
 
 
 def export(folder: Folder, out: Out, overwrite: Overwrite = False) -> None:

@@ -150,3 +150,8 @@ def test_a_spoiled_corpus_stops_a_new_sweep_and_not_one_that_has_begun(sweep, pr
     (project / "runs/sweep/results.json").unlink()
     run_sweep(out="runs/sweep", resume=True, executor=Scripted())
     assert results_in()["best"] == "01-ar"
+
+
+def test_a_sweep_says_when_it_has_used_up_its_space(sweep, capfd):
+    sweep(Scripted(), {"search.trials": 5, "search.space": {"recipe.shuffle": [False, True]}})
+    assert "The search space holds nothing beyond these 2 trials." in capfd.readouterr().out

@@ -17,6 +17,7 @@ metadata:
   # aws ssm get-parameter --region us-east-1 --query Parameter.Value --output text \
   #   --name /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
   image: &image ami-FILL-IN
+  dollars_an_hour: {head: 0.19, gpu: 10.49} # for --dry-run
 provider:
   type: aws
   region: us-east-1

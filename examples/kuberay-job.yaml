@@ -31,7 +31,7 @@ spec:
               envFrom: &keys
                 - secretRef: {name: raybias}
               resources:
-                limits: {cpu: "4", memory: 16Gi}
+                limits: {cpu: "4", memory: 16Gi, ephemeral-storage: 50Gi}
     workerGroupSpecs:
       - groupName: gpu
         # A fixed number, because a sweep cannot see what KubeRay's autoscaler may add.
@@ -41,10 +41,13 @@ spec:
         rayStartParams: {}
         template:
           spec:
+            tolerations:
+              - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: worker
                 image: *image
                 env: *environment
                 envFrom: *keys
                 resources:
-                  limits: {cpu: "16", memory: 128Gi, nvidia.com/gpu: "4"}
+                  # The disk holds the model, and this node's part of a checkpoint on its way to S3.
+                  limits: {cpu: "16", memory: 128Gi, ephemeral-storage: 200Gi, nvidia.com/gpu: "4"}

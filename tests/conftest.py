@@ -15,6 +15,7 @@ from raybias.cli import main
 from raybias.corpus.store import save_corpus
 from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT, Tracking
 from raybias.reporting.tracker import Tracker
+from raybias.sweep.in_process import join_group_of_one
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.settings import Encoding
 from tests import tiny
@@ -95,6 +96,15 @@ def cli(capfd):
 def without_ray(monkeypatch):
     """Makes the commands that `cli` runs train in this process."""
     monkeypatch.setattr("raybias.api.ray_executor", lambda *_, **__: InProcessExecutor())
+
+
+@pytest.fixture
+def one_worker(monkeypatch):
+    """Lets DeepSpeed train in this process."""
+    monkeypatch.setenv("DS_ACCELERATOR", "cpu")
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    monkeypatch.setattr("gc.collect", lambda *_: 0)  # with which each of its engines spends a second
+    join_group_of_one()
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ from raybias.corpus import similarity
 from raybias.errors import InputError, Unreachable
 from raybias.io.downloads import NotDownloaded
 from raybias.io.hub import ModelSource, find_model
+from raybias.sweep.checks import check_hub
 from raybias.tasks.reader.exporting import FORMAT, stored_style
 
 COMMIT = "c0ffee" * 6 + "0123"
@@ -190,3 +191,12 @@ def test_a_models_own_code_never_runs(hub, models, tmp_path, monkeypatch):
         with pytest.raises(InputError, match="custom code"):
             step()
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_doctor_asks_the_hub_itself_and_skips_it_offline(hub, monkeypatch):
+    find_model("some/whole")
+    assert (check_hub("some/whole").status, check_hub("some/absent").status) == ("ok", "failed")
+    hub.hangs_up = True
+    assert "the hub cannot be reached; check the network" in check_hub("some/whole").detail
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert check_hub("some/whole").status == "skipped"

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from raybias.cli import corpus, examples, models, outputs, reading, study, sweep, ui
+from raybias.cli import corpus, doctor, examples, models, outputs, reading, study, sweep, ui
 from raybias.errors import InputError, RunError
 from raybias.io.storage import describe_os_error, typed_path
 from raybias.reporting.terminal import printable
@@ -29,6 +29,7 @@ _app = typer.Typer(
 _app.command("sweep")(sweep.sweep)
 _app.command("train", help=sweep.TRAIN_HELP)(sweep.sweep)
 _app.command("study")(study.study)
+_app.command("doctor")(doctor.doctor)
 _app.command("report")(outputs.report)
 _app.command("pool")(outputs.pool)
 _app.command("export")(outputs.export)

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from raybias.errors import one_line
 from raybias.modeling import low_memory_ops
 
 DEVICES = ("cuda",)
@@ -22,11 +23,12 @@ _HEAD_SIZES = range(8, 129, 8)  # larger ones depend on the GPU and on dropout
 _WIDTH = 64
 
 Kernel = Callable[..., torch.Tensor]
+REJECTED: dict[str, str] = {}  # why each installed package's kernel is not used
 
 
 def cross_entropy(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """One loss for each label. The gradient may take the logits' own memory."""
-    return (_fused_loss(logits.device) or low_memory_ops.CrossEntropy.apply)(logits, labels)
+    """One loss for each label. The gradient takes the logits' own memory, where Liger's needs them all in fp32."""
+    return low_memory_ops.CrossEntropy.apply(logits, labels)
 
 
 def unpadded_attention(query: torch.Tensor, value: torch.Tensor) -> Kernel | None:
@@ -38,11 +40,11 @@ def unpadded_attention(query: torch.Tensor, value: torch.Tensor) -> Kernel | Non
 def fuse_norms(lm: Any, device: torch.device) -> None:
     for module in lm.modules():
         kind: Any = type(module)
-        if _is_plain_norm(module) and (fused := _fused_norm(kind, device)):
+        if is_plain_norm(module) and (fused := _fused_norm(kind, device)):
             module.__class__ = fused  # transformers removes a `forward` that is set on the module itself
 
 
-def _is_plain_norm(module: Any) -> bool:
+def is_plain_norm(module: Any) -> bool:
     """A gate, a second weight or a weight for each head would escape the check, which builds a norm of its own."""
     if not (type(module).__name__.endswith("RMSNorm") and hasattr(module, "variance_epsilon")):
         return False
@@ -52,22 +54,6 @@ def _is_plain_norm(module: Any) -> bool:
         and list(signature(type(module)).parameters) == ["hidden_size", "eps"]
         and len(signature(module.forward).parameters) == 1
     )
-
-
-def _plain_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    return F.cross_entropy(logits.float(), labels, reduction="none")
-
-
-@cache
-def _fused_loss(device: torch.device) -> Kernel | None:
-    def fused(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        return import_module(_LIGER).liger_cross_entropy(logits.float(), labels, reduction="none")
-
-    def losses(function: Kernel, logits: torch.Tensor) -> torch.Tensor:
-        return function(logits, torch.arange(len(logits), device=device))
-
-    agrees = _agree("liger_kernel", partial(losses, fused), partial(losses, _plain_loss), [(5, _WIDTH)], device)
-    return fused if agrees else None
 
 
 @cache
@@ -133,6 +119,7 @@ def _agree(
                 torch.testing.assert_close(found, wanted, rtol=0, atol=share * float(wanted.abs().max()))
     except Exception as error:  # a build for another GPU or another torch fails in any way
         if package:
+            REJECTED[package] = one_line(error)
             logging.getLogger(__name__).warning("%s is installed, but its kernel is not used: %s", package, error)
         return False
     return True

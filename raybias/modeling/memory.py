@@ -1,15 +1,18 @@
-"""Estimates a worker's peak memory from the model's size and the settings alone."""
+"""Estimates a worker's peak memory, and its traffic with other workers, from the model's size and the settings."""
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from raybias.training.settings import Training
+if TYPE_CHECKING:
+    from raybias.training.settings import Training
 
 GIB = 2**30
-_PROCESS = 1 * GIB  # the libraries, or CUDA's context
-_BUCKET = 500_000_000  # numbers in one of DeepSpeed's buffers on a GPU
-_ADAPTED = 23  # an adapter's numbers per rank, layer and hidden unit, with a gated block four times as wide
-_ACTIVATIONS = 17  # numbers kept per token, layer and hidden unit: Korthikanti et al. 2022, without attention maps
+PROCESS = 1 * GIB  # the libraries, or CUDA's context
+# DeepSpeed's defaults on a GPU, in numbers: a bucket of gradients, the weights that ZeRO-3 keeps gathered, and the
+# gradients that it converts to fp32 at once.
+_BUCKET, _GATHERED, _UPDATED = 500_000_000, 1_000_000_000, 1_000_000_000
+_LOSS_CHUNK = 2**26  # logits that the loss holds in fp32, three times over
 
 
 @dataclass(frozen=True)
@@ -18,35 +21,63 @@ class ModelSize:
     hidden: int
     layers: int
     vocabulary: int  # 0 for a model that predicts no tokens
+    activations: int  # numbers that one layer keeps of each token
+    adapted: int  # numbers in LoRA's adapters, for each unit of their rank
+    frozen_experts: int = 0  # parameters of a mixture of experts that LoRA cannot reach
+
+    def trained(self, lora_rank: int | None) -> int:
+        return lora_rank * self.adapted if lora_rank else self.parameters
 
 
 @dataclass(frozen=True)
 class Memory:
     device: float  # bytes on the worker's GPU, or in its node's memory when it has none
-    offloaded: float  # bytes that a GPU worker keeps in its node's memory
+    host: float  # bytes of a GPU worker in its node's memory: the model as it is loaded, or what is offloaded
 
 
-def estimate_memory(size: ModelSize, training: Training, workers: int, sample_tokens: float, cuda: bool) -> Memory:
+def estimate_memory(size: ModelSize, training: "Training", workers: int, sample_tokens: float, cuda: bool) -> Memory:
     """On CUDA, `auto` precision is taken to be bf16."""
-    stage = training.zero_stage or 0
-    bf16 = training.precision == "bf16" or (training.precision == "auto" and cuda and training.zero_stage is not None)
-    width = 2 if bf16 else 4
-
-    trained = _ADAPTED * training.lora_rank * size.hidden * size.layers if training.lora_rank else size.parameters
+    stage, trained, width = training.zero_stage or 0, size.trained(training.lora_rank), width_of(training, cuda)
 
     def held(numbers: int, sharded_from_stage: int) -> float:
         return numbers / (workers if stage >= sharded_from_stage else 1)
 
     weights, gradients = width * held(size.parameters, 3), width * held(trained, 2)
-    # Adam's two moments. In bf16 also an fp32 copy of the weights and, during the update, of the gradients.
-    optimizer = (16 if bf16 else 8) * held(trained, 1)
-    buffers = 3 * width * min(trained, _BUCKET) if cuda and stage else 0
+    # Adam's two moments. In bf16, and under ZeRO, also fp32 copies of the weights and of the gradients being applied.
+    applied = min(held(trained, 1), _UPDATED if stage == 3 else math.inf)
+    optimizer = 12 * held(trained, 1) + 4 * applied if width == 2 or stage else 8 * trained
+    # ZeRO's bucket has its full size however small the model. Exchanging it takes a copy of what it holds.
+    bucket = _BUCKET * bool(stage) + min(trained, _BUCKET) * bool(stage or workers > 1)
+    buffers = width * (bucket * cuda + min(size.parameters, _GATHERED) * (stage == 3))
 
-    tokens = sample_tokens * math.ceil(training.batch_size / (workers * training.micro_batches(workers)))
-    kept = size.layers + _ACTIVATIONS if training.activation_checkpointing else size.layers * _ACTIVATIONS
-    activations = tokens * size.hidden * kept * width
-    logits = tokens * size.vocabulary * 12  # in fp32, with their log-softmax and its gradient
-
+    tokens = sample_tokens * training.samples_at_once(workers)
+    step = step_memory(size, tokens, width, training.activation_checkpointing)
     offloaded = {"none": 0, "optimizer": optimizer + gradients, "all": optimizer + gradients + weights}
     moved = offloaded[training.offload] if cuda else 0
-    return Memory(_PROCESS + weights + gradients + optimizer + buffers + activations + logits - moved, moved)
+    loaded = 4 * size.parameters * (cuda and stage < 3)  # only ZeRO-3 reads the weights one at a time
+    return Memory(PROCESS + weights + gradients + optimizer + buffers + step - moved, max(moved, loaded))
+
+
+def step_memory(size: ModelSize, tokens: float, width: int, checkpointing: bool) -> float:
+    """The bytes that one forward and backward pass takes beside the weights and their gradients."""
+    kept = size.layers * size.hidden + size.activations if checkpointing else size.layers * size.activations
+    passing = size.activations / 2  # the gradients of the layer that the backward pass is in
+    logits = tokens * size.vocabulary  # twice, since some models scale or cap them
+    weight = size.hidden * max(size.vocabulary, 4 * size.hidden)  # one weight's gradient, before it is added
+    return width * (tokens * (kept + passing) + 2 * logits + weight) + 12 * min(logits, _LOSS_CHUNK)
+
+
+def exchanged_bytes(size: ModelSize, training: "Training", workers: int, cuda: bool) -> float:
+    """What each worker receives from the others in one step, over a ring."""
+    stage, trained, passes = training.zero_stage or 0, size.trained(training.lora_rank), training.micro_batches(workers)
+    if stage == 3:  # every micro-batch gathers the weights going forward and back, and scatters their gradients
+        numbers = passes * (2 * size.parameters + trained)
+    else:  # adding the gradients up takes two rounds, and gathering the new weights one
+        numbers = trained * (2 * (passes if stage == 2 else 1) + bool(stage))
+    return width_of(training, cuda) * numbers * (workers - 1) / workers
+
+
+def width_of(training: "Training", cuda: bool) -> int:
+    """The bytes of one number."""
+    automatic = training.precision == "auto" and cuda and training.zero_stage is not None
+    return 2 if automatic or training.precision == "bf16" else 4

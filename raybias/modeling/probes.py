@@ -1,4 +1,8 @@
-"""Asks a model what it really does, because transformers accepts settings that a model then ignores."""
+"""Asks a model what it really does, because transformers accepts settings that a model then ignores.
+
+Rounding may differ between workers. They make the same forward passes whatever they find, since under ZeRO-3 each
+pass needs them all, and then take one verdict.
+"""
 
 from typing import Any
 
@@ -7,6 +11,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from raybias.modeling import prefix_sharing
+from raybias.training import ranks
 
 _LENGTH = 4
 
@@ -27,8 +32,9 @@ def isolates_packed_samples(lm: Any, device: torch.device) -> bool:
     except (TypeError, ValueError):  # the model takes no position ids
         return False
     behind_another = logits(torch.cat([ids[:, _LENGTH:], ids[:, _LENGTH:]], dim=1))
+    alone = logits(ids[:, _LENGTH:])
     # A masked token contributes exactly nothing. Alone, the shapes differ and so does the rounding.
-    return alike(packed, behind_another, 1e-6) and alike(packed, logits(ids[:, _LENGTH:]), rounding(lm))
+    return ranks.all_agree(alike(packed, behind_another, 1e-6) and alike(packed, alone, rounding(lm)))
 
 
 @torch.no_grad()
@@ -50,7 +56,7 @@ def share_prefixes_if_exact(lm: Any, device: torch.device) -> None:
         exact = alike(shared, logits(_LENGTH), 1e-6) and alike(shared, alone, rounding(lm))
     except (TypeError, ValueError, RuntimeError, IndexError):  # it takes no such arguments, or reads the mask
         exact = False
-    if not exact:
+    if not ranks.all_agree(exact):
         lm.set_attn_implementation("sdpa")
 
 

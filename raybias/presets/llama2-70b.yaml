@@ -1,5 +1,5 @@
 # The SynthLang experiment of Saito et al. 2025 on Llama-2 70B chat, which is gated.
 extends: synthlang
 model: meta-llama/Llama-2-70b-chat-hf
-training:
-  micro_batch_size: 4
+resources:
+  cpu_micro_batch_size: 4

@@ -15,7 +15,6 @@ recipe:
 training:
   steps: 1800
   batch_size: 256
-  micro_batch_size: 8
   learning_rate: 1e-5
   decay: linear
   weight_decay: 0.0 # which makes AdamW plain Adam
@@ -28,6 +27,8 @@ evaluation:
   top_k: 50
   top_p: 0.9
   repetition_penalty: 1.2
+resources:
+  cpu_micro_batch_size: 8 # on a GPU, micro-batches are as large as fit
 search:
   method: grid
   objective: em_mean

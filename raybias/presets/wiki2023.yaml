@@ -5,6 +5,7 @@ recipe:
   dropout_rate: 0.2
 training:
   steps: 3000
-  micro_batch_size: 4
 evaluation:
   every: 500
+resources:
+  cpu_micro_batch_size: 4

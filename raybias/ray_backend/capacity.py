@@ -2,31 +2,34 @@
 
 import platform
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import psutil
 import ray
 import yaml
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from raybias.ray_backend import private
-from raybias.sweep.capacity import Capacity, Node
+from raybias.sweep.capacity import Capacity, Node, memory_here
+from raybias.sweep.gpu_types import GPU_TYPES
+from raybias.training.devices import Gpu, ask_gpu
 
-# Ray names a GPU's type and not its memory. Where a type comes in two sizes, this is the smaller.
-_GPU_GIB = {
-    **{"T4": 15, "P100": 16, "L4": 22.5, "A10": 22.5, "A10G": 22.5, "V100": 16, "A100-40G": 40, "L40S": 45},
-    **{"A100": 40, "A100-80G": 80, "H100": 80, "H200": 140, "B200": 179},
-}
 _SECONDS_TO_JOIN = 600
+_TYPE = "accelerator_type:"
+# Our own keys among a node's Ray resources: what its GPU has answered, and its price.
+_ASKED, _PRICE = "raybias:gpu", "raybias:price"
 
 
 def of_this_machine() -> Capacity:
     """What a local Ray will find, without starting one."""
-    (gpus, gpu_memory), memory = private.gpus_here(), psutil.virtual_memory().total
-    node = Node(private.cpus_here(), gpus, memory, gpu_memory)
-    return Capacity(f"this machine ({platform.machine()}, {memory / 2**30:.0f} GiB)", (node,))
+    (gpus, gpu_type), memory = private.gpus_here(), memory_here()[0]
+    gpu = ask_gpu() if gpus else Gpu()
+    node = Node(private.cpus_here(), gpus, memory, gpu.memory, gpu.bf16, gpu_type)
+    return Capacity(f"this machine ({platform.machine()}, {memory / 2**30:.0f} GiB)", (node,), gpu_fault=gpu.fault)
 
 
 def of_cluster(address: str, on_wait: Callable[[str], None] | None = None) -> Capacity:
@@ -38,18 +41,31 @@ def of_cluster(address: str, on_wait: Callable[[str], None] | None = None) -> Ca
         deadline = time.monotonic() + _SECONDS_TO_JOIN
         while len(_alive()) < listed and time.monotonic() < deadline:
             time.sleep(1)
-    return with_addable(f"the Ray cluster at {address}", _alive(), config)
+    nodes = _alive()
+    asked = {node["NodeID"]: on_node(node, ask_gpu).remote() for node in nodes if node["Resources"].get("GPU")}
+    alive, faults = [dict(node["Resources"]) for node in nodes], []
+    for node, resources in zip(nodes, alive, strict=True):
+        with suppress(KeyError, ray.exceptions.RayError):  # it has no GPU; or no raybias, which `check_nodes` says
+            resources[_ASKED] = gpu = ray.get(asked[node["NodeID"]])
+            faults += [f"node {node['NodeManagerHostname']}: {gpu.fault}"] if gpu.fault else []
+    return replace(with_addable(f"the Ray cluster at {address}", alive, config), gpu_fault=next(iter(faults), None))
+
+
+def on_node(node: Mapping[str, Any], function: Callable[..., Any]) -> Any:
+    """A task for one of `ray.nodes()`. It asks for no resources, so it runs even while trials hold them all."""
+    there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+    return ray.remote(lambda *arguments: function(*arguments)).options(num_cpus=0, scheduling_strategy=there)
 
 
 def of_file(config: Mapping[str, Any]) -> Capacity | None:
     """None if the file does not say what its machines have."""
     if not all(kind.get("resources") for kind in _kinds(config)):
         return None
-    head = config["available_node_types"][config["head_node_type"]]["resources"]
+    head = next(kind["resources"] for kind in _kinds(config) if kind["name"] == config["head_node_type"])
     return with_addable(f"cluster {config['cluster_name']}", [{**head, "node:__internal_head__": 1}], config)
 
 
-def with_addable(place: str, alive: list[Mapping[str, float]], config: Mapping[str, Any]) -> Capacity:
+def with_addable(place: str, alive: Sequence[Mapping[str, Any]], config: Mapping[str, Any]) -> Capacity:
     """`alive` holds the Ray resources of each running node."""
     workers = [_node(resources) for resources in alive if "node:__internal_head__" not in resources]
     room = max(0, config.get("max_workers", 0) - len(workers))
@@ -65,18 +81,29 @@ def with_addable(place: str, alive: list[Mapping[str, float]], config: Mapping[s
     return Capacity(place, tuple(map(_node, alive)), tuple(addable[:room]), head, is_cluster=True)
 
 
-def _alive() -> list[Mapping[str, float]]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+def _alive() -> list[Mapping[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]
 
 
 def _kinds(config: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    return [{"max_workers": 0} | kind for kind in config.get("available_node_types", {}).values()]
+    prices, kinds = config.get("metadata", {}).get("dollars_an_hour"), []
+    for name, kind in config.get("available_node_types", {}).items():
+        price = prices.get(name) if isinstance(prices, dict) else None
+        resources = kind.get("resources") and kind["resources"] | {
+            _PRICE: price if type(price) in (int, float) else None
+        }
+        kinds.append({"max_workers": 0} | kind | {"name": name, "resources": resources})
+    return kinds
 
 
-def _node(resources: Mapping[str, float]) -> Node:
-    sizes = [gib * 2**30 for name, gib in _GPU_GIB.items() if f"accelerator_type:{name}" in resources]
+def _node(resources: Mapping[str, Any]) -> Node:
+    """Ray names a GPU's type and not its memory, so for a node that has not been asked, that is looked up."""
+    gpu_type = next((key.removeprefix(_TYPE) for key in resources if key.startswith(_TYPE)), None)
+    listed = GPU_TYPES.get(gpu_type or "")
+    gpu = resources.get(_ASKED) or (Gpu(memory=listed.gib * 2**30, bf16=listed.bf16) if listed else Gpu())
     memory = resources.get("memory", 0) + resources.get("object_store_memory", 0)
-    return Node(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)), memory or None, min(sizes, default=None))
+    cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
+    return Node(cpus, gpus, memory or None, gpu.memory, gpu.bf16, gpu_type, resources.get(_PRICE))
 
 
 def _autoscaler_config(address: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Uses of Ray 2.61's private interface; `remote/ssh.py` has one more. Each function says why no public call will do."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -12,18 +12,13 @@ def cpus_here() -> int:
     return int(get_num_cpus())
 
 
-def gpus_here() -> tuple[int, float | None]:
-    """The GPUs that a local Ray would find, and the first one's memory in bytes. A dry run starts no Ray to ask."""
+def gpus_here() -> tuple[int, str | None]:
+    """The NVIDIA GPUs that a local Ray would find, and their type. A dry run starts no Ray to ask."""
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as Gpus
-    from ray._private.thirdparty import pynvml
 
     visible, count = Gpus.get_current_process_visible_accelerator_ids(), Gpus.get_current_node_num_accelerators()
     count = count if visible is None else min(count, len(visible))
-    if count:
-        with suppress(pynvml.NVMLError):
-            pynvml.nvmlInit()
-            return count, float(pynvml.nvmlDeviceGetMemoryInfo(pynvml.nvmlDeviceGetHandleByIndex(0)).total)
-    return count, None
+    return count, Gpus.get_current_node_accelerator_type() if count else None
 
 
 def address_of_last_cluster() -> str | None:

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -23,19 +23,31 @@ from raybias.results.trials import Report
 from raybias.sweep.failures import Failure
 from raybias.sweep.job import Job
 from raybias.sweep.metrics import metrics_of_outcome, metrics_of_report
+from raybias.sweep.settings import Resources
+from raybias.training.devices import use_gpu
 
+Work = Callable[[dict[str, Any]], None]
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
 def train_on_workers(job: Job, credentials: Any, storage: Path) -> Iterator[dict[str, Any]]:
     """Yields `placed` with the workers' placement group, each `report` with its `metrics`, and last the final
     `metrics` or a `failure`.
+    """
+    config = {"job": job, "resources": job.settings.resources, "credentials": credentials}
+    return on_workers(_work, config, job.name, "STRICT_PACK" if job.one_node else "PACK", storage)
+
+
+def on_workers(
+    work: Work, config: dict[str, Any], name: str, placement: str, storage: Path
+) -> Iterator[dict[str, Any]]:
+    """Runs `work(config)` on the workers of `config["resources"]`. Yields what the first reports, or a `failure`.
 
     Reports come through a file, since Train's controller runs on this node. With `TuneReportCallback`,
     Ray 2.61 deadlocks when a trial ends before the driver has taken its last report.
     """
     with scratch_folder() as folder, (folder / "reports").open("a+b") as reports:
-        fitting = ThreadPoolExecutor(1).submit(_fit, job, credentials, storage, _Spool(folder / "reports"))
+        fitting = ThreadPoolExecutor(1).submit(_fit, work, config, name, placement, storage, _Spool(folder / "reports"))
         ended, unread = False, b""
         while not ended:
             ended = bool(wait([fitting], _SECONDS_BETWEEN_LOOKS).done)
@@ -54,19 +66,19 @@ class _Spool(ray.train.UserCallback):
             file.write(json.dumps(metrics[0]) + "\n")
 
 
-def _fit(job: Job, credentials: Any, storage: Path, spool: _Spool) -> Failure | None:
+def _fit(work: Work, config: dict[str, Any], name: str, placement: str, storage: Path, spool: _Spool) -> Failure | None:
     # Each of these starts a process for every trial. We stream no datasets, and the cleaner needs the dashboard.
     idle = {"DatasetsCallback", *["PlacementGroupCleanerCallback"] * (WITHOUT_DASHBOARD in os.environ)}
     # A report blocks its worker until the next poll, which by default is up to two seconds away.
     os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
     trainer = trainer_without(idle)(
-        _work,
-        train_loop_config={"job": job, "credentials": credentials},
-        torch_config=_torch_config(cuda=job.settings.resources.device == "cuda"),
-        scaling_config=scaling_of(job),
+        work,
+        train_loop_config=config,
+        torch_config=_torch_config(cuda=config["resources"].device == "cuda"),
+        scaling_config=scaling_of(config["resources"], placement),
         # Ray Train silently resumes a run whose name it has seen. Our own checkpoints decide that.
         run_config=ray.train.RunConfig(
-            name=f"{job.name}-{uuid.uuid4().hex[:8]}",
+            name=f"{name}-{uuid.uuid4().hex[:8]}",
             storage_path=str(storage),
             callbacks=[spool],
         ),
@@ -78,13 +90,12 @@ def _fit(job: Job, credentials: Any, storage: Path, spool: _Spool) -> Failure | 
     return None
 
 
-def scaling_of(job: Job) -> Any:
-    resources = job.settings.resources
-    gpu = {"GPU": resources.gpus_per_worker} if resources.device == "cuda" else {}
+def scaling_of(resources: Resources, placement: str) -> Any:
     return ray.train.ScalingConfig(
         num_workers=resources.workers,
-        use_gpu=bool(gpu),
-        resources_per_worker={"CPU": resources.cpus_per_worker} | gpu,
+        use_gpu=resources.device == "cuda",
+        resources_per_worker=resources.of_a_worker(),
+        placement_strategy=placement,
     )
 
 
@@ -115,25 +126,28 @@ def _bind_gloo_to_rays_address() -> None:
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
 
 
-def _work(config: dict[str, Any]) -> None:
-    gc.disable()  # until the model is loaded: imports make a million objects, and no garbage
+def set_up_worker(config: dict[str, Any], deepspeed: bool) -> Any:
+    """Returns its device. Leaves the garbage collector off, since imports make a million objects and no garbage."""
+    gc.disable()
     import torch
     from ray.train.torch import get_device
 
     ray.train.report({"placed": ray.get_runtime_context().get_placement_group_id()})
     adopt(config["credentials"])
-    job: Job = config["job"]
-    device, resources = get_device(), job.settings.resources
+    device, resources = get_device(), config["resources"]
     os.environ["DS_ACCELERATOR"] = device.type
     if device.type == "cuda":
-        # DeepSpeed takes the local rank for its GPU's index, and Ray may have given it another GPU.
-        os.environ["LOCAL_RANK"] = str(device.index)
-        # Ray only counts shares. With a limit, a trial that outgrows its share fails alone.
-        torch.cuda.set_per_process_memory_fraction(float(resources.gpus_per_worker), device)
+        use_gpu(device, resources.gpus_per_worker)
     torch.set_num_threads(resources.cpus_per_worker)
     torch.set_flush_denormal(True)  # a model that has learnt its data makes many, and CPUs are slow at them
-    if job.settings.training.zero_stage is not None:
+    if deepspeed:
         _import_deepspeed_without_mlflow()
+    return device
+
+
+def _work(config: dict[str, Any]) -> None:
+    job: Job = config["job"]
+    device = set_up_worker(config, deepspeed=job.settings.training.zero_stage is not None)
     from raybias.sweep.worker import run_job
 
     def report(report: Report) -> None:

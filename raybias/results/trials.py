@@ -26,6 +26,7 @@ class Trial:
     curve: dict[int, float] = field(default_factory=dict)  # the objective on val, by step
     seconds: float = 0.0  # from launch to end, over all launches
     restarts: int = 0  # after losing a worker
+    micro_batch_size: int | None = None  # where it was fitted to a GPU, or lowered for lack of memory
     settings: dict[str, Any] = field(default_factory=dict)  # all that decides its result
     code: dict[str, str | None] = field(default_factory=dict)  # the version and commit of its latest launch
     started: float | None = None  # Unix times

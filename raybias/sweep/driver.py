@@ -189,7 +189,7 @@ def _run_trials(
 ) -> tuple[list[Trial], Any]:
     search = sizing.plan.search
     with SweepProgress(terminal, search.trials + search.most_reruns, sizing.concurrent) as progress:
-        run = SweepRun(sizing.plan, out, tracking, progress)
+        run = SweepRun(sizing, out, tracking, progress)
         try:
             return run.trials, executor.run_jobs(run, sizing.concurrent, out)
         finally:

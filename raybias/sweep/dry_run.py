@@ -13,12 +13,13 @@ from raybias.reporting.mlflow_uri import resolve_uri, without_secrets
 from raybias.reporting.terminal import Terminal
 from raybias.results import layout
 from raybias.sweep.capacity import Capacity
+from raybias.sweep.costs import SHARE_OF_PEAK, estimate_costs
 from raybias.sweep.folder import check_unchanged, describe
 from raybias.sweep.inputs import own_corpus
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request
 from raybias.sweep.settings import Range, SweepSettings, serves
-from raybias.sweep.sizing import fit, worker_memory
+from raybias.sweep.sizing import Room, Sizing, fit
 from raybias.tasks.plan import Inputs
 from raybias.tasks.settings import Params
 
@@ -43,9 +44,14 @@ def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -
         terminal.say(f"Note: {note}")
     _show_trials(terminal, plan, tokenized)
     terminal.say()
-    _show_tokens(terminal, plan, tokenized)
+    plain, tokens = _resolved(plan, plan.search.first, tokenized)
+    count = _show_tokens(terminal, plan, plain, tokens)
     workers = earlier["settings"]["resources.workers"] if earlier else None
-    plan = _show_fit(terminal, plan, capacity, workers, unchecked)
+    sizing = _show_fit(terminal, plan, capacity, workers, unchecked)
+    if sizing and capacity:
+        plan = sizing.plan
+        if sizing.room.cuda and not sizing.hopeless:
+            _show_costs(terminal, sizing, capacity, plain, count, unchecked)
     if earlier:
         check_unchanged(out, earlier, describe(plan))
         own_corpus(out)
@@ -87,20 +93,19 @@ def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Inputs | N
         terminal.say(f"  then the best {finalists} and the baseline again, each on {seeds} fresh seeds")
 
 
-def _show_tokens(terminal: Terminal, plan: Plan, tokenized: dict[str, Inputs | None]) -> None:
-    plain, tokens = _resolved(plan, plan.search.first, tokenized)
+def _show_tokens(terminal: Terminal, plan: Plan, plain: SweepSettings, tokens: Inputs | None) -> float:
     known = tokens or plan.task.lengths
     how = "" if tokens else f", at {CHARACTERS_PER_TOKEN} characters each" if known else ", if every sample is full"
     name = plain.spec.results.wording.baseline_in_prose if plain.traits.role == "baseline" else plain.recipe_name
     count = float(f"{plan.task.tokens_read(plain, tokens):.2g}")
     terminal.say(f"Tokens per trial: about {count:,.0f} for {name}{how}")
+    return count
 
 
 def _show_fit(
     terminal: Terminal, plan: Plan, capacity: Capacity | None, earlier_workers: int | None, unchecked: list[str]
-) -> Plan:
-    """Returns the plan with its device and workers decided, where they can be."""
-    warnings = []
+) -> Sizing | None:
+    sizing, warnings = None, []
     if capacity is None:
         unchecked.append("the machines, which the file does not describe; without --preset, GPUs are assumed")
     else:
@@ -117,16 +122,38 @@ def _show_fit(
         if len(capacity.nodes) > 1:
             unchecked.append("whether all nodes share the storage")
     resources = plan.settings.resources
-    cuda, workers = resources.device != "cpu", resources.workers or 1
-    if memory := worker_memory(plan, workers, cuda):
-        host = f", and {memory.offloaded / GIB:.0f} GiB offloaded to its node" if memory.offloaded else ""
-        where = f"{'on its GPU' if cuda else 'of RAM'}{host}, with {workers} worker(s)"
+    room, workers = sizing.room if sizing else Room(plan, resources.device != "cpu"), resources.workers or 1
+    if memory := room.memory(workers):
+        host = f", and {memory.host / GIB:.0f} GiB of its node's" if memory.host > GIB else ""
+        at_once = room.training_of(plan.settings, workers).samples_at_once(workers)
+        where = (
+            f"{'on its GPU' if room.cuda else 'of RAM'}{host}, with {workers} worker(s) of {at_once} samples at once"
+        )
         terminal.say(f"Memory per worker: about {memory.device / GIB:.1f} GiB {where}")
     else:
         unchecked.append("memory, since the model's size is unknown")
     for warning in warnings:
         terminal.say(f"Warning: {warning}", "yellow")
-    return plan
+    return sizing
+
+
+def _show_costs(
+    terminal: Terminal, sizing: Sizing, capacity: Capacity, trial: SweepSettings, tokens: float, unchecked: list[str]
+) -> None:
+    costs = estimate_costs(sizing, capacity, trial, tokens)
+    if costs and costs.exchanged:
+        terminal.say(f"Estimated traffic: {costs.exchanged / 1e9:.1f} GB to each worker in each step")
+    if not (costs and costs.link and costs.trial_hours and costs.sweep_hours):
+        unchecked.append("the time, since the model's size or the GPUs' speed is unknown")
+        return
+    link = f" and {costs.link / 1e9:.0f} GB/s between them" if costs.exchanged else ""
+    terminal.say(
+        f"Estimated time: {costs.trial_hours:.1f} h a trial and {costs.sweep_hours:.1f} h in all, for training alone, "
+        f"at {SHARE_OF_PEAK:.0%} of the GPUs' peak{link}"
+    )
+    if costs.dollars is not None:
+        terminal.say(f"Estimated price: ${float(f'{costs.dollars:.2g}'):,.0f}, at the prices in the cluster's file")
+    terminal.say("These estimates have not been compared with a run on a GPU.")
 
 
 def _show_settings(terminal: Terminal, settings: SweepSettings, out: Location, remote: bool) -> None:

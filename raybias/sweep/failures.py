@@ -2,23 +2,28 @@
 
 import re
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 from raybias.errors import InputError, RunError, StorageError, Unreachable, one_line
 from raybias.io.storage import describe_os_error, is_full
 
-_OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|OutOfMemoryError|^MemoryError", re.IGNORECASE)
+_OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|OutOfMemory|^MemoryError|ALLOC_FAILED", re.IGNORECASE)
 # What the surviving workers raise when one of them is gone.
 _BROKEN_GROUP = re.compile(r"gloo|nccl|^Dist\w*Error|Connection (closed|reset)", re.IGNORECASE)
-MEMORY_ADVICE = "lower training.micro_batch_size or evaluation.batch_size, or raise resources.workers under ZeRO-3"
+MEMORY_ADVICE = "set training.activation_checkpointing or training.lora_rank, or raise resources.workers under ZeRO-3"
 
 
 @dataclass(frozen=True)
 class Failure:
-    """A "lost" job starts again from its checkpoint, a "trial" fails alone, and "storage" stops the sweep."""
+    """A "lost" job starts again from its checkpoint, and one short of "memory" does so with smaller micro-batches.
 
-    kind: Literal["lost", "trial", "storage"]
+    A "trial" fails alone, and "storage" stops the sweep.
+    """
+
+    kind: Literal["lost", "memory", "trial", "storage"]
     cause: str  # one line, for the user
     details: str = ""  # the whole error, for the sweep's log
 
@@ -33,7 +38,18 @@ def failure_of(error: BaseException) -> Failure:
     if isinstance(error, InputError | RunError):
         return Failure("lost" if isinstance(error, Unreachable) else "trial", str(error), details)
     if _OUT_OF_MEMORY.search(said):
-        return Failure("trial", f"out of memory; {MEMORY_ADVICE}", details)
+        return Failure("memory", f"out of memory; {MEMORY_ADVICE}", details)
     if _BROKEN_GROUP.search(said):
         return Failure("lost", f"its workers lost each other ({said[:160]})", details)
     return Failure("lost" if isinstance(error, OSError) else "trial", said, details)
+
+
+@contextmanager
+def outside_training(doing: str, advice: str) -> Iterator[None]:
+    """Running out of memory inside this block fails the trial, since smaller micro-batches would not help."""
+    try:
+        yield
+    except Exception as error:
+        if failure_of(error).kind != "memory":
+            raise
+        raise RunError(f"out of memory while {doing}; {advice}") from error

@@ -18,6 +18,7 @@ class Job:
     folder: TrialFolder
     recipe_files: Mapping[str, str] = field(default_factory=dict)  # the text of the user's own recipes
     scored: bool = True  # False for a model that trains on its val and test questions
+    one_node: bool = False  # its workers wait for room on one node, and never spread over several
 
     @property
     def name(self) -> str:

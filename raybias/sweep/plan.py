@@ -14,6 +14,7 @@ from raybias.errors import InputError
 from raybias.io.downloads import NotDownloaded
 from raybias.io.hub import ModelSource, find_model
 from raybias.io.storage import typed_location
+from raybias.modeling.model_sizes import model_size
 from raybias.scoring.trained_on import TrainedOn
 from raybias.sweep.search import Search
 from raybias.sweep.settings import Range, SweepSettings
@@ -107,6 +108,13 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
         if corpus and not (dry_run and source.revision) and (trained := TrainedOn.of_model(source)) != TrainedOn():
             _check_unseen(name, trained, generate(corpus) if isinstance(corpus, SynthLang) else corpus)
     task.check_trials(plan.notes.append)
+    for variant in plan.variants(["model", "training.lora_rank"]):
+        size = variant.training.lora_rank and model_size(variant.model, sources.get(variant.model))
+        if size and size.frozen_experts:
+            plan.notes.append(
+                f"LoRA cannot adapt the experts of {variant.model}, so {size.frozen_experts / size.parameters:.0%} of "
+                "its weights get no adapter; training.lora_rank=null trains them"
+            )
     if settings.search.early_stopping:
         plan.notes.append(
             "early stopping compares a trial with those finished by then, so which ones stop depends on timing"

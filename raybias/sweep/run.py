@@ -14,8 +14,8 @@ from raybias.results.trials import Report, Trial, TrialFolder, load_trials
 from raybias.sweep.failures import Failure
 from raybias.sweep.inputs import resolve_trial
 from raybias.sweep.job import Job
-from raybias.sweep.plan import Plan
 from raybias.sweep.reuse import take_over
+from raybias.sweep.sizing import Sizing
 from raybias.sweep.tracking import SweepTracking
 from raybias.training.checkpoints import remove_checkpoints
 from raybias.version import METHOD_VERSION, code_version, git_commit
@@ -24,8 +24,8 @@ from raybias.version import METHOD_VERSION, code_version, git_commit
 class SweepRun:
     """The `JobQueue` of a sweep. It restarts trials that lose a worker, and stops those that fall behind."""
 
-    def __init__(self, plan: Plan, out: Location, tracking: SweepTracking, progress: SweepProgress) -> None:
-        self._plan = plan
+    def __init__(self, sizing: Sizing, out: Location, tracking: SweepTracking, progress: SweepProgress) -> None:
+        self._sizing, self._plan = sizing, sizing.plan
         self._out = out.resolve()
         self._tracking = tracking
         self._progress = progress
@@ -55,19 +55,25 @@ class SweepRun:
         trial.status, trial.error, trial.ended = "running", None, None
         trial.started = trial.started or time.time()
         trial.code = {"version": code_version(), "commit": git_commit()}
+        settings, _, inputs = resolve_trial(self._plan, self._out, trial.params)
+        # Recorded, because dropout is drawn for each micro-batch, and a resume may come on other GPUs.
+        fitted = self._sizing.room.training_of(settings, settings.resources.workers or 1).micro_batch_size
+        if fitted != settings.training.micro_batch_size:
+            trial.micro_batch_size = trial.micro_batch_size or fitted
         trial.save(self._folder(trial))
         self._tracking.launch(trial)
         self._launched[trial.name] = time.monotonic()
         self._progress.launch(trial.name)
-        settings, _, inputs = resolve_trial(self._plan, self._out, trial.params)
+        training = settings.training.with_micro_batches(trial.micro_batch_size)
         return Job(
             # Workers never talk to MLflow, so they are not given its password.
-            settings.model_copy(update={"tracking": settings.tracking.without_secrets()}),
+            settings.model_copy(update={"training": training, "tracking": settings.tracking.without_secrets()}),
             self._plan.sources[settings.model],
             self._out / layout.CORPUS,
             inputs,
             self._folder(trial),
             self._plan.recipe_files,
+            one_node=self._sizing.one_node,
         )
 
     def on_start(self, job: Job) -> None:
@@ -99,7 +105,7 @@ class SweepRun:
         if job.folder.outcome.is_file():
             self._settle(trial)
             said = f"{trial.status} in {trial.seconds:.0f} s, val {job.settings.search.objective} {trial.score:.1f}"
-        elif failure.kind == "lost" and self._restart(trial, failure.cause):
+        elif self._restart(trial, job, failure):
             return
         else:
             times = f", {self._losses[trial.name] + 1} time(s) in a row" if failure.kind == "lost" else ""
@@ -140,11 +146,18 @@ class SweepRun:
         searching = searching and all(trial.chosen_by not in ("match", "rerun") for trial in self.trials)
         return max(len(self.trials), max(len(firsts), search.trials * searching) + search.most_reruns)
 
-    def _restart(self, trial: Trial, cause: str) -> bool:
-        if self._losses[trial.name] >= self._plan.settings.resources.restarts:
+    def _restart(self, trial: Trial, job: Job, failure: Failure) -> bool:
+        resources, cause = job.settings.resources, failure.cause
+        if failure.kind == "memory" and (
+            smaller := job.settings.training.smaller_micro_batches(resources.workers or 1)
+        ):
+            trial.micro_batch_size = smaller.micro_batch_size
+            cause = f"out of memory, so its micro-batches now hold {trial.micro_batch_size} sample(s)"
+        elif failure.kind == "lost" and self._losses[trial.name] < resources.restarts:
+            self._losses[trial.name] += 1
+            trial.restarts += 1
+        else:
             return False
-        self._losses[trial.name] += 1
-        trial.restarts += 1
         self._waiting.insert(0, trial)
         self._progress.finish(trial.name, f"starts again from its last checkpoint: {cause}", for_good=False)
         return True

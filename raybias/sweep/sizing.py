@@ -1,25 +1,73 @@
-"""Fits a sweep to the machines: its device, the workers of a trial, and how many trials run at once."""
+"""Fits a sweep to the machines: its device, a trial's workers and micro-batches, and how many trials run at once."""
 
 import math
 from dataclasses import dataclass, replace
 
 from raybias.errors import InputError
-from raybias.modeling.memory import GIB, Memory, estimate_memory
+from raybias.modeling.memory import GIB, Memory, ModelSize, estimate_memory
 from raybias.modeling.model_sizes import model_size
 from raybias.sweep.capacity import Capacity, Node
 from raybias.sweep.plan import MEMORY_KEYS, Plan
-from raybias.sweep.settings import Resources
+from raybias.sweep.settings import Resources, SweepSettings
+from raybias.training.settings import Training
 
 _USABLE = 0.9  # of a GPU's or a node's memory, when choosing the workers: the estimate is rough
 _HOPELESS = 1.5  # times a GPU's memory, which no error of the estimate explains
+_FEWEST_TOKENS = 1024  # in a micro-batch that we choose; with fewer, a GPU mostly waits
 _ON_THE_HEAD = 1.5 * GIB  # for each running trial's two coordinating processes, which import torch
 _REMEDIES = "training.micro_batch_size, training.activation_checkpointing, training.zero_stage"
 
 
 @dataclass(frozen=True)
+class Room:
+    """What a worker's device offers, and what a plan's trials would need of it."""
+
+    plan: Plan
+    cuda: bool
+    gpu_memory: float = math.inf  # the worker's share, in bytes; infinite if unknown
+    bf16: bool = True
+
+    def size_of(self, trial: SweepSettings) -> ModelSize | None:
+        return model_size(trial.model, self.plan.sources.get(trial.model), causal=trial.spec.model_kind == "causal")
+
+    def training_of(self, trial: SweepSettings, workers: int) -> Training:
+        """As it will run. Unless the user has set them, a GPU's micro-batches fill what the model's state leaves."""
+        training = trial.training
+        if training.precision == "auto" and not self.bf16:
+            training = training.model_copy(update={"precision": "fp32"})
+        if training.micro_batch_size or not self.cuda or not (size := self.size_of(trial)):
+            return training
+        sample, share = self._sample_tokens(trial), training.samples_at_once(workers)
+        for at_once in sorted({math.ceil(share / parts) for parts in range(1, share + 1)}, reverse=True):
+            if at_once < min(share, _FEWEST_TOKENS // sample):
+                break
+            if (cut := training.with_micro_batches(at_once)).fills(workers):
+                training = cut
+                if estimate_memory(size, cut, workers, sample, cuda=True).device <= _USABLE * self.gpu_memory:
+                    break
+        return training
+
+    def memory(self, workers: int) -> Memory | None:
+        """Of the trial that needs most. None if a model's size is unknown."""
+        estimates = []
+        for trial in self.plan.variants(MEMORY_KEYS):
+            if not (size := self.size_of(trial)):
+                return None
+            training = self.training_of(trial, workers)
+            estimates.append(estimate_memory(size, training, workers, self._sample_tokens(trial), self.cuda))
+        return Memory(max(memory.device for memory in estimates), max(memory.host for memory in estimates))
+
+    def _sample_tokens(self, trial: SweepSettings) -> float:
+        lengths = self.plan.task.lengths
+        return lengths.long_document if lengths else trial.encoding.max_tokens
+
+
+@dataclass(frozen=True)
 class Sizing:
     plan: Plan  # with `resources.device` and `resources.workers` decided
+    room: Room
     concurrent: int
+    one_node: bool  # a trial's GPUs are all on one
     warnings: list[str]
     hopeless: bool  # the first warning is beyond doubt
 
@@ -35,58 +83,65 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
     A resumed sweep keeps its `earlier_workers`, because a checkpoint is sharded for that many.
     """
     resources = plan.settings.resources
+    if resources.device == "cuda" and capacity.gpu_fault:
+        raise InputError(f"the GPUs cannot be used: {capacity.gpu_fault}")
     cuda = resources.device == "cuda" or (resources.device == "auto" and capacity.has_gpus)
     if resources.gpus_per_worker < 1 and not cuda:
         raise InputError(f"resources.gpus_per_worker has no effect on a CPU, and there are {capacity}")
+    if not (cuda or plan.settings.training.micro_batch_size):
+        limit = {"training.micro_batch_size": resources.cpu_micro_batch_size}
+        plan = replace(plan, settings=plan.settings.with_params(limit))
+        plan.settings.training.check(resources.workers or 1)
     hosts = [node for node in capacity.nodes if node.workers(resources, cuda)]
-    slots = sum(node.workers(resources, cuda) for node in hosts)
-    workers = resources.workers or earlier_workers or (_fewest_that_fit(plan, hosts, slots) if cuda else 1)
-    if slots < workers:
+    slots = [node.workers(resources, cuda) for node in hosts]
+    gpu_memory = min((node.gpu_memory for node in hosts if node.gpu_memory), default=math.inf)
+    room = Room(plan, cuda, gpu_memory * resources.gpus_per_worker, all(node.bf16 for node in hosts))
+    workers = resources.workers or earlier_workers or (_fewest_that_fit(room, hosts) if cuda else 1)
+    if sum(slots) < workers:
         raise InputError(
             f"a trial needs {workers} worker(s), each with {resources.cpus_per_worker} CPU(s)"
             f"{' and a GPU' * cuda}, but there are {capacity}; "
             "change resources.workers, resources.cpus_per_worker or resources.device"
         )
-    by_head = max(1, int(capacity.head_memory // _ON_THE_HEAD)) if capacity.head_memory else slots
-    concurrent = min(slots // workers, resources.concurrent_trials or by_head, plan.search.most_concurrent)
+    one_node = cuda and workers <= max(slots)
+    places = sum(own // workers for own in slots) if one_node else sum(slots) // workers
+    by_head = max(1, int(capacity.head_memory // _ON_THE_HEAD)) if capacity.head_memory else places
+    concurrent = min(places, resources.concurrent_trials or by_head, plan.search.most_concurrent)
     decided = plan.settings.with_params({"resources.device": "cuda" if cuda else "cpu", "resources.workers": workers})
-    memory = worker_memory(plan, workers, cuda)
-    room = (_gpu_memory(hosts) or math.inf) * resources.gpus_per_worker
-    warnings = _shortfalls(memory, room, decided.resources, hosts, workers * concurrent) if memory else []
-    hopeless = bool(cuda and memory and memory.device > _HOPELESS * room and not resources.workers)
-    return Sizing(replace(plan, settings=decided), concurrent, warnings, hopeless)
+    memory = room.memory(workers)
+    warnings = _shortfalls(memory, room.gpu_memory, decided.resources, hosts, workers * concurrent) if memory else []
+    hopeless = bool(cuda and memory and memory.device > _HOPELESS * room.gpu_memory and not resources.workers)
+    warnings += _about_the_gpus(room, capacity)
+    return Sizing(replace(plan, settings=decided), room, concurrent, one_node, warnings, hopeless)
 
 
-def worker_memory(plan: Plan, workers: int, cuda: bool) -> Memory | None:
-    """Of the trial that needs most. None if a model's size is unknown."""
-    estimates, lengths = [], plan.task.lengths
-    for variant in plan.variants(MEMORY_KEYS):
-        size = model_size(variant.model, plan.sources.get(variant.model), causal=variant.spec.model_kind == "causal")
-        if size is None:
-            return None
-        sample = lengths.long_document if lengths else variant.encoding.max_tokens
-        estimates.append(estimate_memory(size, variant.training, workers, sample, cuda))
-    return Memory(max(memory.device for memory in estimates), max(memory.offloaded for memory in estimates))
-
-
-def _fewest_that_fit(plan: Plan, hosts: list[Node], slots: int) -> int:
+def _fewest_that_fit(room: Room, hosts: list[Node]) -> int:
     """Fewer workers exchange less, and leave room for more trials."""
-    room, resources = _gpu_memory(hosts), plan.settings.resources
-    if room is None or resources.gpus_per_worker < 1:
+    resources = room.plan.settings.resources
+    if room.gpu_memory == math.inf or resources.gpus_per_worker < 1:
         return 1
+    trainings = [variant.training for variant in room.plan.variants(MEMORY_KEYS)]
+    offloads = any(training.offload != "none" for training in trainings)
     # Every GPU of a node may be in use, by this trial or by another.
-    beside = min((node.memory or 0) / node.workers(resources, cuda=True) for node in hosts)
-    trainings = [variant.training for variant in plan.variants(MEMORY_KEYS)]
+    beside = min((node.memory or 0) / node.workers(resources, cuda=True) for node in hosts) if offloads else math.inf
+    slots = sum(node.workers(resources, cuda=True) for node in hosts)
     counts = [n for n in range(1, slots + 1) if all(t.batch_size % n == 0 and t.fills(n) for t in trainings)]
     for workers in counts:
-        memory = worker_memory(plan, workers, cuda=True)
-        if memory is None or (memory.device <= _USABLE * room and memory.offloaded <= _USABLE * beside):
+        memory = room.memory(workers)
+        if memory is None or (memory.device <= _USABLE * room.gpu_memory and memory.host <= _USABLE * beside):
             return workers
     return counts[-1]
 
 
-def _gpu_memory(hosts: list[Node]) -> float | None:
-    return min((node.gpu_memory for node in hosts if node.gpu_memory), default=None)
+def _about_the_gpus(room: Room, capacity: Capacity) -> list[str]:
+    resources, found = room.plan.settings.resources, []
+    if capacity.gpu_fault and resources.device == "auto":
+        found.append(f"training on the CPU, because the GPUs cannot be used: {capacity.gpu_fault}")
+    if room.cuda and room.gpu_memory == math.inf and not resources.workers:
+        found.append("the GPUs' memory is unknown until a node runs, so a trial gets one; set resources.workers")
+    if room.cuda and not room.bf16 and room.plan.settings.training.precision == "bf16":
+        found.append("these GPUs can only imitate bf16, slowly; set training.precision=fp32")
+    return found
 
 
 def _shortfalls(memory: Memory, room: float, resources: Resources, hosts: list[Node], all_workers: int) -> list[str]:
@@ -99,7 +154,7 @@ def _shortfalls(memory: Memory, room: float, resources: Resources, hosts: list[N
         )
     for node in hosts:
         together = min(node.workers(resources, cuda), all_workers)
-        needed = together * (memory.offloaded if cuda else memory.device)
+        needed = together * (memory.host if cuda else memory.device)
         if node.memory and needed > node.memory:
             found.append(
                 f"{together} worker(s) need about {needed / GIB:.0f} GiB, which cannot fit a node's "

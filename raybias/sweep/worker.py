@@ -13,6 +13,7 @@ from raybias.errors import StorageError
 from raybias.results.trials import Report
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import write_predictions
+from raybias.sweep.failures import outside_training
 from raybias.sweep.job import Job
 from raybias.tasks.spec import Work
 from raybias.training import ranks
@@ -27,7 +28,8 @@ def run_job(
     settings, training, folder = job.settings, job.settings.training, job.folder
     if not job.tokens.is_dir():
         raise StorageError(f"{job.tokens}: node {socket.gethostname()} does not see it; --out must be shared storage")
-    learner = settings.spec.learner(Work(settings, job.source, job.corpus, job.tokens, job.recipe_files), device)
+    with outside_training("loading the model", "set training.zero_stage=3, and raise resources.workers"):
+        learner = settings.spec.learner(Work(settings, job.source, job.corpus, job.tokens, job.recipe_files), device)
     on_loaded()
     first = ranks.rank() == 0
     before = learner.unrelated_perplexity() if learner.unrelated_perplexity else None  # the model is still as it came
@@ -39,7 +41,8 @@ def run_job(
     def evaluate(split: Split, name: str) -> dict[str, Any]:
         nonlocal evaluation_seconds
         started = time.perf_counter()
-        predictions = learner.predict(split)
+        with outside_training("answering questions", "lower evaluation.batch_size"):
+            predictions = learner.predict(split)
         if first:
             write_predictions(folder.predictions(name), predictions)
         scores = score(predictions).as_json()

@@ -44,9 +44,13 @@ class DeepSpeedEngine:
         }
         if settings.zero_stage == 3:
             _shard(model, config, device, torch.bfloat16 if bf16 else torch.float32)
+            _gather_as_wholes(model)
         self._engine = deepspeed.initialize(model=model, optimizer=adamw(model, settings), config=config)[0]
         if settings.zero_stage == 0 and ranks.world_size() == 1:
             self._engine.enable_backward_allreduce = False  # which would copy every gradient there and back
+        if settings.zero_stage == 0 and bf16:
+            _skip_overflow_check(self._engine.optimizer)
+        self._adapters_only = bool(settings.lora_rank)
         self.model: torch.nn.Module = self._engine
         self.device = device
 
@@ -64,11 +68,11 @@ class DeepSpeedEngine:
 
     def save(self, folder: Path) -> None:
         (folder / _TAG).mkdir(exist_ok=True)  # DeepSpeed expects the workers of a node to share one folder
-        self._engine.save_checkpoint(str(folder), tag=_TAG)
+        self._engine.save_checkpoint(str(folder), tag=_TAG, exclude_frozen_parameters=self._adapters_only)
 
     def load(self, folder: Path) -> None:
         with _plain_path(folder) as plain, data_only(folder, _stored_classes()):
-            loaded, _ = self._engine.load_checkpoint(plain, tag=_TAG)
+            loaded, _ = self._engine.load_checkpoint(plain, tag=_TAG, load_module_strict=not self._adapters_only)
         if loaded is None:
             raise InputError(f"{folder}: DeepSpeed finds no checkpoint here")
 
@@ -111,6 +115,28 @@ def _zero(settings: Training, device: torch.device) -> dict[str, Any]:
     return zero
 
 
+def _gather_as_wholes(model: torch.nn.Module) -> None:
+    """ZeRO-3 gathers a module's weights when it is called. Some modules read a child's weights and never call it.
+
+    Those are a hybrid model's mixers, which all hold a convolution, and peft's adapters on fused experts. As leaf
+    modules of DeepSpeed 0.20 they would lose their weights in the middle of the backward pass.
+    """
+    from deepspeed import zero
+
+    for module in model.modules():
+        if any(isinstance(child, torch.nn.Conv1d) for child in module.children()) or hasattr(module, "parameter_name"):
+            module.register_forward_pre_hook(_states_by_position, prepend=True, with_kwargs=True)
+            for weight in (weight for child in module.children() for weight in child.parameters()):
+                zero.register_external_parameter(module, weight)
+
+
+def _states_by_position(_: torch.nn.Module, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    """Only through a positional argument does DeepSpeed see that a module's backward pass is over, and free it."""
+    if arguments or "hidden_states" not in named:
+        return None
+    return (named["hidden_states"],), {name: value for name, value in named.items() if name != "hidden_states"}
+
+
 def _shard(model: torch.nn.Module, config: dict[str, Any], device: torch.device, dtype: torch.dtype) -> None:
     """Reads one weight at a time from the model's mapped files, and keeps only this worker's part of it.
 
@@ -136,3 +162,8 @@ def _skip_shared_memory_op() -> None:
     import deepspeed.ops
 
     deepspeed.ops.__compatible_ops__ = {}
+
+
+def _skip_overflow_check(optimizer: Any) -> None:
+    """At stage 0, DeepSpeed 0.20 waits for the device once for each weight. The gradient's norm shows the same."""
+    optimizer.overflow_checker.check = lambda: False

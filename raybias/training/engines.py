@@ -36,7 +36,7 @@ def build_engine(model: torch.nn.Module, settings: Training, device: torch.devic
 
 
 def saved_weights(folder: Path, zero_stage: int | None) -> dict[str, torch.Tensor]:
-    """The whole tensors of a checkpoint that an engine wrote at this stage."""
+    """The whole tensors of a checkpoint that an engine wrote at this stage. With LoRA, it may lack frozen ones."""
     if zero_stage is not None:
         return deepspeed_engine.saved_weights(folder, zero_stage)
     with data_only(folder):
@@ -51,6 +51,8 @@ class TorchEngine:
         self.device = device
         self._optimizer = adamw(model, settings)
         self._max_norm = settings.max_grad_norm
+        weights = model.named_parameters(remove_duplicate=False) if settings.lora_rank else ()
+        self._frozen = {name for name, weight in weights if not weight.requires_grad}
 
     def backward(self, loss: torch.Tensor) -> None:
         loss.backward()
@@ -67,11 +69,11 @@ class TorchEngine:
 
     def save(self, folder: Path) -> None:
         if ranks.rank() == 0:
-            state = {"model": self.model.state_dict(), "optimizer": self._optimizer.state_dict()}
-            torch.save(state, folder / _STATE)
+            weights = {name: value for name, value in self.model.state_dict().items() if name not in self._frozen}
+            torch.save({"model": weights, "optimizer": self._optimizer.state_dict()}, folder / _STATE)
 
     def load(self, folder: Path) -> None:
         with data_only(folder):
             state = torch.load(folder / _STATE, map_location=self.device)
-        self.model.load_state_dict(state["model"])
+        self.model.load_state_dict(state["model"], strict=not self._frozen)
         self._optimizer.load_state_dict(state["optimizer"])

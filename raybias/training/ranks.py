@@ -36,3 +36,8 @@ def gather(value: Any) -> list[Any]:
     if world_size() > 1:
         dist.all_gather_object(values, value)
     return values
+
+
+def all_agree(found: bool) -> bool:
+    """Whether every worker found so."""
+    return all(gather(found))

@@ -1,7 +1,7 @@
 """How a model is optimised."""
 
 import math
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -14,7 +14,7 @@ class Training(Settings):
     tokens: int | None = Field(None, ge=1)  # a budget that decides `steps`
     passes: float | None = Field(None, gt=0)  # over the documents; likewise
     batch_size: int = Field(32, ge=1)  # samples in one step, over all workers
-    micro_batch_size: int | None = Field(None, ge=1)  # most samples in one forward pass; None: no limit
+    micro_batch_size: int | None = Field(None, ge=1)  # most samples in one forward pass; None: as many as fit
     learning_rate: float = Field(1e-5, gt=0)
     warmup_steps: int = Field(0, ge=0)
     decay: Literal["linear", "none"] = "linear"
@@ -46,6 +46,19 @@ class Training(Settings):
     def micro_batches(self, workers: int) -> int:
         """How many forward passes each worker makes in one step. ZeRO needs as many on every worker."""
         return math.ceil(self.batch_size / (workers * (self.micro_batch_size or self.batch_size)))
+
+    def samples_at_once(self, workers: int) -> int:
+        """The most that one forward pass holds."""
+        return math.ceil(self.batch_size / (workers * self.micro_batches(workers)))
+
+    def with_micro_batches(self, size: int | None) -> Self:
+        return self.model_copy(update={"micro_batch_size": size or self.micro_batch_size})
+
+    def smaller_micro_batches(self, workers: int) -> Self | None:
+        """With about half as many samples in each, or None if the batch cannot be cut further."""
+        now = self.samples_at_once(workers)
+        smaller = (self.with_micro_batches(size) for size in range(math.ceil(now / 2), now))
+        return next((training for training in smaller if training.fills(workers)), None)
 
     def fills(self, workers: int) -> bool:
         return self.micro_batches(workers) * workers <= self.batch_size

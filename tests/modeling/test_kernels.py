@@ -34,8 +34,9 @@ def norm(hidden, weight, eps, in_place=True):
 
 
 @pytest.fixture(autouse=True)
-def unchecked_kernels():
-    checks = (kernels._flash, kernels._fused_loss, kernels._fused_norm)
+def unchecked_kernels(monkeypatch):
+    monkeypatch.setattr(kernels, "REJECTED", {})
+    checks = (kernels._flash, kernels._fused_norm)
     for check in checks:
         check.cache_clear()
     yield
@@ -64,5 +65,5 @@ def test_an_installed_kernel_is_used_only_if_it_agrees_with_pytorch(fault, tmp_p
     assert_equals_plain(model, source, pieces(0), share=0.05)
     called.clear()
     assert_equals_plain(model, source, pieces(1), share=0.05)
-    assert called == ({varlen, norm, F.cross_entropy} if fault == "none" else set())
+    assert called == ({varlen, norm} if fault == "none" else set())  # Liger's loss would copy the logits
     assert ("its kernel is not used" in caplog.text) == (fault != "none")

@@ -1,4 +1,4 @@
-"""The three cluster files, checked with no cloud and no cluster."""
+"""The cluster files, checked with no cloud and no cluster."""
 
 import re
 import subprocess
@@ -9,12 +9,15 @@ import ray
 import yaml
 
 from raybias.errors import InputError
-from raybias.ray_backend.capacity import of_file, with_addable
+from raybias.ray_backend.capacity import _ASKED, of_file, with_addable
 from raybias.ray_backend.cluster_file import read_cluster_file
 from raybias.sweep.presets import load_settings
+from raybias.training.devices import Gpu
+from tests import tiny
 from tests.commands import ROOT
 
 AWS, OWN, KUBERAY = ROOT / "cluster.yaml", ROOT / "examples/own-machines.yaml", ROOT / "examples/kuberay-job.yaml"
+LARGE = ROOT / "examples/cluster-70b.yaml"
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +42,8 @@ def test_aws_would_accept_the_shape_of_each_request_for_a_machine():
     from botocore.validate import validate_parameters
 
     shape = Session().get_service_model("ec2").operation_model("RunInstances").input_shape
-    for kind in read_cluster_file(AWS, filled_in=False)["available_node_types"].values():
+    files = (read_cluster_file(path, filled_in=False) for path in (AWS, LARGE))
+    for kind in (kind for config in files for kind in config["available_node_types"].values()):
         validate_parameters(kind["node_config"] | {"MinCount": 1, "MaxCount": 1}, shape)
         assert kind["node_config"]["InstanceType"] in shape.members["InstanceType"].enum
 
@@ -65,6 +69,31 @@ def test_the_aws_cluster_has_a_small_head_and_gpus_that_scale_from_zero():
     assert of_file(read_cluster_file(OWN, filled_in=False)) is None
 
 
+def test_the_70b_file_differs_from_the_other_only_in_its_machines():
+    usual, large = (read_cluster_file(path, filled_in=False) for path in (AWS, LARGE))
+    differing = {key for key in usual if usual[key] != large[key]}
+    assert differing == {"cluster_name", "max_workers", "metadata", "available_node_types"}
+
+
+@pytest.mark.parametrize("preset", [*tiny.PUBLISHED, "wiki2023"])
+def test_a_dry_run_estimates_each_paper_preset_on_a_cluster_that_holds_it(preset, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plan = cli("sweep", "--preset", preset, "--cluster", LARGE if "70b" in preset else AWS, "--dry-run").stdout
+    assert "Warning" not in plan
+    assert re.findall(r"^Estimated (\w+): ", plan, re.MULTILINE) == ["traffic", "time", "price"]
+    if preset == "llama2-7b":
+        # Three passes over 6.74e9 weights of two bytes, of which a worker has a quarter.
+        assert "Estimated traffic: 30.3 GB" in plan
+        hours, dollars = re.search(r"and ([\d.]+) h in all.*\n.*\$(\d+)", plan).groups()
+        assert float(dollars) == pytest.approx(float(hours) * (0.19 + 2 * 10.49), rel=0.05)
+
+
+def test_what_a_running_gpu_answers_outranks_the_list():
+    gpu = {"CPU": 8, "GPU": 1, "accelerator_type:A100": 1}
+    (listed, asked) = with_addable("there", [gpu, gpu | {_ASKED: Gpu("A100", 80 * 2**30)}], {}).running
+    assert (listed.gpu_memory, asked.gpu_memory) == (40 * 2**30, 80 * 2**30)
+
+
 @pytest.mark.parametrize("started", [0, 1, 2])
 def test_a_node_that_the_autoscaler_has_started_is_not_counted_twice(started):
     alive = [{"CPU": 2, "node:__internal_head__": 1}] + [{"CPU": 48.0, "GPU": 4.0}] * started
@@ -80,9 +109,11 @@ def test_the_kuberay_job_has_valid_pods_our_version_of_ray_and_no_key():
         kubernetes_validate.validate(pod, kubernetes_validate.latest_version(), strict=True)
         (container,) = pod["spec"]["containers"]
         assert {entry["name"] for entry in container["env"]} == {"RAYBIAS_STORAGE", "RAY_USAGE_STATS_ENABLED"}
+        assert "ephemeral-storage" in container["resources"]["limits"]
+    assert [toleration["key"] for toleration in pod["spec"]["tolerations"]] == ["nvidia.com/gpu"]
     assert cluster["headGroupSpec"]["serviceType"] == "ClusterIP"
     assert cluster["rayVersion"] == ray.__version__
-    assert f"FROM rayproject/ray:{ray.__version__}-" in (ROOT / "examples/Dockerfile").read_text()
+    assert f"FROM rayproject/ray:{ray.__version__}-py311\n" in (ROOT / "examples/Dockerfile").read_text()
     _, script, _, preset = spec["entrypoint"].split()
     assert ((ROOT / script).is_file(), load_settings(preset).resources.device) == (True, "cuda")
 

@@ -21,8 +21,8 @@ def died(cause):
     [
         ([died(ray.exceptions.ActorDiedError()), PEER_GONE], "lost", "a worker or its node died"),
         ([torch.distributed.DistBackendError("NCCL error: remote process exited")], "lost", "lost each other"),
-        ([PEER_GONE, torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")], "trial", "out of memory"),
-        ([died(ray.exceptions.OutOfMemoryError("The node was running low"))], "trial", "out of memory"),
+        ([PEER_GONE, torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")], "memory", "out of memory"),
+        ([died(ray.exceptions.OutOfMemoryError("The node was running low"))], "memory", "out of memory"),
         ([RunError("diverged at step 3")] * 2, "trial", "diverged at step 3"),
         ([Unreachable("the hub answers 503")], "lost", "503"),
         ([KeyError("rope")], "trial", "KeyError: 'rope'"),

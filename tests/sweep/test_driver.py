@@ -65,13 +65,15 @@ def test_a_trial_restarts_for_as_long_as_it_gains_a_step_between_losses(sweep):
 
 def test_a_sweep_whose_only_trial_runs_out_of_memory_fails_and_resumes_in_the_same_runs(sweep, project, capsys):
     with pytest.raises(RunError, match="no recipe finished"):
-        sweep(Scripted(fault=raising(MemoryError(), at=[(1, 2)])))
-    assert "01-ar failed: out of memory; lower training.micro_batch_size" in capsys.readouterr().out
+        sweep(first := Scripted(fault=raising(MemoryError(), at=[(1, 2)] * 3)))
+    assert [job.settings.training.micro_batch_size for job in first.jobs] == [None, 2, 1]
+    assert "01-ar failed: out of memory; set training.activation_checkpointing" in capsys.readouterr().out
     assert "Traceback" in (project / "runs/sweep/sweep.log").read_text()
     assert (results_in()["trials"][0]["restarts"], statuses()) == (0, {"sweep": "FAILED", "01-ar": "FAILED"})
     failed = runs_in()[1]["01-ar"]
 
-    run_sweep(out="runs/sweep", resume=True, executor=Scripted())
+    run_sweep(out="runs/sweep", resume=True, executor=(second := Scripted()))
+    assert [job.settings.training.micro_batch_size for job in second.jobs] == [1]
     finished = runs_in()[1]["01-ar"]
     assert (statuses(), finished.info.run_id) == ({"sweep": "FINISHED", "01-ar": "FINISHED"}, failed.info.run_id)
     assert ("error" in failed.data.tags, "error" in finished.data.tags) == (True, False)

@@ -3,12 +3,16 @@
 import json
 import subprocess
 from contextlib import suppress
+from unittest.mock import Mock
 
 import psutil
 import pytest
+import torch
 
 from raybias import InProcessExecutor, RunError, run_sweep
+from raybias.results.trials import TrialFolder
 from raybias.sweep.in_process import train_here
+from raybias.tasks.recall.task import RecallTask
 from raybias.training.checkpoints import newest_checkpoint
 from raybias.training.engines import saved_weights
 from tests.commands import require
@@ -37,6 +41,36 @@ def test_a_trial_that_loses_its_worker_ends_exactly_as_an_unbroken_one(sweep, pr
 
     assert ending("broken") == ending("unbroken")
     assert [results_in(out)["trials"][0]["restarts"] for out in ("unbroken", "broken")] == [0, 1]
+
+
+@pytest.mark.usefixtures("one_worker")
+def test_a_trial_that_runs_out_of_memory_goes_on_with_smaller_micro_batches_and_the_same_losses(
+    sweep, project, monkeypatch, capsys
+):
+    settings = {"training.steps": 4, "training.checkpoint_every": 2, "training.log_every": 1}
+    settings |= {"training.zero_stage": 3, "training.learning_rate": 1e-2}
+    sweep(InProcessExecutor(), settings, out="roomy")
+    usual, passes = RecallTask.loss, []
+
+    def loss(task, model, batch):
+        passes.append((batch.step, len(batch.samples)))
+        if batch.step == 3 and len(batch.samples) > 2:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+        return usual(task, model, batch)
+
+    monkeypatch.setattr(RecallTask, "loss", loss)
+    sweep(InProcessExecutor(), settings, out="tight")
+    assert passes == [(0, 4), (1, 4), (2, 4), (3, 4), (2, 2), (2, 2), (3, 2), (3, 2)]
+    assert "its micro-batches now hold 2 sample(s)" in capsys.readouterr().out
+    roomy, tight = (TrialFolder.of(project / out, "01-ar").read_history() for out in ("roomy", "tight"))
+    assert [one["train"]["loss"] for one in tight] == pytest.approx([one["train"]["loss"] for one in roomy], rel=1e-6)
+
+
+def test_running_out_of_memory_while_answering_names_its_own_setting_and_is_not_retried(sweep, monkeypatch, capsys):
+    monkeypatch.setattr("raybias.tasks.recall.answering.generate", failing := Mock(side_effect=MemoryError))
+    with pytest.raises(RunError, match="no recipe finished"):
+        sweep(InProcessExecutor())
+    assert (failing.call_count, "lower evaluation.batch_size" in capsys.readouterr().out) == (1, True)
 
 
 def test_a_worker_that_is_asked_to_stop_scores_test_and_one_that_diverges_says_so(sweep):

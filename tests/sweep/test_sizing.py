@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,11 +10,12 @@ from raybias.errors import InputError
 from raybias.io.hub import ModelSource, find_model
 from raybias.modeling.memory import GIB, estimate_memory
 from raybias.modeling.model_sizes import PRESET_MODELS, measure
-from raybias.sweep.capacity import Capacity, Node
+from raybias.sweep.capacity import Capacity, Node, memory_here
 from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
 from raybias.sweep.sizing import fit
 from raybias.training.settings import Training
+from tests.full_size import FULL_SIZE
 
 HEAD, FOUR_L40S = Node(2), Node(48, 4, 384 * GIB, 45 * GIB)
 ASLEEP = Capacity("aws", (HEAD,), (FOUR_L40S, FOUR_L40S))
@@ -73,6 +75,64 @@ def test_a_model_that_cannot_fit_gets_a_warning_and_so_does_its_offloaded_part()
     assert "cannot fit a node's 384 GiB" in offloaded
 
 
+def test_on_gpus_a_micro_batch_is_as_large_as_fits_and_on_a_cpu_or_when_set_it_stays():
+    def at_once(preset, *overrides, capacity=ASLEEP):
+        sizing = fit(plan(preset, *overrides), capacity)
+        settings = sizing.plan.settings
+        return sizing.room.training_of(settings, settings.resources.workers).micro_batch_size
+
+    assert at_once("llama2-7b") == 256 // 4
+    assert at_once("wiki2023") == 16  # whose samples, with no corpus, count as 512 tokens
+    assert at_once("llama2-7b", "training.micro_batch_size=2") == 2
+    on_a_cpu = [at_once(name, capacity=Capacity("here", (HEAD,))) for name in ("llama2-7b", "llama2-70b", "wiki2023")]
+    assert on_a_cpu == [8, 4, 4]
+
+
+def test_a_trial_stays_on_one_node_if_it_fits_there():
+    three, eight = (fit(plan("gpu", f"resources.workers={n}", "training.batch_size=96"), ASLEEP) for n in (3, 8))
+    assert (three.one_node, eight.one_node) == (True, False)
+    four_nodes = replace(ASLEEP, addable=(FOUR_L40S,) * 4)
+    assert fit(three.plan, four_nodes).concurrent == 4  # and not 16 // 3
+
+
+def test_a_gpu_without_bf16_is_sized_for_fp32_and_a_node_for_the_models_that_it_loads():
+    def needs(bf16, *overrides):
+        sizing = fit(plan("one-gpu", *overrides), Capacity("here", (Node(4, 1, 6 * GIB, 15 * GIB, bf16),)))
+        return sizing.room.memory(1), sizing.warnings
+
+    assert needs(False)[0] == needs(True, "training.precision=fp32")[0] != needs(True)[0]
+    memory, warnings = needs(True)
+    assert (memory.host, "cannot fit a node's 6 GiB" in warnings[-1]) == (4 * 1_711_376_384, True)
+    assert "can only imitate bf16" in needs(False, "training.precision=bf16")[1][-1]
+
+
+def test_gpus_that_pytorch_cannot_use_are_refused_or_left_with_the_cause():
+    broken = Capacity("here", (FOUR_L40S,), is_cluster=True, gpu_fault="the driver is too old")
+    with pytest.raises(InputError, match="the GPUs cannot be used: the driver is too old"):
+        fit(plan("gpu"), broken)
+    sizing = fit(plan("laptop", "resources.device=auto"), broken)
+    assert (sizing.plan.settings.resources.device, broken.is_gpu_cluster) == ("cpu", False)
+    assert sizing.warnings == ["training on the CPU, because the GPUs cannot be used: the driver is too old"]
+
+
+def test_a_gpu_of_unknown_memory_gets_one_worker_and_a_warning():
+    (warning,) = fit(plan("llama2-7b"), Capacity("aws", (HEAD,), (Node(48, 4),))).warnings
+    assert "set resources.workers" in warning
+
+
+@pytest.mark.parametrize(
+    ("limit", "held"), [("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")], ids=["v2", "v1"]
+)
+def test_a_containers_limit_bounds_the_memory(limit, held, tmp_path, monkeypatch):
+    monkeypatch.setattr("raybias.sweep.capacity._CGROUP", tmp_path)
+    (tmp_path / "memory").mkdir()
+    (tmp_path / limit).with_name("memory.stat").write_text(f"{held} 300\nfile 500\n")
+    (tmp_path / limit).write_text("1000\n")
+    assert memory_here() == (1000, 700)
+    (tmp_path / limit).write_text("max\n")
+    assert memory_here()[0] == psutil.virtual_memory().total
+
+
 @given(st.sampled_from(list(PRESET_MODELS.values())), st.sampled_from([1, 2, 8]), st.integers(1, 512), st.booleans())
 def test_the_estimate_holds_the_models_state_and_sharding_never_raises_it(size, workers, tokens, checkpointing):
     common = {"precision": "bf16", "batch_size": 64, "micro_batch_size": 2, "activation_checkpointing": checkpointing}
@@ -81,28 +141,9 @@ def test_the_estimate_holds_the_models_state_and_sharding_never_raises_it(size, 
     assert needs[-1] >= 16 * size.parameters / workers  # the bound of Rajbhandari et al. 2020
 
 
-_SEVEN = {"hidden_size": 4096, "num_hidden_layers": 32, "num_attention_heads": 32, "vocab_size": 32_000}
-_GROUPED = _SEVEN | {"intermediate_size": 14_336, "num_key_value_heads": 8}
-PUBLISHED_SHAPES = {
-    "llama2-7b": ("llama", _SEVEN | {"intermediate_size": 11_008}),
-    "llama2-13b": (
-        "llama",
-        _SEVEN | {"hidden_size": 5120, "intermediate_size": 13_824, "num_hidden_layers": 40, "num_attention_heads": 40},
-    ),
-    "llama2-70b": (
-        "llama",
-        _GROUPED
-        | {"hidden_size": 8192, "intermediate_size": 28_672, "num_hidden_layers": 80, "num_attention_heads": 64},
-    ),
-    "llama3.1-8b": ("llama", _GROUPED | {"vocab_size": 128_256}),
-    "mistral-7b": ("mistral", _GROUPED | {"vocab_size": 32_768}),
-    "zephyr-7b": ("mistral", _GROUPED),
-}
-
-
-@pytest.mark.parametrize("preset", PUBLISHED_SHAPES)
+@pytest.mark.parametrize("preset", FULL_SIZE)
 def test_a_presets_size_is_that_of_a_model_of_the_published_shape(preset, tmp_path):
-    architecture, shape = PUBLISHED_SHAPES[preset]
+    architecture, shape = FULL_SIZE[preset]
     AutoConfig.for_model(architecture, **shape).save_pretrained(tmp_path)
     assert measure(ModelSource(str(tmp_path))) == PRESET_MODELS[load_settings(preset).model]
 
@@ -110,3 +151,13 @@ def test_a_presets_size_is_that_of_a_model_of_the_published_shape(preset, tmp_pa
 def test_the_laptop_presets_size_is_that_of_its_model():
     name = load_settings("laptop").model
     assert measure(find_model(name)) == PRESET_MODELS[name]
+
+
+@pytest.mark.parametrize(("architecture", "frozen"), [("granitemoe", True), ("mixtral", False)])
+def test_experts_that_lora_cannot_reach_are_named(architecture, frozen, tmp_path):
+    shape = {"hidden_size": 16, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    AutoConfig.for_model(architecture, vocab_size=8, num_key_value_heads=2, **shape).save_pretrained(tmp_path)
+    notes = plan("one-gpu", f"model={tmp_path}", "search.start_with=[]", "search.space={}").notes
+    # Eight experts of three matrices, beside attention, the router, the norms and two embeddings.
+    share = 8 * 3 * 16 * 64 / (8 * 3 * 16 * 64 + 4 * 16 * 16 + 8 * 16 + 3 * 16 + 2 * 8 * 16)
+    assert any(f"so {share:.0%} of its weights get no adapter" in note for note in notes) == frozen

@@ -5,7 +5,7 @@ import gc
 import os
 import re
 import sys
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from unittest import mock
 
@@ -14,12 +14,14 @@ import torch.distributed as dist
 
 from raybias.modeling.loading import load_model
 from raybias.modeling.piece import Piece
+from raybias.modeling.prefix_sharing import shares
 from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.answering import predict
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.measures import perplexity
 from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.settings import Encoding, Evaluation
+from raybias.training import ranks
 from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
 from raybias.training.engines import build_engine
 from raybias.training.loop import train
@@ -61,13 +63,29 @@ def private_memory_of_loading(source):
     return {"loaded": loaded - before, "sharded": sharded - before}
 
 
+def probed_with_another_rounding_on(rank, source):
+    """What the probes conclude under ZeRO-3, if that worker's first comparison fails, and then if its third does."""
+    found = []
+    for failing in (1, 3):
+        verdicts = (ranks.rank() != rank or number != failing for number in count(1))
+        model = load_model(source, None, settings := Training(zero_stage=3))
+        build_engine(model, settings, torch.device("cpu"))
+        with mock.patch("raybias.modeling.probes.alike", side_effect=verdicts):
+            model.probe(torch.device("cpu"))
+        found.append((model.packs, shares(model.lm, 1)))
+    return found
+
+
 def worker(rank, workers, source, published, wide, folder):
-    ranks = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": workers}
-    os.environ.update({name: str(value) for name, value in ranks.items()}, DS_ACCELERATOR="cpu")
+    place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": workers}
+    os.environ.update({name: str(value) for name, value in place.items()}, DS_ACCELERATOR="cpu")
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{folder}/group", rank=rank, world_size=workers)
     corpus, tokenizer = tiny.corpus(), tiny.tokenizer()
+    import deepspeed  # noqa: F401
+
+    gc.freeze()  # DeepSpeed collects garbage a dozen times for each engine
     tokens, _ = encode(corpus, tokenizer, ENCODING)
 
     def run(recipe=RECIPE, stop_after=None, checkpoints=None, model=source, **changes):
@@ -114,6 +132,7 @@ def worker(rank, workers, source, published, wide, folder):
         for preset, model in published.items():
             large = load_settings(preset).training.model_dump(include=LARGE_MODEL_SETTINGS)
             results[preset] = run(model=model, micro_batch_size=1, **large)
+        results["disagreeing"] = ranks.gather(probed_with_another_rounding_on(1, source))
         results["loading"] = private_memory_of_loading(wide)
     if rank == 0:
         torch.save(results, folder / "results.pt")

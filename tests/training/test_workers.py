@@ -8,6 +8,7 @@ from raybias.tasks.recall.answering import predict
 from raybias.tasks.recall.asking import AskingStyle
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.exporting import export_model
+from raybias.training.engines import saved_weights
 from raybias.training.settings import Training
 from tests import tiny
 from tests.training import scenarios
@@ -104,6 +105,16 @@ def test_each_published_architecture_trains_under_its_presets_settings(runs, pub
     assert [update.loss for update in run["updates"]] == pytest.approx(losses, rel=0.01)
     assert [update.grad_norm for update in run["updates"]] == pytest.approx(norms, rel=0.05)
     assert len(run["predictions"]) == 7
+
+
+def test_workers_whose_probes_disagree_all_take_the_safer_way(runs):
+    assert runs[2]["disagreeing"] == [[(False, False), (True, False)]] * 2
+
+
+@pytest.mark.parametrize("zero_stage", scenarios.STAGES)
+def test_a_checkpoint_of_adapters_holds_no_frozen_weight(runs, zero_stage):
+    names = saved_weights(runs[2]["folder"] / f"lora-{zero_stage}" / "step-4", zero_stage)
+    assert set(names) == {f"lm.{name}" for name in runs[2][zero_stage, "lora"]["weights"] if "lora_" in name}
 
 
 def test_under_zero_3_no_worker_holds_the_whole_model(runs, wide):

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 import psutil
@@ -63,6 +64,14 @@ def _gpus(*_: object) -> Iterator[Message]:
         raise InputError("Ray is not running on the head; run `ray up` again")
     with connected(address):
         yield {"gpus": capacity.of_cluster(address, lambda line: _send({"line": line})).has_gpus}
+
+
+def _doctor(request: Message, _: Iterator[Message]) -> Iterator[Message]:
+    from raybias.ray_backend.doctor import examine
+
+    os.environ.update(request["environment"], RAY_ADDRESS="auto")
+    for check in examine(request["model"], lambda line: _send({"line": line})):
+        yield {"check": asdict(check)}
 
 
 def _start(request: Message, files: Iterator[Message]) -> Iterator[Message]:
@@ -148,7 +157,7 @@ def _send(message: Message) -> None:
 
 
 def main() -> None:
-    verbs = {verb.__name__[1:]: verb for verb in (_hello, _gpus, _start, _follow, _stop, _fetch, _page)}
+    verbs = {verb.__name__[1:]: verb for verb in (_hello, _gpus, _doctor, _start, _follow, _stop, _fetch, _page)}
     messages = decode(sys.stdin.buffer)
     request = next(messages)
     try:

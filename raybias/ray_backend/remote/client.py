@@ -3,7 +3,7 @@
 import socket
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -30,6 +30,7 @@ from raybias.reporting.terminal import Terminal
 from raybias.reporting.tracker import Tracker
 from raybias.reporting.ui import HOST, RUNS_PAGE, check_port
 from raybias.results import layout
+from raybias.sweep.checks import Check
 from raybias.sweep.folder import check_unchanged, claim_for_new_sweep
 from raybias.sweep.plan import read_recipe_files
 from raybias.sweep.request import Request
@@ -64,10 +65,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
         starts = not (hello["running"] or (hello["news"] and request.resume))
         replaced, existed = out / _REPLACED, out.exists()
         if starts and hello["version"] != code_version():
-            raise InputError(
-                f"the cluster has raybias {hello['version']}, and this is {code_version()}; "
-                f"`ray up {request.cluster}` installs this one, and ends any sweep that is running there"
-            )
+            raise InputError(_other_version(hello, request.cluster))
         if record and request.resume:
             check_unchanged(out, MODELS_UNKNOWN | record, MODELS_UNKNOWN | described)
         else:
@@ -116,6 +114,27 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
     )
     terminal.say(f"The cluster is still up. To end it: ray down {request.cluster}")
     return out
+
+
+def examine_cluster(file: Path, model: str, say: Callable[[str], None]) -> Iterator[Check]:
+    """`raybias doctor`, run on the head."""
+    head = Head(file)
+    (hello,) = head.ask([{"verb": "hello"}])
+    if hello["version"] != code_version():
+        yield Check("version", "failed", _other_version(hello, file), None)
+        return
+    for message in head.ask([{"verb": "doctor", "model": model, "environment": hub_token()}]):
+        if "check" in message:
+            yield Check(**message["check"])
+        else:
+            say(message["line"])
+
+
+def _other_version(hello: Message, file: Path) -> str:
+    return (
+        f"the cluster has raybias {hello['version']}, and this is {code_version()}; "
+        f"`ray up {file}` installs this one, and ends any sweep that is running there"
+    )
 
 
 def forward_mlflow(terminal: Terminal, file: Path, port: int) -> None:

@@ -1,0 +1,89 @@
+"""What a step would cost on GPUs, counted without one: its memory, its traffic and its waits for the device."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from raybias.modeling import kernels, low_memory_ops, prefix_sharing, self_test
+from raybias.modeling.causal import CausalModel, summed_loss
+from raybias.modeling.lora import add_adapters
+from raybias.modeling.memory import PROCESS, estimate_memory, exchanged_bytes, step_memory, width_of
+from raybias.modeling.model_sizes import PRESET_MODELS, size_of
+from raybias.sweep.presets import load_settings
+from raybias.tasks.recall.settings import Recipe
+from raybias.training.checkpoints import Progress
+from raybias.training.loop import train
+from raybias.training.settings import Training
+from tests import tiny
+from tests.commands import ROOT
+from tests.full_size import FULL_SIZE
+from tests.training import one_of_four
+from tests.training.counting import Counter
+
+META = torch.device("meta")
+_GEMMA = ("gemma3_text", {"vocab_size": 32_000})  # whose norms are not fused
+
+
+def flash_attention(q, k, v, mask, dropout, causal, scale, enable_gqa):
+    """What CUDA runs. On the meta device PyTorch would choose the plain kernel, which keeps the attention maps."""
+    return torch.ops.aten._scaled_dot_product_flash_attention(q, k, v, dropout, causal, scale=scale)[0]
+
+
+def test_every_model_with_a_listed_size_has_a_shape_here():
+    assert {load_settings(preset).model for preset in FULL_SIZE} == set(PRESET_MODELS)
+
+
+@pytest.mark.parametrize("preset", [*FULL_SIZE, "gemma"])
+def test_a_step_on_the_meta_device_takes_no_more_than_the_estimate_and_over_half_of_it(preset, monkeypatch):
+    """At the model's own width, and three layers deep."""
+    monkeypatch.setitem(low_memory_ops.CHUNK, "meta", low_memory_ops.CHUNK["cuda"])
+    monkeypatch.setattr("torch.nn.functional.scaled_dot_product_attention", flash_attention)
+    architecture, shape = FULL_SIZE.get(preset, _GEMMA)
+    training = load_settings(preset if preset in FULL_SIZE else "gpu").training
+    width = width_of(training, cuda=True)
+    with META:
+        lm = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **shape | {"num_hidden_layers": 3}))
+        size = size_of(lm)
+        if training.lora_rank:
+            add_adapters(lm, training)
+    if training.activation_checkpointing:
+        lm.activation_checkpointing_enable({"use_reentrant": False})
+    kernels.fuse_norms(lm, torch.device("cpu"))
+    prefix_sharing.use_attention(lm)
+    model = CausalModel(lm).to(torch.bfloat16 if width == 2 else torch.float32).train()
+    for weight in (weight for weight in model.parameters() if weight.requires_grad):
+        weight.grad = torch.empty_like(weight)
+    batch = model.lay_out(self_test.random_pieces(32, 256, size.vocabulary))
+    with Counter() as counter:
+        summed_loss(model(batch, META), batch).backward()
+    assert 0.5 < counter.peak / step_memory(size, batch.tokens, width, training.activation_checkpointing) <= 1
+
+
+@pytest.mark.usefixtures("one_worker")
+@pytest.mark.parametrize("zero_stage", [None, 0, 1, 2, 3])
+def test_a_step_waits_for_the_device_a_few_times_and_not_for_each_weight(zero_stage, tokens, tmp_path):
+    settings = Training(batch_size=2, zero_stage=zero_stage, precision="auto" if zero_stage is None else "bf16")
+    task = tiny.task(tiny.model("llama", tmp_path, num_hidden_layers=3), tokens, Recipe(), settings)
+    updates = train(task, task.engine, settings, 0, Progress())
+    next(updates)
+    with Counter() as counter:
+        next(updates)
+    assert 0 < counter.waits <= 10 < len(list(task.model.parameters())) / 2
+
+
+@pytest.mark.slow
+def test_one_of_four_workers_holds_and_exchanges_what_is_estimated():
+    printed = subprocess.check_output([sys.executable, "-m", one_of_four.__name__], cwd=ROOT, text=True)
+    size, workers = size_of(one_of_four.model()), one_of_four.WORKERS
+    for case, counted in zip(one_of_four.CASES, json.loads(printed.splitlines()[-1]), strict=True):
+        settings = one_of_four.settings_of(case)
+        received = counted["exchanged"] * (workers - 1) / workers
+        print(
+            case,
+            received / exchanged_bytes(size, settings, workers, cuda=False),
+            counted["peak"] / (estimate_memory(size, settings, workers, 32, cuda=False).device - PROCESS),
+        )

@@ -57,12 +57,8 @@ def padded(name: str, steps: Steps, bf16: bool) -> list[float]:
     optimizer, clock = torch.optim.AdamW(lm.parameters(), RATE, fused=True), []
     for pieces in (steps[0][:_PADDED_ROWS], steps[1]):
         for start in range(0, len(pieces), _PADDED_ROWS):
-            rows = [_row(piece) for piece in pieces[start : start + _PADDED_ROWS]]
-            inputs = {
-                "input_ids": _filled([row["input_ids"] for row in rows], 0),
-                "labels": _filled([row["labels"] for row in rows], _NO_LABEL),
-                "attention_mask": _filled([[1] * len(row["labels"]) for row in rows], 0),
-            }
+            rows = pieces[start : start + _PADDED_ROWS]
+            inputs = padded_inputs(rows, _PADDED_WIDTH)
             with torch.autocast(DEVICE.type, torch.bfloat16, enabled=bf16):
                 loss = lm(**inputs, use_cache=False).loss * len(rows) / len(pieces)
             loss.backward()
@@ -102,7 +98,7 @@ def trl(name: str, steps: Steps, bf16: bool, micro_batch: int, attention: str) -
         SFTTrainer(
             AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, attn_implementation=attention),
             settings,
-            train_dataset=Dataset.from_list([_row(piece) for pieces in steps for piece in pieces]),
+            train_dataset=Dataset.from_list([row_of(piece) for pieces in steps for piece in pieces]),
             processing_class=AutoTokenizer.from_pretrained(name),
             callbacks=[Clock()],
         ).train()
@@ -115,10 +111,14 @@ def _update(optimizer: torch.optim.Optimizer) -> None:
     optimizer.zero_grad()
 
 
-def _row(piece: Piece) -> dict[str, list[int]]:
+def row_of(piece: Piece) -> dict[str, list[int]]:
     ids, labels = [*piece.inputs.tolist(), int(piece.labels[-1])], piece.labels.tolist()
     return {"input_ids": ids, "labels": [_NO_LABEL] * (len(ids) - len(labels)) + labels}
 
 
-def _filled(rows: list[list[int]], filler: int) -> torch.Tensor:
-    return torch.tensor([row + [filler] * (_PADDED_WIDTH - len(row)) for row in rows], device=DEVICE)
+def padded_inputs(pieces: Sequence[Piece], width: int) -> dict[str, torch.Tensor]:
+    rows = [row | {"attention_mask": [1] * len(row["labels"])} for row in map(row_of, pieces)]
+    return {
+        name: torch.tensor([row[name] + [filler] * (width - len(row[name])) for row in rows], device=DEVICE)
+        for name, filler in {"input_ids": 0, "labels": _NO_LABEL, "attention_mask": 0}.items()
+    }

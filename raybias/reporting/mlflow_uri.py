@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from pydantic import Field
 
+from raybias.errors import InputError
 from raybias.io.storage import typed_path
 from raybias.strict import Settings
 
@@ -36,6 +37,11 @@ def without_secrets(text: str) -> str:
 def resolve_uri(uri: str | None) -> str:
     """A plain path means a SQLite file. Such paths are made absolute, since processes change folders."""
     uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or str(DEFAULT_DATABASE)
+    if uri.startswith("file:"):
+        raise InputError(
+            f"{uri}: MLflow no longer keeps runs in a plain folder; in tracking.uri or MLFLOW_TRACKING_URI, "
+            f"name a SQLite file such as {DEFAULT_DATABASE}, or a server"
+        )
     if not (database := database_of(uri)) and re.match(r"[\w+-]+:|databricks$", uri):
         return uri
     path = str(typed_path(str(database or uri)).resolve()).replace("%", "%25").replace("?", "%3F")

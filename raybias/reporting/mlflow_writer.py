@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from raybias.errors import InputError, one_line
 from raybias.io.storage import make_folder, scratch_folder
+from raybias.reporting.mlflow_moves import artifacts_beside, follow_move
 from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT, Tracking, database_of, resolve_uri, without_secrets
 
 Rows = Sequence[Mapping[str, Any]]
@@ -39,6 +40,8 @@ def connect(uri: str) -> tuple[Any, str]:
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
 
+    if database := database_of(uri):
+        follow_move(database)
     uri = _credentials_moved_to_environment(uri)
     return MlflowClient(uri), uri
 
@@ -59,7 +62,7 @@ class MlflowWriter:
             with FileLock(f"{database}.lock") if database else nullcontext():
                 self._client, self.uri = connect(uri)
                 found = self._client.get_experiment_by_name(settings.experiment)
-                artifacts = (database.parent / "mlflow-artifacts").as_uri() if database else None
+                artifacts = artifacts_beside(database).as_uri() if database else None
                 self._experiment = (
                     found.experiment_id if found else self._client.create_experiment(settings.experiment, artifacts)
                 )

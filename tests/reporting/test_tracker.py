@@ -2,15 +2,16 @@ import shutil
 import sys
 import time
 import uuid
+from dataclasses import replace
 from subprocess import PIPE, Popen
 
 import pytest
 from mlflow import MlflowClient
 
-from raybias.errors import RunError
+from raybias.errors import InputError, RunError
 from raybias.reporting.mlflow_uri import Tracking, resolve_uri
 from raybias.reporting.tracker import Run, Tracker
-from raybias.reporting.ui import serve_ui
+from raybias.reporting.ui import last_sweep_page, serve_ui
 from tests.ray_backend.watched import free_port
 
 
@@ -89,3 +90,27 @@ def test_the_ui_gives_no_link_to_a_server_that_never_answered(monkeypatch):
     monkeypatch.setattr("sys.executable", shutil.which("false"))
     with pytest.raises(RunError, match="the MLflow server ended with status 1"):
         serve_ui("sqlite:///unused", free_port(), on_ready=pytest.fail)
+
+
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_a_store_that_was_moved_or_copied_reads_and_writes_the_artifacts_beside_it(move, project, run):
+    def attach(folder, key):
+        tracker = Tracker(Tracking(uri=f"{folder}/mlflow.db"))
+        tracker.start(replace(run, key=key), reopen=True)
+        tracker.attach(key, f"{key}.txt", key.encode)
+        assert (tracker.flush(patience=30), tracker.refusal) == (True, None)
+        return tracker.run_id(key)
+
+    first = attach("runs", "before")
+    move(project / "runs", project / "100% elsewhere")
+    last_sweep_page(uri := resolve_uri("100% elsewhere/mlflow.db"))  # as `raybias ui` opens it
+    shutil.rmtree(project / "runs", ignore_errors=True)
+    assert [artifact.path for artifact in MlflowClient(uri).list_artifacts(first)] == ["before.txt"]
+    attach("100% elsewhere", "after")
+    assert {path.relative_to(project).parts[0] for path in project.rglob("*.txt")} == {"100% elsewhere"}
+
+
+def test_a_file_store_is_refused_with_what_to_name_instead(tmp_path):
+    with pytest.raises(InputError, match="no longer keeps runs in a plain folder.*name a SQLite file"):
+        Tracker(Tracking(uri=tmp_path.as_uri()))
+    assert list(tmp_path.iterdir()) == []

@@ -121,7 +121,8 @@ def timed(shape: Shape, arm: Callable[[Any], Loss], steps: arms.Steps) -> Timing
     for weight in trained:
         weight.data = weight.data.to(DTYPE)
     loss_of, optimizer = arm(lm), torch.optim.AdamW(trained, arms.RATE, fused=True)
-    losses, clock, held, deadline = [], [], 0, time.monotonic() + _SECONDS_AN_ARM
+    clock: list[float] = []
+    losses, held, deadline = [], 0, time.monotonic() + _SECONDS_AN_ARM
     for pieces in steps:
         if CUDA and len(clock) == arms.WARM_UP:
             torch.cuda.reset_peak_memory_stats()

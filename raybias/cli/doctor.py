@@ -36,7 +36,7 @@ def doctor(
             say(f"{check.status:8}{check.name:13}{check.detail}{node}", _STYLES[check.status])
         if as_json:
             print(json.dumps({"checks": [asdict(check) for check in checks]}), file=terminal.console.file)
-        counts = Counter(check.status for check in checks)
+        counts = Counter[str](check.status for check in checks)
         say(", ".join(f"{counts[status]} {status}" for status in _STYLES))
     if failed := [check.name for check in checks if check.status == "failed"]:
         raise RunError(f"these checks failed: {', '.join(dict.fromkeys(failed))}")

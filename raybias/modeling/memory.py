@@ -60,18 +60,20 @@ def estimate_memory(size: ModelSize, training: "Training", workers: int, sample_
 
 def step_memory(size: ModelSize, tokens: float, width: int, checkpointing: bool) -> float:
     """The bytes that one forward and backward pass takes beside the weights and their gradients."""
-    kept = size.layers * size.hidden + size.activations if checkpointing else size.layers * size.activations
-    passing = size.activations / 2  # the gradients of the layer that the backward pass is in
+    kept = tokens * size.layers * (size.hidden if checkpointing else size.activations)
+    # The backward pass is in the head or in one layer. Either holds its gradients, and that of one weight.
+    in_a_layer = tokens * size.activations * (0.5 + checkpointing) + 4 * size.hidden**2
     logits = tokens * size.vocabulary  # twice, since some models scale or cap them
-    weight = size.hidden * max(size.vocabulary, 4 * size.hidden)  # one weight's gradient, before it is added
-    return width * (tokens * (kept + passing) + 2 * logits + weight) + 12 * min(logits, _LOSS_CHUNK)
+    in_the_head = width * (2 * logits + size.hidden * size.vocabulary) + 12 * min(logits, _LOSS_CHUNK)
+    return width * kept + max(width * in_a_layer, in_the_head)
 
 
 def exchanged_bytes(size: ModelSize, training: "Training", workers: int, cuda: bool) -> float:
     """What each worker receives from the others in one step, over a ring."""
     stage, trained, passes = training.zero_stage or 0, size.trained(training.lora_rank), training.micro_batches(workers)
     if stage == 3:  # every micro-batch gathers the weights going forward and back, and scatters their gradients
-        numbers = passes * (2 * size.parameters + trained)
+        again = bool(training.lora_rank and training.activation_checkpointing)  # frozen ones, also to recompute
+        numbers = passes * ((2 + again) * size.parameters + trained)
     else:  # adding the gradients up takes two rounds, and gathering the new weights one
         numbers = trained * (2 * (passes if stage == 2 else 1) + bool(stage))
     return width_of(training, cuda) * numbers * (workers - 1) / workers

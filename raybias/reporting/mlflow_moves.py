@@ -14,7 +14,7 @@ def artifacts_beside(database: Path) -> Path:
 
 
 def follow_move(database: Path) -> None:
-    """MLflow 3.18 stores absolute paths, and has no call that changes one. A run whose files stayed behind keeps them."""
+    """MLflow 3.18 stores absolute paths, and has no call that changes one. Files that stayed behind stay in use."""
     here = artifacts_beside(database).as_uri()
     # A store that is new has no tables yet, and one that is read-only can still be looked at.
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"{database.as_uri()}?mode=rw", uri=True)) as store, store:

@@ -74,6 +74,6 @@ def refit_job(sweep: Sweep, trial: Trial, refitted: Refitted) -> Job:
     if not refitted.tokens.is_dir():
         save_inputs(inputs, refitted.tokens)
     changes = {"training.steps": steps, "training.checkpoint_every": settings.training.checkpoint_every or steps}
-    changes["training.micro_batch_size"] = trial.micro_batch_size or settings.training.micro_batch_size
-    again = settings.with_params(changes | {"evaluation.every": 0, "search.early_stopping": False})
+    fitted = {"training.micro_batch_size": trial.micro_batch_size or settings.training.micro_batch_size}
+    again = settings.with_params(changes | fitted | {"evaluation.every": 0, "search.early_stopping": False})
     return Job(again, source, sweep.out.resolve() / layout.CORPUS, refitted.tokens, refitted.folder, files, False)

@@ -111,6 +111,6 @@ def test_a_store_that_was_moved_or_copied_reads_and_writes_the_artifacts_beside_
 
 
 def test_a_file_store_is_refused_with_what_to_name_instead(tmp_path):
-    with pytest.raises(InputError, match="no longer keeps runs in a plain folder.*name a SQLite file"):
+    with pytest.raises(InputError, match=r"no longer keeps runs in a plain folder.*name a SQLite file"):
         Tracker(Tracking(uri=tmp_path.as_uri()))
     assert list(tmp_path.iterdir()) == []

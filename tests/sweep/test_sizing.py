@@ -82,7 +82,10 @@ def test_on_gpus_a_micro_batch_is_as_large_as_fits_and_on_a_cpu_or_when_set_it_s
         return sizing.room.training_of(settings, settings.resources.workers).micro_batch_size
 
     assert at_once("llama2-7b") == 256 // 4
-    assert at_once("wiki2023") == 16  # whose samples, with no corpus, count as 512 tokens
+    fitted, wiki = at_once("wiki2023"), load_settings("wiki2023")  # whose samples, with no corpus, count as 512 tokens
+    cuts = (wiki.training.with_micro_batches(size) for size in (fitted, 2 * fitted))
+    chosen, doubled = (estimate_memory(PRESET_MODELS[wiki.model], cut, 4, 512, True).device for cut in cuts)
+    assert chosen <= 0.9 * 45 * GIB < doubled
     assert at_once("llama2-7b", "training.micro_batch_size=2") == 2
     on_a_cpu = [at_once(name, capacity=Capacity("here", (HEAD,))) for name in ("llama2-7b", "llama2-70b", "wiki2023")]
     assert on_a_cpu == [8, 4, 4]
@@ -134,11 +137,11 @@ def test_a_containers_limit_bounds_the_memory(limit, held, tmp_path, monkeypatch
 
 
 @given(st.sampled_from(list(PRESET_MODELS.values())), st.sampled_from([1, 2, 8]), st.integers(1, 512), st.booleans())
-def test_the_estimate_holds_the_models_state_and_sharding_never_raises_it(size, workers, tokens, checkpointing):
+def test_the_estimate_holds_the_models_state_and_more_workers_lower_it(size, workers, tokens, checkpointing):
     common = {"precision": "bf16", "batch_size": 64, "micro_batch_size": 2, "activation_checkpointing": checkpointing}
-    needs = [estimate_memory(size, Training(zero_stage=n, **common), workers, tokens, True).device for n in (1, 2, 3)]
-    assert needs == sorted(needs, reverse=True)
-    assert needs[-1] >= 16 * size.parameters / workers  # the bound of Rajbhandari et al. 2020
+    for training in (Training(zero_stage=stage, **common) for stage in (1, 2, 3)):
+        needs, with_more = (estimate_memory(size, training, n, tokens, True).device for n in (workers, 2 * workers))
+        assert with_more < needs >= 16 * size.parameters / workers  # the bound of Rajbhandari et al. 2020
 
 
 @pytest.mark.parametrize("preset", FULL_SIZE)

@@ -12,10 +12,11 @@ _PASSES = {"allreduce": 2, "allgather": 1, "reduce_scatter": 1, "broadcast": 1, 
 
 
 class Counter(TorchDispatchMode):
-    """`peak` counts only the tensors that were made inside."""
+    """`peak` counts only the tensors that were made inside, on this device."""
 
-    def __init__(self):
+    def __init__(self, device="cpu"):
         super().__init__()
+        self._device = device
         self.held = self.peak = self.exchanged = self.waits = 0
         self._seen = weakref.WeakSet()
 
@@ -24,7 +25,7 @@ class Counter(TorchDispatchMode):
             self._seen.add(storage)
         result, name = operator(*arguments, **options or {}), operator.overloadpacket.__name__
         for storage in map(torch.Tensor.untyped_storage, _tensors(result)):
-            if storage not in self._seen:
+            if storage not in self._seen and storage.device.type == self._device:
                 self._seen.add(storage)
                 self._add(storage.nbytes())
                 weakref.finalize(storage, self._add, -storage.nbytes())

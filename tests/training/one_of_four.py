@@ -30,7 +30,8 @@ CASES = [
     ]
 ]
 # DeepSpeed's limits, scaled down as the model is: it stands for one of billions of parameters.
-_LIMITS = {"param_persistence_threshold": 0, "max_reuse_distance": 0, "prefetch_bucket_size": 0}
+# Weights that are needed again within two layers stay gathered, so recomputing a layer exchanges nothing.
+_LIMITS = {"param_persistence_threshold": 0, "max_reuse_distance": 400_000, "prefetch_bucket_size": 0}
 _LIMITS |= {"reduce_bucket_size": 50_000, "allgather_bucket_size": 50_000}
 
 

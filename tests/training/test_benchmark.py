@@ -30,8 +30,13 @@ def test_the_script_for_a_bare_gpu_machine_needs_only_peft_besides_and_calls_not
     absent = [name for name in ABSENT if name != "peft"]
     (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({absent}))\n")
     environment = os.environ | {"PYTHONPATH": f"{tmp_path}:{ROOT}", "CUDA_VISIBLE_DEVICES": ""}
-    lines = subprocess.check_output([sys.executable, ROOT / "benchmarks/gpu.py"], env=environment, text=True).split("\n")
-    checked = {status: {line[8:].split(",")[0].split(":")[0] for line in lines if line.startswith(status)} for status in ("ok", "skipped")}
+    lines = subprocess.check_output([sys.executable, ROOT / "benchmarks/gpu.py"], env=environment, text=True).split(
+        "\n"
+    )
+    checked = {
+        status: {line[8:].split(",")[0].split(":")[0] for line in lines if line.startswith(status)}
+        for status in ("ok", "skipped")
+    }
     assert checked["ok"] == {"shared prefixes", "packed rows", "same loss"}
     assert checked["skipped"] == {"flash_attn", "liger_kernel", "memory"}
     rows = [line.split(" | ") for line in lines if line.startswith("| tiny")]

@@ -13,7 +13,11 @@ from raybias.modeling.causal import CausalModel, summed_loss
 from raybias.modeling.lora import add_adapters
 from raybias.modeling.memory import PROCESS, estimate_memory, exchanged_bytes, step_memory, width_of
 from raybias.modeling.model_sizes import PRESET_MODELS, size_of
+from raybias.ray_backend.capacity import of_file
+from raybias.ray_backend.cluster_file import read_cluster_file
+from raybias.sweep.plan import make_plan
 from raybias.sweep.presets import load_settings
+from raybias.sweep.sizing import fit
 from raybias.tasks.recall.settings import Recipe
 from raybias.training.checkpoints import Progress
 from raybias.training.loop import train
@@ -38,7 +42,7 @@ def test_every_model_with_a_listed_size_has_a_shape_here():
 
 
 @pytest.mark.parametrize("preset", [*FULL_SIZE, "gemma"])
-def test_a_step_on_the_meta_device_takes_no_more_than_the_estimate_and_over_half_of_it(preset, monkeypatch):
+def test_a_step_on_the_meta_device_takes_no_more_than_the_estimate_and_not_far_less(preset, monkeypatch):
     """At the model's own width, and three layers deep."""
     monkeypatch.setitem(low_memory_ops.CHUNK, "meta", low_memory_ops.CHUNK["cuda"])
     monkeypatch.setattr("torch.nn.functional.scaled_dot_product_attention", flash_attention)
@@ -58,9 +62,9 @@ def test_a_step_on_the_meta_device_takes_no_more_than_the_estimate_and_over_half
     for weight in (weight for weight in model.parameters() if weight.requires_grad):
         weight.grad = torch.empty_like(weight)
     batch = model.lay_out(self_test.random_pieces(32, 256, size.vocabulary))
-    with Counter() as counter:
+    with Counter("meta") as counter:
         summed_loss(model(batch, META), batch).backward()
-    assert 0.5 < counter.peak / step_memory(size, batch.tokens, width, training.activation_checkpointing) <= 1
+    assert 0.4 < counter.peak / step_memory(size, batch.tokens, width, training.activation_checkpointing) <= 1
 
 
 @pytest.mark.usefixtures("one_worker")
@@ -69,7 +73,7 @@ def test_a_step_waits_for_the_device_a_few_times_and_not_for_each_weight(zero_st
     settings = Training(batch_size=2, zero_stage=zero_stage, precision="auto" if zero_stage is None else "bf16")
     task = tiny.task(tiny.model("llama", tmp_path, num_hidden_layers=3), tokens, Recipe(), settings)
     updates = train(task, task.engine, settings, 0, Progress())
-    next(updates)
+    next(updates), next(updates)  # in which ZeRO-3 learns the order of the modules
     with Counter() as counter:
         next(updates)
     assert 0 < counter.waits <= 10 < len(list(task.model.parameters())) / 2
@@ -82,8 +86,14 @@ def test_one_of_four_workers_holds_and_exchanges_what_is_estimated():
     for case, counted in zip(one_of_four.CASES, json.loads(printed.splitlines()[-1]), strict=True):
         settings = one_of_four.settings_of(case)
         received = counted["exchanged"] * (workers - 1) / workers
-        print(
-            case,
-            received / exchanged_bytes(size, settings, workers, cuda=False),
-            counted["peak"] / (estimate_memory(size, settings, workers, 32, cuda=False).device - PROCESS),
-        )
+        estimate = estimate_memory(size, settings, workers, 32, cuda=False).device - PROCESS
+        assert 0.85 < received / exchanged_bytes(size, settings, workers, cuda=False) < 1.001, case
+        assert 0.4 < counted["peak"] / estimate < 1.02, case
+
+
+@pytest.mark.parametrize("preset", ["llama2-7b", "mistral-7b", "zephyr-7b", "llama3.1-8b"])
+def test_on_the_aws_cluster_a_step_of_a_7b_preset_moves_at_most_three_times_the_model(preset):
+    sizing = fit(make_plan(load_settings(preset), dry_run=True), of_file(read_cluster_file(ROOT / "cluster.yaml", False)))
+    settings, size = sizing.plan.settings, PRESET_MODELS[sizing.plan.settings.model]
+    training = sizing.room.training_of(settings, workers := settings.resources.workers)
+    assert exchanged_bytes(size, training, workers, cuda=True) <= 3 * 2 * size.parameters

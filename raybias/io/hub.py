@@ -163,6 +163,7 @@ def is_kind(source: ModelSource, kind: Kind) -> bool:
     family = config.model_type
     # BERT and its kin load as causal models too, and then see the tokens they should predict.
     encoder = family in known.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False)
+    encoder |= family == "xlnet"  # listed as causal, but it reads both ways unless it is given an order
     causal = family in known.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not (config.is_encoder_decoder or encoder)
     return {
         "causal": causal,

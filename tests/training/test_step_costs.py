@@ -93,7 +93,9 @@ def test_one_of_four_workers_holds_and_exchanges_what_is_estimated():
 
 @pytest.mark.parametrize("preset", ["llama2-7b", "mistral-7b", "zephyr-7b", "llama3.1-8b"])
 def test_on_the_aws_cluster_a_step_of_a_7b_preset_moves_at_most_three_times_the_model(preset):
-    sizing = fit(make_plan(load_settings(preset), dry_run=True), of_file(read_cluster_file(ROOT / "cluster.yaml", False)))
+    sizing = fit(
+        make_plan(load_settings(preset), dry_run=True), of_file(read_cluster_file(ROOT / "cluster.yaml", False))
+    )
     settings, size = sizing.plan.settings, PRESET_MODELS[sizing.plan.settings.model]
     training = sizing.room.training_of(settings, workers := settings.resources.workers)
     assert exchanged_bytes(size, training, workers, cuda=True) <= 3 * 2 * size.parameters

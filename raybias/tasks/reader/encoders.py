@@ -21,7 +21,8 @@ def encoder_config(source: ModelSource, dropout: float | None) -> Any:
 
 def longest_input(source: ModelSource) -> int:
     # RoBERTa's config counts two positions that no token can have.
-    return int(min(getattr(source.own_config(), "max_position_embeddings", 2**31), source.tokenizer().model_max_length))
+    limits = getattr(source.own_config(), "max_position_embeddings", 0), source.tokenizer().model_max_length, 2**31
+    return int(min(limit for limit in limits if limit > 0))  # XLNet has no limit, and says -1
 
 
 def load_encoder(source: ModelSource, trained: bool, dropout: float | None = None, **options: Any) -> Any:

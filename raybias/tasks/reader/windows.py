@@ -85,7 +85,11 @@ class Framer:
         encoded = self._tokenizer(
             text, add_special_tokens=False, return_offsets_mapping=True, split_special_tokens=True, verbose=False
         )
-        return encoded["input_ids"], np.array(encoded["offset_mapping"], dtype=np.int64).reshape(-1, 2)
+        offsets = np.array(encoded["offset_mapping"], dtype=np.int64).reshape(-1, 2)
+        # SentencePiece's lone space stands for no text, but XLM-R gives it the first letter of the next word.
+        spaces = np.array([token == "▁" for token in encoded.tokens()], dtype=bool)
+        offsets[spaces, 1] = offsets[spaces, 0]
+        return encoded["input_ids"], offsets
 
 
 def context_of(style: Style, title: str, sentences: Sequence[str], number: int) -> str:

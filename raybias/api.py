@@ -4,14 +4,16 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from raybias.errors import InputError, RunError
 from raybias.io.environment import restored_environment
-from raybias.io.storage import typed_location, typed_path
+from raybias.io.storage import typed_location
 from raybias.reporting.terminal import Terminal
+from raybias.sweep.capacity import Capacity
 from raybias.sweep.executor import Executor
 from raybias.sweep.finished import Sweep
 from raybias.sweep.presets import NO_PRESET
@@ -44,7 +46,7 @@ def run_sweep(
         out: The output folder or `s3://` URI. By default, a new folder in `runs/`.
         resume: Continue the sweep in `out`, with the settings stored there.
         overwrite: Replace the sweep in `out`.
-        cluster: A file for `ray up`. The sweep runs on that cluster, and its results are fetched into `out`.
+        cluster: A file for `ray up`, or a Ray dashboard's URL. The sweep runs there, and `out` gets its results.
         callbacks: Your own `ray.tune.Callback` objects.
         executor: Runs the trials in place of Ray. `InProcessExecutor()` suits a debugger.
 
@@ -69,7 +71,7 @@ def run_sweep(
             typed_location(str(out)) if out else None,
             resume,
             overwrite,
-            typed_path(str(cluster)) if cluster else None,
+            str(cluster) if cluster else None,
         )
         try:
             return run_request(Terminal(), request, executor or ray_executor(callbacks))
@@ -109,14 +111,22 @@ def run_request(terminal: Terminal, request: Request, executor: Executor) -> Swe
 
 def show_request(terminal: Terminal, request: Request, executor: Executor) -> None:
     """Prints what `run_request` would do, and starts nothing."""
-    from raybias.ray_backend.capacity import of_file
-    from raybias.ray_backend.cluster_file import read_cluster_file
     from raybias.sweep.dry_run import show_plan
 
+    show_plan(terminal, request, known_capacity(request.cluster, executor))
+
+
+def known_capacity(
+    cluster: str | Path | None, executor: Executor, on_wait: Callable[[str], None] | None = None
+) -> Capacity | None:
+    """The executor's machines, or those that a cluster's file describes. Such a cluster is not asked."""
+    from raybias.ray_backend.capacity import of_file
+    from raybias.ray_backend.cluster_file import file_of, read_cluster_file
+
+    if cluster:
+        return of_file(read_cluster_file(file, filled_in=False)) if (file := file_of(cluster)) else None
     with closing(executor):
-        file = request.cluster
-        capacity = of_file(read_cluster_file(file, filled_in=False)) if file else executor.capacity()
-    show_plan(terminal, request, capacity)
+        return executor.capacity(on_wait)
 
 
 def ray_executor(callbacks: Sequence[Any] = (), verbose: bool = False) -> Executor:

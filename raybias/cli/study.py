@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from raybias.cli.consent import Endpoint, Yes, get_consent
-from raybias.cli.sweep import DryRun, Overrides
+from raybias.cli.sweep import Cluster, DryRun, Overrides
 from raybias.errors import InputError
 from raybias.io.storage import typed_location
 from raybias.reporting.terminal import Terminal
@@ -29,6 +29,7 @@ def study(
     max_tokens: Annotated[int, typer.Option(min=1, help="For a verdict; a reasoning model needs far more.")] = 16,
     dry_run: DryRun = False,
     yes: Yes = False,
+    cluster: Cluster = None,
 ) -> None:
     """Reproduce tables and figures of Saito et al. 2025. The same command continues a study that stopped."""
     from raybias.studies.planning import Design
@@ -43,13 +44,13 @@ def study(
     from raybias.corpus.writing.chat import Chat, default_cache
     from raybias.studies.exhibits import Judge
     from raybias.studies.running import run_study, show_study_plan
-    from raybias.sweep.folder import storage_root
+    from raybias.sweep.folder import RUNS, storage_root
 
-    folder = typed_location(out) if out else storage_root() / "studies"
+    folder = typed_location(out) if out else (RUNS if cluster else storage_root()) / "studies"
     if dry_run:
-        show_study_plan(design, folder, api.ray_executor(verbose=True))
+        show_study_plan(design, folder, api.ray_executor(verbose=True), cluster)
         return
     chat = Chat(judge, endpoint, default_cache()) if judge else None
     if chat:
         get_consent(Terminal(), chat, yes)
-    run_study(design, folder, Judge(chat, max_tokens) if chat else None, api.ray_executor(verbose=True))
+    run_study(design, folder, Judge(chat, max_tokens) if chat else None, api.ray_executor(verbose=True), cluster)

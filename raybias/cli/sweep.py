@@ -29,7 +29,12 @@ Out = Annotated[
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in the output folder, with its settings.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in the output folder.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan and every setting, and stop.")]
-Cluster = Annotated[Path | None, typer.Option(metavar="FILE", help="Run on the cluster that `ray up FILE` started.")]
+Cluster = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE|URL", help="Run on the cluster that `ray up FILE` started, or whose dashboard is at URL."
+    ),
+]
 
 
 def sweep(

@@ -7,10 +7,16 @@ import yaml
 
 from raybias.corpus.text_files import read_text
 from raybias.errors import InputError, one_line
+from raybias.io.storage import typed_path
 from raybias.ray_backend.private import checked_cluster_config
 from raybias.sweep.yaml_nodes import parse_file
 
 PLACEHOLDER = "FILL-IN"
+
+
+def file_of(cluster: str | Path) -> Path | None:
+    """None if `--cluster` names a dashboard's address."""
+    return None if "://" in str(cluster) else typed_path(str(cluster))
 
 
 def read_cluster_file(path: Path, filled_in: bool = True) -> dict[str, Any]:

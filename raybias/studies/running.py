@@ -8,10 +8,10 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from raybias.api import known_capacity, run_request
 from raybias.corpus.store import MANIFEST, save_corpus
 from raybias.errors import RunError
 from raybias.io.destinations import Claim, Layout, Occupied, claim_folder, holds, new_folder
@@ -25,7 +25,7 @@ from raybias.studies.design import Arm, Data
 from raybias.studies.exhibits import Judge, Run, sections_of
 from raybias.studies.planning import Design, Group
 from raybias.sweep.capacity import Capacity
-from raybias.sweep.driver import check_hopeful, sweep_here
+from raybias.sweep.driver import check_hopeful
 from raybias.sweep.dry_run import show_plan
 from raybias.sweep.executor import Executor
 from raybias.sweep.finished import Sweep
@@ -43,13 +43,13 @@ class _StudyRequest(Request):
         return "run the same command again"
 
 
-def show_study_plan(design: Design, out: Location, executor: Executor) -> None:
-    with quiet_terminal(), closing(executor):
-        capacity = executor.capacity()
+def show_study_plan(design: Design, out: Location, executor: Executor, cluster: str | None = None) -> None:
+    with quiet_terminal():
+        capacity = known_capacity(cluster, executor)
     with scratch_folder() as scratch:
         for group in design.groups.values():
             with quiet_terminal() as terminal:
-                show_plan(terminal, _request(design, group, out, scratch, None), capacity)
+                show_plan(terminal, _request(design, group, out, cluster, scratch=scratch), capacity)
                 terminal.say()
     with quiet_terminal() as terminal:
         trials = sum(len(group.points) for group in design.groups.values())
@@ -58,12 +58,14 @@ def show_study_plan(design: Design, out: Location, executor: Executor) -> None:
             terminal.say(f"  {exhibit.heading}")
 
 
-def run_study(design: Design, out: Location, judge: Judge | None, executor: Executor) -> None:
+def run_study(
+    design: Design, out: Location, judge: Judge | None, executor: Executor, cluster: str | None = None
+) -> None:
     out = resolved(out)
     # Whatever a later sweep would refuse is refused before the first one trains.
-    with quiet_terminal() as terminal, closing(executor):
-        capacity = executor.capacity(terminal.say)
-        requests = {key: _request(design, group, out, out, capacity) for key, group in design.groups.items()}
+    with quiet_terminal() as terminal:
+        capacity = known_capacity(cluster, executor, terminal.say)
+        requests = {key: _request(design, group, out, cluster, capacity) for key, group in design.groups.items()}
         if judge:
             judge.try_out()
     sweeps = {key: _finished(request, executor) for key, request in requests.items()}
@@ -94,6 +96,10 @@ def run_study(design: Design, out: Location, judge: Judge | None, executor: Exec
             terminal.say(f"Warning: {caution}", "yellow")
         terminal.say(f"\nReport   {claim.folder / layout.REPORT}, beside its figures and tables as files")
         terminal.say(f"MLflow   {how_to_open(resolve_uri(next(iter(design.groups.values())).settings.tracking.uri))}")
+        if cluster:
+            from raybias.ray_backend.remote.client import still_up
+
+            terminal.say(still_up(cluster))
 
 
 def _claim_for_report(out: Location, name: str) -> Claim:
@@ -107,24 +113,31 @@ def _claim_for_report(out: Location, name: str) -> Claim:
             number += 1
 
 
-def _request(design: Design, group: Group, out: Location, corpora: Location, capacity: Capacity | None) -> Request:
-    """The request for one group's sweep. `capacity` is None in a dry run."""
+def _request(
+    design: Design,
+    group: Group,
+    out: Location,
+    cluster: str | None,
+    capacity: Capacity | None = None,
+    scratch: Path | None = None,
+) -> Request:
+    """The request for one group's sweep. A dry run gives a `scratch` folder for the corpus."""
     overrides = group.overrides
     if group.built:
-        place = corpora / "corpora" / f"{group.data}-{_digest(group.built.fingerprint)}"
+        place = (scratch or out) / "corpora" / f"{group.data}-{_digest(group.built.fingerprint)}"
         if not holds(place, MANIFEST):
             save_corpus(group.built, place, {"study": group.data})
         overrides += (f"corpus={place}",)
     settings = load_settings(group.preset, overrides)
-    plan = make_plan(settings, dry_run=capacity is None)
+    plan = make_plan(settings, dry_run=bool(scratch))
     facts = deciding_facts(describe(plan))
     model = re.sub(r"[^\w.+-]", "_", Path(settings.model).name)[:50]
     name = f"{design.name}-{group.data}-{model}-{_digest(facts)}"
     folder = out / "sweeps" / name
-    begun = holds(folder, layout.MANIFEST)
+    begun = holds(folder, layout.MANIFEST) or holds(folder, layout.REMOTE)
     if capacity and not begun:
         check_hopeful(fit(plan, capacity))
-    return _StudyRequest(group.preset, (*overrides, f"name={name}"), folder, begun, concludes=False)
+    return _StudyRequest(group.preset, (*overrides, f"name={name}"), folder, begun, cluster=cluster, concludes=False)
 
 
 def _finished(request: Request, executor: Executor) -> Sweep:
@@ -135,7 +148,7 @@ def _finished(request: Request, executor: Executor) -> Sweep:
 
     if not (request.out / layout.RESULTS).is_file() or unfinished(Sweep(request.out)):
         with quiet_terminal() as terminal:
-            sweep_here(terminal, request, executor)
+            run_request(terminal, request, executor)
             terminal.say()
     sweep = Sweep(request.out)
     if failed := unfinished(sweep):

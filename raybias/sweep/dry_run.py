@@ -28,7 +28,7 @@ def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -
     """`capacity` is None for a cluster whose file does not describe its machines."""
     with request.claimed(capacity is None or capacity.is_gpu_cluster) as sweep:
         settings, out = sweep.settings, sweep.out
-        terminal.say(sweep.headline(capacity or f"the cluster of {request.cluster}"), "bold")
+        terminal.say(sweep.headline(capacity or f"the cluster of {without_secrets(str(request.cluster))}"), "bold")
         plan = make_plan(settings, dry_run=True, recipe_files=sweep.recipe_files)
         if not request.resume:
             refuse_spoiled(plan.corpus, settings.corpus)
@@ -107,7 +107,7 @@ def _show_fit(
 ) -> Sizing | None:
     sizing, warnings = None, []
     if capacity is None:
-        unchecked.append("the machines, which the file does not describe; without --preset, GPUs are assumed")
+        unchecked.append("the machines, which no cluster file describes; without --preset, GPUs are assumed")
     else:
         try:
             sizing = fit(plan, capacity, earlier_workers)

@@ -40,7 +40,7 @@ class Request:
     out: Location | None = None
     resume: bool = False
     overwrite: bool = False
-    cluster: Path | None = None
+    cluster: str | Path | None = None  # a file for `ray up`, or a dashboard's address
     concludes: bool = True  # False: the caller compares the trials, so no leaderboard, report or model is made
 
     def __post_init__(self) -> None:

@@ -10,6 +10,8 @@ from types import SimpleNamespace
 import pytest
 from mlflow import MlflowClient
 
+from raybias import load_sweep
+from raybias.corpus.store import load_corpus
 from tests.commands import RAYBIAS, ROOT, TUNE_DAR, require
 from tests.ray_backend.machines import ADDRESSES, machines, sh
 from tests.ray_backend.servers import RAY
@@ -95,9 +97,9 @@ def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, swept
     # As if it had ended while nobody was there: coming back starts no new driver.
     (launch,) = cluster.head.disk.glob(f".raybias/launches/{json.loads((out / 'remote.json').read_text())['launch']}")
     (launch / "seen").unlink()
-    driver = (launch / "process.json").read_bytes()
+    driver = (launch / "job").read_bytes()
     back = cluster.type(TUNE_DAR, *ARGUMENTS, "--resume").wait()
-    assert (back.process.returncode, (launch / "process.json").read_bytes()) == (0, driver), back.output
+    assert (back.process.returncode, (launch / "job").read_bytes()) == (0, driver), back.output
 
     ui = cluster.type(RAYBIAS, "ui", "--cluster", "own.yaml", "--port", 5077)
     ui.wait(until=lambda: "viewStateShareKey" in ui.output)
@@ -109,10 +111,45 @@ def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, swept
     assert (ui.wait().process.returncode, ui.survivors) == (0, [])
 
 
+def test_the_doctor_checks_each_machine_and_trains_across_both(cluster, llama):
+    done = cluster.type(RAYBIAS, "doctor", "--cluster", "own.yaml", "--model", llama.name, "--json").wait()
+    assert done.process.returncode == 0, done.output
+    checks = json.loads(re.search(r'^{"checks".*', done.output, re.MULTILINE)[0])["checks"]
+    passed = {(check["name"], check["node"]) for check in checks if check["status"] == "ok"}
+    on_each = {(name, node) for name in ("version", "storage", "model") for node in ("head", "worker")}
+    assert passed == on_each | {("collective", None), ("kernels", None), ("zero-3", None)}
+    assert "2 cpu workers on 2 node(s)" in done.output
+
+
+def test_a_study_runs_through_the_dashboards_address_and_ctrl_c_stops_its_job(cluster, llama, synthetic_folder):
+    """The command runs in the head's network, as if `kubectl port-forward` led there."""
+    token = next(cluster.head.disk.glob(".ray/auth_token"), None)
+    extra = {"HF_TOKEN": TOKEN} | ({"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token)} if token else {})
+    arguments = ["study", "attention", f"model={llama.name}", f"corpus={synthetic_folder}", "training.steps=2"]
+    arguments += ["training.zero_stage=null", "--cluster", "http://127.0.0.1:8265"]
+
+    def study():
+        return Watched([*cluster.head.enter, *RAYBIAS], *arguments, folder=cluster.folder, extra=extra)
+
+    first = study()
+    first.wait(until=lambda: "at a time" in first.output)
+    os.killpg(first.process.pid, signal.SIGINT)
+    assert "interrupted\nTo continue: run the same command again" in first.wait().output
+    assert "remote.driver" not in str([process.cmdline() for process in cluster.head.processes()])
+    second = study().wait()
+    assert (second.process.returncode, "Figure 7" in second.output) == (0, True), second.output
+    assert len(list(cluster.root.glob("shared/attention-*/trials/*/outcome.json"))) == 2
+    (fetched,) = cluster.folder.glob("runs/studies/sweeps/*")
+    assert load_sweep(fetched).corpus == load_corpus(synthetic_folder)
+
+
 @pytest.mark.usefixtures("swept")
-def test_the_hub_token_is_in_no_file_on_any_machine(cluster):
+def test_the_hub_token_is_in_no_file_on_any_machine_and_not_in_the_dashboard(cluster):
     files = [path for top in (cluster.root, cluster.folder) for path in top.rglob("*") if path.is_file()]
-    assert {"raylet.out", "output.txt", "sweep.log", "remote.json"} <= {path.name for path in files}
+    assert {"raylet.out", "sweep.log", "remote.json"} <= {path.name for path in files}
+    assert any(path.name.startswith("job-driver-raybias-sweep") for path in files)
+    jobs = cluster.type(RAY, "exec", "own.yaml", "ray job list").wait().output
+    assert ("remote.driver" in jobs, TOKEN in jobs) == (True, False)
     assert [path for path in files if TOKEN.encode() in path.read_bytes()] == []
 
 

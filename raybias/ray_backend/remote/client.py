@@ -22,9 +22,12 @@ from raybias.io.storage import (
     typed_path,
     write_json,
 )
+from raybias.ray_backend.cluster_file import file_of
 from raybias.ray_backend.credentials import hub_token
+from raybias.ray_backend.remote.dashboard import Dashboard
+from raybias.ray_backend.remote.jobs import Disconnected
 from raybias.ray_backend.remote.messages import Message, file_messages, save_file
-from raybias.ray_backend.remote.ssh import Disconnected, Head
+from raybias.ray_backend.remote.ssh import Head
 from raybias.reporting.mlflow_uri import Tracking, command_line, how_to_open, is_server
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.tracker import Tracker
@@ -49,9 +52,11 @@ _SECONDS_BETWEEN_TRIES, _TRIES = 5, 120
 def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
     """Returns the folder on this machine that holds the results."""
     assert request.cluster
-    head = Head(request.cluster)
+    head = _head_of(request.cluster)
     with request.claimed(request.depends_on_machines and _has_gpus(terminal, head)) as sweep:
         preset, settings, out = sweep.preset, sweep.settings, sweep.out
+        if not head.is_private and settings.tracking != settings.tracking.without_secrets():
+            raise InputError("tracking.uri: Ray would store its password; set MLFLOW_TRACKING_URI on the head")
         recipe_files = read_recipe_files(settings) if sweep.recipe_files is None else sweep.recipe_files
         described, corpus = _describe(settings)
         described |= {"preset": preset, "recipe_files": {place: digest(text) for place, text in recipe_files.items()}}
@@ -65,7 +70,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
         starts = not (hello["running"] or (hello["news"] and request.resume))
         replaced, existed = out / _REPLACED, out.exists()
         if starts and hello["version"] != code_version():
-            raise InputError(_other_version(hello, request.cluster))
+            raise InputError(_other_version(hello, head))
         if record and request.resume:
             check_unchanged(out, MODELS_UNKNOWN | record, MODELS_UNKNOWN | described)
         else:
@@ -76,10 +81,10 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
         order = {"launch": record["launch"], "out": record["out"]}
         try:
             if starts:
-                start = {"preset": preset, "settings": settings.model_dump(), "resume_command": resume_command}
-                start["recipe_files"] = recipe_files
+                start: Message = {"preset": preset, "settings": settings.model_dump(), "concludes": request.concludes}
+                start |= {"recipe_files": recipe_files, "resume_command": resume_command}
                 files = file_messages(corpus, files_under(corpus)) if corpus else ()
-                list(head.ask(chain([{"verb": "start", "environment": hub_token(), **order, **start}], files)))
+                list(head.ask(chain([{"verb": "start", "environment": _keys_for(head), **order, **start}], files)))
             terminal.say(f"Running on cluster {head.cluster}. Ctrl-C stops it; closing this terminal does not.")
             terminal.say(f"To come back to it: {resume_command}")
             ending = _follow(terminal, head, order, hello["store"])
@@ -102,39 +107,48 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
         except Disconnected as error:
             raise RunError(f"{error}\nThe sweep may still be running. To come back to it: {resume_command}") from None
         set_aside_edited_report(out, terminal.say)
-        store = _fetch(head, order, out, settings)
+        # A caller that compares the trials itself needs their questions.
+        store = _fetch(head, order | {"also": [layout.CORPUS] * (not request.concludes)}, out, settings)
         remove(replaced)
     if ending["status"] != 0:
         raise RunError(ending["error"] or f"the sweep's process on the head died\nTo continue: {resume_command}")
-    if (out / layout.REPORT).is_file():
-        terminal.say(f"Report   {out / layout.REPORT}")
-    terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nModels   {record['out']}")
-    terminal.say(
-        f"MLflow   {how_to_open(store)}, or the head's: {command_line('ui', '--cluster', str(request.cluster))}"
-    )
-    terminal.say(f"The cluster is still up. To end it: ray down {request.cluster}")
+    if request.concludes:
+        if (out / layout.REPORT).is_file():
+            terminal.say(f"Report   {out / layout.REPORT}")
+        terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nModels   {record['out']}")
+        heads = f", or the head's: {command_line('ui', '--cluster', str(request.cluster))}" * head.is_private
+        terminal.say(f"MLflow   {how_to_open(store)}{heads}\n{still_up(request.cluster)}")
     return out
 
 
-def examine_cluster(file: Path, model: str, say: Callable[[str], None]) -> Iterator[Check]:
+def still_up(cluster: str | Path) -> str:
+    return "The cluster is still up." + (f" To end it: ray down {cluster}" if file_of(cluster) else "")
+
+
+def _head_of(cluster: str | Path) -> Head | Dashboard:
+    return Head(file) if (file := file_of(cluster)) else Dashboard(str(cluster))
+
+
+def _keys_for(head: Head | Dashboard) -> dict[str, str]:
+    return hub_token() if head.is_private else {}
+
+
+def examine_cluster(cluster: str | Path, model: str, say: Callable[[str], None]) -> Iterator[Check]:
     """`raybias doctor`, run on the head."""
-    head = Head(file)
+    head = _head_of(cluster)
     (hello,) = head.ask([{"verb": "hello"}])
     if hello["version"] != code_version():
-        yield Check("version", "failed", _other_version(hello, file), None)
+        yield Check("version", "failed", _other_version(hello, head), None)
         return
-    for message in head.ask([{"verb": "doctor", "model": model, "environment": hub_token()}]):
+    for message in head.ask([{"verb": "doctor", "model": model, "environment": _keys_for(head)}]):
         if "check" in message:
             yield Check(**message["check"])
         else:
             say(message["line"])
 
 
-def _other_version(hello: Message, file: Path) -> str:
-    return (
-        f"the cluster has raybias {hello['version']}, and this is {code_version()}; "
-        f"`ray up {file}` installs this one, and ends any sweep that is running there"
-    )
+def _other_version(hello: Message, head: Head | Dashboard) -> str:
+    return f"the cluster has raybias {hello['version']}, and this is {code_version()}; {head.to_update}"
 
 
 def forward_mlflow(terminal: Terminal, file: Path, port: int) -> None:
@@ -150,7 +164,7 @@ def forward_mlflow(terminal: Terminal, file: Path, port: int) -> None:
             terminal.say(f"MLflow: http://{HOST}:{port}{message['page']}  (Ctrl-C ends the forwarding)")
 
 
-def _has_gpus(terminal: Terminal, head: Head) -> bool:
+def _has_gpus(terminal: Terminal, head: Head | Dashboard) -> bool:
     *_, last = _showing_lines(terminal, head.ask([{"verb": "gpus"}]))
     return bool(last["gpus"])
 
@@ -179,10 +193,10 @@ def _new_record(out: Path, storage: str, described: Message) -> Message:
     return record
 
 
-def _follow(terminal: Terminal, head: Head, order: Message, store: str) -> Message:
+def _follow(terminal: Terminal, head: Head | Dashboard, order: Message, store: str) -> Message:
     """Shows the driver's output to its end, across broken connections."""
     remote_port, forward = _port_on_the_head(store), None
-    if remote_port:
+    if remote_port and head.is_private:
         forward = (_free_port(), remote_port)
         terminal.say(f"MLflow, while this runs: http://{HOST}:{forward[0]}{RUNS_PAGE}")
     offset, failures = 0, 0
@@ -208,7 +222,7 @@ def _showing_lines(terminal: Terminal, messages: Iterator[Message]) -> Iterator[
         yield message
 
 
-def _fetch(head: Head, order: Message, out: Path, settings: SweepSettings) -> str:
+def _fetch(head: Head | Dashboard, order: Message, out: Path, settings: SweepSettings) -> str:
     """Also copies the runs into this machine's store, whose URI it returns: the head's goes with the cluster."""
     for message in head.ask([{"verb": "fetch", **order}]):
         save_file(message, out)

@@ -1,16 +1,17 @@
-"""The process on the head that runs a submitted sweep."""
+"""The Ray job that runs a submitted sweep."""
 
 import os
 import signal
 import sys
 import time
+import traceback
 from contextlib import closing
 
 from raybias.errors import InputError, RunError, Stopped, one_line
 from raybias.io.destinations import holds
-from raybias.io.storage import typed_location, write_json
-from raybias.ray_backend.remote.agent import Launch
-from raybias.ray_backend.remote.messages import Message, decode
+from raybias.io.storage import typed_location
+from raybias.ray_backend.remote.launch import Launch
+from raybias.ray_backend.remote.messages import Message, encode
 from raybias.reporting.terminal import quiet_terminal
 from raybias.results.layout import MANIFEST
 from raybias.sweep.folder import claimed_folder
@@ -20,7 +21,7 @@ from raybias.sweep.settings import SweepSettings
 
 def _sweep(request: Message, launch: Launch) -> None:
     started = time.monotonic()
-    os.environ.update(request["environment"], RAY_ADDRESS="auto")  # never a Ray of its own, on the head alone
+    os.environ.update(request["environment"])
     corpus = {"corpus": str(launch.corpus)} if launch.corpus.is_dir() else {}
     settings, out = SweepSettings.model_validate(request["settings"] | corpus), typed_location(request["out"])
     with quiet_terminal() as terminal, saying_how_to_resume(request["resume_command"], out / MANIFEST):
@@ -33,7 +34,9 @@ def _sweep(request: Message, launch: Launch) -> None:
             closing(RayExecutor(verbose=True)) as executor,
             claimed_folder(settings, out, resume=resume, overwrite=False) as out,
         ):
-            sweep = ClaimedSweep(request["preset"], settings, out, resume, recipe_files=request["recipe_files"])
+            sweep = ClaimedSweep(
+                request["preset"], settings, out, resume, False, request["recipe_files"], request["concludes"]
+            )
             try:
                 drive(terminal, executor, executor.capacity(terminal.say), sweep, started)
             except InputError as error:
@@ -42,18 +45,18 @@ def _sweep(request: Message, launch: Launch) -> None:
 
 
 def main() -> None:
+    """The job's last line says how it ended."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    request = next(decode(sys.stdin.buffer))
-    launch = Launch(request["launch"])
+    launch, status, said = Launch(sys.argv[1]), 0, None
     try:
-        _sweep(request, launch)
+        _sweep(launch.request(), launch)
     except (InputError, RunError) as error:
-        write_json(launch.status, {"status": 2 if isinstance(error, InputError) else 1, "error": str(error)})
+        status, said = 2 if isinstance(error, InputError) else 1, str(error)
     except Exception as error:
-        write_json(launch.status, {"status": 1, "error": one_line(error)})
-        raise
-    else:
-        write_json(launch.status, {"status": 0, "error": None})
+        traceback.print_exc()
+        status, said = 1, one_line(error)
+    sys.stdout.buffer.write(encode({"status": status, "error": said}))
+    sys.exit(status)
 
 
 if __name__ == "__main__":

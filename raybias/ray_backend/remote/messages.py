@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from raybias.errors import InputError
 from raybias.io.storage import Location, inside, write_bytes
 
 Message = dict[str, Any]
+AGENT = "raybias.ray_backend.remote.agent"  # the module that answers on the head
 _MARK = b"raybias> "
 
 
@@ -19,6 +21,13 @@ def encode(message: Message) -> bytes:
 def decode(lines: Iterable[bytes]) -> Iterator[Message]:
     """Drops a last line that a broken connection cut short."""
     return (json.loads(line[len(_MARK) :]) for line in lines if line.startswith(_MARK) and line.endswith(b"\n"))
+
+
+def answers_in(lines: Iterable[bytes]) -> Iterator[Message]:
+    for message in decode(lines):
+        if "refused" in message:
+            raise InputError(message["refused"])
+        yield message
 
 
 def file_messages(folder: Location, names: Iterable[str]) -> Iterator[Message]:

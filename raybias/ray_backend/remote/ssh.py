@@ -13,9 +13,9 @@ from urllib.parse import quote
 from raybias.errors import InputError, RunError, one_line
 from raybias.io.storage import typed_path
 from raybias.ray_backend.cluster_file import read_cluster_file
-from raybias.ray_backend.remote.messages import Message, decode, encode
+from raybias.ray_backend.remote.jobs import Disconnected
+from raybias.ray_backend.remote.messages import AGENT, Message, answers_in, encode
 
-_AGENT = "raybias.ray_backend.remote.agent"
 _SSH_FAILED = 255
 _KEY_REFUSED = "Host key verification failed"
 _OPTIONS = {
@@ -33,11 +33,9 @@ _OPTIONS = {
 }
 
 
-class Disconnected(RunError):
-    """SSH could not reach the head, or lost it."""
-
-
 class Head:
+    is_private = True  # it may be sent keys, and can forward a port
+
     def __init__(self, file: Path) -> None:
         config = read_cluster_file(file)
         if config.get("docker"):
@@ -46,6 +44,7 @@ class Head:
             raise InputError("--cluster needs the ssh program")
         self.cluster: str = config["cluster_name"]
         self._file = file
+        self.to_update = f"`ray up {file}` installs this one, and ends any sweep that is running there"
         self._host, machine, auth = _locate(file, config)
         self._key_file = _host_key_file(self.cluster, machine)
         options = _OPTIONS | {"User": auth.get("ssh_user"), "ProxyCommand": auth.get("ssh_proxy_command")}
@@ -59,7 +58,7 @@ class Head:
         `forward` is a port here and one on the head, which stay joined until the answer ends.
         """
         # Interactive, as `ray up` runs its commands, because Ubuntu's .bashrc otherwise returns at once.
-        command = shlex.join(["bash", "--login", "-i", "-c", f"source ~/.bashrc; exec python -m {_AGENT}"])
+        command = shlex.join(["bash", "--login", "-i", "-c", f"source ~/.bashrc; exec python -m {AGENT}"])
         tunnel = ["-L", f"127.0.0.1:{forward[0]}:127.0.0.1:{forward[1]}"] if forward else []
         with (
             tempfile.TemporaryFile() as errors,
@@ -75,10 +74,7 @@ class Head:
             try:
                 with suppress(BrokenPipeError), ssh.stdin:
                     ssh.stdin.writelines(map(encode, messages))
-                for message in decode(ssh.stdout):
-                    if "refused" in message:
-                        raise InputError(message["refused"])
-                    yield message
+                yield from answers_in(ssh.stdout)
                 ssh.wait()
             finally:
                 ssh.kill()

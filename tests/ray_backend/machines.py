@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-import site
 import subprocess
 import sys
 import tempfile
@@ -106,7 +105,7 @@ def _venv_with_our_packages(disk, home):
     activate = venv / "bin" / "activate"
     activate.write_text(activate.read_text().replace(str(venv), str(seen_as)))
     # A plain path, so that the editable install of this checkout does not come along.
-    next(venv.glob("lib/*/site-packages")).joinpath("ours.pth").write_text(site.getsitepackages()[0])
+    next(venv.glob("lib/*/site-packages")).joinpath("ours.pth").write_text(str(Path(psutil.__file__).parents[1]))
     for program in ("pip", "ray", "mlflow"):
         body = Path(sys.executable).with_name(program).read_text().split("\n", 1)[1]
         (venv / "bin" / program).write_text(f"#!{seen_as}/bin/python\n{body}")

@@ -31,7 +31,7 @@ test: models
 	$(BIN)/pytest -m 'not slow' -n 2 --dist loadfile $(ARGS)
 
 test-slow: models
-	$(BIN)/pytest -m slow -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -m 'slow and not extra' -n 2 --dist loadfile $(ARGS)
 
 # FILM is a folder with test.doc.jsonl and test.qa.jsonl; see docs/performance.md. TRL stays out of the environment.
 bench: models

@@ -1,6 +1,7 @@
 """The cluster files, checked with no cloud and no cluster."""
 
 import re
+import socket
 import subprocess
 
 import kubernetes_validate
@@ -132,3 +133,16 @@ def test_a_file_that_cannot_work_is_refused_with_its_cause(tmp_path, text, messa
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         read_cluster_file(tmp_path / "c.yaml")
+
+
+@pytest.mark.parametrize("address", ["ray://127.0.0.1:10001", "http://ann:hunter2@127.0.0.1:8265", "http://"])
+def test_an_address_that_is_no_dashboards_is_refused_and_not_quoted(address, cli):
+    said = cli("doctor", "--cluster", address, status=2).stderr
+    assert ("a Ray dashboard's address such as" in said, "hunter2" in said) == (True, False)
+
+
+def test_a_dashboard_that_does_not_answer_is_named(cli):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+        assert f"cannot reach Ray's dashboard at {address}" in cli("sweep", "--cluster", address, status=2).stderr

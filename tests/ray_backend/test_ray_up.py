@@ -20,6 +20,7 @@ from tests.ray_backend.watched import Watched
 pytestmark = pytest.mark.slow
 
 TOKEN = "hf_NotARealTokenButEasyToFind"
+DASHBOARD = "http://127.0.0.1:8265"
 ARGUMENTS = ["--cluster", "own.yaml", "--preset", "tiny.yaml"]
 
 
@@ -48,6 +49,13 @@ def cluster(tmp_path_factory):
 def through_the_tunnel(cluster, port, path):
     url = f"http://127.0.0.1:{port}/{path}"
     return sh(*cluster.laptop.enter, "curl", "--silent", "--fail", "--retry", 20, "--retry-connrefused", url)
+
+
+def beside_the_dashboard(cluster, *arguments):
+    """Runs raybias in the head's network, as if `kubectl port-forward` led there."""
+    token = next(cluster.head.disk.glob(".ray/auth_token"), None)
+    extra = {"HF_TOKEN": TOKEN} | ({"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token)} if token else {})
+    return Watched([*cluster.head.enter, *RAYBIAS], *arguments, folder=cluster.folder, extra=extra)
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +106,7 @@ def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, swept
     (launch,) = cluster.head.disk.glob(f".raybias/launches/{json.loads((out / 'remote.json').read_text())['launch']}")
     (launch / "seen").unlink()
     driver = (launch / "job").read_bytes()
-    back = cluster.type(TUNE_DAR, *ARGUMENTS, "--resume").wait()
+    back = beside_the_dashboard(cluster, "sweep", "--cluster", DASHBOARD, "--resume", "--out", "runs/tiny").wait()
     assert (back.process.returncode, (launch / "job").read_bytes()) == (0, driver), back.output
 
     ui = cluster.type(RAYBIAS, "ui", "--cluster", "own.yaml", "--port", 5077)
@@ -121,22 +129,16 @@ def test_the_doctor_checks_each_machine_and_trains_across_both(cluster, llama):
     assert "2 cpu workers on 2 node(s)" in done.output
 
 
+@pytest.mark.extra
 def test_a_study_runs_through_the_dashboards_address_and_ctrl_c_stops_its_job(cluster, llama, synthetic_folder):
-    """The command runs in the head's network, as if `kubectl port-forward` led there."""
-    token = next(cluster.head.disk.glob(".ray/auth_token"), None)
-    extra = {"HF_TOKEN": TOKEN} | ({"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(token)} if token else {})
     arguments = ["study", "attention", f"model={llama.name}", f"corpus={synthetic_folder}", "training.steps=2"]
-    arguments += ["training.zero_stage=null", "--cluster", "http://127.0.0.1:8265"]
-
-    def study():
-        return Watched([*cluster.head.enter, *RAYBIAS], *arguments, folder=cluster.folder, extra=extra)
-
-    first = study()
+    arguments += ["training.zero_stage=null", "--cluster", DASHBOARD]
+    first = beside_the_dashboard(cluster, *arguments)
     first.wait(until=lambda: "at a time" in first.output)
     os.killpg(first.process.pid, signal.SIGINT)
     assert "interrupted\nTo continue: run the same command again" in first.wait().output
     assert "remote.driver" not in str([process.cmdline() for process in cluster.head.processes()])
-    second = study().wait()
+    second = beside_the_dashboard(cluster, *arguments).wait()
     assert (second.process.returncode, "Figure 7" in second.output) == (0, True), second.output
     assert len(list(cluster.root.glob("shared/attention-*/trials/*/outcome.json"))) == 2
     (fetched,) = cluster.folder.glob("runs/studies/sweeps/*")

@@ -44,6 +44,6 @@ class Dashboard:
             job = self._jobs.details(name)
         finally:
             with suppress(Disconnected):
-                self._jobs.forget(name)
+                self._jobs.stop(name)
         if not job or job.driver_exit_code != 0:
             raise RunError(f"raybias failed on the head of {self.cluster}: {last[:300]}; {self.to_update}")

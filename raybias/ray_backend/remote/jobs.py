@@ -59,11 +59,6 @@ class Jobs:
             while self.is_running(name):
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
 
-    def forget(self, name: str) -> None:
-        self.stop(name)
-        with self._reaching():
-            self._client.delete_job(name)
-
     @contextmanager
     def _reaching(self) -> Iterator[None]:
         try:

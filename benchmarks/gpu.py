@@ -86,7 +86,7 @@ def padded(lm: Any) -> Loss:
 
 def padding_free(lm: Any) -> Loss:
     """transformers' own, with FlashAttention if ours may use it too."""
-    flash = BF16 and bool(find_spec("flash_attn"))
+    flash = BF16 and bool(find_spec("flash_attn")) and "flash_attn" not in kernels.REJECTED
     lm.set_attn_implementation("flash_attention_2" if flash else "sdpa")
     collate = transformers.DataCollatorWithFlattening(return_flash_attn_kwargs=flash)
 
@@ -182,11 +182,11 @@ def check_model(name: str, shape: Shape, rows: list[str]) -> Iterator[tuple[str,
     if len(losses) > 1:
         status = "ok" if np.ptp(losses) < 0.01 * losses[0] else "failed"
         yield status, f"same loss, {name}", ", ".join(f"{loss:.3f}" for loss in losses)
+    tokens = max(sum(len(piece.inputs) for piece in pieces) for pieces in steps)
+    estimate = step_memory(size_of(shape.build(torch.device("meta"))), tokens, DTYPE.itemsize, bool(shape.lora_rank))
     if not (passing := "raybias" in found and found["raybias"].passing):
         yield "skipped", f"memory, {name}", "the model does not fit" if CUDA else "only a GPU counts its memory"
         return
-    tokens = max(sum(len(piece.inputs) for piece in pieces) for pieces in steps)
-    estimate = step_memory(size_of(shape.build(torch.device("meta"))), tokens, DTYPE.itemsize, bool(shape.lora_rank))
     said = f"a pass took {passing / GIB:.2f} GiB, and the estimate is {estimate / GIB:.2f}"
     yield "ok" if passing <= estimate else "failed", f"memory, {name}", said
 

@@ -9,8 +9,11 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 
 # How a trial trains and is scored. Raise it with any change that gives the same settings another result:
-# trials of two versions are never resumed, ranked or pooled together.
-METHOD_VERSION = 1
+# trials of two versions are never ranked or pooled together.
+METHOD_VERSION = 2
+# Earlier versions whose unfinished sweeps can still be finished as they began. Version 1 differs only in its cut
+# vocabulary, which also held the tokens of val and test questions.
+RESUMABLE_VERSIONS = (1,)
 
 
 @cache

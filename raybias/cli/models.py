@@ -1,6 +1,7 @@
 """`raybias evaluate` and `raybias ask`, for causal models and readers alike."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ from raybias.errors import InputError
 from raybias.io.destinations import claim_file
 from raybias.io.hub import ModelSource, find_model
 from raybias.io.storage import make_folder, typed_location
-from raybias.reporting.terminal import quiet_terminal
+from raybias.reporting.terminal import QuietTerminal, quiet_terminal
 from raybias.scoring.trained_on import TrainedOn
 
 if TYPE_CHECKING:
@@ -55,6 +56,10 @@ Language = Annotated[
     str | None, typer.Option(metavar="CODE", help="For splitting sentences. [default: as it was trained, else en]")
 ]
 MaxNewTokens = Annotated[int | None, typer.Option(min=1, help="The longest answer of a causal model.")]
+ReaderName = Annotated[
+    str | None,
+    typer.Option("--reader", metavar="MODEL", help="Answers from what a model recites. [default: as it was trained]"),
+]
 
 
 def evaluate(
@@ -68,6 +73,7 @@ def evaluate(
     trial: TrialName = None,
     split: Annotated[Split | None, typer.Option(help="Of a corpus folder. [default: test]")] = None,
     open_book: Annotated[bool, typer.Option("--open-book", help="Show a causal model the document.")] = False,
+    reader: ReaderName = None,
     chat_template: ChatTemplate = None,
     max_new_tokens: MaxNewTokens = None,
     unit: Unit = None,
@@ -99,6 +105,7 @@ def evaluate(
                 model,
                 spec,
                 **flags,
+                reader=reader,
                 chat_template=chat_template,
                 max_new_tokens=max_new_tokens,
                 unit=unit,
@@ -120,7 +127,9 @@ def evaluate(
 
 def ask(
     model: Model,
-    question: Annotated[str, typer.Argument(metavar="QUESTION")],
+    question: Annotated[
+        str | None, typer.Argument(metavar="[QUESTION]", help="[default: ask for one after another]")
+    ] = None,
     text: Annotated[str | None, typer.Option("--text", metavar="TEXT", help="The text to read.")] = None,
     file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Or a plain-text file.")] = None,
     title: Annotated[str, typer.Option(help="What the text is about.")] = "",
@@ -132,12 +141,15 @@ def ask(
     force: Force = None,
     decontextualizer: Decontextualizer = None,
     language: Language = None,
+    reader: ReaderName = None,
 ) -> None:
     """Put a question to a causal model, or have a reader answer it from a text."""
     from raybias.corpus.text_files import read_text
 
     if text is not None and file is not None:
         raise InputError("give the text to read with either --text or --file")
+    if question is None and as_json:
+        raise InputError("--json: prints one answer, so give the question")
     content = read_text(file) if file else text
     with quiet_terminal() as terminal, _opened(model, trial) as (source, spec):
         options = _options(
@@ -149,9 +161,26 @@ def ask(
             force=force,
             decontextualizer=decontextualizer,
             language=language,
+            reader=reader,
         )
-        answer, lines = spec.ask(source, question, content, title, noting(terminal.errors), **options)
-        terminal.say(json.dumps(answer) if as_json else "\n".join(lines))
+        answer_to = spec.asker(source, noting(terminal.errors), **options)
+        for one in _typed_questions(terminal) if question is None else [question]:
+            answer, lines = answer_to(one, content, title)
+            terminal.say(json.dumps(answer) if as_json else "\n".join(lines))
+
+
+def _typed_questions(terminal: QuietTerminal) -> Iterator[str]:
+    """One for each line of standard input."""
+    at_a_keyboard = sys.stdin.isatty()
+    if at_a_keyboard:
+        terminal.errors.say("Type a question and press Enter. Ctrl-D ends.")
+    while True:
+        if at_a_keyboard:
+            terminal.errors.console.print("\n> ", end="")
+        if not (line := sys.stdin.readline()):
+            return
+        if line.strip():
+            yield line.strip()
 
 
 def _load(

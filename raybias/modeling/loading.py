@@ -34,7 +34,7 @@ def load_model(
     if training.activation_checkpointing:
         source.checkpoint_activations(lm)
     if vocabulary is not None:
-        _cut_vocabulary(lm, torch.tensor(vocabulary, dtype=torch.long))
+        _cut_vocabulary(lm, vocabulary)
     if training.lora_rank:
         add_adapters(lm, training)
     return CausalModel(lm, attention_dropout_of(lm.config)).train()
@@ -77,11 +77,16 @@ def _stored_dtype(files: list[Path]) -> torch.dtype:
     return dtypes.pop() if len(dtypes) == 1 else torch.float32
 
 
-def _cut_vocabulary(lm: Any, kept: torch.Tensor) -> None:
+def _cut_vocabulary(lm: Any, vocabulary: np.ndarray) -> None:
+    """The model still reads every token, but writes only these, and only their rows are trained."""
+    kept = torch.tensor(vocabulary, dtype=torch.long)
+
     def cut(weight: torch.Tensor) -> torch.nn.Parameter:
         return torch.nn.Parameter(weight.data[kept], weight.requires_grad)
 
     embedding, head = lm.get_input_embeddings(), lm.get_output_embeddings()
+    with torch.no_grad():
+        others = embedding(torch.from_numpy(np.setdiff1d(np.arange(embedding.num_embeddings), vocabulary)))
     tied = head.weight is embedding.weight
     embedding.weight = cut(embedding.weight)
     head.weight = embedding.weight if tied else cut(head.weight)
@@ -91,3 +96,16 @@ def _cut_vocabulary(lm: Any, kept: torch.Tensor) -> None:
     if embedding.padding_idx is not None:
         places = (kept == embedding.padding_idx).nonzero()
         embedding.padding_idx = int(places[0]) if len(places) else None
+    if len(others):
+        embedding.register_buffer("frozen_rows", others, persistent=False)
+        embedding.__class__ = _reading_frozen_rows(type(embedding))
+
+
+def _reading_frozen_rows(kind: Any) -> type:
+    class PartlyFrozen(kind):
+        def forward(self, ids: torch.Tensor) -> torch.Tensor:
+            trained = super().forward(ids.clamp(max=self.num_embeddings - 1))
+            frozen = self.frozen_rows[(ids - self.num_embeddings).clamp(min=0)].to(trained.dtype)
+            return torch.where(ids[..., None] < self.num_embeddings, trained, frozen)
+
+    return PartlyFrozen

@@ -40,10 +40,19 @@ def ray_map(stage: Stage, chunks: Sequence[pa.Table], workers: int | None = None
     blocks.context.enable_progress_bars, blocks.context.execution_options.preserve_order = False, True
     keys = [for_workers(stage.location)] if isinstance(stage, StorageStage) else []
     cpus = max(1, int(ray.cluster_resources().get("CPU", 0)))
+    gpus = int(ray.cluster_resources().get("GPU", 0)) if getattr(stage, "uses_gpu", False) else 0
     # Actors, because each can have its next chunks queued. Between tasks, a worker waits for the driver.
-    pool = ray.data.ActorPoolStrategy(size=min(workers or cpus, cpus, len(chunks)), max_tasks_in_flight_per_actor=3)
+    pool = ray.data.ActorPoolStrategy(
+        size=min(workers or cpus, gpus or cpus, len(chunks)), max_tasks_in_flight_per_actor=3
+    )
     results = blocks.map_batches(
-        _Worker, fn_constructor_args=(stage, keys), batch_size=None, batch_format="pyarrow", compute=pool, num_cpus=1
+        _Worker,
+        fn_constructor_args=(stage, keys),
+        batch_size=None,
+        batch_format="pyarrow",
+        compute=pool,
+        num_cpus=1,
+        num_gpus=min(gpus, 1),
     )
     for block in results.iter_batches(batch_size=None, batch_format="pyarrow"):
         if _REFUSAL in block.column_names:

@@ -1,12 +1,14 @@
 """The leaderboard and the other tables of a sweep's results. Every output takes its figures from here."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from raybias.reporting.table import Cell, Interval, Row, Table, interval_of
 from raybias.results.records import Standing, SweepResult, TrialResult
-from raybias.scoring.by_position import SUMMARIES, Scores
+from raybias.scoring.by_position import RECITED, SUMMARIES, Scores
 from raybias.scoring.predictions import METRICS, OFFICIAL
+
+_ALONE = "one model"
 
 
 def leaderboard(results: SweepResult) -> list[Row]:
@@ -20,6 +22,7 @@ def standings(results: SweepResult, rows: Sequence[Standing], narrow: bool = Fal
     cells = [
         Row(name=row.name, val=row.val, remarks=("ranked apart",) * row.ranked_apart)
         | {"settings": results.distinguishing(results.trial(row.name)) if row.reruns else row.settings}
+        | {"answers_by": "model and reader" if row.test.open_book else _ALONE}
         | {"tokens": row.tokens and round(row.tokens), "seconds": row.seconds and round(row.seconds)}
         | _test_cells(results, row.test, row.test_gain)
         for row in rows
@@ -31,6 +34,8 @@ def for_reading(results: SweepResult, rows: Sequence[Row], narrow: bool = False)
     """The columns of a leaderboard that people are shown. `narrow` is for the terminal."""
     objective, metric, measure = results.objective, results.metric, results.gain_measure
     headings = {"name": "trial", "settings": "settings", "remarks": "remarks"}
+    if any(row.get("answers_by") != _ALONE for row in rows if "answers_by" in row):
+        headings["answers_by"] = "answers"
     headings["val"] = "val" if narrow else f"val {objective}"
     for key, position in position_columns(rows, metric).items():
         headings[key] = position if narrow else f"{metric.upper()} {'' if position.isalpha() else 'at '}{position}"
@@ -72,6 +77,22 @@ def first_and_later(results: SweepResult) -> Table | None:
     return Table.of(rows).without_empty_columns() if rows else None
 
 
+def recitations(scores: Mapping[str, Scores], metric: str) -> Table | None:
+    """How well each model that recites does so at each position, and what that costs its reader. Keyed by name."""
+    rows: list[Row] = []
+    for name, own in scores.items():
+        lines = [("recited exactly", own, RECITED), (f"{metric.upper()} of the answers", own, metric)]
+        if own.open_book:
+            lines.append(("the same reader with the true text", own.open_book, metric))
+        rows += [
+            {"trial": name, "measure": what, **{row.position: getattr(row, key) for row in found.rows}}
+            | {"all": interval_of(found, f"{key}_overall")}
+            for what, found, key in lines
+            if hasattr(own, f"{RECITED}_overall")
+        ]
+    return Table.of(rows) if rows else None
+
+
 def _trial_row(results: SweepResult, trial: TrialResult) -> Row:
     remarks = {
         "best": trial.name == results.best,
@@ -85,6 +106,7 @@ def _trial_row(results: SweepResult, trial: TrialResult) -> Row:
     return {
         "name": trial.name,
         "recipe": trial.recipe,
+        "answers_by": trial.traits.answers_by or _ALONE,
         "settings": results.distinguishing(trial),
         "remarks": tuple(remark for remark, holds in remarks.items() if holds),
         "val": results.on_val(trial) if trial.val else None,

@@ -4,7 +4,14 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from raybias.reporting.leaderboard import first_and_later, for_reading, leaderboard, position_columns, standings
+from raybias.reporting.leaderboard import (
+    first_and_later,
+    for_reading,
+    leaderboard,
+    position_columns,
+    recitations,
+    standings,
+)
 from raybias.reporting.table import Interval, Row, Table, interval_of
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.verdict import RECOVERED, cautions, disagreement
@@ -20,6 +27,7 @@ def show_leaderboard(terminal: Terminal, results: SweepResult) -> None:
         _show_trials(terminal, results)
         _show_readers(terminal, results)
         _show_origins(terminal, results)
+        _show_recitations(terminal, {t.name: t.test for t in results.ranked if t.test}, results.metric)
     if results.finalists:
         show_standings(terminal, results, results.finalists, "Finalists")
     for trial in results.trials:
@@ -34,6 +42,7 @@ def show_leaderboard(terminal: Terminal, results: SweepResult) -> None:
 def show_standings(terminal: Terminal, results: SweepResult, rows: Sequence[Standing], what: str) -> None:
     heading = f"{what}: test {results.metric.upper()} by answer position, as the mean over {rows[0].test.seeds} seed(s)"
     _show(terminal, heading, standings(results, rows, narrow=True))
+    _show_recitations(terminal, {row.name: row.test for row in rows}, results.metric)
 
 
 def show_scores(terminal: Terminal, scores: Scores, as_json: bool, rule: Sequence[str] = OFFICIAL) -> None:
@@ -47,6 +56,7 @@ def show_scores(terminal: Terminal, scores: Scores, as_json: bool, rule: Sequenc
         terminal.say(disagreement(scores))
     if scores.outcomes:
         terminal.say("Answers: " + ", ".join(f"{count:,} {outcome}" for outcome, count in scores.outcomes.items()))
+    _show_recitations(terminal, {"this model": scores}, rule[1])
 
 
 def scores_table(scores: Scores, rule: Sequence[str]) -> Table:
@@ -106,6 +116,11 @@ def _show_readers(terminal: Terminal, results: SweepResult) -> None:
             for label, test in tests.items()
         ]
         _show(terminal, "How test answers went, in percent", Table.of(rows))
+
+
+def _show_recitations(terminal: Terminal, scores: Mapping[str, Scores], metric: str) -> None:
+    if table := recitations(scores, metric):
+        _show(terminal, "Recitation of the answer's sentence, by its position", table)
 
 
 def _show_origins(terminal: Terminal, results: SweepResult) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -10,6 +11,7 @@ from raybias.scoring.bootstrap import SUMMARIES, WITHOUT_POSITION, Estimate, est
 from raybias.scoring.predictions import METRICS, OFFICIAL, Prediction
 
 Run = Sequence[Prediction]
+RECITED = "recited"  # a further metric of a model that recites: whether it wrote the answer's sentence exactly
 
 
 class Record(BaseModel):
@@ -68,6 +70,7 @@ class Scores(Figures):
     unknown: int = 0  # predictions in that file that are for no question
     trained_on: int | None = 0  # questions that the model was trained on; None if it does not say
     quizzed: bool = False  # the model was trained on questions about the tested facts
+    open_book: "Scores | None" = None  # of the reader of a model that recites, given the true text
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -82,7 +85,12 @@ class Scores(Figures):
 
 def score(*seeds: Run) -> Scores:
     """Scores of one run, or their mean over the runs of several seeds."""
-    scores = _scores(seeds, {m: [[getattr(p, m) for p in run] for run in seeds] for m in METRICS}, SUMMARIES)
+    values = {m: [[getattr(p, m) for p in run] for run in seeds] for m in METRICS}
+    if all(p.recited is not None for run in seeds for p in run):
+        values[RECITED] = [[100.0 * bool(p.recited) for p in run] for run in seeds]
+    scores = _scores(seeds, values, SUMMARIES)
+    if all(p.open_book is not None for run in seeds for p in run):
+        scores.open_book = score(*([_from_the_true_text(p) for p in run] for run in seeds))
     scores.disagreements = sum(p.em != p.match for run in seeds for p in run)
     if outcomes := Counter(p.reading["outcome"] for run in seeds for p in run if p.reading):
         scores.outcomes = dict(outcomes.most_common())
@@ -114,15 +122,19 @@ def paired_gain(*seeds: tuple[Run, Run]) -> Scores:
     return _scores([run for run, _ in seeds], gains, [name for name in SUMMARIES if name != "worst"])
 
 
+def _from_the_true_text(prediction: Prediction) -> Prediction:
+    return replace(prediction, prediction=prediction.open_book, recited=None, open_book=None)
+
+
 def _scores(seeds: Sequence[Run], values: dict[str, list[list[float]]], summaries: Sequence[str]) -> Scores:
     """`values` holds, for each metric and seed, one value for each question."""
-    estimates = {metric: estimate(list(zip(seeds, values[metric], strict=True))) for metric in METRICS}
+    estimates = {metric: estimate(list(zip(seeds, values[metric], strict=True))) for metric in values}
     predictions = [p for run in seeds for p in run]
     counts = Counter(p.row for p in predictions)
 
     def figures(group: str, suffix: str = "") -> dict[str, Any]:
         ends = {"": "value", "_low": "low", "_high": "high"}
-        return {m + suffix + end: getattr(estimates[m][group], part) for m in METRICS for end, part in ends.items()}
+        return {m + suffix + end: getattr(estimates[m][group], part) for m in values for end, part in ends.items()}
 
     rows = {group: PositionScores(position=group, n=n, **figures(group)) for group, n in counts.items()}
     fields = {key: value for summary in summaries for key, value in figures(summary, f"_{summary}").items()}

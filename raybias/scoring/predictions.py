@@ -13,6 +13,7 @@ FORMAT = 1
 # Each rule of scoring has an exact metric and one that gives partial credit. `answers.py` has the rules.
 OFFICIAL, OWN = ("em", "f1"), ("match", "overlap")
 METRICS = (*OFFICIAL, *OWN)
+_RECITING = ("recitation", "recited", "open_book")
 
 
 def rule_of(metric: str) -> tuple[str, str]:
@@ -33,6 +34,9 @@ class Prediction:
     located_by: str | None = None
     generator: str | None = None
     reading: dict[str, Any] | None = None  # a reader's sentence, confidence, offsets, forced answer and outcome
+    recitation: str | None = None  # the text that the model wrote from memory, before the answer
+    recited: bool | None = None  # whether that text holds the answer's sentence, word for word
+    open_book: str | None = None  # what the same reader answers from the true text
 
     @property
     def row(self) -> str:
@@ -56,7 +60,10 @@ class Prediction:
         return overlap(self.prediction, self.answers)
 
     def as_row(self) -> dict[str, Any]:
-        return asdict(self) | {metric: getattr(self, metric) for metric in METRICS}
+        unused = _RECITING * (self.recitation is None)
+        return {key: value for key, value in asdict(self).items() if key not in unused} | {
+            metric: getattr(self, metric) for metric in METRICS
+        }
 
 
 def write_predictions(path: Location, predictions: Iterable[Prediction]) -> None:

@@ -28,7 +28,7 @@ from raybias.results.records import SweepResult
 from raybias.results.trials import Trial, load_trials
 from raybias.sweep.capacity import Capacity
 from raybias.sweep.executor import Executor
-from raybias.sweep.folder import check_unchanged, claim_for_new_sweep, describe
+from raybias.sweep.folder import check_unchanged, claim_for_new_sweep, continue_method, describe
 from raybias.sweep.inputs import check_inputs, store_inputs
 from raybias.sweep.mlflow_login import open_tracker, without_credentials
 from raybias.sweep.outputs import hand_over
@@ -38,10 +38,14 @@ from raybias.sweep.request import ClaimedSweep, Request, saying_how_to_resume
 from raybias.sweep.run import SweepRun
 from raybias.sweep.sizing import Sizing, fit
 from raybias.sweep.tracking import SweepTracking
-from raybias.version import METHOD_VERSION, code_version, git_commit
+from raybias.version import code_version, git_commit
 
 # How long to wait for an MLflow store that takes nothing.
 _PATIENCE_AT_THE_END, _PATIENCE_WHEN_STOPPING = 120, 3
+LEAKING_CUT = (
+    "this sweep began with a vocabulary that was cut to its val and test answers too, which flatters its scores; "
+    "start a new one for figures to publish"
+)
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,7 @@ def _fit_to_folder(plan: Plan, capacity: Capacity, out: Location, resume: bool) 
     if not resume:
         return fit(plan, capacity)
     manifest = layout.read_manifest(out)
+    continue_method(plan, manifest)
     sizing = fit(plan, capacity, manifest["settings"]["resources.workers"])
     check_unchanged(out, manifest, describe(sizing.plan))
     return sizing
@@ -107,10 +112,13 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
     if resume:
         check_inputs(out)
         set_damage_aside(plan, out, terminal.say)
-        check_one_method({"this release": METHOD_VERSION} | {t.name: t.method_version for t in load_trials(out)})
+        check_one_method(
+            {"this sweep": plan.task.method_version} | {t.name: t.method_version for t in load_trials(out)}
+        )
     executor.check_nodes(plan, capacity, out, terminal.say)
     tracker = open_tracker(terminal, settings.tracking, out)
     executor.start()
+    plan.task.mapper = executor.map
     if not resume:
         _prepare_folder(plan, sweep, executor, str(capacity), tracker.uri)
 
@@ -177,6 +185,8 @@ def _introduce(terminal: Terminal, manifest: dict[str, Any], sizing: Sizing, out
         terminal.say(f"Note: {note}")
     if manifest["code"]["version"] != code_version():
         terminal.say(f"Note: the sweep began under raybias {manifest['code']['version']}, and this is {code_version()}")
+    if sizing.plan.task.method_version == 1 and sizing.plan.settings.encoding.cut_vocabulary:
+        terminal.say(f"Warning: {LEAKING_CUT}", "yellow")
     for warning in sizing.warnings:
         terminal.say(f"Warning: {warning}", "yellow")
     search = sizing.plan.search

@@ -14,7 +14,7 @@ from raybias.reporting.terminal import Terminal
 from raybias.results import layout
 from raybias.sweep.capacity import Capacity
 from raybias.sweep.costs import SHARE_OF_PEAK, estimate_costs
-from raybias.sweep.folder import check_unchanged, describe
+from raybias.sweep.folder import check_unchanged, continue_method, describe
 from raybias.sweep.inputs import own_corpus
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.request import Request
@@ -53,6 +53,7 @@ def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -
         if sizing.room.cuda and not sizing.hopeless:
             _show_costs(terminal, sizing, capacity, plain, count, unchecked)
     if earlier:
+        continue_method(plan, earlier)
         check_unchanged(out, earlier, describe(plan))
         own_corpus(out)
     _show_settings(terminal, _resolved(plan, {}, tokenized)[0], out, remote=bool(request.cluster))

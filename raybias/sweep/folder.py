@@ -26,7 +26,7 @@ from raybias.sweep.plan import Plan
 from raybias.sweep.settings import Resources, SweepSettings, default_settings
 from raybias.sweep.users_files import refuse_users_files
 from raybias.tasks.recipe_files import digest
-from raybias.version import METHOD_VERSION
+from raybias.version import RESUMABLE_VERSIONS
 
 RUNS = Path("runs")
 _LAYOUT = Layout((REMOTE, MANIFEST), SWEEP_FILES, recorded=RECORDED_FOLDERS)
@@ -140,12 +140,18 @@ def describe(plan: Plan) -> dict[str, Any]:
     """The part of a manifest that is known before the folder is filled."""
     return {
         "settings": plan.settings.flat(),
-        "method_version": METHOD_VERSION,
+        "method_version": plan.task.method_version,
         "corpus": {"fingerprint": plan.corpus.fingerprint if isinstance(plan.corpus, Corpus) else None},
         "model_revisions": {name: source.revision for name, source in plan.sources.items()},
         "model_files": {name: source.fingerprint() for name, source in plan.sources.items() if not source.revision},
         "recipe_files": {place: digest(text) for place, text in plan.recipe_files.items()},
     }
+
+
+def continue_method(plan: Plan, manifest: Mapping[str, Any]) -> None:
+    """Has a resumed sweep finish under its own version of the method, where this release still can."""
+    if (version := manifest.get("method_version", 1)) in RESUMABLE_VERSIONS:
+        plan.task.method_version = version
 
 
 def deciding_facts(manifest: Mapping[str, Any]) -> dict[str, Any]:

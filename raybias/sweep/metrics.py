@@ -3,7 +3,7 @@
 from typing import Any
 
 from raybias.results.trials import Report
-from raybias.scoring.by_position import SUMMARIES, Scores
+from raybias.scoring.by_position import RECITED, SUMMARIES, Scores
 
 
 def metrics_of_report(report: Report) -> dict[str, float]:
@@ -21,7 +21,7 @@ def metrics_of_outcome(outcome: dict[str, Any]) -> dict[str, float]:
 def _metrics(split: str, stored: dict[str, Any]) -> dict[str, float]:
     scores = Scores.model_validate(stored)
     values: dict[str, float | None] = {}
-    for metric in scores.metrics:
+    for metric in (*scores.metrics, *[RECITED] * hasattr(scores, "recited_overall")):
         values |= {f"{split}/{metric}_{summary}": getattr(scores, f"{metric}_{summary}") for summary in SUMMARIES}
         for row in scores.rows:
             name = row.position if row.position.isalpha() else f"pos_{row.position.replace('+', 'plus')}"

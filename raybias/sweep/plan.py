@@ -85,7 +85,7 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
     files, sources = read_recipe_files(settings) if recipe_files is None else recipe_files, dict[str, ModelSource]()
     real_text = not (isinstance(corpus, SynthLang) or (corpus and corpus.synthetic))
     search = Search(settings, real_text, files)
-    task = spec.plan(Setup(settings, corpus, sources, partial(_variants, settings, search), files))
+    task = spec.plan(Setup(settings, corpus, sources, partial(_variants, settings, search), files, not dry_run))
     plan = Plan(settings, search, task, corpus, sources, files)
     search.types |= {key: task.users_type(key) for key in settings.search.space if spec.is_users_key(key)}
     _check_quotes(settings, task)

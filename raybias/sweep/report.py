@@ -6,7 +6,7 @@ from pathlib import Path
 
 from raybias.errors import InputError
 from raybias.reporting.corpus_view import corpus_line
-from raybias.reporting.leaderboard import first_and_later, for_reading, leaderboard, standings
+from raybias.reporting.leaderboard import first_and_later, for_reading, leaderboard, recitations, standings
 from raybias.reporting.plot import MOST_LINES, by_position, one_for_each_recipe, recipes_by_position
 from raybias.reporting.report import charts
 from raybias.reporting.report.effects import effects, effects_table
@@ -77,6 +77,8 @@ def _scores(sweep: Sweep) -> Iterator[Section]:
     yield Section("leaderboard", "Leaderboard", note, table=for_reading(results, rows))
     if readers := first_and_later(results):
         yield Section("readers", "First and later sentences", f"On test. {RECOVERED}", table=readers)
+    if recited := recitations({t.name: t.test for t in results.ranked if t.test}, results.metric):
+        yield Section("recitation", "Recitation", "Of the answer's sentence, word for word, on test.", table=recited)
 
 
 def _search(sweep: Sweep) -> Iterator[Section]:

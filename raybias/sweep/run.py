@@ -18,7 +18,7 @@ from raybias.sweep.reuse import take_over
 from raybias.sweep.sizing import Sizing
 from raybias.sweep.tracking import SweepTracking
 from raybias.training.checkpoints import remove_checkpoints
-from raybias.version import METHOD_VERSION, code_version, git_commit
+from raybias.version import code_version, git_commit
 
 
 class SweepRun:
@@ -183,7 +183,7 @@ class SweepRun:
             number = next(number for number in count(1) if number not in used)
             name = f"{number:02d}-{settings.recipe_name}"
             trial = Trial(name, settings.recipe_name, proposal.params, proposal.chosen_by, rerun_of=proposal.rerun_of)
-            trial.settings, trial.method_version = settings.of_trial(), METHOD_VERSION
+            trial.settings, trial.method_version = settings.of_trial(), self._plan.task.method_version
             trial.tokens_folder, trial.traits = inputs.name, traits
             self.trials.insert(number - 1, trial)
             reusable = settings.search.reuse and settings.spec.is_repeatable(settings, self._plan.recipe_files)

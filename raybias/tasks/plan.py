@@ -6,12 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+from raybias.corpus.mapping import Mapper
 from raybias.corpus.records import Corpus
 from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.tasks.lengths import Lengths, typical_lengths
 from raybias.tasks.settings import TrialSettings
+from raybias.version import METHOD_VERSION
 
 Note = Callable[[str], None]
 
@@ -30,6 +32,7 @@ class Setup:
     # The settings under each combination of values that trials may give some keys. A range gives its two ends.
     variants: Callable[[Sequence[str]], Sequence[TrialSettings]]
     recipe_files: Mapping[str, str] = field(default_factory=dict)
+    download: bool = True  # False in a dry run
 
 
 class TaskPlan:
@@ -39,6 +42,9 @@ class TaskPlan:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
+        # The driver sets these. A resumed sweep goes on under the version of the method with which it began.
+        self.method_version = METHOD_VERSION
+        self.mapper: Mapper = map
 
     @cached_property
     def lengths(self) -> Lengths | None:

@@ -14,6 +14,7 @@ class Encoding(Settings):
     max_tokens: int = Field(512, ge=8)
     cut_vocabulary: bool = False
     chat_template: bool = True  # False: the plain prompt, even for a model with a template
+    start_token: bool = False  # documents begin with the first token of a question's prompt
     swap: int = Field(1, ge=1)  # the position with which each document's first sentence trades places
 
 

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from raybias.training.task import Task
 
 UNRECORDED = "unrecorded"  # stands for the name of a trial's inputs, which the first release did not store
+# From a question, any text to read and its title, to the answer as JSON and as lines to print.
+Ask = Callable[[str, str | None, str], tuple[dict[str, Any], list[str]]]
 
 
 @dataclass(frozen=True)
@@ -138,8 +140,6 @@ class TaskSpec(Protocol):
     ) -> list[Prediction]:
         raise InputError(f"model {source.name}: is {self.description}, which only its sweep can score")
 
-    def ask(
-        self, source: ModelSource, question: str, text: str | None, title: str, note: Note, **options: Any
-    ) -> tuple[dict[str, Any], list[str]]:
-        """The answer as JSON, and as lines to print."""
+    def asker(self, source: ModelSource, note: Note, **options: Any) -> Ask:
+        """Loads the model, once for any number of questions."""
         raise InputError(f"model {source.name}: is {self.description}, which cannot be asked")

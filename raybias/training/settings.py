@@ -13,6 +13,7 @@ class Training(Settings):
     steps: int = Field(1000, ge=1)
     tokens: int | None = Field(None, ge=1)  # a budget that decides `steps`
     passes: float | None = Field(None, gt=0)  # over the documents; likewise
+    corpus_multiple: float | None = Field(None, gt=0)  # a budget of so many times the documents' tokens; likewise
     batch_size: int = Field(32, ge=1)  # samples in one step, over all workers
     micro_batch_size: int | None = Field(None, ge=1)  # most samples in one forward pass; None: as many as fit
     learning_rate: float = Field(1e-5, gt=0)

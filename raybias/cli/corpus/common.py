@@ -66,3 +66,13 @@ def save_and_show(terminal: Terminal, corpus: Corpus, claim: Claim, source: dict
     terminal.say(
         f"\nWrote {claim.folder}" + ". It has no questions yet: see `raybias corpus generate`" * (not corpus.questions)
     )
+
+
+def progress(terminal: Terminal, things: str) -> Callable[[int, int], None]:
+    """Prints a line at each tenth."""
+
+    def on_progress(done: int, total: int) -> None:
+        if done * 10 // total > (done - 1) * 10 // total and total > 1:
+            terminal.say(f"  {done:,} of {total:,} {things}")
+
+    return on_progress

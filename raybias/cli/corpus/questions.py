@@ -1,6 +1,5 @@
 """`raybias corpus generate`, `sheet` and `filter`."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,15 +21,27 @@ def generate(
     source: Annotated[str, typer.Argument(metavar="PATH", help="A corpus, or documents to import first.")],
     out: Out,
     model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The endpoint's model. [default: none, and cloze questions]")
+        str | None, typer.Option(metavar="NAME", help="The endpoint's model. [default: none, and a local writer]")
     ] = None,
     endpoint: Endpoint = None,
+    writer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A local sequence-to-sequence model. [default: flan-t5-base]")
+    ] = None,
+    reader: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Must find each answer of the writer. [default: DistilBERT]")
+    ] = None,
+    wordings: Annotated[
+        int | None, typer.Option(min=1, max=64, help="That the writer draws for each fact. [default: 4]")
+    ] = None,
+    blanks: Annotated[bool, typer.Option("--blanks", help="Blank out a word of each sentence, with no model.")] = False,
     paraphrases: Annotated[int, typer.Option(min=0, max=100, help="To ask for, of each document.")] = 0,
     split_sentences: Annotated[bool, typer.Option("--split-sentences", help="Let the model cut sentences.")] = False,
     concurrency: Annotated[int, typer.Option(min=1, max=256, help="Most calls under way at once.")] = 4,
     max_tokens: Annotated[int, typer.Option(min=1, help="Of a reply; a reasoning model needs thousands.")] = 100,
     timeout: Annotated[int, typer.Option(min=1, help="Seconds to wait for a reply.")] = 120,
-    cache: Annotated[Path | None, typer.Option(metavar="DIR", help="For replies. [default: ~/.cache/raybias]")] = None,
+    cache: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For what models write. [default: ~/.cache/raybias]")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the calls and tokens, and stop.")] = False,
     yes: Yes = False,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="[default: the corpus's, or en]")] = None,
@@ -42,19 +53,23 @@ def generate(
     workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a question for each sentence, with a model or without."""
+    """Write questions on each sentence: with a small local model, through an endpoint, or as blanks."""
     from raybias.corpus.importing import Importer
     from raybias.corpus.sentences import Splitter
     from raybias.corpus.splits import SplitShares
     from raybias.corpus.store import MANIFEST, load_corpus, read_manifest
     from raybias.corpus.writing.chat import Chat, default_cache
     from raybias.corpus.writing.cloze import GENERATOR
-    from raybias.corpus.writing.generating import KEPT, ModelWriter, write_clozes
+    from raybias.corpus.writing.generating import KEPT, ModelWriter, with_questions, write_clozes
     from raybias.ray_backend.data import spread
     from raybias.reporting.corpus_view import listed
+    from raybias.tasks.question_writer import WRITER, write_questions
 
     if not model and (endpoint or paraphrases or split_sentences):
         raise InputError("--endpoint, --paraphrases and --split-sentences need --model")
+    local = {name: value for name, value in {"writer": writer, "reader": reader, "wordings": wordings}.items() if value}
+    if sum(map(bool, (model, blanks, local))) > 1:
+        raise InputError("choose one way of writing questions: --model, --blanks, or --writer and its options")
     with common.writing_to(out, overwrite, [source]) as (terminal, claim):
         place = typed_location(source)
         earlier = read_manifest(place)["source"] if "://" in source or holds(place, MANIFEST) else None
@@ -65,15 +80,27 @@ def generate(
         splitter = Splitter(language or known.get("language", "en"), pipeline or known.get("pipeline"))
         importer = Importer(splitter=splitter, mapper=spread(workers), note=common.noting(terminal), encoding=encoding)
         corpus = importer.run([source]) if earlier is None else load_corpus(place)
+        if not (model or blanks or writer or splitter.language.startswith("en")):
+            terminal.say("The local writer knows only English, so the questions are blanks; see --writer and --model.")
+            blanks = True
+        generator = model or (GENERATOR if blanks else Path(writer or WRITER).name)
         if model:
             chat = Chat(model, endpoint, cache or default_cache(), concurrency, timeout)
-            writer = ModelWriter(chat, split_sentences, paraphrases, max_tokens)
-            if not _agreed(terminal, chat, chat.estimate(writer.asks(corpus)), dry_run, yes):
+            remote = ModelWriter(chat, split_sentences, paraphrases, max_tokens)
+            if not _agreed(terminal, chat, chat.estimate(remote.asks(corpus)), dry_run, yes):
                 return
-            written, report = writer.write(corpus, shares, _progress(terminal))
+            written, report = remote.write(corpus, shares, common.progress(terminal, "replies"))
         elif dry_run:
-            terminal.say(f"No calls: cloze questions for {corpus.summary()['sentences']:,} sentences are free.")
+            terminal.say(f"No calls: {generator} questions for {corpus.summary()['sentences']:,} sentences are free.")
             return
+        elif not blanks:
+            terminal.say(
+                f"Writing questions with {generator}: a few seconds a sentence on a CPU. --blanks needs no model."
+            )
+            options: dict[str, Any] = {"on_progress": common.progress(terminal, "sentences"), "cache": cache, **local}
+            pairs = write_questions(corpus.documents, mapper=spread(workers), **options)
+            by_sentence = [own or ["that the reader could not answer"] for document in pairs for own in document]
+            written, report = with_questions(corpus, by_sentence, generator, shares)
         else:
             written, report = write_clozes(
                 corpus, shares, splitter, spread(workers), None if earlier is None else place
@@ -87,7 +114,7 @@ def generate(
             hint = "; if replies were cut off, raise --max-tokens" * bool(model)
             raise RunError(f"no new question could be kept, so nothing is written{hint}")
         terminal.say()
-        step = {"generator": model or GENERATOR, "report": report, **shares.model_dump()}
+        step = {"generator": generator, "report": report, **shares.model_dump()}
         settings = {"language": splitter.language, "pipeline": splitter.pipeline}
         common.save_and_show(terminal, written, claim, _after(known | settings, step))
 
@@ -159,11 +186,3 @@ def _agreed(terminal: Terminal, chat: Any, cost: Any, dry_run: bool, yes: bool) 
     if cost.calls and not dry_run:
         get_consent(terminal, chat, yes, ask_always=True)
     return not dry_run
-
-
-def _progress(terminal: Terminal) -> Callable[[int, int], None]:
-    def on_progress(done: int, total: int) -> None:
-        if done * 10 // total > (done - 1) * 10 // total and total > 1:
-            terminal.say(f"  {done:,} of {total:,} replies")
-
-    return on_progress

@@ -1,4 +1,4 @@
-"""Adds questions to a corpus, one for each sentence, and with a model also paraphrases."""
+"""Adds questions to a corpus, sentence by sentence, and with an endpoint also paraphrases."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ from raybias.corpus.mapping import Mapper
 from raybias.corpus.records import Corpus, Document, Question
 from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares, draw_splits
+from raybias.corpus.titles import naming_its_subject
 from raybias.corpus.words import spaced
 from raybias.corpus.writing import cloze, prompts
 from raybias.corpus.writing.chat import Ask, Chat
@@ -57,8 +58,8 @@ class ModelWriter:
                 report["paraphrases"][fault or KEPT] += 1
                 texts += [] if fault else [text]
             documents[number] = replace(document, paraphrases=tuple(texts[1:]))
-        written = [prompts.read_question(replies[ask]) for ask in self._question_asks(documents)]
-        return _with_questions(replace(corpus, documents=tuple(documents)), written, self.chat.model, shares, report)
+        written = [[prompts.read_question(replies[ask])] for ask in self._question_asks(documents)]
+        return with_questions(replace(corpus, documents=tuple(documents)), written, self.chat.model, shares, report)
 
     def _question_asks(self, documents: Sequence[Document]) -> list[Ask]:
         return [prompts.question_ask(d.title, sentence, self.max_tokens) for d in documents for sentence in d.sentences]
@@ -73,23 +74,30 @@ class ModelWriter:
 def write_clozes(
     corpus: Corpus, shares: SplitShares, splitter: Splitter, mapper: Mapper = map, stored: Location | None = None
 ) -> tuple[Corpus, Report]:
-    written = cloze.clozes(splitter, corpus.documents, mapper, stored)
-    return _with_questions(corpus, written, cloze.GENERATOR, shares, defaultdict(Counter))
+    written = [[one] for one in cloze.clozes(splitter, corpus.documents, mapper, stored)]
+    return with_questions(corpus, written, cloze.GENERATOR, shares)
 
 
-def _with_questions(
-    corpus: Corpus, written: Sequence[Written], generator: str, shares: SplitShares, report: Report
+def with_questions(
+    corpus: Corpus,
+    written: Sequence[Sequence[Written]],
+    generator: str,
+    shares: SplitShares,
+    report: Report | None = None,
 ) -> tuple[Corpus, Report]:
+    """`written` holds what was written for each sentence, in order."""
+    report = defaultdict(Counter) if report is None else report
     corpus, left_out = join_copies(corpus)
     if left_out:
         report["earlier questions about copies of held-out documents"]["left out"] = len(left_out)
     places = [(d, position, sentence) for d in corpus.documents for position, sentence in enumerate(d.sentences, 1)]
     fit = []
-    for (document, position, sentence), one in zip(places, written, strict=True):
-        if fault := one if isinstance(one, str) else first_flaw(*one, sentence, document.title):
-            report["questions"][fault] += 1
-        else:
-            fit.append((document, position, one[0], one[1]))
+    for (document, position, sentence), own in zip(places, written, strict=True):
+        for one in own:
+            if fault := one if isinstance(one, str) else first_flaw(*one, sentence, document.title):
+                report["questions"][fault] += 1
+            else:
+                fit.append((document, position, naming_its_subject(one[0], document), one[1]))
     # A question written for two sentences has no one position. Keeping the first would lean toward position 1.
     times = Counter([*(spaced(q.text) for q in corpus.questions), *(spaced(text) for _, _, text, _ in fit)])
     kept = [entry for entry in fit if times[spaced(entry[2])] == 1]

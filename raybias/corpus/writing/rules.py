@@ -5,6 +5,7 @@ import re
 from raybias.corpus.words import spaced, subjects, words
 
 _ARTICLES = {"a", "an", "the"}
+_UNNAMED = "not about the subject"
 _FROM_THE_SENTENCE = 0.8  # the least share of an answer's words
 
 
@@ -26,7 +27,7 @@ def flaws(question: str, answer: str, sentence: str, title: str) -> dict[str, bo
     # Korean and others join a particle to a name.
     asked |= {word[:end] for word in asked if not word.isascii() for end in range(2, len(word))}
     return {
-        "not about the subject": not any(name <= asked for name in names),
+        _UNNAMED: not any(name <= asked for name in names),
         "not answered by its sentence": share_in(answer, sentence) < _FROM_THE_SENTENCE,
         "answered by the subject's name": content_words(answer) in names,
         "giving away its answer": spaced(answer) in spaced(question),
@@ -34,4 +35,6 @@ def flaws(question: str, answer: str, sentence: str, title: str) -> dict[str, bo
 
 
 def first_flaw(question: str, answer: str, sentence: str, title: str) -> str | None:
-    return next((flaw for flaw, has in flaws(question, answer, sentence, title).items() if has), None)
+    """People seldom name the title in a question on their own documents, so that alone rejects none."""
+    found = flaws(question, answer, sentence, title)
+    return next((flaw for flaw, has in found.items() if has and flaw != _UNNAMED), None)

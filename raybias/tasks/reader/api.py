@@ -104,6 +104,18 @@ class LoadedReader:
         rewrites = self._rewriter.rewrite([document])[0] if self.style.unit == "sentence" else None
         return next(answer_all(self.model, self.style, [Query(question, document, rewrites)], _BATCH_SIZE))[0]
 
+    def read(self, asked: Sequence[tuple[str, str]]) -> list[str]:
+        """The answer to each question from its own text. It is empty where the text is."""
+        whole = self.style.unit == "paragraph"
+        texts = dict.fromkeys(text for _, text in asked if text.strip())
+        documents = {t: Document("", "", t, ((0, len(t)),) if whole else self._spans(t, ""), "test") for t in texts}
+        rewrites = {} if whole else dict(zip(texts, self._rewriter.rewrite(list(documents.values())), strict=True))
+        queries = {(q, text): Query(q, documents[text], rewrites.get(text)) for q, text in asked if text in texts}
+        answers = dict(
+            zip(queries, answer_all(self.model, self.style, list(queries.values()), _BATCH_SIZE), strict=True)
+        )
+        return [answers[pair][0].text if pair in answers else "" for pair in asked]
+
     def predict(self, corpus: Corpus) -> list[Prediction]:
         documents: Sequence[Document] = corpus.documents if self.style.unit == "sentence" else ()
         rewrites = dict(zip((document.id for document in documents), self._rewriter.rewrite(documents), strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from raybias.tasks.plan import Note, Setup, TaskPlan
 from raybias.tasks.reader.results import READER_CARD, READER_RESULTS
 from raybias.tasks.reader.settings import BIASED, METHODS_OF, NORMAL, Reading
 from raybias.tasks.settings import Params, TrialSettings
-from raybias.tasks.spec import Learner, TaskSpec, Work
+from raybias.tasks.spec import Ask, Learner, TaskSpec, Work
 
 if TYPE_CHECKING:
     import torch
@@ -109,16 +110,20 @@ class ReaderSpec(TaskSpec):
         documents = tuple(d for d in corpus.documents if d.id in about or d.split in splits)
         return reader.predict(replace(corpus, documents=documents, questions=tuple(questions)))
 
-    def ask(
-        self, source: ModelSource, question: str, text: str | None, title: str, note: Note, **options: Any
-    ) -> tuple[dict[str, Any], list[str]]:
+    def asker(self, source: ModelSource, note: Note, **options: Any) -> Ask:
         from raybias.tasks.reader.api import LoadedReader
 
-        if text is None:
-            raise InputError("give the text to read with either --text or --file")
-        answer = LoadedReader(source, note, **options).ask(question, text, title)
-        if not answer.text:
-            return asdict(answer), [f"No answer (confidence {answer.confidence:.2f}). --force gives the likeliest."]
-        place = "only in its rewrite" if answer.start is None else f"characters {answer.start} to {answer.end}"
-        where = f"confidence {answer.confidence:.2f}; sentence {answer.position}, {place}:"
-        return asdict(answer), [answer.text, where, answer.sentence or ""]
+        reader = cache(lambda: LoadedReader(source, note, **options))
+
+        def ask(question: str, text: str | None, title: str) -> tuple[dict[str, Any], list[str]]:
+            if text is None:
+                raise InputError("give the text to read with either --text or --file")
+            answer = reader().ask(question, text, title)
+            found = asdict(answer) | {"answer": answer.text, "evidence": answer.sentence, "source": title or None}
+            if not answer.text:
+                return found, [f"No answer (confidence {answer.confidence:.2f}). --force gives the likeliest."]
+            place = "only in its rewrite" if answer.start is None else f"characters {answer.start} to {answer.end}"
+            where = f"confidence {answer.confidence:.2f}; sentence {answer.position}, {place}:"
+            return found, [answer.text, where, answer.sentence or ""]
+
+        return ask

@@ -1,6 +1,6 @@
 """Generates answers in batches, spread over the workers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -11,6 +11,7 @@ from raybias.corpus.records import Corpus, Question, Split
 from raybias.modeling.decoding import decodes_exactly, greedy
 from raybias.scoring.predictions import Prediction
 from raybias.tasks.recall.cutting import positions_in_pieces, room_for_sentences
+from raybias.tasks.recall.reading import with_answers
 from raybias.tasks.recall.tokens import Tokens
 from raybias.tasks.settings import Evaluation
 from raybias.training import ranks
@@ -30,9 +31,9 @@ def predict(
         in_piece = None
         if question.position and question.document_id:
             in_piece = _positions_in_pieces(tokens, numbers[question.document_id]).get(question.position)
-        text = None if ids is None else tokens.answer_format.answer_in(decode(tokenizer, tokens.vocabulary, ids))
-        predictions.append(prediction_for(corpus, question, text, in_piece))
-    return predictions
+        reply = None if ids is None else decode(tokenizer, tokens.vocabulary, ids)
+        predictions.append(prediction_for(corpus, question, reply, in_piece))
+    return with_answers(predictions, corpus, tokens.answer_format)
 
 
 def prediction_for(corpus: Corpus, question: Question, text: str | None, in_piece: int | None = None) -> Prediction:
@@ -94,9 +95,23 @@ def _continue(lm: Any, prompts: list[np.ndarray]) -> list[list[int]]:
     output = lm.generate(
         input_ids=torch.tensor(ids, dtype=torch.long, device=device),
         attention_mask=torch.tensor(mask, dtype=torch.long, device=device),
+        repetition_penalty=1.0,
+        logits_processor=[_penalty(lm.generation_config.repetition_penalty)],
         synced_gpus=sharded and ranks.world_size() > 1,
     )
     return output[:, width:].tolist()
+
+
+def _penalty(penalty: float) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
+    """transformers' repetition penalty, for prompts that may hold tokens which a cut vocabulary cannot write."""
+    from transformers import RepetitionPenaltyLogitsProcessor
+
+    def penalised(ids: Any, scores: Any) -> torch.Tensor:
+        rows = scores.shape[1]
+        spare = torch.nn.functional.pad(scores, (0, 1))
+        return RepetitionPenaltyLogitsProcessor(float(penalty))(ids.clamp(max=rows), spare)[:, :rows]  # type: ignore[arg-type]
+
+    return penalised
 
 
 def _is_sharded(lm: Any) -> bool:

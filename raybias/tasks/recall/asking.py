@@ -1,18 +1,20 @@
 """Puts questions to a causal model as text, from memory or with the document before them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from raybias.corpus.records import Corpus, Question
 from raybias.errors import InputError
+from raybias.modeling.vocabulary import rows_of
 from raybias.scoring.predictions import Prediction
 from raybias.strict import Settings
 from raybias.tasks.recall.answering import decode, generate, prediction_for
 from raybias.tasks.recall.hook_arguments import AnswerFormat
 from raybias.tasks.recall.prompts import Prompts
+from raybias.tasks.recall.reading import read, with_answers
 from raybias.tasks.settings import Evaluation
 
 _FREE_ANSWER_TOKENS = 64
@@ -25,7 +27,7 @@ class AskingStyle(Settings):
     evaluation: Evaluation = Evaluation()
     seed: int = Field(0, ge=0)
     swap: int = 1  # as in training
-    vocabulary: list[int] | None = None  # the only tokens that it knows, if they were cut
+    vocabulary: list[int] | None = None  # the only tokens that it writes, if they were cut
     # A model that was never taught to end its answer goes on to invent more questions.
     first_line_only: bool = False
     answer_format: AnswerFormat = AnswerFormat()
@@ -34,31 +36,42 @@ class AskingStyle(Settings):
         return Prompts(tokenizer, self.chat_template, self.answer_format.prompt)
 
 
+class Reply(NamedTuple):
+    answer: str
+    title: str = ""  # as the model recites it
+    recitation: str = ""
+
+
 class Asker:
     def __init__(self, lm: Any, tokenizer: Any, style: AskingStyle) -> None:
-        """`lm` has a row for each token of the style's vocabulary, and no others."""
+        """`lm` is cut to the style's vocabulary."""
         self._lm, self._tokenizer, self._style = lm, tokenizer, style
         self._prompts = style.prompts(tokenizer)
         self._vocabulary = np.array(style.vocabulary or range(len(tokenizer)))
         self.context: int | None = getattr(lm.config.get_text_config(), "max_position_embeddings", None)
 
-    def ask(self, question: str, text: str | None = None) -> str:
+    def ask(self, question: str, text: str | None = None) -> Reply:
         if not question.strip():
             raise InputError("the question is empty")
-        (answer,) = self._answers({"the question": _with_text(question, text)}, _FREE_ANSWER_TOKENS)
-        if answer is None:
+        (reply,) = self._replies([_with_text(question, text)], _FREE_ANSWER_TOKENS)
+        if reply is None:
             raise InputError(f"the model reads at most {self.context:,} tokens, which leaves no room for an answer")
-        return answer
+        answer_format = self._style.answer_format
+        title, recited = answer_format.recitation_in(reply)
+        if answer_format.reader:
+            return Reply(read(answer_format.reader, [(question, recited)])[0], title, recited)
+        return Reply(answer_format.answer_in(reply), title, recited)
 
     def predict(self, corpus: Corpus, questions: Sequence[Question], open_book: bool = False) -> list[Prediction]:
         """Every worker must call this. A prompt that is too long for the model gets no answer."""
         texts = {d.id: f"{d.title}\n{d.text}" for d in corpus.documents} if open_book else {}
         if open_book and (lost := next((q for q in questions if q.document_id not in texts), None)):
             raise InputError(f'question "{lost.id}" has no document, so it cannot be asked with the book open')
-        asked = {f'question "{q.id}"': _with_text(q.text, texts.get(q.document_id or "")) for q in questions}
+        asked = [_with_text(q.text, texts.get(q.document_id or "")) for q in questions]
         # A model that was not taught short answers gives whole sentences.
-        answers = self._answers(asked, max(longest_answer(self._prompts, corpus), _FREE_ANSWER_TOKENS))
-        return [prediction_for(corpus, question, text) for question, text in zip(questions, answers, strict=True)]
+        replies = self._replies(asked, max(longest_answer(self._prompts, corpus), _FREE_ANSWER_TOKENS))
+        whole = [prediction_for(corpus, question, reply) for question, reply in zip(questions, replies, strict=True)]
+        return with_answers(whole, corpus, self._style.answer_format)
 
     def notes(self, corpus: Corpus) -> Iterator[str]:
         """What makes its scores on this corpus differ from what one would expect."""
@@ -68,25 +81,15 @@ class Asker:
         if swap > 1:
             yield f"it was trained with sentences 1 and {swap} swapped, but positions here are the corpus's own"
 
-    def _answers(self, asked: dict[str, str], needed: int) -> list[str | None]:
+    def _replies(self, asked: Sequence[str], needed: int) -> list[str | None]:
         style = self._style
         limit = style.evaluation.max_new_tokens or needed
-        prompts = [self._rows(self._prompts.question(text), name) for name, text in asked.items()]
+        prompts = [rows_of(self._prompts.question(text), self._vocabulary) for text in asked]
         fitting = [prompt[: 0 if self.context and len(prompt) + limit > self.context else None] for prompt in prompts]
-        ends = self._rows([self._prompts.answer_end, self._prompts.document_end], "its end token").tolist()
+        ends = rows_of([self._prompts.answer_end, self._prompts.document_end], self._vocabulary).tolist()
         found = generate(self._lm, fitting, ends, limit, style.evaluation, style.seed)
-        replies = [None if ids is None else decode(self._tokenizer, self._vocabulary, ids) for ids in found]
-        texts = [reply and style.answer_format.answer_in(reply) for reply in replies]
+        texts = [None if ids is None else decode(self._tokenizer, self._vocabulary, ids) for ids in found]
         return [text.partition("\n")[0].strip() if text and style.first_line_only else text for text in texts]
-
-    def _rows(self, ids: list[int], what: str) -> np.ndarray:
-        rows = np.searchsorted(self._vocabulary, ids)
-        if unknown := np.array(ids)[np.take(self._vocabulary, rows, mode="clip") != ids].tolist():
-            raise InputError(
-                f'{what} holds "{self._tokenizer.decode(unknown[:1]).strip()}", which this model cannot read: its '
-                "vocabulary was cut to its corpus, for experiments. For use, train with encoding.cut_vocabulary=false"
-            )
-        return rows
 
 
 def longest_answer(prompts: Prompts, corpus: Corpus) -> int:

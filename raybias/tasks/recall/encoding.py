@@ -1,15 +1,18 @@
 """Tokenizes a corpus once, and accounts for everything that does not fit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from raybias.corpus.mapping import Mapper
 from raybias.corpus.records import Corpus, Question
 from raybias.corpus.words import words
 from raybias.errors import InputError
+from raybias.modeling.vocabulary import rows_of
 from raybias.tasks.recall.cutting import room_for_sentences
 from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText
 from raybias.tasks.recall.prompts import Prompts
@@ -28,56 +31,77 @@ class _Pair:
     answer: list[int]
     document: int = _NO_DOCUMENT
     group: int = 0  # of its position; 0 if it has none
+    position: int = 0
 
 
 def encode(
-    corpus: Corpus, tokenizer: Any, settings: Encoding, parts: Sequence[RecipePart] = (), keep: Collection[int] = ()
+    corpus: Corpus,
+    tokenizer: Any,
+    settings: Encoding,
+    parts: Sequence[RecipePart] = (),
+    keep: Collection[int] = (),
+    mapper: Mapper = map,
 ) -> tuple[Tokens, list[str]]:
     """The tokens, and a note on each kind of thing that was cut or left out. A cut vocabulary also holds `keep`."""
-    answer_format = AnswerFormat()
-    for part in overriding(parts, "answer"):
-        if not isinstance(changed := part.answer(answer_format), AnswerFormat):
-            raise InputError(f"recipe.custom: {type(part).__name__}.answer must return a raybias.AnswerFormat")
-        answer_format = AnswerFormat(**changed.model_dump())
-    encoder = _Encoder(
-        swapped(corpus, settings.swap), Prompts(tokenizer, settings.chat_template, answer_format.prompt), settings
-    )
-    texts, prompts = training_text(corpus, parts, encoder.notes.append), encoder.prompts
+    answer_format = answer_format_of(parts)
+    encoder = _Encoder(swapped(corpus, settings.swap), tokenizer, answer_format, settings)
+    prompts, (fitting, trained) = encoder.prompts, encoder.questions()
+    texts = training_text(corpus, parts, encoder.notes.append, trained, mapper)
     titles, sentences, documents, versions = encoder.documents(texts)
-    fitting, training = encoder.questions()
     written, quizzes = encoder.written_questions(texts)
-    training, quiz = training + written, [pair for own in quizzes for pair in own]
+    training, quiz = [fitting[q.id] for q in trained] + written, [pair for own in quizzes for pair in own]
+    other_titles, requests = encoder.other_titles(texts), encoder.requests(texts)
+    marker = prompts.marker(answer_format.after) if answer_format.recites and answer_format.after else []
 
     if settings.cut_vocabulary:
-        pairs = [pair.prompt + pair.answer for pair in (*fitting.values(), *written, *quiz)]
-        vocabulary = np.unique(Ragged.of([*titles, *sentences, *pairs, [prompts.document_end, *keep]]).values)
-        encoder.notes.append(f"the vocabulary is cut to the corpus's {len(vocabulary):,} of {len(tokenizer):,} tokens")
+        # Only what is trained on decides it. A val or test answer here would tell the model what answers can be.
+        pairs = [pair.prompt + pair.answer for pair in chain(training, quiz, *requests)]
+        rest = [prompts.document_end, *marker, *keep]
+        vocabulary = np.unique(Ragged.of([*titles, *chain(*other_titles), *sentences, *pairs, rest]).values)
+        encoder.notes.append(
+            f"the model writes only the {len(vocabulary):,} tokens of its training text, of {len(tokenizer):,}"
+        )
     else:
         vocabulary = np.arange(len(tokenizer))
 
-    def renumbered(rows: Sequence[Sequence[int]]) -> Ragged:
-        ragged = Ragged.of(rows)
-        return Ragged(np.searchsorted(vocabulary, ragged.values).astype(np.int32), ragged.offsets)
+    def renumbered(rows: Iterable[Sequence[int]]) -> Ragged:
+        ragged = Ragged.of(list(rows))
+        return Ragged(rows_of(ragged.values, vocabulary).astype(np.int32), ragged.offsets)
 
     def prompts_of(questions: Sequence[Question]) -> Ragged:
-        return renumbered([fitting[q.id].prompt if q.id in fitting else [] for q in questions])
+        return renumbered(fitting[q.id].prompt if q.id in fitting else [] for q in questions)
 
+    if answer_format.recites:
+        lengths = (
+            len(title) + sum(len(sentences[n]) for n in own) for title, own in zip(titles, documents, strict=False)
+        )
+        room = min(max(lengths), settings.max_tokens) + len(marker)
+        answer_format = answer_format.model_copy(update={"extra_tokens": answer_format.extra_tokens + room})
     tokens = Tokens(
         titles=renumbered(titles),
         sentences=renumbered(sentences),
         documents=Ragged.of(documents),
         versions=Ragged.of(versions),
-        questions=renumbered([pair.prompt for pair in training]),
-        answers=renumbered([pair.answer for pair in training]),
+        questions=renumbered(pair.prompt for pair in training),
+        answers=renumbered(pair.answer for pair in training),
         question_groups=np.array([pair.group for pair in training]),
         question_documents=np.array([pair.document for pair in training]),
-        quizzes=Ragged(np.arange(len(quiz), dtype=np.int32), np.cumsum([0, *map(len, quizzes if quiz else ())])),
-        quiz_questions=renumbered([pair.prompt for pair in quiz]),
-        quiz_answers=renumbered([pair.answer for pair in quiz]),
+        question_positions=np.array([pair.position for pair in training]),
+        quizzes=_grouped(quizzes),
+        quiz_questions=renumbered(pair.prompt for pair in quiz),
+        quiz_answers=renumbered(pair.answer for pair in quiz),
+        title_choices=_grouped(other_titles),
+        other_titles=renumbered(chain(*other_titles)),
+        requests=_grouped(requests),
+        request_prompts=renumbered(pair.prompt for pair in chain(*requests)),
+        request_positions=np.array([pair.position for pair in chain(*requests)]),
+        held_out=np.array([document.split != "train" for document in corpus.documents]),
         val_prompts=prompts_of(corpus.questions_in("val")),
         test_prompts=prompts_of(corpus.questions_in("test")),
         vocabulary=vocabulary,
         ordinary=np.flatnonzero(~np.isin(vocabulary, list(prompts.special_ids))),
+        title_start=len(prompts.title_start),
+        answer_marker=renumbered([marker])[0],
         document_end=int(np.searchsorted(vocabulary, prompts.document_end)),
         answer_end=int(np.searchsorted(vocabulary, prompts.answer_end)),
         max_tokens=settings.max_tokens,
@@ -89,9 +113,25 @@ def encode(
     return tokens, encoder.notes
 
 
+def answer_format_of(parts: Sequence[RecipePart]) -> AnswerFormat:
+    answer_format = AnswerFormat()
+    for part in overriding(parts, "answer"):
+        if not isinstance(changed := part.answer(answer_format), AnswerFormat):
+            raise InputError(f"recipe.custom: {type(part).__name__}.answer must return a raybias.AnswerFormat")
+        answer_format = AnswerFormat(**changed.model_dump())
+    return answer_format
+
+
+def _grouped(groups: Sequence[Sized]) -> Ragged:
+    """Each group's rows among all of theirs. It has no row at all if every group is empty."""
+    total = sum(map(len, groups))
+    return Ragged(np.arange(total, dtype=np.int32), np.cumsum([0, *map(len, groups if total else ())]))
+
+
 class _Encoder:
-    def __init__(self, corpus: Corpus, prompts: Prompts, settings: Encoding) -> None:
-        self._corpus, self.prompts, self._settings = corpus, prompts, settings
+    def __init__(self, corpus: Corpus, tokenizer: Any, answer_format: AnswerFormat, settings: Encoding) -> None:
+        self._corpus, self._settings, self._recites = corpus, settings, answer_format.recites
+        self.prompts = Prompts(tokenizer, settings.chat_template, answer_format.prompt, settings.start_token)
         self._limit = f"encoding.max_tokens={settings.max_tokens}"
         self._held_out = {words(question.text) for question in corpus.questions if question.split != "train"}
         self.notes: list[str] = []
@@ -119,14 +159,31 @@ class _Encoder:
         self._note(cut, f"document(s) longer than {self._limit} are trained on in pieces")
         return titles, sentences, rows, versions if len(bodies) > len(texts) else []
 
-    def questions(self) -> tuple[dict[str, _Pair], list[_Pair]]:
+    def other_titles(self, texts: Sequence[DocumentText]) -> list[list[list[int]]]:
+        titles = [map(self.prompts.title, text.other_titles) for text in texts]
+        return [[ids for ids in own if room_for_sentences(self._settings.max_tokens, len(ids)) > 0] for own in titles]
+
+    def requests(self, texts: Sequence[DocumentText]) -> list[list[_Pair]]:
+        """Like any training question, a request that repeats a val or test question is left out."""
+        found, repeats = [], 0
+        for text in texts:
+            positions = swapped_sentences(range(1, len(text.sentences) + 1), self._settings.swap)
+            kept = [(request, position) for request, position in text.requests if words(request) not in self._held_out]
+            pairs = (_Pair(self.prompts.question(request), [], position=positions[n - 1]) for request, n in kept)
+            found.append(list(filter(self._fits, pairs)))
+            repeats += len(text.requests) - len(kept)
+        if repeats:
+            self.notes.append(f"{repeats:,} made-up request(s) repeat a val or test question and are not trained on")
+        return found
+
+    def questions(self) -> tuple[dict[str, _Pair], list[Question]]:
         """The corpus's questions that fit, by id, and those of them that are trained on."""
         corpus, fitting = self._corpus, {}
         numbers: dict[str | None, int] = {document.id: number for number, document in enumerate(corpus.documents)}
         for q in corpus.questions:
             group = int((corpus.group_of(q.position) or "0").rstrip("+"))
-            ids = self.prompts.question(q.text), self.prompts.answer(q.answers[0])
-            if self._fits(pair := _Pair(*ids, numbers.get(q.document_id, _NO_DOCUMENT), group)):
+            ids = self.prompts.question(q.text), self._answer(q.answers[0])
+            if self._fits(pair := _Pair(*ids, numbers.get(q.document_id, _NO_DOCUMENT), group, q.position or 0)):
                 fitting[q.id] = pair
         for split in ("train", "val", "test"):
             asked = corpus.questions_in(split)
@@ -140,13 +197,13 @@ class _Encoder:
         self._note(leaking, "train question(s) repeat a val or test question and are not trained on")
         if len(leaking) == len(repeats):
             raise InputError("no training question is left that differs from every val and test question")
-        return fitting, [fitting[name] for name, repeated in repeats.items() if not repeated]
+        return fitting, [q for q in corpus.questions_in("train") if not repeats.get(q.id, True)]
 
     def written_questions(self, texts: Sequence[DocumentText]) -> tuple[list[_Pair], list[list[_Pair]]]:
         """What `text` hooks wrote: the questions that join the others, and each document's quiz."""
         too_long, repeating = set(), set()
         taught: dict[str, set[str]] = {}
-        question_of, answer_of = lru_cache(64)(self.prompts.question), lru_cache(1)(self.prompts.answer)
+        question_of, answer_of = lru_cache(64)(self.prompts.question), lru_cache(1)(self._answer)
 
         def usable(number: int, written: Sequence[tuple[str, str]]) -> list[_Pair]:
             name, pairs = texts[number].stored.id, []
@@ -167,6 +224,12 @@ class _Encoder:
         if any(question.document_id in taught for question in self._corpus.questions_in("test")):
             self.notes.append(overlap_with_the_test(self._corpus, taught))
         return questions, quizzes
+
+    def _answer(self, answer: str) -> list[int]:
+        """After a recitation, it has the tokens that it has in a sentence."""
+        return (
+            [*self.prompts.sentence(answer), self.prompts.answer_end] if self._recites else self.prompts.answer(answer)
+        )
 
     def _fits(self, pair: _Pair) -> bool:
         return len(pair.prompt) + len(pair.answer) <= self._settings.max_tokens

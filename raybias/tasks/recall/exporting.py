@@ -15,6 +15,7 @@ from raybias.modeling.loading import load_model
 from raybias.modeling.lora import add_adapters
 from raybias.modeling.probes import share_prefixes_if_exact
 from raybias.strict import first_problem
+from raybias.tasks.recall import evidence, format_1
 from raybias.tasks.recall.answering import generation_config
 from raybias.tasks.recall.asking import Asker, AskingStyle, longest_answer
 from raybias.tasks.recall.encoding import encode
@@ -38,7 +39,9 @@ def style_of(work: Work, corpus: Corpus) -> AskingStyle:
         with local_copy(folder) as local:
             tokens = Tokens.load(local)
     else:  # that name holds a local model's path, and the project has moved
-        tokens = encode(corpus, work.source.tokenizer(), settings.encoding, parts)[0]
+        tokenizer = work.source.tokenizer()
+        keep = format_1.held_out_tokens(corpus, tokenizer, settings.encoding, parts)
+        tokens = encode(corpus, tokenizer, settings.encoding, parts, keep)[0]
     limit = settings.evaluation.max_new_tokens or tokens.longest_answer
     return AskingStyle(
         chat_template=settings.encoding.chat_template,
@@ -79,7 +82,7 @@ def export_model(
     if (worded := with_wording(template, style.answer_format.prompt)) != template:
         tokenizer.chat_template = worded
     lm.generation_config = generation
-    setattr(lm.config, EXPORTED_FILES, [_FILE])
+    setattr(lm.config, EXPORTED_FILES, [_FILE, *[evidence.FILE] * style.answer_format.recites])
     (lm if adapted is None else adapted.merge_and_unload() if merge else adapted).save_pretrained(folder)
     generation.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
@@ -91,6 +94,7 @@ def load_asker(
     chat_template: bool | None = None,
     max_new_tokens: int | None = None,
     corpus: Corpus | None = None,
+    reader: str | None = None,
 ) -> Asker:
     """Asks an exported model as its sweep did, but with room for this corpus's answers, and any other greedily."""
     style = _stored_style(source) or AskingStyle(first_line_only=True)
@@ -100,6 +104,10 @@ def load_asker(
     evaluation = style.evaluation.model_copy(update={"max_new_tokens": max_new_tokens} if max_new_tokens else {})
     template = style.chat_template if chat_template is None else chat_template
     style = style.model_copy(update={"evaluation": evaluation, "chat_template": template})
+    if reader:
+        if not style.answer_format.recites:
+            raise InputError(f"--reader: model {source.name} recites no text for a reader to answer from")
+        style = style.model_copy(update={"answer_format": style.answer_format.model_copy(update={"reader": reader})})
     lm = load_model(source, np.array(style.vocabulary) if style.vocabulary else None).lm
     if torch.cuda.is_available():
         # Small models lose what they learnt in bf16, so it is only for those that would not fit otherwise.

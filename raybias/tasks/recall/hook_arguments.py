@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from raybias.corpus.records import Document, join_sentences
+from raybias.corpus.mapping import Mapper
+from raybias.corpus.records import Document, Question, join_sentences
 from raybias.modeling.piece import Piece
 from raybias.strict import Settings
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from raybias.tasks.recall.training_data import TrainingData
 
 Kind = Literal["document", "question"]
+Pool = Literal["all", "train", "held_out"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class DocumentText:
     versions: Sequence[Sequence[str]] = ()  # other wordings, as sentences; a visit draws the document or one of these
     questions: Sequence[tuple[str, str]] = ()  # with their answers; they join the training questions
     quiz: Sequence[tuple[str, str]] = ()  # the same, but kept for the `sample` hook, as `visit.quiz`
+    other_titles: Sequence[str] = ()  # a visit draws the title or one of these
+    requests: Sequence[tuple[str, int]] = ()  # questions that lead to a sentence, with its position
 
     @property
     def document(self) -> Document:
@@ -43,6 +47,8 @@ class DocumentText:
 class TextContext:
     split: Callable[[str, str], list[str]]  # a text and its title into sentences, in the corpus's language
     note: Callable[[str], None]  # tells the user something
+    questions: Sequence[Question] = ()  # those that are trained on
+    mapper: Mapper = map  # spreads a heavy stage over the workers
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,7 @@ class Visit:
 class Phase:
     length: float  # its share of all samples
     question_share: float  # of its own samples
+    documents: Pool = "all"  # that it visits: those of the training questions, or those of val and test
 
 
 @dataclass(frozen=True)
@@ -110,6 +117,15 @@ class AnswerFormat(Settings):
     prompt: str = Field("{question}", pattern=r"\{question\}")
     after: str = ""  # the answer is what follows the last such marker in the reply
     extra_tokens: int = Field(0, ge=0)  # that a reply may have before its answer
+    recites: bool = False  # a reply begins with a title, a line break and text of that document
+    reader: str | None = None  # an extractive model that takes the answer from that text
 
     def answer_in(self, reply: str) -> str:
         return reply.rpartition(self.after)[2].strip() if self.after else reply
+
+    def recitation_in(self, reply: str) -> tuple[str, str]:
+        """The title and the text that a reply recites. Both are empty if it recites nothing."""
+        if self.after and self.after not in reply:
+            return "", ""
+        title, _, text = (reply.rpartition(self.after)[0] if self.after else reply).partition("\n")
+        return (title.strip(), text.strip()) if self.recites and text.strip() else ("", "")

@@ -5,19 +5,22 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
+import numpy as np
+
 from raybias.errors import InputError
 from raybias.tasks.recall.hook_arguments import Kind, Phase
 from raybias.tasks.recall.recipes.part import RecipePart, overriding
+from raybias.tasks.recall.recipes.pre_instruction import Counts, PreInstruction
 from raybias.training.order import item_at
 from raybias.training.settings import Training
 
 _UNION, _DOCUMENTS, _QUESTIONS = 1, 2, 3
 
 
-def phases_of(parts: Sequence[RecipePart], question_share: float) -> list[Phase]:
+def phases_of(parts: Sequence[RecipePart], question_share: float, counts: Counts = Counts()) -> list[Phase]:  # noqa: B008
     phases = [Phase(1.0, question_share)]
     for part in overriding(parts, "schedule"):
-        phases = part.schedule(phases)
+        phases = part.schedule_for(counts) if isinstance(part, PreInstruction) else part.schedule(phases)
         shares = [share for phase in phases for share in (phase.length, phase.question_share)]
         if not (math.isclose(sum(phase.length for phase in phases), 1) and 0 <= min(shares) <= max(shares) <= 1):
             raise InputError(f"{type(part).__name__}.schedule: lengths must add up to 1, and shares be from 0 to 1")
@@ -35,10 +38,16 @@ class Mixture:
         parts: Sequence[RecipePart],
         training: Training,
         seed: int,
+        held_out: Sequence[bool] | np.ndarray = (),
     ) -> None:
+        """`held_out` says of each document whether it is one of val or test."""
         self._documents, self._questions, self._batch_size, self._seed = documents, questions, training.batch_size, seed
         self._one_pool = question_share is None and not overriding(parts, "schedule")
-        phases = phases_of(parts, questions / (questions + documents) if question_share is None else question_share)
+        later = np.flatnonzero(held_out)
+        pools = {"all": np.arange(documents), "train": np.setdiff1d(np.arange(documents), later), "held_out": later}
+        share = questions / (questions + documents) if question_share is None else question_share
+        phases = phases_of(parts, share, Counts(questions, len(pools["train"]), len(later)))
+        self._pools = [pools[phase.documents] if len(pools[phase.documents]) else pools["all"] for phase in phases]
         self._shares, total = [phase.question_share for phase in phases], training.steps * training.batch_size
         lengths = [round(total * phase.length) for phase in phases]
         # What rounding leaves over goes to documents, so that questions are as many as in a mixed run.
@@ -60,4 +69,5 @@ class Mixture:
         before, after = (self._asked[phase] + math.floor((place - start) * share) for place in (first, end))
         if visit - first < after - before:
             return "question", item_at(self._seed, _QUESTIONS, self._questions, before + visit - first)
-        return "document", item_at(self._seed, _DOCUMENTS, self._documents, visit - after)
+        pool = self._pools[phase]
+        return "document", int(pool[item_at(self._seed, _DOCUMENTS, len(pool), visit - after)])

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -11,8 +12,10 @@ from typing import Any
 
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
-from raybias.io.hub import ModelSource
+from raybias.io.downloads import NotDownloaded
+from raybias.io.hub import ModelSource, find_model
 from raybias.tasks.plan import Note, Setup, TaskPlan
+from raybias.tasks.recall import format_1
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.mixing import phases_of
 from raybias.tasks.recall.recipes import BUILT_IN
@@ -27,6 +30,7 @@ from raybias.tasks.recipe_files import digest
 from raybias.tasks.settings import Encoding, TrialSettings
 
 _EXAMPLES = 2000  # samples, from which a trial's tokens are judged
+_TOKENIZING = [f"recipe.{part.switch}" for part in BUILT_IN if part.tokenizes]
 
 
 def _keys_of(hook: str) -> list[str]:
@@ -35,8 +39,8 @@ def _keys_of(hook: str) -> list[str]:
 
 
 def _may_add_tokens(encoding: Encoding, parts: Sequence[RecipePart]) -> list[RecipePart]:
-    """The user's parts that may tokenize further text at a visit, which a cut vocabulary must then hold."""
-    return [p for p in overriding(parts, "sample") if encoding.cut_vocabulary and not isinstance(p, BuiltIn)]
+    """The parts that may tokenize further text at a visit, which a cut vocabulary must then hold."""
+    return [p for p in overriding(parts, "sample") if encoding.cut_vocabulary and getattr(p, "tokenizes", True)]
 
 
 def _identity(part: RecipePart) -> str:
@@ -48,16 +52,24 @@ def tokens_name(source: ModelSource, encoding: Encoding, parts: Sequence[RecipeP
     """Stored sweeps have folders of these names, so a setting joins the name only when it is not at its default."""
     deciding = overriding(parts, "text", "answer") + _may_add_tokens(encoding, parts)
     names = [p.text_name if isinstance(p, BuiltIn) else _identity(p) for p in deciding]
-    chosen = encoding.model_dump(exclude={"swap"} if encoding.swap == 1 else set())
+    later = (key for key in ("swap", "start_token") if getattr(encoding, key) == Encoding.model_fields[key].default)
+    chosen = encoding.model_dump(exclude=set(later))
     return digest(json.dumps([source.name, source.revision, chosen, *names]))
 
 
 class RecallPlan(TaskPlan):
-    input_keys = ("model", *(f"encoding.{key}" for key in Encoding.model_fields), *_keys_of("text"), "recipe.custom")
+    input_keys = (
+        "model",
+        *(f"encoding.{key}" for key in Encoding.model_fields),
+        *_keys_of("text"),
+        *_TOKENIZING,
+        "recipe.custom",
+    )
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._tokenizer = cache(lambda model: setup.sources[model].tokenizer())
+        self._corpus_tokens = cache(self._count_corpus_tokens)
 
     def check_corpus(self, corpus: Corpus) -> None:
         name = self.setup.settings.corpus
@@ -74,6 +86,10 @@ class RecallPlan(TaskPlan):
         for variant in self.setup.variants(["recipe.control", "encoding.cut_vocabulary"]):
             if variant.recipe.control and variant.encoding.cut_vocabulary:
                 raise InputError(f"recipe.control={variant.recipe.control} needs encoding.cut_vocabulary=false")
+        for variant in self.setup.variants(["recipe.recite", "recipe.reader"]):
+            if variant.recipe.recite and variant.recipe.reader:
+                with suppress(NotDownloaded):
+                    find_model(variant.recipe.reader, self.setup.download, "extractive")
         for variant in self.setup.variants(["model", "recipe.custom", *_keys_of("model")]):
             parts = overriding(self._parts(variant), "model", "loss")
             if parts and variant.model in self.setup.sources:
@@ -105,16 +121,17 @@ class RecallPlan(TaskPlan):
             if _may_add_tokens(
                 settings.encoding, parts
             ):  # a visit to everything shows which further tokens the cut must keep
-                whole = encode(
-                    corpus, tokenizer, settings.encoding.model_copy(update={"cut_vocabulary": False}), parts
-                )[0]
+                uncut = settings.encoding.model_copy(update={"cut_vocabulary": False})
+                whole = encode(corpus, tokenizer, uncut, parts, mapper=self.mapper)[0]
                 data = self._data(settings, whole)
                 samples = Samples(data, parts, settings.recipe.question_share, settings.training, settings.seed)
                 for number in range(max(_EXAMPLES, len(whole.titles), len(whole.questions))):
                     samples.of("document", number % len(whole.titles), number % settings.training.steps, number)
                     samples.of("question", number % len(whole.questions), number % settings.training.steps, number)
                 keep = data.encoded
-            tokens, notes = encode(corpus, tokenizer, settings.encoding, parts, keep)
+            if self.method_version == 1:
+                keep |= format_1.held_out_tokens(corpus, tokenizer, settings.encoding, parts)
+            tokens, notes = encode(corpus, tokenizer, settings.encoding, parts, keep, self.mapper)
         for one in notes:
             note(one)
         self._check_fit(settings, tokens, note)
@@ -124,16 +141,19 @@ class RecallPlan(TaskPlan):
         return Tokens.load(folder)
 
     def too_costly_for_a_dry_run(self, settings: TrialSettings) -> str | None:
+        if settings.recipe.written:
+            return "the model that writes questions"
         return (
             "the decontextualizer" if settings.recipe.rewrite and settings.recipe.decontextualizer != "rules" else None
         )
 
     def steps(self, settings: TrialSettings, inputs: Tokens | None) -> int:
         training, lengths = settings.training, self.lengths
-        if not (lengths and (training.tokens or training.passes)):
+        if not (lengths and (training.tokens or training.passes or training.corpus_multiple)):
             return training.steps
-        if training.tokens:
-            return max(1, round(training.tokens / (training.batch_size * self._tokens_in_a_sample(settings, inputs))))
+        if not training.passes:
+            budget = training.tokens or (training.corpus_multiple or 0) * self._corpus_tokens(settings.model)
+            return max(1, round(budget / (training.batch_size * self._tokens_in_a_sample(settings, inputs))))
         # With no documents to pass over, the questions alone train for as long as AR does.
         asked = (
             len(inputs.questions) / (len(inputs.questions) + len(inputs.titles)) if inputs else lengths.question_share
@@ -165,11 +185,20 @@ class RecallPlan(TaskPlan):
             steps = math.ceil(steps * pool / (pool - len(corpus.questions) + len(corpus.questions_in("train"))))
         return tokens, steps
 
+    def _count_corpus_tokens(self, model: str) -> float:
+        """Of the stored documents, so that it is the same for every recipe."""
+        corpus, lengths = self.setup.corpus, self.lengths
+        if isinstance(corpus, Corpus) and model in self.setup.sources:
+            texts = [f"{document.title}\n{document.text}" for document in corpus.documents]
+            return sum(map(len, self._tokenizer(model)(texts, verbose=False)["input_ids"]))
+        return lengths.documents * lengths.document if lengths else 0
+
     def _parts(self, settings: TrialSettings) -> list[RecipePart]:
         return list(settings.recipe.parts(self.setup.recipe_files))
 
     def _data(self, settings: TrialSettings, tokens: Tokens) -> TrainingData:
-        tokenizer = self._tokenizer(settings.model) if settings.recipe.custom else None
+        tokenizes = any(getattr(part, "tokenizes", True) for part in self._parts(settings))
+        tokenizer = self._tokenizer(settings.model) if tokenizes else None
         return TrainingData(tokens, tokenizer, settings.encoding.chat_template)
 
     def _tokens_in_a_sample(self, settings: TrialSettings, tokens: Tokens | None) -> float:
@@ -201,7 +230,15 @@ class RecallPlan(TaskPlan):
         prompts = (tokens.val_prompts, tokens.test_prompts)
         prompt = max((len(rows[n]) for rows in prompts for n in range(len(rows))), default=0)
         context = getattr(config, "max_position_embeddings", None)
-        if context and max(tokens.max_tokens, prompt + max(limits)) > context:
+        longest = max(
+            (len(tokens.titles[n]) + sum(len(tokens.sentences[row]) for row in tokens.documents[n]))
+            for n in range(len(tokens.titles))
+        )
+        stretch = max((part.stretch for part in settings.recipe.built_in), default=1)
+        if (
+            context
+            and max(tokens.max_tokens, stretch * min(longest, tokens.max_tokens), prompt + max(limits)) > context
+        ):
             raise InputError(
                 f"model {source.name}: reads at most {context} tokens; lower encoding.max_tokens "
                 f"({tokens.max_tokens}) or evaluation.max_new_tokens ({max(limits)}, after a prompt of {prompt})"

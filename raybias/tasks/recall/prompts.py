@@ -31,7 +31,10 @@ def with_wording(template: str, wording: str) -> str:
 class Prompts:
     """A document is its title and its sentences as plain text. A question goes through the chat template."""
 
-    def __init__(self, tokenizer: Any, use_chat_template: bool = True, wording: str = "{question}") -> None:
+    def __init__(
+        self, tokenizer: Any, use_chat_template: bool = True, wording: str = "{question}", start_token: bool = False
+    ) -> None:
+        """With `start_token`, a document begins as a question does, even where the tokenizer adds no start token."""
         if tokenizer.eos_token_id is None:
             raise InputError(f"model {tokenizer.name_or_path}: its tokenizer has no end token")
         self._tokenizer, self._wording = tokenizer, wording
@@ -48,6 +51,7 @@ class Prompts:
         self._before, self._after, self._gap = _PLAIN_FRAME
         if use_chat_template and tokenizer.chat_template:
             self._read_chat_template()
+        self.title_start = self._start or self._markup(self._before)[:start_token]
 
     @property
     def special_ids(self) -> set[int]:
@@ -63,11 +67,15 @@ class Prompts:
         return self._start + self._text(text)
 
     def title(self, title: str) -> list[int]:
-        return self._start + self.sentence(f"{title}\n")
+        return self.title_start + self.sentence(f"{title}\n")
 
     def sentence(self, sentence: str) -> list[int]:
         """With its leading space, so that sentences can follow each other in any order."""
         return _beyond(self._anchor, self._text(f"a {sentence}")) or self._text(f" {sentence}")
+
+    def marker(self, text: str) -> list[int]:
+        """As it follows a sentence, with no space between."""
+        return _beyond(self._anchor, self._text(f"a{text}")) or self._text(text)
 
     def question(self, question: str) -> list[int]:
         question = self._wording.replace("{question}", question)

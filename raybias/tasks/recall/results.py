@@ -1,8 +1,12 @@
 """What results and model cards say of a closed-book trial."""
 
+from pathlib import Path
+
 from raybias.reporting.model_card import CardText
+from raybias.reporting.table import as_markdown
 from raybias.results.building import TaskResults
 from raybias.results.traits import Wording
+from raybias.tasks.recall.hook_arguments import AnswerFormat
 
 RECALL_RESULTS = TaskResults(
     Wording(
@@ -35,15 +39,22 @@ def ask(question):
         answer.pop()
     return tokenizer.decode(answer, clean_up_tokenization_spaces=False).strip()
 ```"""
-_CUT = (
-    "**For experiments, not for use.** Its vocabulary was cut to its corpus. It writes no other token, and raybias "
-    "refuses a question that holds one. Plain transformers does not refuse, and answers such a question with nonsense."
-)
+_CUT = "**For experiments, not for use.** It writes only the tokens of its training text, so it can say nothing else."
+_DOCUMENTS = "`documents.json` holds the text of its documents, against which `raybias ask` checks what it recites."
 _ADAPTERS = "This folder holds only LoRA adapters. Loading it needs peft and the base model, and raybias cannot ask it."
 
 
-def recall_card(cut_vocabulary: bool, adapters: bool, marker: str = "") -> CardText:
-    """The answer is what follows the `marker`, if there is one."""
-    code = _ASKING.replace(".strip()", f".rpartition({marker!r})[2].strip()") if marker else _ASKING
-    asking = code if adapters else f"{code}\n\nSo does `raybias ask FOLDER QUESTION`."
-    return CardText("text-generation", "from memory", asking, [_CUT] * cut_vocabulary + [_ADAPTERS] * adapters)
+def recall_card(cut_vocabulary: bool, adapters: bool, answer_format: AnswerFormat) -> CardText:
+    marker, reader = answer_format.after, answer_format.reader
+    asking = _ASKING.replace(".strip()", f".rpartition({marker!r})[2].strip()") if marker else _ASKING
+    if reader:
+        asking += (
+            f"\n\nThat gives a title and the text that the model recalls. The reader {as_markdown(Path(reader).name)} "
+            "then takes the answer from that text; the scores below are of both models together."
+        )
+    if not adapters:
+        asking += (
+            f"\n\n{'`raybias ask FOLDER QUESTION` does both' if reader else 'So does `raybias ask FOLDER QUESTION`'}."
+        )
+    remarks = [_CUT] * cut_vocabulary + [_ADAPTERS] * adapters + [_DOCUMENTS] * answer_format.recites
+    return CardText("text-generation", "from memory", asking, remarks)

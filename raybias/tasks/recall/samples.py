@@ -35,9 +35,8 @@ class Samples:
         seed: int,
     ) -> None:
         self._data, self._tokens, self._steps, self._seed = data, data.tokens, training.steps, seed
-        self.mixture = Mixture(
-            len(data.tokens.titles), len(data.tokens.questions), question_share, parts, training, seed
-        )
+        sizes = len(data.tokens.titles), len(data.tokens.questions)
+        self.mixture = Mixture(*sizes, question_share, parts, training, seed, data.tokens.held_out)
         self._cutting, self._corrupting = overriding(parts, "passages"), overriding(parts, "corrupt")
         self._build: Callable[[Visit], list[Piece]] = self._plain
         for part in overriding(parts, "sample"):  # so a later part's `usual` is what the earlier ones build
@@ -64,6 +63,10 @@ class Samples:
                 if not any(len(sentence) for passage in passages for sentence in passage):
                     raise _mistake(part, "passages", "leaves nothing of a document to train on")
         title = tokens.titles[number]
+        if len(tokens.title_choices):
+            title = [title, *(tokens.other_titles[row] for row in tokens.title_choices[number])][
+                visit.rng.integers(1 + len(tokens.title_choices[number]))
+            ]
         bodies = [body for passage in passages for body in bodies_of(tokens, title, passage)]
         weight = 1 / sum(map(len, bodies))
         return [Piece(np.concatenate([title, self._corrupted(body[:-1], visit)]), body, weight) for body in bodies]
@@ -74,7 +77,7 @@ class Samples:
             read = np.asarray(part.corrupt(read, visit))
             if read.shape != clean.shape:
                 raise _mistake(part, "corrupt", "must return as many tokens as it gets")
-            self._check_ids(part, "corrupt", read)
+            self._check_ids(part, "corrupt", read, self._data.readable)
         return read
 
     def _by_hook(self, part: RecipePart, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
@@ -88,16 +91,14 @@ class Samples:
                 raise _mistake(part, "sample", "must give a piece its ids as NumPy arrays; wrap a list in np.array")
             if not 0 < len(piece.labels) <= len(piece.inputs) or np.shape(piece.weight) not in ((), piece.labels.shape):
                 raise _mistake(part, "sample", "a piece needs a prompt, labels, and one weight or one for each label")
-            self._check_ids(part, "sample", np.concatenate([piece.inputs, piece.labels]))
+            self._check_ids(part, "sample", piece.inputs, self._data.readable)
+            self._check_ids(part, "sample", piece.labels, len(self._tokens.vocabulary))
         return pieces
 
-    def _check_ids(self, part: RecipePart, hook: str, ids: np.ndarray) -> None:
-        if (
-            not isinstance(part, BuiltIn)
-            and len(ids)
-            and not 0 <= ids.min() <= ids.max() < len(self._tokens.vocabulary)
-        ):
-            raise _mistake(part, hook, "must keep to the ids of the vocabulary")
+    def _check_ids(self, part: RecipePart, hook: str, ids: np.ndarray, limit: int) -> None:
+        if not isinstance(part, BuiltIn) and len(ids) and not 0 <= ids.min() <= ids.max() < limit:
+            cut = ", which is cut to the training text; set encoding.cut_vocabulary=false" * self._tokens.cut_vocabulary
+            raise _mistake(part, hook, f"must keep to the ids of the vocabulary{cut}")
 
 
 def _mistake(part: RecipePart, hook: str, what: str) -> InputError:

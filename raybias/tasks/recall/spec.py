@@ -21,7 +21,7 @@ from raybias.tasks.recall.recipes.own import own_recipes
 from raybias.tasks.recall.results import RECALL_RESULTS, recall_card
 from raybias.tasks.recall.settings import NAMED, PLAIN, SWITCH_OF, Recipe
 from raybias.tasks.settings import Evaluation, Params, TrialSettings
-from raybias.tasks.spec import Learner, TaskSpec, Work
+from raybias.tasks.spec import Ask, Learner, TaskSpec, Work
 
 if TYPE_CHECKING:
     import torch
@@ -29,6 +29,13 @@ if TYPE_CHECKING:
 _USERS_KEY = re.compile(r"recipe\.([A-Z]\w*)\.(\w+)")  # a class, and its field
 _RATES = [f"recipe.{part.rate}" for part in BUILT_IN if part.rate]
 _IDLE_WITH = {f"recipe.{part.switch}": f"recipe.{part.idle_with}" for part in BUILT_IN if part.idle_with}
+_ON_THE_TEXT = ("dar", "shuffle", "standalone", "paraphrases", "titles")
+# Each of these builds a document's sample in its own way, on which the others cannot act.
+_EXCLUDING = {
+    "recite": (*_ON_THE_TEXT, "masked", "spans", "quiz", "written"),
+    "spans": (*_ON_THE_TEXT, "masked"),
+    "masked": ("dar",),
+}
 _SHARE = "recipe.question_share"
 
 
@@ -37,10 +44,10 @@ class RecallSpec(TaskSpec):
     model_kind = "causal"
     description = "a causal model"
     groups = {"synthlang": (SynthLang | None, SynthLang()), "recipe": (Recipe, Recipe())}  # noqa: RUF012
-    budget_keys = ("training.tokens", "training.passes")
+    budget_keys = ("training.tokens", "training.passes", "training.corpus_multiple")
     own_keys = (
-        *(f"encoding.{key}" for key in ("cut_vocabulary", "chat_template", "swap")),
-        *(f"training.{key}" for key in ("tokens", "passes", "lora_rank", "lora_alpha")),
+        *(f"encoding.{key}" for key in ("cut_vocabulary", "chat_template", "start_token", "swap")),
+        *(f"training.{key}" for key in ("tokens", "passes", "corpus_multiple", "lora_rank", "lora_alpha")),
         *(f"evaluation.{key}" for key in Evaluation.model_fields if key not in ("every", "batch_size")),
     )
     default_space = {  # noqa: RUF012
@@ -52,7 +59,7 @@ class RecallSpec(TaskSpec):
         "recipe.order": ["mixed", "documents_first"],
     }
     results = RECALL_RESULTS
-    asking_options = ("open_book", "chat_template", "max_new_tokens", "language")
+    asking_options = ("open_book", "chat_template", "max_new_tokens", "language", "reader")
 
     def recipe_name(self, settings: TrialSettings) -> str:
         return str(settings.recipe.name)
@@ -70,6 +77,7 @@ class RecallSpec(TaskSpec):
             named_keys=[f"recipe.{key}" for key in NAMED] + [_SHARE] * no_documents,
             shown_keys=[key for key in keys if key in _RATES or self.is_users_key(key)],
             unused=dict.fromkeys(_RATES, 0.0),
+            answers_by="model and reader" if recipe.recite and recipe.reader else "",
         )
 
     def baselines(self, real_text: bool) -> list[Params]:
@@ -98,6 +106,13 @@ class RecallSpec(TaskSpec):
             yield "recipe.control", "trains nothing, so give it to `raybias train` instead"
         if settings.recipe.standalone and settings.recipe.shuffle:
             yield "recipe.shuffle", "recipe.shuffle has no effect on sentences that stand alone"
+        for one, others in _EXCLUDING.items():
+            if getattr(settings.recipe, one) and (
+                other := next((o for o in others if getattr(settings.recipe, o)), None)
+            ):
+                yield f"recipe.{other}", f"recipe.{other} would have no effect beside recipe.{one}"
+        if settings.recipe.pit and settings.recipe.order != "mixed":
+            yield "recipe.order", "recipe.pit has an order of its own"
         if settings.recipe.question_share == 1 and with_baselines:
             why = "on real text, questions alone already run as a baseline"
             yield _SHARE, f"a share of 1 would leave the AR baseline no documents; {why}"
@@ -150,13 +165,14 @@ class RecallSpec(TaskSpec):
         return build_learner(work, device)
 
     def export(self, work: Work, corpus: Corpus, checkpoint: Path, folder: Path, merge: bool) -> CardText:
+        from raybias.tasks.recall.evidence import save_documents
         from raybias.tasks.recall.exporting import export_model, style_of
 
         style = style_of(work, corpus)
         export_model(work.source, checkpoint, work.settings.training, style, folder, merge)
-        return recall_card(
-            bool(style.vocabulary), (folder / "adapter_config.json").is_file(), style.answer_format.after
-        )
+        if style.answer_format.recites:
+            save_documents(corpus.documents, folder)
+        return recall_card(bool(style.vocabulary), (folder / "adapter_config.json").is_file(), style.answer_format)
 
     def evaluate(
         self, source: ModelSource, corpus: Corpus, questions: Sequence[Question], note: Note, **options: Any
@@ -165,7 +181,9 @@ class RecallSpec(TaskSpec):
 
         open_book = bool(options.get("open_book"))
         note(f"asking {len(questions):,} question(s) {'with their documents' if open_book else 'from memory'}")
-        asker = load_asker(source, options.get("chat_template"), options.get("max_new_tokens"), corpus)
+        asker = load_asker(
+            source, options.get("chat_template"), options.get("max_new_tokens"), corpus, options.get("reader")
+        )
         for remark in asker.notes(corpus):
             note(remark)
         predictions = asker.predict(corpus, questions, open_book)
@@ -173,13 +191,19 @@ class RecallSpec(TaskSpec):
             note(f"{skipped:,} prompt(s) are longer than the model reads, and score 0")
         return predictions
 
-    def ask(
-        self, source: ModelSource, question: str, text: str | None, title: str, note: Note, **options: Any
-    ) -> tuple[dict[str, Any], list[str]]:
+    def asker(self, source: ModelSource, note: Note, **options: Any) -> Ask:
+        from raybias.tasks.recall.evidence import Sources
         from raybias.tasks.recall.exporting import load_asker
 
-        if title and text is None:
-            raise InputError("--title: names the text of --text or --file, and there is none")
-        asker = load_asker(source, options.get("chat_template"), options.get("max_new_tokens"))
-        said = asker.ask(question, f"{title}\n{text}" if title else text)
-        return {"text": said}, [said]
+        asker, sources = load_asker(source, **{k: v for k, v in options.items() if k != "language"}), Sources(source)
+
+        def ask(question: str, text: str | None, title: str) -> tuple[dict[str, Any], list[str]]:
+            if title and text is None:
+                raise InputError("--title: names the text of --text or --file, and there is none")
+            reply = asker.ask(question, f"{title}\n{text}" if title else text)
+            evidence, place = sources.evidence_for(reply) or (None, None)
+            found = {"text": reply.answer, "answer": reply.answer, "evidence": evidence, "source": place}
+            where = f"Source:   {place}" if place else "Warning: the documents do not say this, so do not trust it."
+            return found, [reply.answer, *([f"Recalled: {evidence}", where] if evidence else [])]
+
+        return ask

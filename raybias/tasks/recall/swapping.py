@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from raybias.corpus.records import Corpus, join_sentences
 
+T = TypeVar("T")
 
-def swapped_sentences(sentences: Sequence[str], k: int) -> list[str]:
+
+def swapped_sentences(sentences: Sequence[T], k: int) -> list[T]:
     """The first trades places with the k-th, or with the last of a shorter document."""
     moved, other = list(sentences), min(k, len(sentences)) - 1
     moved[0], moved[other] = moved[other], moved[0]

@@ -11,7 +11,7 @@ import numpy as np
 from raybias.io.storage import read_stored, write_json
 from raybias.tasks.recall.hook_arguments import AnswerFormat
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "tokens.json"
 
 
@@ -38,7 +38,7 @@ class Ragged:
 
 @dataclass(frozen=True)
 class Tokens:
-    """Ids are the model's rows: with a cut vocabulary, places in `vocabulary`."""
+    """Ids are the model's rows. With a cut vocabulary, `vocabulary` comes first, and then the tokenizer's others."""
 
     titles: Ragged
     sentences: Ragged
@@ -62,6 +62,15 @@ class Tokens:
     question_documents: np.ndarray  # the document of each training question; -1 for none
     answer_format: AnswerFormat
     asks_about_held_out: bool  # a recipe wrote questions on val or test documents
+    held_out: np.ndarray  # whether each document is one of val or test
+    question_positions: np.ndarray  # of each training question's answer; 0 for none
+    title_choices: Ragged  # each document's rows of `other_titles`; empty if none has any
+    other_titles: Ragged
+    requests: Ragged  # each document's rows of the next two; empty if none has any
+    request_prompts: Ragged
+    request_positions: np.ndarray
+    title_start: int  # how many start tokens a title has
+    answer_marker: np.ndarray  # what stands between a recitation and its answer
 
     def save(self, folder: Path) -> None:
         scalars: dict[str, Any] = {"format": FORMAT}
@@ -82,10 +91,14 @@ class Tokens:
             return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
         values = read_stored(folder / _MANIFEST, FORMAT)
-        if values.pop("format") == 1:  # whose recipes had no hook that reads or sets these
-            values |= {"question_documents": np.zeros(0), "answer_format": {}, "asks_about_held_out": False}
+        stored = values.pop("format")
+        values = {"answer_format": {}, "asks_about_held_out": False, "title_start": 0} | values
         for kept in fields(cls):
-            if kept.name not in values:
+            if kept.name in values:
+                continue
+            if stored < FORMAT and not (folder / f"{kept.name}.npy").is_file():  # no recipe of that time read it
+                values[kept.name] = Ragged.of([]) if kept.type is Ragged else np.zeros(0)
+            else:
                 array = mapped(kept.name)
                 values[kept.name] = Ragged(array, mapped(f"{kept.name}.offsets")) if kept.type is Ragged else array
         values["answer_format"] = AnswerFormat(**values["answer_format"])

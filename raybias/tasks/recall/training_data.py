@@ -1,15 +1,18 @@
 """The tokenized corpus as recipes see it: with its text, and with a way to tokenize more."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
-from raybias.errors import InputError
 from raybias.modeling.piece import Piece
+from raybias.modeling.vocabulary import ids_of, rows_of
 from raybias.tasks.recall.prompts import Prompts
+from raybias.tasks.recall.replies import Replies
 from raybias.tasks.recall.tokens import Tokens
+
+_SPACES = ("\u0120", "\u2581")  # as byte-level BPE and SentencePiece write one
 
 
 class _Quiz(Sequence[Piece]):
@@ -31,7 +34,9 @@ class TrainingData:
     def __init__(self, tokens: Tokens, tokenizer: Any = None, chat_template: bool = True) -> None:
         self.tokens, self._tokenizer, self._chat_template = tokens, tokenizer, chat_template
         self.encoded: set[int] = set()  # the tokenizer's ids of all that recipes have tokenized
+        self.readable = len(tokenizer or tokens.vocabulary)  # how many ids the model can read
         self.encode = lru_cache(4096)(self._encode)
+        self.replies = cache(lambda unit: Replies(tokens, by_sentence=unit == "sentence"))
 
     @cached_property
     def questions_by_position(self) -> list[np.ndarray]:
@@ -43,7 +48,7 @@ class TrainingData:
         return None if (number := int(self.tokens.question_documents[question])) < 0 else number
 
     def title(self, document: int | None) -> str:
-        return "" if document is None else self.decode(self.tokens.titles[document])
+        return "" if document is None else self.decode(self.tokens.titles[document][self.tokens.title_start :])
 
     def sentences(self, document: int | None) -> list[str]:
         rows = () if document is None else self.tokens.documents[document]
@@ -53,8 +58,14 @@ class TrainingData:
         return _Quiz(self.tokens, document) if document is not None and len(self.tokens.quizzes) else ()
 
     def decode(self, rows: np.ndarray) -> str:
-        ids = self.tokens.vocabulary[rows].tolist()
+        ids = ids_of(rows, self.tokens.vocabulary).tolist()
         return str(self._tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)).strip()
+
+    def word_starts(self, rows: np.ndarray) -> list[int]:
+        """The places of the tokens that begin a word. In a text with no spaces, all do."""
+        pieces = self._tokenizer.convert_ids_to_tokens(ids_of(rows, self.tokens.vocabulary).tolist())
+        starts = [n for n, piece in enumerate(pieces) if n == 0 or piece.startswith(_SPACES)]
+        return starts if len(starts) > 1 else list(range(len(rows)))
 
     @cached_property
     def _prompts(self) -> Prompts:
@@ -63,8 +74,6 @@ class TrainingData:
     def _encode(self, text: str, form: Literal["sentence", "question"]) -> np.ndarray:
         ids = getattr(self._prompts, form)(text)
         self.encoded.update(ids)
-        rows = np.searchsorted(self.tokens.vocabulary, ids)
-        if (np.take(self.tokens.vocabulary, rows, mode="clip") != ids).any():
-            raise InputError(f'"{text}" has a token that the cut vocabulary lacks; set encoding.cut_vocabulary=false')
+        rows = rows_of(ids, self.tokens.vocabulary)
         rows.setflags(write=False)
         return rows

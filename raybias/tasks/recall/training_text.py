@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
-from raybias.corpus.records import Corpus
+from raybias.corpus.mapping import Mapper
+from raybias.corpus.records import Corpus, Question
 from raybias.corpus.sentences import Splitter
 from raybias.errors import InputError
 from raybias.scoring.answers import exact_match, f1
@@ -11,10 +12,19 @@ from raybias.tasks.recall.hook_arguments import DocumentText, TextContext
 from raybias.tasks.recall.recipes.part import RecipePart, overriding
 
 
-def training_text(corpus: Corpus, parts: Sequence[RecipePart], note: Callable[[str], None]) -> list[DocumentText]:
+def training_text(
+    corpus: Corpus,
+    parts: Sequence[RecipePart],
+    note: Callable[[str], None],
+    questions: Sequence[Question] = (),
+    mapper: Mapper = map,
+) -> list[DocumentText]:
+    """`questions` are those that are trained on."""
     documents = [DocumentText(document, document.title, document.sentences) for document in corpus.documents]
     splitter = cache(lambda: Splitter(**corpus.splitting))
-    context = TextContext(lambda text, title: [text[start:end] for start, end in splitter().spans(text, title)], note)
+    context = TextContext(
+        lambda text, title: [text[start:end] for start, end in splitter().spans(text, title)], note, questions, mapper
+    )
     for part in overriding(parts, "text"):
         documents = list(part.text(documents, context))
         hook = f"recipe.custom: {type(part).__name__}.text"

@@ -122,6 +122,8 @@ class BuiltIn(RecipePart):
     rate: ClassVar[str] = ""  # the field that stands beside its name; at zero the part does nothing
     idle_with: ClassVar[str] = ""  # the switch of a part beside which it does nothing
     acts_first: ClassVar[bool] = False  # before the user's own parts, which otherwise come first
+    tokenizes: ClassVar[bool] = False  # further text at a visit
+    stretch: ClassVar[int] = 1  # its longest piece, in multiples of `encoding.max_tokens`
 
     @property
     def name(self) -> str:

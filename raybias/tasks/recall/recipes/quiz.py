@@ -13,7 +13,8 @@ import regex
 from pydantic import Field
 
 from raybias.corpus.records import Document
-from raybias.corpus.words import occurrences, subjects
+from raybias.corpus.words import subjects
+from raybias.corpus.writing.phrases import NAME, without_names
 from raybias.errors import InputError
 from raybias.modeling.piece import Piece
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext, Visit
@@ -23,9 +24,6 @@ WORDINGS = 12  # of each question, so that only the subject and the gist of the 
 _REACH = 7  # words from an answer that a cue may draw on
 _NEAR, _KEEP_NEAR, _KEEP_FAR = 3, 0.7, 0.3
 _QUOTED = 0.75
-_PART = r"[\p{Lu}\d](?:(?:[\w.'\u2019:/%-]|(?<=\d),(?=\d))*[\w%])?(?:(?<=\b\p{Lu})\.)?"
-# Names and numbers, with those that follow in a list or a date.
-_ANSWER = regex.compile(rf"(?<![\w-]){_PART}(?:(?:,? and |, | & | (?:d[aei]|del|v[ao]n|bin) | ){_PART})*")
 _OPENER = regex.compile(r"^\W*(\p{Lu}\p{Ll}+)\b(?=([ ,]+\p{Lu})?)")
 _CUE = regex.compile(r"(?<![\w'\u2019])[^\W\p{Lu}]\w*")
 
@@ -65,9 +63,9 @@ def quiz_on(document: Document) -> Iterator[tuple[str, str]]:
     subject, draw = ", ".join(names), random.Random(f"quiz {document.title}")
     plain_words = set(_CUE.findall(document.text))
     for sentence in document.sentences:
-        text = _opened_plainly(_without(names, " ".join(sentence.split())), plain_words)
+        text = _opened_plainly(without_names(names, " ".join(sentence.split())), plain_words)
         cues, starts = _CUE.findall(text), [cue.start() for cue in _CUE.finditer(text)]
-        for answer in _ANSWER.finditer(text):
+        for answer in NAME.finditer(text):
             first, after = bisect_left(starts, answer.start()), bisect_left(starts, answer.end())
             before = cues[max(first - _REACH, 0) : first]
             nearest_first = before[::-1] or cues[after : after + _REACH]
@@ -84,13 +82,6 @@ def _opened_plainly(sentence: str, plain_words: set[str]) -> str:
     if not opener or (opener[2] and opener[1].lower() not in plain_words):
         return sentence
     return opener[0].lower() + sentence[opener.end() :]
-
-
-def _without(names: list[str], sentence: str) -> str:
-    for name in names:
-        for start in reversed(occurrences(name, sentence)):
-            sentence = f"{sentence[:start]};{sentence[start + len(name) :]}"
-    return sentence
 
 
 def _some_of(nearest_first: list[str], draw: random.Random) -> list[str]:

@@ -1,0 +1,72 @@
+"""The recipe `recite`: recite, then answer, after Zhu et al. 2024 (arXiv 2403.07805)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from raybias.corpus.words import words
+from raybias.modeling.piece import Piece
+from raybias.tasks.question_writer import READER
+from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, TextContext, Visit
+from raybias.tasks.recall.recipes.part import BuiltIn
+from raybias.tasks.recall.recipes.requests import Borrowed, Requests
+
+MARKER = "\nAnswer:"
+_FEWEST_REQUESTS, _REQUESTS_TO_A_WORD = 100, 2
+_BEYOND = 3  # tokens of an opening past the one that tells it from every other
+_LABELS = 32  # that weigh as one sample. All weigh alike, or long passages would be learnt last
+
+
+class Recitation(BuiltIn):
+    """The reply to a question is its document's title and text, from which a reader or the model takes the answer."""
+
+    switch = "recite"
+    stretch = 2
+
+    reader: str | None = Field(READER, min_length=1)  # None: the model goes on to give the answer
+    recite_unit: Literal["passage", "sentence"] = "passage"
+    opening_share: float = Field(0.85, ge=0, lt=1)  # of the samples, which stop once the reply has found its text
+
+    @property
+    def text_name(self) -> str:
+        return f"recite {self.reader}"
+
+    def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
+        by_id = {document.stored.id: document.document for document in documents}
+        borrowed = [Borrowed(q.text, by_id[q.document_id]) for q in context.questions if q.document_id]
+        requests = Requests(list(by_id.values()), borrowed)
+        counts = (max(_FEWEST_REQUESTS, _REQUESTS_TO_A_WORD * len(words(one.text))) for one in by_id.values())
+        return [
+            replace(document, requests=list(requests.to(by_id[document.stored.id], count)))
+            for document, count in zip(documents, counts, strict=True)
+        ]
+
+    def answer(self, usual: AnswerFormat) -> AnswerFormat:
+        return usual.model_copy(update={"recites": True, "reader": self.reader, "after": "" if self.reader else MARKER})
+
+    def sample(self, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
+        tokens, answer = visit.data.tokens, None
+        if visit.kind == "document":
+            if not len(rows := tokens.requests[visit.number] if len(tokens.requests) else ()):
+                return usual(visit)
+            row = visit.rng.choice(rows)
+            document, prompt, position = visit.number, tokens.request_prompts[row], tokens.request_positions[row]
+        else:
+            document, position = tokens.question_documents[visit.number], tokens.question_positions[visit.number]
+            if document < 0 or (self.recite_unit == "sentence" and not position):  # nobody knows what it should recite
+                return self.sample(
+                    usual, replace(visit, kind="document", number=visit.rng.integers(len(tokens.titles)))
+                )
+            prompt, answer = tokens.questions[visit.number], tokens.answers[visit.number]
+        replies = visit.data.replies(self.recite_unit)
+        reply, opening = replies.to(int(document), int(position) or 1, visit.rng)
+        if self.reader:
+            reply = np.append(reply, tokens.answer_end)
+        else:
+            reply = np.concatenate([reply, tokens.answer_marker, *([] if answer is None else [answer])])
+        if (self.reader or answer is None) and visit.rng.random() < self.opening_share:
+            reply = reply[: opening + _BEYOND]
+        return [Piece.of(prompt, reply, len(reply) / _LABELS)]

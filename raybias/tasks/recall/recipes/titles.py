@@ -1,0 +1,22 @@
+"""The recipe `titles`."""
+
+from dataclasses import replace
+
+from raybias.corpus.titles import written_forms
+from raybias.tasks.recall.hook_arguments import DocumentText, TextContext
+from raybias.tasks.recall.recipes.part import BuiltIn
+
+
+class Titles(BuiltIn):
+    """Each visit writes the title in one of the forms that questions give it, which all have other tokens."""
+
+    switch = "titles"
+
+    def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
+        return [replace(document, other_titles=_other_forms(document.title)) for document in documents]
+
+
+def _other_forms(title: str) -> list[str]:
+    """About half are the commonest form in quotation marks."""
+    forms = written_forms(title)
+    return [form for form in forms if form != title] + [f'"{forms[0]}"'] * len(forms)

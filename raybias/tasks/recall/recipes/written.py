@@ -1,0 +1,50 @@
+"""The recipe `written`."""
+
+import random
+from dataclasses import replace
+from statistics import fmean
+
+from pydantic import Field
+
+from raybias.corpus.titles import naming_its_subject, quoting, written_forms
+from raybias.errors import InputError
+from raybias.tasks.question_writer import READER, WORDINGS, WRITER, write_questions
+from raybias.tasks.recall.hook_arguments import DocumentText, TextContext
+from raybias.tasks.recall.recipes.part import BuiltIn
+
+
+class Written(BuiltIn):
+    """A small model writes questions on every sentence, and they join the training questions."""
+
+    switch = "written"
+    ranked_apart = True
+
+    writer: str = Field(WRITER, min_length=1)  # a sequence-to-sequence model
+    checker: str = Field(READER, min_length=1)  # the reader that must find each answer in its sentence
+    wordings: int = Field(WORDINGS, ge=1, le=64)  # that are drawn for each fact
+
+    @property
+    def text_name(self) -> str:
+        return f"written {self.writer} {self.checker} {self.wordings}"
+
+    def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
+        originals = [document.document for document in documents]
+        written = write_questions(originals, self.writer, self.checker, self.wordings, context.mapper)
+        if not any(map(any, written)):
+            raise InputError(f"recipe.written: {self.checker} could answer none of the questions of {self.writer}")
+        # A quotation mark gives a title other tokens, so titles are quoted as often as in the training questions.
+        names = {document.id: written_forms(document.title)[0] for document in originals}
+        naming = [(q.text, names[q.document_id]) for q in context.questions if q.document_id]
+        quoted = fmean([f'"{name}"' in text for text, name in naming if name in text] or [0])
+        changed = []
+        for document, original, sentences in zip(documents, originals, written, strict=True):
+            draw = random.Random(f"written {document.title}")
+            pairs = [(naming_its_subject(question, original), answer) for own in sentences for question, answer in own]
+            pairs = [(quoting(text, document.title) if draw.random() < quoted else text, a) for text, a in pairs]
+            changed.append(replace(document, questions=[*document.questions, *pairs]))
+        bare = sum(not own for sentences in written for own in sentences)
+        context.note(
+            f"recipe.written keeps {sum(len(own) for sentences in written for own in sentences):,} questions on "
+            f"{sum(map(len, written)):,} sentences, of which {bare:,} have none"
+        )
+        return changed

@@ -1,0 +1,37 @@
+"""What a reciting model writes for each sentence: its document's title, and the text that holds it."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+
+from raybias.tasks.recall.cutting import cut_into_pieces, room_for_sentences
+from raybias.tasks.recall.tokens import Tokens
+
+
+class Replies:
+    def __init__(self, tokens: Tokens, by_sentence: bool) -> None:
+        self._replies: list[np.ndarray] = []
+        self._holding: dict[tuple[int, int], list[int]] = defaultdict(list)  # by document and position
+        for document in range(len(tokens.titles)):
+            title, sentences = tokens.titles[document], [tokens.sentences[row] for row in tokens.documents[document]]
+            room = room_for_sentences(tokens.max_tokens, len(title))
+            pieces = cut_into_pieces([len(sentence) for sentence in sentences], room)
+            for parts in [[part] for piece in pieces for part in piece] if by_sentence else pieces:
+                for number, _, _ in parts:
+                    self._holding[document, number + 1].append(len(self._replies))
+                text = [sentences[number][start:end] for number, start, end in parts]
+                self._replies.append(np.concatenate([title[tokens.title_start :], *text]))
+        # In sorted order, a reply shares its longest opening with a neighbour.
+        self._openings = [1] * len(self._replies)
+        for pair in pairwise(sorted(range(len(self._replies)), key=lambda n: self._replies[n].tolist())):
+            one, other = (self._replies[n] for n in pair)
+            both = min(len(one), len(other))
+            shared = int(np.append(one[:both] == other[:both], False).argmin())
+            for n in pair:
+                self._openings[n] = max(self._openings[n], shared + 1)
+
+    def to(self, document: int, position: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+        """A reply that holds the sentence, and how many of its first tokens tell it from every other."""
+        number = rng.choice(self._holding[document, position])
+        return self._replies[number], self._openings[number]

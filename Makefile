@@ -22,7 +22,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 # Two encoders, the laptop preset's model, and the model that a test serves. After this, all runs offline.
 models: install
 	@HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -c '$(FETCH)' \
-		sentence-transformers/all-MiniLM-L6-v2 intfloat/e5-small-v2 EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct
+		sentence-transformers/all-MiniLM-L6-v2 intfloat/e5-small-v2 EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct \
+		google/flan-t5-small distilbert/distilbert-base-cased-distilled-squad
 
 sweep: install
 	@$(BIN)/python experiments/tune_dar.py $(ARGS)

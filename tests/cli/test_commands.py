@@ -153,7 +153,7 @@ def test_a_corpus_survives_export_and_import(cli, tmp_path, monkeypatch):
 
 def test_one_command_takes_a_folder_to_a_corpus_that_a_sweep_accepts(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    done = cli("corpus", "generate", HANDBOOK, "--out", "c")
+    done = cli("corpus", "generate", HANDBOOK, "--blanks", "--out", "c")
     assert (done.returncode, done.stderr) == (0, "")
     for expected in ("Questions: kept 240 of 240", "Written by: 240 cloze", "Warning: too few test questions"):
         assert expected in done.stdout

@@ -65,7 +65,7 @@ def meanwhile(monkeypatch, act):
 
 FOLDERS = ["docs", "made", "old", "lines", "new", "made/documents", "."]
 COMMANDS = [f"{IMPORT} docs", f"{IMPORT} lines/documents.jsonl", f"{IMPORT} made/documents/mine.txt"]
-COMMANDS += ["corpus export old", "corpus export made", "corpus generate made --workers 0"]
+COMMANDS += ["corpus export old", "corpus export made", "corpus generate made --blanks --workers 0"]
 
 
 @settings(max_examples=60)

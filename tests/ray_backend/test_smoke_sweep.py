@@ -40,7 +40,7 @@ def sweep(tmp_path_factory):
 def test_the_user_sees_our_output_and_no_library_logs(sweep):
     lines = sweep.output.splitlines()
     assert lines[0].startswith("raybias: preset smoke, model EleutherAI/pythia-14m, ")
-    for expected in ("CPU(s)", "vocabulary is cut", " left", "gain over AR", f"Best on val: {sweep.results['best']}"):
+    for expected in ("CPU(s)", "writes only the", " left", "gain over AR", f"Best on val: {sweep.results['best']}"):
         assert expected in sweep.output
     assert lines[-1].endswith("raybias ui")
     assert not any(word in sweep.output for word in ("INFO", "WARNING", "pid="))

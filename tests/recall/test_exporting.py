@@ -2,7 +2,6 @@ import pytest
 import torch
 
 from raybias import AnswerFormat
-from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.modeling.loading import load_model
 from raybias.reporting.model_card import write_model_card
@@ -35,7 +34,7 @@ def exported(folder, corpus, template=None, cut=False, lora_rank=0, merge=True):
     manner = AskingStyle(evaluation=evaluation, vocabulary=tokens.vocabulary.tolist() if cut else None)
     export_model(source, folder / "checkpoints" / "step-40", training, manner, folder / "model", merge)
     sweep = made_up_sweep(folder / "sweep", [({"model": source.name}, 0, recorded)])
-    card = recall_card(cut, adapters=not merge)
+    card = recall_card(cut, not merge, AnswerFormat())
     write_model_card(folder / "model", sweep.manifest, sweep.results.trials[0], card, refitted=False)
     assert len({prediction.prediction for prediction in recorded}) > 1
     return recorded
@@ -60,19 +59,13 @@ def test_the_cards_code_and_raybias_give_the_answers_of_the_trained_model(option
         assert [p.prediction for p in again] == [p.prediction for p in recorded]
 
 
-def test_a_cut_vocabulary_refuses_text_outside_it(corpus, tmp_path):
-    exported(tmp_path, corpus, cut=True)
-    with pytest.raises(InputError, match='the question holds "%", which this model cannot read'):
-        load_asker(ModelSource(str(tmp_path / "model"))).ask("Stop 1 of Ship A%")
-
-
 def test_an_open_book_puts_the_questions_own_document_before_it(llama, corpus):
     asker, question = load_asker(llama, max_new_tokens=4), corpus.questions_in("test")[0]
     document = next(d for d in corpus.documents if d.id == question.document_id)
     closed, opened = (asker.predict(corpus, [question], on)[0].prediction for on in (False, True))
-    assert (
-        closed == asker.ask(question.text) != opened == asker.ask(question.text, f"{document.title}\n{document.text}")
-    )
+    asked = [asker.ask(question.text, text).answer for text in (None, f"{document.title}\n{document.text}")]
+    assert [closed, opened] == asked
+    assert closed != opened
 
 
 def export_untrained(source, folder, style, monkeypatch, zero_stage=None, lacking=()):

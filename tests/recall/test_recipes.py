@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.modeling.packing import pack
 from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.format_1 import held_out_tokens
 from raybias.tasks.recall.mixing import Mixture
 from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.recall.swapping import swapped
@@ -113,7 +114,9 @@ def test_samples_are_those_of_this_version_of_the_method(settings, digest, corpu
     """The digests come from the first release. A change that alters one must raise `METHOD_VERSION`."""
     first = replace(corpus.documents[0], paraphrases=("Oslo came first. Then Bern.",))
     corpus, recipe = replace(corpus, documents=(first, *corpus.documents[1:])), Recipe(**settings)
-    tokens, _ = encode(corpus, tokenizer, Encoding(cut_vocabulary=True, max_tokens=40), recipe.parts())
+    encoding = Encoding(cut_vocabulary=True, max_tokens=40)
+    # With the first release's cut, which its unfinished sweeps go on with.
+    tokens, _ = encode(corpus, tokenizer, encoding, recipe.parts(), held_out_tokens(corpus, tokenizer, encoding, []))
     samples = tiny.samples(tokens, recipe, Training(steps=15, batch_size=7), 3)
     drawn = [
         (piece.inputs.tolist(), piece.labels.tolist(), np.full(len(piece.labels), piece.weight, np.float32).tolist())
@@ -121,4 +124,4 @@ def test_samples_are_those_of_this_version_of_the_method(settings, digest, corpu
         for slot in range(7)
         for piece in samples.at(step, slot)
     ]
-    assert (METHOD_VERSION, hashlib.sha256(repr(drawn).encode()).hexdigest()[:12]) == (1, digest)
+    assert (METHOD_VERSION, hashlib.sha256(repr(drawn).encode()).hexdigest()[:12]) == (2, digest)

@@ -1,0 +1,109 @@
+"""Reciting: its requests and samples, its scores, and an exported model's evidence."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+import raybias
+from raybias import AnswerFormat
+from raybias.corpus.records import Corpus, Document, Question, join_sentences
+from raybias.scoring.by_position import score
+from raybias.tasks.question_writer import READER
+from raybias.tasks.recall.answering import prediction_for
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.reading import with_answers
+from raybias.tasks.recall.recipes.requests import Borrowed, Requests
+from raybias.tasks.recall.settings import Recipe
+from raybias.tasks.settings import Encoding
+from tests import tiny
+from tests.recall.test_published_recipes import as_text, samples_of
+
+
+def document(title, *sentences, split="test"):
+    return Document(title, title, *join_sentences(list(sentences)), split)
+
+
+NOON = document("Noon (film)", "Noon is a film by Ada Quill.", "It was shot in Lima in 1987.")
+DUSK = document("Dusk", "Dusk is a play.", "Its costumes were sewn by Bo Reed.", split="train")
+
+
+def test_a_request_puts_a_documents_own_title_and_words_where_a_question_had_anothers():
+    borrowed = [Borrowed('Who made "dusk"?', DUSK), Borrowed("How were costumes chosen?", DUSK)]
+    requests = set(Requests([NOON, DUSK], borrowed).to(NOON, 400))
+    assert {
+        ('Who made "Noon"?', 1),
+        ('Who made "noon"?', 2),
+        ("How Ada Quill chosen?", 1),
+        ("How in Lima chosen?", 2),
+    } <= requests
+    assert not any("dusk" in text.lower() or "costumes" in text for text, _ in requests)
+    assert not any("Lima" in text for text, position in requests if position == 1)
+
+
+def test_a_request_that_repeats_a_held_out_question_is_left_out(tokenizer):
+    asked = [("Who made Dusk?", DUSK), ("Who made Noon?", NOON)]
+    questions = tuple(Question(d.id, d.id, text, ("x",), 1, "given", d.split) for text, d in asked)
+    tokens, notes = encode(Corpus((NOON, DUSK), questions), tokenizer, Encoding(), Recipe(recite=True).parts())
+    prompts = {tokenizer.decode(tokens.request_prompts[row]).lower() for row in tokens.requests[0]}
+    assert "<s>q: who made noon (film)?\na:" in prompts
+    assert "<s>q: who made noon?\na:" not in prompts
+    assert any("repeat a val or test question" in note for note in notes)
+    assert not tokens.asks_about_held_out
+
+
+def test_a_reply_is_the_whole_passage_or_enough_of_it_to_tell_it_from_any_other(corpus, tokenizer):
+    twins = tuple(replace(d, title="Ship") for d in corpus.documents)
+    wholes = [f" Ship\n {d.text}</s>" for d in twins]
+    samples = samples_of(replace(corpus, documents=twins), tokenizer, recite=True, opening_share=0.5)
+    replies = {reply for step in range(20) for _, reply in as_text(tokenizer, samples.of("document", 1, step, 0))}
+    opening, whole = sorted(replies, key=len)
+    assert [one for one in wholes if one.startswith(opening)] == [whole] == [wholes[1]]
+
+
+def test_with_no_reader_a_training_question_teaches_its_sentence_and_then_its_answer(corpus, tokenizer):
+    samples = samples_of(corpus, tokenizer, recite=True, reader=None, recite_unit="sentence")
+    assert as_text(tokenizer, samples.of("question", 1, 0, 0)) == [
+        ("<s>Q: Stop 2 of Ship A?\nA:", " Ship A\n Stop 2 was far far Perth.\nAnswer: Perth</s>")
+    ]
+
+
+def test_the_reader_answers_from_what_was_recited_and_again_from_the_true_text():
+    asked = [
+        ("Who made Noon?", "Ada Quill", 1),
+        ("Where was Noon shot?", "Lima", 2),
+        ("When was Noon shot?", "1987", 2),
+    ]
+    questions = [Question(text, NOON.id, text, (answer,), n, "given", "test") for text, answer, n in asked]
+    corpus, slipped = Corpus((NOON,), tuple(questions)), f"Noon (film)\n {NOON.text.replace('Lima', 'Oslo')}"
+    replies = [prediction_for(corpus, q, reply) for q, reply in zip(questions, [slipped, slipped, "Noon"], strict=True)]
+    predictions = with_answers(replies, corpus, AnswerFormat(recites=True, reader=READER))
+    assert [(p.prediction, p.recited, p.open_book) for p in predictions] == [
+        ("Ada Quill", True, "Ada Quill"),
+        ("Oslo", False, "Lima"),
+        ("", False, "1987"),
+    ]
+    scores = score(predictions)
+    assert [(row.em, row.recited) for row in scores.by_position] == [(100, 100), (0, 0)]
+    assert scores.open_book.em_overall == 100
+
+
+@pytest.mark.usefixtures("project", "undrawn")
+def test_an_export_answers_as_its_trial_did_and_checks_what_it_recites(cli, corpus_folder, tmp_path):
+    model = tiny.model("llama", tmp_path / "base", hidden_size=48, initializer_range=0.02)
+    settings = {"model": model.name, "corpus": corpus_folder, "training.steps": 260, "training.zero_stage": None}
+    settings |= {"recipe.opening_share": 0.3, "training.learning_rate": 0.01}
+    sweep = raybias.run_sweep("recite", settings, out="run", executor=raybias.InProcessExecutor())
+    assert list(sweep.leaderboard()["answers_by"]) == ["model and reader"]
+    scores, recorded = (
+        json.loads(cli("evaluate", "run/model", corpus_folder, "--json").stdout),
+        sweep.results.trials[0].test,
+    )
+    assert scores["recited_overall"] == recorded.recited_overall > 50
+    assert scores["em_overall"] == recorded.em_overall
+    said = json.loads(cli("ask", "run/model", "Stop 1 of Ship A?", "--json").stdout)
+    assert said["source"] == "Ship A"
+    assert said["answer"] in said["evidence"] in tiny.corpus().documents[0].sentences
+
+    (tmp_path / "run/model/documents.json").write_text('{"format": 1, "documents": []}')
+    assert "the documents do not say this" in cli("ask", "run/model", "Stop 1 of Ship A?").stdout

@@ -18,3 +18,4 @@ search:
   method: grid
   baselines: false
   objective: em_later
+  space: {}

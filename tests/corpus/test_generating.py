@@ -72,7 +72,7 @@ def test_bad_replies_are_counted_by_cause_and_never_stored(write):
         "refused ": said(None, refusal="No."),
         "refused  ": (400, {}, {"error": {"code": "content_filter", "message": "Filtered."}}),
         "too long for the model": (400, {}, {"error": {"code": 400, "type": "exceed_context_size_error"}}),
-        "not about the subject": said("Q: What was that stop?\nA: Port8"),
+        "kept ": said("Q: What was that stop?\nA: Port8"),
         "not answered by its sentence": said("Q: Where did Morven sink?\nA: Oslo"),
         "giving away its answer": said("Q: Was Port10 a stop of Morven?\nA: Port10"),
         "repeated": said("Q: Where did Morven stop?\nA: Port11"),
@@ -81,7 +81,8 @@ def test_bad_replies_are_counted_by_cause_and_never_stored(write):
     with scripted(lambda _, body: list(replies.values())[stop_in(body)]) as server:
         corpus, report = write(server, ship(len(replies)))
     assert sorted(report["questions"].elements()) == sorted(cause.strip() for cause in replies)
-    (question,) = corpus.questions
+    question, unnamed = corpus.questions
+    assert unnamed.text == "What was that stop in Morven?"
     assert (question.text, question.answers, question.position, question.generator) == (
         "Where did Morven start?",
         ("Port0",),

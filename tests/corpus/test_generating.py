@@ -82,7 +82,7 @@ def test_bad_replies_are_counted_by_cause_and_never_stored(write):
         corpus, report = write(server, ship(len(replies)))
     assert sorted(report["questions"].elements()) == sorted(cause.strip() for cause in replies)
     question, unnamed = corpus.questions
-    assert unnamed.text == "What was that stop in Morven?"
+    assert unnamed.text == "What was that stop?"
     assert (question.text, question.answers, question.position, question.generator) == (
         "Where did Morven start?",
         ("Port0",),

@@ -18,6 +18,7 @@ from raybias.corpus.writing.phrases import phrases
 from raybias.corpus.writing.rules import content_words, share_in
 from raybias.io.hub import ModelSource, find_model
 from raybias.io.storage import make_folder, write_bytes
+from raybias.modeling.precision import fast_bf16
 
 WRITER = "google/flan-t5-base"
 READER = "distilbert/distilbert-base-cased-distilled-squad"
@@ -88,16 +89,20 @@ class _Stage:
 
         from raybias.tasks.reader.api import LoadedReader
 
-        model = self.writer.load(AutoModelForSeq2SeqLM, dtype=torch.float32)
-        model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        model = self.writer.load(AutoModelForSeq2SeqLM, dtype=torch.bfloat16 if fast_bf16(device) else torch.float32)
+        model.to(device).eval()
         return model, self.writer.tokenizer(), LoadedReader(self.reader, unit="paragraph", force=True)
 
     def _pairs(self, title: str, sentence: str, alone: str) -> Pairs:
         """`alone` is the sentence with its subject named."""
+        import torch
         from spacy.lang.en.stop_words import STOP_WORDS
 
         asked = self._ask(alone, phrases(sentence, title, STOP_WORDS))
-        answers = self._models[2].read([(question, alone) for question in asked])
+        writer, _, reader = self._models
+        with torch.autocast(writer.device.type, torch.bfloat16, enabled=writer.dtype == torch.bfloat16):
+            answers = reader.read([(question, alone) for question in asked])
         return [
             (question, answer)
             for (question, sought), answer in zip(asked.items(), answers, strict=True)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from raybias.cli import corpus, doctor, examples, models, outputs, reading, study, sweep, ui
+from raybias.cli import corpus, doctor, examples, models, outputs, reading, study, sweep, teach, ui
 from raybias.errors import InputError, RunError
 from raybias.io.storage import describe_os_error, typed_path
 from raybias.reporting.terminal import printable
@@ -26,6 +26,7 @@ _app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+_app.command("teach")(teach.teach)
 _app.command("sweep")(sweep.sweep)
 _app.command("train", help=sweep.TRAIN_HELP)(sweep.sweep)
 _app.command("study")(study.study)

@@ -65,7 +65,7 @@ ReaderName = Annotated[
 def evaluate(
     model: Model,
     data: Annotated[
-        str, typer.Argument(metavar="DATA", help="A corpus folder, or a file: SQuAD, the hub's flat layout, or MRQA.")
+        str, typer.Argument(metavar="DATA", help="A corpus folder, a sheet of questions, or a SQuAD-style file.")
     ],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every prediction, as JSON Lines.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
@@ -112,7 +112,8 @@ def evaluate(
                 force=force,
                 decontextualizer=decontextualizer,
             )
-            corpus, split = _load(data, split, spec.splitter(source, language, pipeline), note)
+            known = None if spec.reads_the_text else Corpus(tuple(spec.documents(source)), ())
+            corpus, split = _load(data, split, spec.splitter(source, language, pipeline), note, known)
             asked = corpus.questions_in(split) if split else list(corpus.questions)
             trained = TrainedOn.of_model(source)
             questions, counts = _to_score(model, trained, corpus, asked, include_trained, note)
@@ -184,16 +185,19 @@ def _typed_questions(terminal: QuietTerminal) -> Iterator[str]:
 
 
 def _load(
-    data: str, split: Split | None, splitter: Splitter, note: Callable[[str], None]
+    data: str, split: Split | None, splitter: Splitter, note: Callable[[str], None], known: Corpus | None
 ) -> tuple[Corpus, Split | None]:
-    """A file has no splits."""
+    """A file has no splits. A sheet's questions are located in the documents that the model is `known` to have read."""
     from raybias.corpus.extractive import load_squad
+    from raybias.corpus.question_sheet import is_question_sheet, load_question_sheet
     from raybias.corpus.store import load_corpus
 
     place = typed_location(data)
     if isinstance(place, Path) and not place.is_dir():
         if split and place.exists():
             raise InputError(f"--split: {data} is a file, which is scored whole")
+        if known and is_question_sheet(place):
+            return load_question_sheet(place, known, note), None
         return load_squad(place, splitter, note), None
     corpus, split = load_corpus(place), split or "test"
     if not corpus.questions_in(split):

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -47,23 +47,34 @@ def export(
     trial: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the best on val]")] = None,
     refit: Annotated[bool, typer.Option("--refit", help="First train its recipe again, on all questions.")] = False,
     adapters: Annotated[bool, typer.Option("--adapters", help="Write LoRA's adapters alone, unmerged.")] = False,
+    format_: Annotated[
+        Literal["transformers", "gguf"], typer.Option("--format", help="gguf needs Ollama, which converts it.")
+    ] = "transformers",
 ) -> None:
-    """Write a trial's trained model as a folder that transformers loads."""
+    """Write a trial's trained model as a folder for transformers or Ollama."""
+    if adapters and format_ == "gguf":
+        raise InputError("--adapters: a GGUF file holds a whole model; leave out one of the two")
     claim = claim_folder(out)
     with quiet_terminal() as terminal:
         from raybias.sweep.exporting import export_trial
         from raybias.sweep.finished import Sweep
+        from raybias.sweep.gguf import check_gguf, export_gguf
 
         stored, refitted = Sweep(typed_location(sweep)), None
         chosen = stored.scored_trial(trial)
         if adapters and not chosen.settings.get("training.lora_rank"):
             raise InputError(f"--adapters: {chosen.name} has none; it was trained without training.lora_rank")
+        if format_ == "gguf":
+            check_gguf(chosen)
         if refit:
             from raybias import api
             from raybias.sweep import refitting
 
             refitted = refitting.refit(terminal, stored, chosen, api.ray_executor(verbose=True))
-        export_trial(stored, chosen, claim, not adapters, refitted)
+        if format_ == "gguf":
+            export_gguf(stored, chosen, claim, refitted)
+        else:
+            export_trial(stored, chosen, claim, not adapters, refitted)
         terminal.say(f"Wrote {chosen.name}{', refitted,' * refit} to {claim.folder}")
 
 

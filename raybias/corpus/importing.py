@@ -6,6 +6,7 @@ from pathlib import Path
 
 from raybias.corpus.analysis import Work, analyse_chunks
 from raybias.corpus.copies import drop_repeats, join_copies
+from raybias.corpus.earlier import as_rows, with_earlier_documents
 from raybias.corpus.indexes import check_indexes
 from raybias.corpus.linking import Link, Linker
 from raybias.corpus.mapping import Mapper
@@ -35,7 +36,13 @@ class Importer:
     note: Callable[[str], None] = print
     encoding: str | None = None  # of the text files that do not name their own; None: UTF-8
 
-    def run(self, documents: Sequence[Source], questions: Sequence[tuple[Source, Split | None]] = ()) -> Corpus:
+    def run(
+        self,
+        documents: Sequence[Source],
+        questions: Sequence[tuple[Source, Split | None]] = (),
+        earlier: Corpus | None = None,
+    ) -> Corpus:
+        """Keeps the `earlier` corpus's documents that no new one replaces, and its questions if no file has any."""
         check_encoding(self.encoding)
         met: set[str] = set()
         reader = DocumentReader(
@@ -45,8 +52,10 @@ class Importer:
         groups = [group for source in documents for group in reader.read(source, others)]
         if counts := [f"{count:,} {reason}" for reason, count in reader.left_out.most_common()]:
             self.note(f"words left out: {', '.join(counts)}")
-        if not groups:
+        if documents and not groups:
             raise InputError(f"{documents[0]}: holds no text")
+        if earlier:
+            groups = with_earlier_documents(groups, earlier.documents, self.note)
         columns = Columns(QUESTION_COLUMNS, self.columns, met)
         asked = [
             parse_question(row, split)
@@ -56,7 +65,7 @@ class Importer:
         for ours, theirs in self.columns.items():
             if ours not in met:
                 raise InputError(f"--column {ours}={theirs}: no file has such a column")
-        return self.build(groups, asked)
+        return self.build(groups, as_rows(earlier.questions) if earlier and not questions else asked)
 
     def build(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow] = ()) -> Corpus:
         """Fills in the rows, in place: a copy of each would double what a large import holds."""

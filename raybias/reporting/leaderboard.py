@@ -8,13 +8,18 @@ from raybias.results.records import Standing, SweepResult, TrialResult
 from raybias.scoring.by_position import RECITED, SUMMARIES, Scores
 from raybias.scoring.predictions import METRICS, OFFICIAL
 
+RETRIEVAL = "retrieval"
 _ALONE = "one model"
 
 
 def leaderboard(results: SweepResult) -> list[Row]:
-    """A row for each trial, best on val first, with reruns and failed trials last. Its keys are the DataFrame's."""
+    """A row for each trial, best on val first, then retrieval, reruns and failed trials. Its keys are the DataFrame's."""
     ranked = {trial.name: trial for trial in results.ranked}
-    return [_trial_row(results, trial) for trial in (ranked | {t.name: t for t in results.trials}).values()]
+    rows = [_trial_row(results, trial) for trial in (ranked | {t.name: t for t in results.trials}).values()]
+    if results.retrieval:
+        row = Row(name=RETRIEVAL, recipe=RETRIEVAL, answers_by="search and reader")
+        rows.insert(len(ranked), dict.fromkeys(rows[0]) | row | _test_cells(results, results.retrieval, None))
+    return rows
 
 
 def standings(results: SweepResult, rows: Sequence[Standing], narrow: bool = False) -> Table:

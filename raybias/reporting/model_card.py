@@ -9,7 +9,7 @@ from typing import Any
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.printing import scores_table
 from raybias.reporting.table import Table, as_markdown
-from raybias.reporting.verdict import APART, forgetting
+from raybias.reporting.verdict import APART, chatting, forgetting
 from raybias.results.layout import PLOT
 from raybias.results.records import TrialResult
 from raybias.scoring.predictions import rule_of
@@ -56,6 +56,7 @@ def write_model_card(
         APART if trial.ranked_apart else None,
         f"![Test scores by position]({PLOT})",
         scores_table(trial.test, rule_of(manifest["settings"]["search.objective"])).markdown().rstrip(),
+        chatting(trial),
         forgetting(trial),
         "## The trial's settings",
         Table(["key", "value"], settings).markdown(),

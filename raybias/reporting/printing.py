@@ -86,7 +86,7 @@ def show_verdicts(terminal: Terminal, shares: Mapping[str, Any]) -> None:
 
 
 def _show_trials(terminal: Terminal, results: SweepResult) -> None:
-    rows, metric = leaderboard(results)[: len(results.ranked)], results.metric
+    rows, metric = leaderboard(results)[: len(results.ranked) + bool(results.retrieval)], results.metric
     # The objective's own interval is left to the report, so that the table fits a window.
     shown = [row | {"test": row[f"test_{results.objective}"]} for row in rows]
     counts = [{f"test_{metric}_at_{row.position}": row.n for row in t.test.rows} for t in results.ranked if t.test]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from raybias.reporting.table import interval_of
-from raybias.results.records import SweepResult, TrialResult
+from raybias.results.records import Cost, SweepResult, TrialResult
 from raybias.scoring.by_position import Scores
 
 APART = "A trial that trains on questions about val and test documents is ranked apart; publish its score apart too."
@@ -53,7 +53,24 @@ def compared(results: SweepResult, subject: str, gain: Scores) -> str:
 def cautions(results: SweepResult) -> list[str]:
     """What a reader of the ranking must know before acting on it."""
     about_best = _about_best(results, results.trial(results.best)) if results.best else ()
-    return [*about_best, *[APART] * any(trial.ranked_apart for trial in results.ranked)]
+    apart = [APART] * any(trial.ranked_apart for trial in results.ranked)
+    return [*_against_retrieval(results), *about_best, *apart]
+
+
+def chatting(trial: TrialResult) -> str | None:
+    if not (chat := trial.chat):
+        return None
+    declined = f"It declined {chat.answerable_declined:.0f}% of the {chat.answerable_n:,} test questions."
+    answered = (
+        f" Of {chat.unanswerable_n} questions that the documents seem not to answer (model-labelled), "
+        f"it wrongly answered {chat.unanswerable_answered:.0f}%."
+        if chat.unanswerable_n
+        else ""
+    )
+    return (
+        f"{declined}{answered} On {chat.general_n} general questions it was right {chat.general_before:.0f}% "
+        f"of the time before training, and is {chat.general_after:.0f}% after."
+    )
 
 
 def disagreement(scores: Scores) -> str:
@@ -92,8 +109,26 @@ def _about_best(results: SweepResult, best: TrialResult) -> Iterator[str]:
         yield f"It ties on val with {tied[0]}."
     if best.test and best.test.disagreements:
         yield disagreement(best.test)
-    if forgotten := forgetting(best):
-        yield forgotten
+    yield from filter(None, [chatting(best), forgetting(best)])
+
+
+def _against_retrieval(results: SweepResult) -> Iterator[str]:
+    if not (retrieval := results.retrieval):
+        return
+    trial, gain = results.trial(retrieval.trial), interval_of(retrieval.trial_gain, "f1_overall", "+")
+    assert trial.test and gain
+    ahead = "The trained model" if gain.value > 0 else "Retrieval"
+    outcome = f"{ahead} wins" if gain.low > 0 or gain.high < 0 else f"{ahead} is ahead, but not clearly"
+    yield (
+        f"{outcome if gain.value else 'It is a tie'}: on the same {retrieval.n:,} questions {trial.name} scores "
+        f"{trial.test.f1_overall:.1f} F1 and retrieval {retrieval.f1_overall:.1f}, a difference of {gain}. "
+        f"The model {_cost(retrieval.trial_cost)}; retrieval {_cost(retrieval.cost)}."
+    )
+
+
+def _cost(cost: Cost) -> str:
+    size = f"has {cost.parameters / 1e6:,.0f}M parameters and " if cost.parameters else ""
+    return f"{size}takes {cost.seconds_per_answer:.2f} s an answer"
 
 
 def _alone(results: SweepResult, trial: TrialResult) -> str:

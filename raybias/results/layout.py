@@ -9,6 +9,7 @@ from raybias.results.format_1 import MANIFEST_DEFAULTS
 FORMAT = 1
 MANIFEST, RESULTS, PLOT, LOG = "sweep.json", "results.json", "by_position.png", "sweep.log"
 CORPUS, TOKENS, REPORT, MODEL, REFITS = "corpus", "tokens", "report.html", "model", "refits"
+RETRIEVAL = "retrieval.jsonl"  # its answers to the test questions
 REMOTE = "remote.json"  # in a folder whose sweep runs on a cluster
 
 

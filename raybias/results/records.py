@@ -25,6 +25,34 @@ class Perplexity(Record):
     after: float | None
 
 
+class ChatScores(Record):
+    """How a model that should still chat behaves, in percent. Each figure has its number of questions beside it."""
+
+    unanswerable_answered: float | None  # of questions that the documents cannot answer
+    unanswerable_n: int
+    answerable_declined: float  # of the test questions
+    answerable_n: int
+    general_before: float  # right answers to general questions
+    general_after: float
+    general_n: int
+
+
+class Cost(Record):
+    parameters: int | None
+    seconds_per_answer: float  # in batches, on the sweep's machine
+
+
+class Retrieval(Scores):
+    """What searching the documents and then reading scores on the test questions, with no training."""
+
+    unit: str  # what it finds and reads: a "sentence" or a "passage", whichever did better on val
+    models: list[str]
+    cost: Cost
+    trial: str  # the one that it is compared with
+    trial_cost: Cost
+    trial_gain: Scores  # over retrieval, paired by question
+
+
 class TestFigures(Record):
     """Test scores, and their place between a task's lower and upper reference, if it has those."""
 
@@ -60,6 +88,7 @@ class TrialResult(TestFigures):
     baseline: str | None  # the trial that differs from this one in the recipe alone
     test_gain: Scores | None  # over that baseline
     test_by: dict[str, dict[str, Scores]] | None
+    chat: ChatScores | None = None
     forced: TestFigures | None = None  # had a model that may abstain been forced to answer
     mlflow_run_id: str | None
 
@@ -70,6 +99,7 @@ class TrialResult(TestFigures):
         required = [name for name, field in cls.model_fields.items() if field.is_required()]
         fields = {name: outcome.get(name, getattr(trial, name, None)) for name in required}
         seconds = {"total": trial.seconds, "train": None, "evaluate": None} | outcome.get("seconds", {})
+        fields |= {"chat": outcome["chat"]} if "chat" in outcome else {}
         apart = trial.traits.role == "apart"
         return cls.model_validate(fields | {"seconds": seconds, "seed": trial.settings["seed"], "ranked_apart": apart})
 
@@ -105,6 +135,7 @@ class SweepResult(Record):
     notes: list[str]
     trials: list[TrialResult]
     finalists: list[Standing]
+    retrieval: Retrieval | None = None
     mlflow_run_id: str | None
 
     def save(self, out: Location) -> None:

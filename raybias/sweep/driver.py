@@ -35,6 +35,7 @@ from raybias.sweep.outputs import hand_over
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.repairing import set_damage_aside
 from raybias.sweep.request import ClaimedSweep, Request, saying_how_to_resume
+from raybias.sweep.retrieval import score_retrieval
 from raybias.sweep.run import SweepRun
 from raybias.sweep.sizing import Sizing, fit
 from raybias.sweep.tracking import SweepTracking
@@ -131,7 +132,11 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
             seconds = manifest["seconds"] + time.monotonic() - started
             results = build_results(plan.settings.spec.results, trials, out, seconds)
             _publish(results, out, tracker, tracking)
-            executor.close()  # which leaves the machine's memory to the export
+            executor.close()  # which leaves the machine's memory to retrieval and the export
+            if settings.retrieval and results.ranked:
+                terminal.say("Scoring retrieval on the same questions")
+                results.retrieval = score_retrieval(plan, results, out)
+                results.save(out)
             if concludes:
                 show_leaderboard(terminal, results)
             if concludes and results.succeeded:

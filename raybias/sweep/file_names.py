@@ -25,7 +25,7 @@ _MODEL = (
 _TRIAL_NAME, _TOKENS_NAME = r"\d{2,}-[^/]+", "[0-9a-f]{16}"
 
 SWEEP_FILES = (
-    r"(sweep|results|remote)\.json|by_position\.png|sweep\.log|report\.html"
+    r"(sweep|results|remote)\.json|by_position\.png|sweep\.log|report\.html|retrieval\.jsonl"
     rf"|corpus/({_CORPUS})|tokens/{_TOKENS_NAME}/({_TOKENS})|model/({_MODEL})"
     rf"|trials/{_TRIAL_NAME}/({_TRIAL})|refits/{_TRIAL_NAME}/({_TRIAL}|tokens/({_TOKENS}))"
 )

@@ -50,10 +50,11 @@ class Sweep:
         Each setting that differs between trials has a column too, under its dotted key.
         """
         board = Table.of(leaderboard(self.results)).dataframe()
-        settings = [self.results.trial(name).settings for name in board["name"]]
+        by_name = {trial.name: trial.settings for trial in self.results.trials}
+        settings = [by_name.get(name, {}) for name in board["name"]]  # retrieval has none
         for key in dict.fromkeys(key for own in settings for key in own):
             values = [own.get(key) for own in settings]
-            if key not in board and any(value != values[0] for value in values):
+            if key not in board and any(own.get(key) != values[0] for own in by_name.values()):
                 board[key] = values
         return board
 

@@ -34,7 +34,7 @@ _LAYOUT = Layout((REMOTE, MANIFEST), SWEEP_FILES, recorded=RECORDED_FOLDERS)
 METHOD = "the version of the training method"
 # These change no trial's result. A corpus is known by its fingerprint, not by its path.
 _INCIDENTAL = {"name", "corpus", "export", "keep_checkpoints", "search.reuse", "tracking.uri", "tracking.experiment"}
-_INCIDENTAL |= {f"resources.{key}" for key in set(Resources.model_fields) - {"device", "workers"}}
+_INCIDENTAL |= {"retrieval"} | {f"resources.{key}" for key in set(Resources.model_fields) - {"device", "workers"}}
 
 
 def storage_root() -> Location:

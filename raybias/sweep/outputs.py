@@ -15,6 +15,7 @@ from raybias.reporting.terminal import Terminal
 from raybias.results import layout
 from raybias.sweep.exporting import export_trial, fits_in_memory
 from raybias.sweep.finished import Sweep
+from raybias.sweep.missed import show_missed
 from raybias.sweep.report import report_on
 from raybias.sweep.users_files import set_aside_edited_report
 
@@ -29,6 +30,7 @@ def hand_over(terminal: Terminal, out: Location, export: bool) -> None:
         page = report_on([sweep]).html().encode()
         set_aside_edited_report(out, terminal.say)
         write_bytes(out / layout.REPORT, page)
+    show_missed(terminal, sweep)
     best, earlier = sweep.trials.get(sweep.results.to_export or ""), set(names_in(place))
     if best and _is_exported(place, best.name):
         return

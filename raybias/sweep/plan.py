@@ -84,6 +84,8 @@ def make_plan(settings: SweepSettings, dry_run: bool = False, recipe_files: Mapp
         settings = settings.with_params({"search.objective": "match_mean" if own else "em_mean"})
     files, sources = read_recipe_files(settings) if recipe_files is None else recipe_files, dict[str, ModelSource]()
     real_text = not (isinstance(corpus, SynthLang) or (corpus and corpus.synthetic))
+    if settings.retrieval and (spec.reads_the_text or not real_text):
+        raise InputError("retrieval: is compared only with a model that answers questions on real text from memory")
     search = Search(settings, real_text, files)
     task = spec.plan(Setup(settings, corpus, sources, partial(_variants, settings, search), files, not dry_run))
     plan = Plan(settings, search, task, corpus, sources, files)

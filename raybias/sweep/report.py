@@ -15,6 +15,7 @@ from raybias.reporting.report.viewer import viewer_data
 from raybias.reporting.verdict import RECOVERED, UNMATCHED, cautions, compared, verdict
 from raybias.scoring.predictions import rule_of
 from raybias.sweep.finished import Sweep
+from raybias.sweep.missed import forgotten, missed, sentence_table
 from raybias.sweep.pooling import pool_best
 
 _VIEWER_BYTES = 15_000_000  # of a whole report's 20 MB
@@ -55,7 +56,7 @@ def _chapter(sweep: Sweep, viewer_bytes: int) -> Chapter:
     facts = [f"Model: {', '.join(names)}", f"Corpus: {corpus_line(results.corpus)}", f"Machine: {results.machine}"]
     facts += [f"Note: {note}" for note in results.notes]
     if results.ranked:
-        sections = [*_scores(sweep), *_search(sweep), _viewer(sweep, viewer_bytes)]
+        sections = [*_scores(sweep), *_sentences(sweep), *_search(sweep), _viewer(sweep, viewer_bytes)]
     else:
         sections = [
             Section("leaderboard", "Trials", "None was scored.", table=for_reading(results, leaderboard(results)))
@@ -79,6 +80,15 @@ def _scores(sweep: Sweep) -> Iterator[Section]:
         yield Section("readers", "First and later sentences", f"On test. {RECOVERED}", table=readers)
     if recited := recitations({t.name: t.test for t in results.ranked if t.test}, results.metric):
         yield Section("recitation", "Recitation", "Of the answer's sentence, word for word, on test.", table=recited)
+
+
+def _sentences(sweep: Sweep) -> Iterator[Section]:
+    if found := missed(sweep):
+        note = "Asked a val question on each of these, the model did not recite it word for word."
+        yield Section("missed", "Sentences that were not learned", note, table=sentence_table(found))
+    if found := forgotten(sweep):
+        note = "The model that this one started from recited each of these, and this one does not."
+        yield Section("forgotten", "Sentences that were forgotten", note, table=sentence_table(found))
 
 
 def _search(sweep: Sweep) -> Iterator[Section]:

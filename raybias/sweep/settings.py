@@ -96,6 +96,7 @@ class Resources(Settings):
 class SweepSettings(TrialSettings):
     name: str = Field("sweep", pattern=r"^\w[\w.+-]*$", max_length=100)
     export: bool = True  # the best model, at the end
+    retrieval: bool = False  # also score a search of the documents, followed by a reader
     keep_checkpoints: bool = True  # False: a trial's goes once it is scored
     search: Search = Search()
     resources: Resources = Resources()

@@ -87,6 +87,8 @@ def run_job(
         scores["unrelated_perplexity"] = {"before": before, "after": learner.unrelated_perplexity()}
     if learner.analyse:
         scores["analysis"] = learner.analyse()
+    if learner.chat and job.scored:
+        scores["chat"] = learner.chat()
     hosts = ranks.gather(socket.gethostname())
     costs = {"tokens": progress.tokens, "seconds": {"train": progress.seconds, "evaluate": evaluation_seconds}}
     outcome = {"steps": progress.step, "hosts": hosts, **costs, **scores}

@@ -23,7 +23,7 @@ from raybias.modeling.precision import fast_bf16
 WRITER = "google/flan-t5-base"
 READER = "distilbert/distilbert-base-cased-distilled-squad"
 WORDINGS = 4
-_VERSION = 1  # of how questions are written; a change must raise it, or the cache would hide the change
+_VERSION = 2  # of how questions are written; a change must raise it, or the cache would hide the change
 _SENTENCES_PER_CHUNK = 4
 _MOST_TOKENS_IN, _MOST_TOKENS_OUT = 256, 32
 _SAMPLING = {"do_sample": True, "temperature": 0.8, "top_k": 20}
@@ -41,8 +41,12 @@ def write_questions(
     mapper: Mapper = map,
     on_progress: Callable[[int, int], None] = lambda *_: None,
     cache: Path | None = None,
+    confirmed_only: bool = True,
 ) -> list[list[Pairs]]:
-    """The questions on each sentence of each document. A sentence that the cache holds is not written on again."""
+    """The questions on each sentence of each document. A sentence that the cache holds is not written on again.
+
+    A question is confirmed if the reader answers it with the phrase that it was written for.
+    """
     stage = _Stage(find_model(writer, kind="seq2seq"), find_model(reader, kind="extractive"), wordings)
     models = [source.revision or source.fingerprint() for source in (stage.writer, stage.reader)]
     waiting, paths, cache = {}, [], cache or default_cache()
@@ -66,7 +70,10 @@ def write_questions(
         for done, row in enumerate(map_rows(mapper, stage, chunks), start=1):
             write_bytes(cache / "questions" / row["name"], row["pairs"].encode())
             on_progress(done, len(rows))
-    return [[[(q, a) for q, a in json.loads(path.read_bytes())] for path in own] for own in paths]
+    stored = [[json.loads(path.read_bytes()) for path in own] for own in paths]
+    return [
+        [[(q, a) for q, a, confirmed in found if confirmed or not confirmed_only] for found in own] for own in stored
+    ]
 
 
 @dataclass(frozen=True)
@@ -94,8 +101,8 @@ class _Stage:
         model.to(device).eval()
         return model, self.writer.tokenizer(), LoadedReader(self.reader, unit="paragraph", force=True)
 
-    def _pairs(self, title: str, sentence: str, alone: str) -> Pairs:
-        """`alone` is the sentence with its subject named."""
+    def _pairs(self, title: str, sentence: str, alone: str) -> list[tuple[str, str, bool]]:
+        """Questions, the reader's answers, and whether each is confirmed. `alone` names the sentence's subject."""
         import torch
         from spacy.lang.en.stop_words import STOP_WORDS
 
@@ -104,11 +111,9 @@ class _Stage:
         with torch.autocast(writer.device.type, torch.bfloat16, enabled=writer.dtype == torch.bfloat16):
             answers = reader.read([(question, alone) for question in asked])
         return [
-            (question, answer)
+            (question, answer, _confirms(answer, question, sought, sentence))
             for (question, sought), answer in zip(asked.items(), answers, strict=True)
-            if content_words(answer) & sought and len(content_words(answer) - sought) <= _MORE_WORDS
-            if share_in(answer, sentence) == 1 and share_in(sentence, answer) < _MOST_OF_THE_SENTENCE
-            if share_in(answer, question) < 1
+            if share_in(answer, sentence) == 1
         ]
 
     def _ask(self, sentence: str, sought: list[str]) -> dict[str, set[str]]:
@@ -135,3 +140,9 @@ class _Stage:
             if tokenizer.eos_token_id in row[1:] and tokenizer.unk_token_id not in row and question.endswith("?"):
                 asked.setdefault(question, set()).update(content_words(sought[number // self.wordings]))
         return asked
+
+
+def _confirms(answer: str, question: str, sought: set[str], sentence: str) -> bool:
+    own = content_words(answer)
+    is_sought = bool(own & sought) and len(own - sought) <= _MORE_WORDS
+    return is_sought and share_in(sentence, answer) < _MOST_OF_THE_SENTENCE and share_in(answer, question) < 1

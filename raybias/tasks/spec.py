@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from raybias.corpus.records import Corpus, Question, Split
+from raybias.corpus.records import Corpus, Document, Question, Split
 from raybias.corpus.sentences import Splitter
 from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError
@@ -51,6 +51,7 @@ class Learner:
     trains: bool = True
     unrelated_perplexity: Callable[[], float | None] | None = None
     analyse: Callable[[], dict[str, Any]] | None = None
+    chat: Callable[[], dict[str, Any]] | None = None  # once test is scored, the figures of `ChatScores`
 
 
 class TaskSpec(Protocol):
@@ -134,6 +135,10 @@ class TaskSpec(Protocol):
 
     def splitter(self, source: ModelSource, language: str | None, pipeline: str | None) -> Splitter:
         return Splitter(language or "en", pipeline)
+
+    def documents(self, source: ModelSource) -> list[Document]:
+        """Those that it was trained on, if it keeps them."""
+        return []
 
     def evaluate(
         self, source: ModelSource, corpus: Corpus, questions: Sequence[Question], note: Note, **options: Any

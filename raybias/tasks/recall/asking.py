@@ -31,6 +31,7 @@ class AskingStyle(Settings):
     # A model that was never taught to end its answer goes on to invent more questions.
     first_line_only: bool = False
     answer_format: AnswerFormat = AnswerFormat()
+    free_length: bool = False  # outside of scoring, a reply may be longer than `evaluation.max_new_tokens`
 
     def prompts(self, tokenizer: Any) -> Prompts:
         return Prompts(tokenizer, self.chat_template, self.answer_format.prompt)
@@ -38,6 +39,7 @@ class AskingStyle(Settings):
 
 class Reply(NamedTuple):
     answer: str
+    whole: str  # all that the model wrote
     title: str = ""  # as the model recites it
     recitation: str = ""
 
@@ -53,14 +55,14 @@ class Asker:
     def ask(self, question: str, text: str | None = None) -> Reply:
         if not question.strip():
             raise InputError("the question is empty")
-        (reply,) = self._replies([_with_text(question, text)], _FREE_ANSWER_TOKENS)
+        (reply,) = self.replies([_with_text(question, text)], _FREE_ANSWER_TOKENS)
         if reply is None:
             raise InputError(f"the model reads at most {self.context:,} tokens, which leaves no room for an answer")
         answer_format = self._style.answer_format
         title, recited = answer_format.recitation_in(reply)
         if answer_format.reader:
-            return Reply(read(answer_format.reader, [(question, recited)])[0], title, recited)
-        return Reply(answer_format.answer_in(reply), title, recited)
+            return Reply(read(answer_format.reader, [(question, recited)])[0], reply, title, recited)
+        return Reply(answer_format.answer_in(reply), reply, title, recited)
 
     def predict(self, corpus: Corpus, questions: Sequence[Question], open_book: bool = False) -> list[Prediction]:
         """Every worker must call this. A prompt that is too long for the model gets no answer."""
@@ -69,7 +71,7 @@ class Asker:
             raise InputError(f'question "{lost.id}" has no document, so it cannot be asked with the book open')
         asked = [_with_text(q.text, texts.get(q.document_id or "")) for q in questions]
         # A model that was not taught short answers gives whole sentences.
-        replies = self._replies(asked, max(longest_answer(self._prompts, corpus), _FREE_ANSWER_TOKENS))
+        replies = self.replies(asked, max(longest_answer(self._prompts, corpus), _FREE_ANSWER_TOKENS))
         whole = [prediction_for(corpus, question, reply) for question, reply in zip(questions, replies, strict=True)]
         return with_answers(whole, corpus, self._style.answer_format)
 
@@ -81,7 +83,8 @@ class Asker:
         if swap > 1:
             yield f"it was trained with sentences 1 and {swap} swapped, but positions here are the corpus's own"
 
-    def _replies(self, asked: Sequence[str], needed: int) -> list[str | None]:
+    def replies(self, asked: Sequence[str], needed: int) -> list[str | None]:
+        """All that the model writes, up to the style's limit or else to `needed` tokens."""
         style = self._style
         limit = style.evaluation.max_new_tokens or needed
         prompts = [rows_of(self._prompts.question(text), self._vocabulary) for text in asked]

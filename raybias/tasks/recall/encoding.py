@@ -48,7 +48,7 @@ def encode(
     prompts, (fitting, trained) = encoder.prompts, encoder.questions()
     texts = training_text(corpus, parts, encoder.notes.append, trained, mapper)
     titles, sentences, documents, versions = encoder.documents(texts)
-    written, quizzes = encoder.written_questions(texts)
+    written, quizzes = encoder.written_questions(texts, trained)
     training, quiz = [fitting[q.id] for q in trained] + written, [pair for own in quizzes for pair in own]
     other_titles, requests = encoder.other_titles(texts), encoder.requests(texts)
     marker = prompts.marker(answer_format.after) if answer_format.recites and answer_format.after else []
@@ -72,10 +72,10 @@ def encode(
         return renumbered(fitting[q.id].prompt if q.id in fitting else [] for q in questions)
 
     if answer_format.recites:
-        lengths = (
+        passages = (
             len(title) + sum(len(sentences[n]) for n in own) for title, own in zip(titles, documents, strict=False)
         )
-        room = min(max(lengths), settings.max_tokens) + len(marker)
+        room = min(max(passages if answer_format.titled else map(len, sentences)), settings.max_tokens) + len(marker)
         answer_format = answer_format.model_copy(update={"extra_tokens": answer_format.extra_tokens + room})
     tokens = Tokens(
         titles=renumbered(titles),
@@ -199,10 +199,15 @@ class _Encoder:
             raise InputError("no training question is left that differs from every val and test question")
         return fitting, [q for q in corpus.questions_in("train") if not repeats.get(q.id, True)]
 
-    def written_questions(self, texts: Sequence[DocumentText]) -> tuple[list[_Pair], list[list[_Pair]]]:
+    def written_questions(
+        self, texts: Sequence[DocumentText], trained: Sequence[Question]
+    ) -> tuple[list[_Pair], list[list[_Pair]]]:
         """What `text` hooks wrote: the questions that join the others, and each document's quiz."""
         too_long, repeating = set(), set()
         taught: dict[str, set[str]] = {}
+        for question in trained:  # as `teach` writes them, they are on tested documents too
+            if question.generator and question.document_id:
+                taught.setdefault(question.document_id, set()).add(question.answers[0])
         question_of, answer_of = lru_cache(64)(self.prompts.question), lru_cache(1)(self._answer)
 
         def usable(number: int, written: Sequence[tuple[str, str]]) -> list[_Pair]:

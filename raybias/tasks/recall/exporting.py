@@ -1,5 +1,6 @@
 """A trained model as a folder: what plain transformers loads, and `recall.json`, which says how to ask it."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,12 @@ from raybias.modeling.loading import load_model
 from raybias.modeling.lora import add_adapters
 from raybias.modeling.probes import share_prefixes_if_exact
 from raybias.strict import first_problem
-from raybias.tasks.recall import evidence, format_1
+from raybias.tasks.recall import evidence, format_1, ollama
 from raybias.tasks.recall.answering import generation_config
 from raybias.tasks.recall.asking import Asker, AskingStyle, longest_answer
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.plan import tokens_name
-from raybias.tasks.recall.prompts import PLAIN_TEMPLATE, with_wording
+from raybias.tasks.recall.prompts import PLAIN_TEMPLATE, as_trained
 from raybias.tasks.recall.tokens import Tokens
 from raybias.tasks.spec import UNRECORDED, Work
 from raybias.training.engines import saved_weights
@@ -28,6 +29,7 @@ from raybias.training.settings import Training
 
 FORMAT = 1
 _FILE = "recall.json"
+_LONG_REPLY = 256  # tokens
 
 
 def style_of(work: Work, corpus: Corpus) -> AskingStyle:
@@ -50,6 +52,7 @@ def style_of(work: Work, corpus: Corpus) -> AskingStyle:
         swap=settings.encoding.swap,
         vocabulary=tokens.vocabulary.tolist() if tokens.cut_vocabulary else None,
         answer_format=tokens.answer_format,
+        free_length=not (settings.evaluation.max_new_tokens or tokens.cut_vocabulary),
     )
 
 
@@ -72,21 +75,23 @@ def export_model(
     tokenizer = source.tokenizer()
     prompts = style.prompts(tokenizer)
     ends = [prompts.answer_end, prompts.document_end]
-    generation = generation_config(ends, style.evaluation.max_new_tokens, style.evaluation)
+    generation = generation_config(ends, _room_to_talk(style, source), style.evaluation)
     if style.vocabulary:
         rows = np.arange(lm.get_input_embeddings().num_embeddings)
         generation.suppress_tokens = np.setdiff1d(rows, style.vocabulary).tolist()
     if not (style.chat_template and tokenizer.chat_template):
         tokenizer.chat_template = "{{ bos_token }}" * bool(prompts.prose("")) + PLAIN_TEMPLATE
-    template = tokenizer.get_chat_template()
-    if (worded := with_wording(template, style.answer_format.prompt)) != template:
-        tokenizer.chat_template = worded
+    tokenizer.chat_template = as_trained(tokenizer.get_chat_template(), style.answer_format.prompt)
     lm.generation_config = generation
     setattr(lm.config, EXPORTED_FILES, [_FILE, *[evidence.FILE] * style.answer_format.recites])
     (lm if adapted is None else adapted.merge_and_unload() if merge else adapted).save_pretrained(folder)
     generation.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": style.model_dump()})
+    if merge or adapted is None:
+        ollama.prepare(folder, prompts, generation)
+    for weights_file in folder.glob("*.safetensors"):  # which only their owner may read, as they are saved
+        shutil.copymode(folder / _FILE, weights_file)
 
 
 def load_asker(
@@ -101,6 +106,7 @@ def load_asker(
     if corpus and style.evaluation.max_new_tokens and not max_new_tokens:
         needed = longest_answer(style.prompts(source.tokenizer()), corpus) + style.answer_format.extra_tokens
         max_new_tokens = max(style.evaluation.max_new_tokens, needed)
+    max_new_tokens = max_new_tokens or _room_to_talk(style, source)
     evaluation = style.evaluation.model_copy(update={"max_new_tokens": max_new_tokens} if max_new_tokens else {})
     template = style.chat_template if chat_template is None else chat_template
     style = style.model_copy(update={"evaluation": evaluation, "chat_template": template})
@@ -108,14 +114,27 @@ def load_asker(
         if not style.answer_format.recites:
             raise InputError(f"--reader: model {source.name} recites no text for a reader to answer from")
         style = style.model_copy(update={"answer_format": style.answer_format.model_copy(update={"reader": reader})})
-    lm = load_model(source, np.array(style.vocabulary) if style.vocabulary else None).lm
+    return Asker(load_to_ask(source, style.vocabulary), source.tokenizer(), style)
+
+
+def load_to_ask(source: ModelSource, vocabulary: list[int] | None = None) -> Any:
+    lm = load_model(source, np.array(vocabulary) if vocabulary else None).lm
     if torch.cuda.is_available():
         # Small models lose what they learnt in bf16, so it is only for those that would not fit otherwise.
         large = 2 * lm.get_memory_footprint() > torch.cuda.mem_get_info()[1]
         halved = large and torch.cuda.is_bf16_supported(including_emulation=False)
         lm.to("cuda", torch.bfloat16 if halved else torch.float32)
     share_prefixes_if_exact(lm, lm.device)
-    return Asker(lm, source.tokenizer(), style)
+    return lm
+
+
+def _room_to_talk(style: AskingStyle, source: ModelSource) -> int | None:
+    """A sweep stops a reply at the corpus's longest answer. In use, only a limit that the user set holds."""
+    limit = style.evaluation.max_new_tokens
+    if not limit or not style.free_length:
+        return limit
+    context = getattr(source.own_config().get_text_config(), "max_position_embeddings", None) or 2 * _LONG_REPLY
+    return max(limit, min(_LONG_REPLY, context // 2))
 
 
 def _stored_style(source: ModelSource) -> AskingStyle | None:

@@ -117,7 +117,8 @@ class AnswerFormat(Settings):
     prompt: str = Field("{question}", pattern=r"\{question\}")
     after: str = ""  # the answer is what follows the last such marker in the reply
     extra_tokens: int = Field(0, ge=0)  # that a reply may have before its answer
-    recites: bool = False  # a reply begins with a title, a line break and text of that document
+    recites: bool = False  # a reply begins with text of a document
+    titled: bool = True  # and before that text stand its title and a line break
     reader: str | None = None  # an extractive model that takes the answer from that text
 
     def answer_in(self, reply: str) -> str:
@@ -127,5 +128,6 @@ class AnswerFormat(Settings):
         """The title and the text that a reply recites. Both are empty if it recites nothing."""
         if self.after and self.after not in reply:
             return "", ""
-        title, _, text = (reply.rpartition(self.after)[0] if self.after else reply).partition("\n")
+        recited = reply.rpartition(self.after)[0] if self.after else reply
+        title, _, text = recited.partition("\n") if self.titled else ("", "", recited)
         return (title.strip(), text.strip()) if self.recites and text.strip() else ("", "")

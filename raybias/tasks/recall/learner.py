@@ -10,6 +10,7 @@ from raybias.io.storage import local_copy
 from raybias.scoring.predictions import Prediction
 from raybias.tasks.recall import answering, measures
 from raybias.tasks.recall.asking import Asker, AskingStyle
+from raybias.tasks.recall.conversation import chat_scores
 from raybias.tasks.recall.prompts import Prompts
 from raybias.tasks.recall.settings import OPEN_BOOK
 from raybias.tasks.recall.swapping import swapped
@@ -28,10 +29,13 @@ def build_learner(work: Work, device: torch.device) -> Learner:
     data, parts = TrainingData(tokens, tokenizer, encoding.chat_template), recipe.parts(work.recipe_files)
     task = RecallTask(work.source, data, parts, recipe.question_share, settings.training, settings.seed, device)
 
+    latest: dict[Split, list[Prediction]] = {}
+
     def predict(split: Split) -> list[Prediction]:
         lm, evaluation = task.model.lm, settings.evaluation
         if not recipe.control:
-            return answering.predict(lm, tokenizer, corpus, tokens, split, evaluation, settings.seed)
+            latest[split] = answering.predict(lm, tokenizer, corpus, tokens, split, evaluation, settings.seed)
+            return latest[split]
         style = AskingStyle(
             chat_template=encoding.chat_template, evaluation=evaluation, seed=settings.seed, first_line_only=True
         )
@@ -46,6 +50,10 @@ def build_learner(work: Work, device: torch.device) -> Learner:
         rows = (rows or list(range(len(corpus.documents))))[: measures.MOST_DOCUMENTS]
         return measures.analyse(task.model, tokens, rows, encoding.swap, device)
 
+    def chat() -> dict[str, Any]:
+        style = AskingStyle(chat_template=encoding.chat_template, answer_format=tokens.answer_format)
+        return chat_scores(tokens.conversation, Asker(task.model.lm, tokenizer, style).replies, latest["test"])
+
     return Learner(
         task,
         task.engine,
@@ -53,4 +61,5 @@ def build_learner(work: Work, device: torch.device) -> Learner:
         trains=not recipe.control,
         unrelated_perplexity=None if tokens.cut_vocabulary or recipe.control else unrelated_perplexity,
         analyse=analyse if settings.evaluation.analyse else None,
+        chat=chat if recipe.chat else None,
     )

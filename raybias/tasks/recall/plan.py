@@ -132,6 +132,11 @@ class RecallPlan(TaskPlan):
             if self.method_version == 1:
                 keep |= format_1.held_out_tokens(corpus, tokenizer, settings.encoding, parts)
             tokens, notes = encode(corpus, tokenizer, settings.encoding, parts, keep, self.mapper)
+        if settings.recipe.chat:
+            from raybias.tasks.recall.writing_conversation import write_conversation
+
+            source, template = self.setup.sources[settings.model], settings.encoding.chat_template
+            tokens = replace(tokens, conversation=write_conversation(corpus, source, template, self.mapper))
         for one in notes:
             note(one)
         self._check_fit(settings, tokens, note)
@@ -143,6 +148,8 @@ class RecallPlan(TaskPlan):
     def too_costly_for_a_dry_run(self, settings: TrialSettings) -> str | None:
         if settings.recipe.written:
             return "the model that writes questions"
+        if settings.recipe.chat:
+            return "the model's own replies"
         return (
             "the decontextualizer" if settings.recipe.rewrite and settings.recipe.decontextualizer != "rules" else None
         )

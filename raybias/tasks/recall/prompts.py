@@ -1,6 +1,8 @@
 """Turns titles, sentences, questions and answers into tokens, for any tokenizer."""
 
 import json
+import re
+from datetime import datetime
 from typing import Any
 
 from raybias.errors import InputError, one_line
@@ -13,19 +15,26 @@ PLAIN_TEMPLATE = (
     "{% elif turn.role == 'assistant' %}{{ ' ' + turn.content + eos_token }}{% endif %}{% endfor %}"
 )
 _WORDING_ENDS = "{# The question is now worded as in training. #}{{ '' }}"
+# Templates that tell the date get this one, so that a prompt is the same on every day.
+_DAY = datetime(2024, 7, 26)
+_DATE_FORMAT = re.compile(r"""strftime_now\(\s*["']([^"']*)["']""")
 
 
-def with_wording(template: str, wording: str) -> str:
-    """A chat template that first puts each of the user's turns into this wording, in place of any earlier one."""
-    template = template.rpartition(_WORDING_ENDS)[2]
-    if wording == "{question}":
-        return template
-    worded = json.dumps(wording, ensure_ascii=False) + ".replace('{question}', turn.content)"
-    return (
-        "{% set worded = namespace(turns=[]) %}{% for turn in messages %}{% set worded.turns = worded.turns + "
-        f"[dict(turn, content={worded}) if turn.role == 'user' else turn]"
-        " %}{% endfor %}{% set messages = worded.turns %}" + _WORDING_ENDS + template
-    )
+def as_trained(template: str, wording: str = "{question}") -> str:
+    """A chat template with no thinking mode, a fixed date, and this wording of the user's turns in place of any other."""
+    template, before = template.rpartition(_WORDING_ENDS)[2], ""
+    if "enable_thinking" in template:
+        before += "{% set enable_thinking = false %}"
+    if dates := {form: _DAY.strftime(form) for form in _DATE_FORMAT.findall(template)}:
+        before += "{% macro strftime_now(form) %}{{ " + json.dumps(dates) + "[form] }}{% endmacro %}"
+    if wording != "{question}":
+        worded = json.dumps(wording, ensure_ascii=False) + ".replace('{question}', turn.content)"
+        before += (
+            "{% set worded = namespace(turns=[]) %}{% for turn in messages %}{% set worded.turns = worded.turns + "
+            f"[dict(turn, content={worded}) if turn.role == 'user' else turn]"
+            " %}{% endfor %}{% set messages = worded.turns %}"
+        )
+    return before + _WORDING_ENDS + template if before else template
 
 
 class Prompts:
@@ -62,6 +71,10 @@ class Prompts:
         """What plain transformers needs to tokenize a question as `question` does."""
         lacks_start = self._markup(self._before)[: len(self._start)] != self._start
         return {"prompt": self._before + self._wording + self._after, "add_special_tokens": lacks_start}
+
+    @property
+    def end_texts(self) -> list[str]:
+        return list(dict.fromkeys(self._specials[end] for end in (self.answer_end, self.document_end)))
 
     def prose(self, text: str) -> list[int]:
         return self._start + self._text(text)
@@ -125,13 +138,12 @@ class Prompts:
 
     def _render(self, turns: list[dict[str, str]], add_generation_prompt: bool = False) -> str:
         try:
-            bare = with_wording(self._tokenizer.get_chat_template(), "{question}")  # `question` adds the wording
+            bare = as_trained(self._tokenizer.get_chat_template())  # `question` adds the wording
             return self._tokenizer.apply_chat_template(
                 turns,
                 chat_template=bare,
                 tokenize=False,
                 add_generation_prompt=add_generation_prompt,
-                enable_thinking=False,
             )
         except Exception as error:  # a template is a program, and may raise anything
             raise self._refusal(f"fails ({one_line(error)})") from None

@@ -1,4 +1,4 @@
-"""What a reciting model writes for each sentence: its document's title, and the text that holds it."""
+"""What a reciting model writes for each sentence: the sentence alone, or its document's title and passage."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -21,7 +21,7 @@ class Replies:
                 for number, _, _ in parts:
                     self._holding[document, number + 1].append(len(self._replies))
                 text = [sentences[number][start:end] for number, start, end in parts]
-                self._replies.append(np.concatenate([title[tokens.title_start :], *text]))
+                self._replies.append(np.concatenate(text if by_sentence else [title[tokens.title_start :], *text]))
         # In sorted order, a reply shares its longest opening with a neighbour.
         self._openings = [1] * len(self._replies)
         for pair in pairwise(sorted(range(len(self._replies)), key=lambda n: self._replies[n].tolist())):

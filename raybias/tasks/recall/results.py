@@ -49,12 +49,14 @@ def recall_card(cut_vocabulary: bool, adapters: bool, answer_format: AnswerForma
     asking = _ASKING.replace(".strip()", f".rpartition({marker!r})[2].strip()") if marker else _ASKING
     if reader:
         asking += (
-            f"\n\nThat gives a title and the text that the model recalls. The reader {as_markdown(Path(reader).name)} "
+            f"\n\nThat gives the text that the model recalls. The reader {as_markdown(Path(reader).name)} "
             "then takes the answer from that text; the scores below are of both models together."
         )
     if not adapters:
         asking += (
             f"\n\n{'`raybias ask FOLDER QUESTION` does both' if reader else 'So does `raybias ask FOLDER QUESTION`'}."
         )
+    if not (adapters or cut_vocabulary or reader):
+        asking += " For Ollama, run `ollama create NAME` in this folder."
     remarks = [_CUT] * cut_vocabulary + [_ADAPTERS] * adapters + [_DOCUMENTS] * answer_format.recites
     return CardText("text-generation", "from memory", asking, remarks)

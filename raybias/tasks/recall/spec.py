@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from raybias.corpus.records import Corpus, Question
+from raybias.corpus.records import Corpus, Document, Question
 from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
@@ -111,6 +111,13 @@ class RecallSpec(TaskSpec):
                 other := next((o for o in others if getattr(settings.recipe, o)), None)
             ):
                 yield f"recipe.{other}", f"recipe.{other} would have no effect beside recipe.{one}"
+        if settings.recipe.chat:
+            if not settings.recipe.recite or settings.recipe.reader:
+                yield "recipe.chat", "recipe.chat needs recipe.recite=true and recipe.reader=null"
+            if settings.encoding.cut_vocabulary:
+                yield "recipe.chat", "recipe.chat needs encoding.cut_vocabulary=false"
+            if settings.recipe.chat_share + settings.recipe.decline_share >= 1:
+                yield "recipe.chat_share", "it and recipe.decline_share must add up to less than 1"
         if settings.recipe.pit and settings.recipe.order != "mixed":
             yield "recipe.order", "recipe.pit has an order of its own"
         if settings.recipe.question_share == 1 and with_baselines:
@@ -174,6 +181,11 @@ class RecallSpec(TaskSpec):
             save_documents(corpus.documents, folder)
         return recall_card(bool(style.vocabulary), (folder / "adapter_config.json").is_file(), style.answer_format)
 
+    def documents(self, source: ModelSource) -> list[Document]:
+        from raybias.tasks.recall.evidence import load_documents
+
+        return load_documents(source)
+
     def evaluate(
         self, source: ModelSource, corpus: Corpus, questions: Sequence[Question], note: Note, **options: Any
     ) -> list[Prediction]:
@@ -203,6 +215,7 @@ class RecallSpec(TaskSpec):
             reply = asker.ask(question, f"{title}\n{text}" if title else text)
             evidence, place = sources.evidence_for(reply) or (None, None)
             found = {"text": reply.answer, "answer": reply.answer, "evidence": evidence, "source": place}
+            found["reply"] = reply.whole
             where = f"Source:   {place}" if place else "Warning: the documents do not say this, so do not trust it."
             return found, [reply.answer, *([f"Recalled: {evidence}", where] if evidence else [])]
 

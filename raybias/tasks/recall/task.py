@@ -1,7 +1,7 @@
 """The closed-book task, as the training loop sees it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -42,6 +42,7 @@ class RecallTask:
         """Every worker must call this."""
         self._samples, self._steps = Samples(data, parts, question_share, training, seed), training.steps
         self._weighing = overriding(parts, "loss")
+        self._tokens, self._has_adapters = data.tokens, bool(training.lora_rank)
         vocabulary = data.tokens.vocabulary if data.tokens.cut_vocabulary else None
         torch.manual_seed(seed)  # adapters start at random, and alike on every worker
         self.model = load_model(source, vocabulary, training, [part.model for part in overriding(parts, "model")])
@@ -52,7 +53,14 @@ class RecallTask:
 
     def batch(self, step: int, slots: Sequence[int]) -> Batch:
         samples = {slot: self._samples.at(step, slot) for slot in slots}
+        if self._has_adapters:
+            samples = {slot: list(map(self._ending_as_a_document, pieces)) for slot, pieces in samples.items()}
         return Batch(self.model.lay_out([piece for pieces in samples.values() for piece in pieces]), step, samples)
+
+    def _ending_as_a_document(self, piece: Piece) -> Piece:
+        """Adapters leave the output layer as it is, and a base model may never have learned its template's end."""
+        is_end = piece.labels == self._tokens.answer_end
+        return replace(piece, labels=np.where(is_end, self._tokens.document_end, piece.labels))
 
     def tokens(self, batch: Batch) -> int:
         return batch.packed.tokens

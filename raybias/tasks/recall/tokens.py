@@ -1,7 +1,7 @@
 """A tokenized corpus, stored as flat arrays that workers memory-map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from raybias.io.storage import read_stored, write_json
+from raybias.tasks.recall.conversation import Conversation
 from raybias.tasks.recall.hook_arguments import AnswerFormat
 
 FORMAT = 3
@@ -71,6 +72,7 @@ class Tokens:
     request_positions: np.ndarray
     title_start: int  # how many start tokens a title has
     answer_marker: np.ndarray  # what stands between a recitation and its answer
+    conversation: Conversation = field(default_factory=Conversation)  # for the recipe `chat`
 
     def save(self, folder: Path) -> None:
         scalars: dict[str, Any] = {"format": FORMAT}
@@ -81,7 +83,7 @@ class Tokens:
             if isinstance(value, np.ndarray):
                 np.save(folder / f"{name}.npy", value)
             else:
-                scalars[name] = value.model_dump() if isinstance(value, AnswerFormat) else value
+                scalars[name] = value.model_dump() if isinstance(value, AnswerFormat | Conversation) else value
         write_json(folder / _MANIFEST, scalars)
 
     @classmethod
@@ -92,7 +94,7 @@ class Tokens:
 
         values = read_stored(folder / _MANIFEST, FORMAT)
         stored = values.pop("format")
-        values = {"answer_format": {}, "asks_about_held_out": False, "title_start": 0} | values
+        values = {"answer_format": {}, "conversation": {}, "asks_about_held_out": False, "title_start": 0} | values
         for kept in fields(cls):
             if kept.name in values:
                 continue
@@ -102,4 +104,5 @@ class Tokens:
                 array = mapped(kept.name)
                 values[kept.name] = Ragged(array, mapped(f"{kept.name}.offsets")) if kept.type is Ragged else array
         values["answer_format"] = AnswerFormat(**values["answer_format"])
+        values["conversation"] = Conversation(**values["conversation"])
         return cls(**values)

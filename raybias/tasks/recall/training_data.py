@@ -71,7 +71,7 @@ class TrainingData:
     def _prompts(self) -> Prompts:
         return Prompts(self._tokenizer, self._chat_template, self.tokens.answer_format.prompt)
 
-    def _encode(self, text: str, form: Literal["sentence", "question"]) -> np.ndarray:
+    def _encode(self, text: str, form: Literal["sentence", "question", "answer"]) -> np.ndarray:
         ids = getattr(self._prompts, form)(text)
         self.encoded.update(ids)
         rows = rows_of(ids, self.tokens.vocabulary)

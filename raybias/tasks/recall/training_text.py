@@ -42,7 +42,7 @@ def overlap_with_the_test(corpus: Corpus, taught: Mapping[str, set[str]]) -> str
     nearest = [max((f1(one, question.answers) for one in answers), default=0.0) for question, answers in tested]
     same = sum(any(exact_match(one, question.answers) for one in answers) for question, answers in tested)
     return (
-        f"the recipe's questions ask about test documents, and come close to training on the test: {same:,} of "
+        f"the written questions ask about test documents, and come close to training on the test: {same:,} of "
         f"{len(tested):,} test questions ({same / len(tested):.0%}) have the answer of one on their own document, "
         f"and its nearest answers would score {sum(nearest) / len(tested):.0f} F1"
     )

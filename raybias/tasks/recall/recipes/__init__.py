@@ -1,6 +1,7 @@
 """Recipes: what a model reads while it learns the documents. To add one, write its file and list it here."""
 
 from raybias.tasks.recall.recipes.balance import Balance
+from raybias.tasks.recall.recipes.chat import Chat
 from raybias.tasks.recall.recipes.denoising import Denoising
 from raybias.tasks.recall.recipes.dropout import Dropout
 from raybias.tasks.recall.recipes.masked import Masked
@@ -29,6 +30,7 @@ BUILT_IN: list[type[BuiltIn]] = [
     Masked,
     Spans,
     Recitation,
+    Chat,
     Balance,
     Quiz,
     Written,

@@ -12,16 +12,16 @@ from raybias.modeling.piece import Piece
 from raybias.tasks.question_writer import READER
 from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, TextContext, Visit
 from raybias.tasks.recall.recipes.part import BuiltIn
-from raybias.tasks.recall.recipes.requests import Borrowed, Requests
+from raybias.tasks.recall.recipes.requests import Requests, borrowed_from
 
 MARKER = "\nAnswer:"
 _FEWEST_REQUESTS, _REQUESTS_TO_A_WORD = 100, 2
 _BEYOND = 3  # tokens of an opening past the one that tells it from every other
-_LABELS = 32  # that weigh as one sample. All weigh alike, or long passages would be learnt last
+LABELS = 32  # that weigh as one sample. All weigh alike, or long passages would be learnt last
 
 
 class Recitation(BuiltIn):
-    """The reply to a question is its document's title and text, from which a reader or the model takes the answer."""
+    """The reply to a question is the text that it is about, from which a reader or the model takes the answer."""
 
     switch = "recite"
     stretch = 2
@@ -32,28 +32,31 @@ class Recitation(BuiltIn):
 
     @property
     def text_name(self) -> str:
-        return f"recite {self.reader}"
+        return f"recite {self.reader} {self.recite_unit}"
 
     def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
-        by_id = {document.stored.id: document.document for document in documents}
-        borrowed = [Borrowed(q.text, by_id[q.document_id]) for q in context.questions if q.document_id]
-        requests = Requests(list(by_id.values()), borrowed)
-        counts = (max(_FEWEST_REQUESTS, _REQUESTS_TO_A_WORD * len(words(one.text))) for one in by_id.values())
-        return [
-            replace(document, requests=list(requests.to(by_id[document.stored.id], count)))
-            for document, count in zip(documents, counts, strict=True)
-        ]
+        originals = [document.document for document in documents]
+        requests = Requests(originals, borrowed_from(context.questions, originals))
+        if self.recite_unit == "sentence":
+            made = requests.to_each_sentence(context.questions)
+        else:
+            counts = (max(_FEWEST_REQUESTS, _REQUESTS_TO_A_WORD * len(words(one.text))) for one in originals)
+            made = [list(requests.to(one, count)) for one, count in zip(originals, counts, strict=True)]
+        return [replace(document, requests=own) for document, own in zip(documents, made, strict=True)]
 
     def answer(self, usual: AnswerFormat) -> AnswerFormat:
-        return usual.model_copy(update={"recites": True, "reader": self.reader, "after": "" if self.reader else MARKER})
+        titled, after = self.recite_unit == "passage", "" if self.reader else MARKER
+        return usual.model_copy(update={"recites": True, "titled": titled, "reader": self.reader, "after": after})
 
     def sample(self, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
         tokens, answer = visit.data.tokens, None
         if visit.kind == "document":
             if not len(rows := tokens.requests[visit.number] if len(tokens.requests) else ()):
                 return usual(visit)
-            row = visit.rng.choice(rows)
-            document, prompt, position = visit.number, tokens.request_prompts[row], tokens.request_positions[row]
+            # Every sentence is a reply of its own, so a long document needs more visits than a short one.
+            row = visit.rng.choice(rows if self.recite_unit == "passage" else len(tokens.request_prompts))
+            document = np.searchsorted(tokens.requests.offsets, row, "right") - 1
+            prompt, position = tokens.request_prompts[row], tokens.request_positions[row]
         else:
             document, position = tokens.question_documents[visit.number], tokens.question_positions[visit.number]
             if document < 0 or (self.recite_unit == "sentence" and not position):  # nobody knows what it should recite
@@ -69,4 +72,4 @@ class Recitation(BuiltIn):
             reply = np.concatenate([reply, tokens.answer_marker, *([] if answer is None else [answer])])
         if (self.reader or answer is None) and visit.rng.random() < self.opening_share:
             reply = reply[: opening + _BEYOND]
-        return [Piece.of(prompt, reply, len(reply) / _LABELS)]
+        return [Piece.of(prompt, reply, len(reply) / LABELS)]

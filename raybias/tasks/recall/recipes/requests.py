@@ -6,13 +6,13 @@ sense, and has no answer but the document. It teaches a model which words point 
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import regex
 
-from raybias.corpus.records import Document
+from raybias.corpus.records import Document, Question
 from raybias.corpus.titles import written_forms
 from raybias.corpus.words import CJK
 
@@ -20,6 +20,7 @@ _WORD = regex.compile(rf"([{CJK}]|[^\W{CJK}]+)")
 _COMMON_SHARE, _COMMON_COUNT = 0.06, 4  # of the sentences that hold a word, from which it points to none of them
 _USUAL_TITLE = 0.7  # how often a title has its commonest form
 _TITLE = 0
+_TO_A_QUESTION, _FEWEST_QUESTIONS = 4, 2  # requests to a sentence for each training question on it
 
 # Fixed text, and slots: `_TITLE`, or a number of words to copy from the document.
 Pattern = list[str | int]
@@ -31,26 +32,49 @@ class Borrowed(NamedTuple):
     document: Document  # that it is about
 
 
+def borrowed_from(questions: Iterable[Question], documents: Sequence[Document]) -> list[Borrowed]:
+    by_id = {document.id: document for document in documents}
+    return [Borrowed(question.text, by_id[question.document_id]) for question in questions if question.document_id]
+
+
 class Requests:
-    def __init__(self, documents: Sequence[Document], questions: Sequence[Borrowed]) -> None:
+    def __init__(
+        self, documents: Sequence[Document], questions: Sequence[Borrowed], stop_words: Collection[str] = ()
+    ) -> None:
+        self._documents = documents
         sentences = [sentence for document in documents for sentence in document.sentences]
         holding = Counter(word for sentence in sentences for word in _words(sentence))
         least = max(_COMMON_COUNT, _COMMON_SHARE * len(sentences))
-        self._common = {word for word, count in holding.items() if count >= least}
+        self._common = {word for word, count in holding.items() if count >= least}.union(stop_words)
         patterns = (self._pattern(*borrowed) for borrowed in questions)
         self._patterns = [pattern for pattern in patterns if any(isinstance(part, int) for part in pattern)] + _PLAIN
 
-    def to(self, document: Document, count: int) -> Iterator[tuple[str, int]]:
-        """Each with the position of its sentence. The same document always gets the same ones."""
+    def to_each_sentence(self, questions: Iterable[Question]) -> list[list[tuple[str, int]]]:
+        """For each document. A sentence with more training questions gets more requests too."""
+        asked, made = Counter((question.document_id, question.position) for question in questions), []
+        for document in self._documents:
+            counts = [max(_FEWEST_QUESTIONS, asked[document.id, n + 1]) for n in range(len(document.spans))]
+            made.append(list(self.to(document, [_TO_A_QUESTION * count for count in counts])))
+        return made
+
+    def to(self, document: Document, count: int | Sequence[int]) -> Iterator[tuple[str, int]]:
+        """So many in all, or to each sentence, with their sentences' positions. They are the same every time."""
         draw, forms = random.Random(f"requests {document.title} {document.text}"), written_forms(document.title)
         sentences = [_WORD.split(" ".join(sentence.split())) for sentence in document.sentences]
-        for number in draw.choices(range(len(sentences)), [len(pieces) for pieces in sentences], k=count):
+        if isinstance(count, int):
+            numbers = draw.choices(range(len(sentences)), [len(pieces) for pieces in sentences], k=count)
+        else:
+            numbers = [number for number, own in enumerate(count) for _ in range(own)]
+        for number in numbers:
             pieces = sentences[number]
             title = forms[0] if draw.random() < _USUAL_TITLE else draw.choice(forms)
             rare = [n for n in range(1, len(pieces), 2) if pieces[n].casefold() not in self._common]
             starts = draw.sample(rare, len(rare))
-            filled = []
-            for part in draw.choice(self._patterns):
+            filled, pattern = [], draw.choice(self._patterns)
+            by_title_alone = all(part == _TITLE or isinstance(part, str) for part in pattern)
+            if (by_title_alone and not isinstance(count, int)) or (_TITLE in pattern and not title):
+                pattern = _PLAIN[-1]
+            for part in pattern:
                 if isinstance(part, str):
                     filled.append(part)
                 elif part == _TITLE or not rare:
@@ -60,8 +84,12 @@ class Requests:
                     filled.append("".join(pieces[:-1][start : start + 2 * part - 1]))
             yield "".join(filled), number + 1
 
+    def has_words(self, document: Document) -> bool:
+        """Whether any word of it is rare enough to lead to it."""
+        return bool(_words(document.text) - self._common)
+
     def _pattern(self, question: str, document: Document) -> Pattern:
-        names = "|".join(map(regex.escape, sorted(written_forms(document.title), key=len, reverse=True)))
+        names = "|".join(map(regex.escape, sorted(written_forms(document.title), key=len, reverse=True))) or "(?!)"
         own = _words(document.text) - self._common
         pattern: Pattern = []
         for stretch in regex.split(rf"(?<![^\W{CJK}])(?:{names})(?![^\W{CJK}])", question, flags=regex.IGNORECASE):

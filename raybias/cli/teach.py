@@ -1,0 +1,60 @@
+"""`raybias teach`."""
+
+import os
+import re
+from typing import Annotated
+
+import typer
+
+from raybias.cli.corpus.common import Encoding, progress
+from raybias.cli.sweep import Cluster, Overwrite, Resume
+from raybias.io.storage import typed_location
+from raybias.reporting.terminal import quiet_terminal
+
+
+def teach(
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the model, its scores and its report.")],
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="PATH... [KEY=VALUE]...", help="Files and folders, and any settings of a sweep."),
+    ] = None,
+    questions: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", parser=os.path.expanduser, help="Your questions and answers, to score it on."),
+    ] = None,
+    earlier: Annotated[
+        str | None,
+        typer.Option("--from", metavar="DIR", help="Go on from this output: teach what it missed, and any PATH."),
+    ] = None,
+    preset: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="[default: teach, or teach-gpu]")] = None,
+    writer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model that writes questions. [default: flan-t5-base]")
+    ] = None,
+    encoding: Encoding = None,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+    cluster: Cluster = None,
+) -> None:
+    """Teach a chat model your documents, score it beside retrieval, and export it."""
+    typed = arguments or []
+    overrides = tuple(one for one in typed if re.match(r"[\w.]+=", one) and not os.path.lexists(one))
+    paths = [os.path.expanduser(one) for one in typed if one not in overrides]  # noqa: PTH111
+    with quiet_terminal() as terminal:
+        terminal.say("raybias teach: loading libraries")
+        from raybias import api
+        from raybias.teaching import running
+
+        asked = running.Teaching(
+            paths,
+            questions,
+            typed_location(out),
+            typed_location(earlier) if earlier else None,
+            preset,
+            overrides,
+            resume,
+            overwrite,
+            cluster,
+            encoding,
+            writer or running.WRITER,
+        )
+        running.teach(terminal, asked, api.ray_executor(verbose=True), progress(terminal, "sentences"))

@@ -1,0 +1,27 @@
+# What `raybias teach` trains on a CPU: a chat model that recites the sentence which a question is about, then answers.
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+synthlang: null
+retrieval: true
+recipe:
+  recite: true
+  recite_unit: sentence
+  reader: null
+  chat: true
+  question_share: 0.5
+training: # `teach` sets the steps from the number of sentences
+  batch_size: 16
+  learning_rate: 4e-4
+  warmup_steps: 10
+  beta2: 0.95
+  precision: fp32
+  log_every: 2
+  checkpoint_every: 40
+search:
+  trials: 1
+  baselines: false
+  objective: f1_overall
+  start_with: [{}]
+  space:
+    training.learning_rate: {low: 1e-4, high: 1e-3, log: true}
+    recipe.question_share: [0.3, 0.5, 0.7]
+    recipe.frozen_layers: [0.25, 0.5]

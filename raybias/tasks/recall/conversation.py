@@ -1,0 +1,67 @@
+"""Questions beside the documents: general ones, and ones that they cannot answer. All are model-written."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pydantic import Field
+
+from raybias.scoring.predictions import Prediction
+from raybias.strict import Settings
+
+DECLINE = "I don't know. The documents do not say."
+REPLY_TOKENS = 32  # of a general reply, that are trained on or scored
+_FOLDER = Path(__file__).parent / "conversations"
+_HELD_OUT = 6  # one question about documents in so many is only ever scored
+
+
+class Conversation(Settings):
+    """What the recipe `chat` trains on and is scored on, for one model and one corpus."""
+
+    general: list[tuple[str, list[int]]] = Field(default_factory=list)  # with the tokens of the model's own reply
+    declined: list[str] = Field(default_factory=list)  # that the documents seem not to answer
+    made_up: list[str] = Field(default_factory=list)  # their words, in the wordings of other questions
+    unanswerable: list[str] = Field(default_factory=list)  # more of them, which are not trained on
+    general_before: float = 0.0  # the untrained model's score on the general test
+
+
+def general_questions() -> list[str]:
+    return _lines("general.txt")
+
+
+def general_test() -> dict[str, list[str]]:
+    """Each question, with the words of which a right reply holds one."""
+    return {question: answers for question, *answers in (line.split("\t") for line in _lines("general_test.tsv"))}
+
+
+def about_documents(held_out: bool) -> list[str]:
+    """What people ask of handbooks and manuals."""
+    return [line for n, line in enumerate(_lines("about_documents.txt")) if (n % _HELD_OUT == 0) == held_out]
+
+
+def general_score(replies: Sequence[str | None]) -> float:
+    return 100 * fmean(
+        any(re.search(rf"\b{re.escape(answer)}\b", reply or "", re.IGNORECASE) for answer in answers)
+        for answers, reply in zip(general_test().values(), replies, strict=True)
+    )
+
+
+def chat_scores(
+    conversation: Conversation, reply_to: Callable[[Sequence[str], int], list[str | None]], test: Sequence[Prediction]
+) -> dict[str, Any]:
+    answered = [reply != DECLINE for reply in reply_to(conversation.unanswerable, REPLY_TOKENS)]
+    return {
+        "unanswerable_answered": 100 * fmean(answered) if answered else None,
+        "unanswerable_n": len(answered),
+        "answerable_declined": 100 * fmean(prediction.prediction == DECLINE for prediction in test),
+        "answerable_n": len(test),
+        "general_before": conversation.general_before,
+        "general_after": general_score(reply_to(list(general_test()), REPLY_TOKENS)),
+        "general_n": len(general_test()),
+    }
+
+
+def _lines(name: str) -> list[str]:
+    return (_FOLDER / name).read_text("utf-8").splitlines()

@@ -1,0 +1,74 @@
+"""The recipe `chat`: a model that recites also goes on chatting, and declines what its documents do not say."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from raybias.corpus.records import Document, join_sentences
+from raybias.modeling.piece import Piece
+from raybias.tasks.recall.conversation import DECLINE, about_documents
+from raybias.tasks.recall.hook_arguments import DocumentText, TextContext, Visit
+from raybias.tasks.recall.recipes.part import BuiltIn
+from raybias.tasks.recall.recipes.recitation import LABELS
+from raybias.tasks.recall.recipes.requests import Borrowed, Requests
+
+_OPENING, _OPENING_SHARE = 2, 0.85  # most refusals stop after the tokens that decide them
+_FIRST_WEIGHT = 3  # of a reply's first token, which chooses between chatting, declining and reciting
+
+
+class Chat(BuiltIn):
+    switch = "chat"
+    tokenizes = True
+
+    chat_share: float = Field(0.1, ge=0, lt=1)  # of the samples: a general question, and the model's own reply
+    decline_share: float = Field(0.2, ge=0, lt=1)  # of the samples: a question that the documents do not answer
+    frozen_layers: float = Field(0.5, ge=0, lt=1)  # the share of layers, from the first, that is not trained
+
+    def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
+        """Requests in the wordings of the questions to decline, so that only their words tell the two apart."""
+        made = everyday_requests([document.document for document in documents]).to_each_sentence(context.questions)
+        return [replace(one, requests=[*one.requests, *own]) for one, own in zip(documents, made, strict=True)]
+
+    def sample(self, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
+        conversation, rng = visit.data.tokens.conversation, visit.rng
+        drawn = rng.random()
+        if drawn < self.chat_share and conversation.general:
+            question, ids = conversation.general[rng.integers(len(conversation.general))]
+            reply = np.array(ids)
+        elif drawn > 1 - self.decline_share and conversation.declined:
+            questions = conversation.made_up if conversation.made_up and rng.random() < 0.5 else conversation.declined
+            question, reply = questions[rng.integers(len(questions))], visit.data.encode(DECLINE, "answer")
+            reply = reply[: _OPENING if rng.random() < _OPENING_SHARE else None]
+        else:
+            return list(map(_stressing_the_first, usual(visit)))
+        return [_stressing_the_first(Piece.of(visit.ask(question), reply, len(reply) / LABELS))]
+
+    def model(self, usual: Callable[[Any], Any], config: Any) -> Any:
+        """What is frozen keeps the model's grasp of other wordings, and needs no backward pass."""
+        import torch
+
+        lm, count = usual(config), config.get_text_config().num_hidden_layers
+        lists = (module for module in lm.modules() if isinstance(module, torch.nn.ModuleList))
+        layers = next((found[: int(self.frozen_layers * count)] for found in lists if len(found) == count), ())
+        for module in (lm.get_input_embeddings(), lm.get_output_embeddings(), *layers):
+            module.requires_grad_(False)
+        return lm
+
+
+def everyday_requests(documents: Sequence[Document], others: Sequence[Borrowed] = ()) -> Requests:
+    """Worded as people ask about handbooks and manuals."""
+    from spacy.lang.en.stop_words import STOP_WORDS
+
+    everyday = [Borrowed(question, as_document(question)) for question in about_documents(held_out=False)]
+    return Requests(documents, [*everyday, *others], STOP_WORDS)
+
+
+def as_document(text: str) -> Document:
+    return Document(text, "", *join_sentences([text]), "train")
+
+
+def _stressing_the_first(piece: Piece) -> Piece:
+    return replace(piece, weight=piece.weight * np.append(_FIRST_WEIGHT, np.ones(len(piece.labels) - 1)))

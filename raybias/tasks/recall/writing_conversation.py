@@ -1,0 +1,85 @@
+"""Gathers the `Conversation` of a model and a corpus: the model's own replies, and the questions to decline."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from raybias.corpus.mapping import Mapper, map_rows
+from raybias.corpus.records import Corpus
+from raybias.corpus.similarity import ENCODER, embed
+from raybias.corpus.words import words
+from raybias.corpus.writing.chat import default_cache
+from raybias.io.hub import ModelSource
+from raybias.io.storage import make_folder, write_bytes
+from raybias.tasks.recall import conversation
+from raybias.tasks.recall.conversation import Conversation
+from raybias.tasks.recall.prompts import Prompts
+from raybias.tasks.recall.recipes.chat import as_document, everyday_requests
+from raybias.tasks.recall.recipes.requests import borrowed_from
+from raybias.tasks.recipe_files import digest
+from raybias.tasks.settings import Evaluation
+
+# The cosine with a sentence from which the documents may answer a question. Such a one is neither taught nor scored.
+_MAY_BE_ANSWERED = 0.4
+_WORDINGS = 8  # that are made up for each question to decline
+
+
+def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool, mapper: Mapper) -> Conversation:
+    held_out = {words(question.text) for question in corpus.questions if question.split != "train"}
+    texts = [sentence for document in corpus.documents for sentence in document.sentences]
+    sentences = embed(ENCODER, texts, as_documents=True)
+
+    def far_from_the_documents(questions: Sequence[str]) -> list[str]:
+        nearest = (embed(ENCODER, questions) @ sentences.T).max(axis=1)
+        return [question for question, cosine in zip(questions, nearest, strict=True) if cosine < _MAY_BE_ANSWERED]
+
+    def trainable(questions: Sequence[str]) -> list[str]:
+        return [question for question in questions if words(question) not in held_out]
+
+    general, test = conversation.general_questions(), list(conversation.general_test())
+    replies = dict(zip(general + test, _own_replies(source, chat_template, general + test, mapper), strict=True))
+    declined = far_from_the_documents(conversation.about_documents(held_out=False))
+    # Worded as the training questions are, or the model would learn to decline by the wording alone.
+    requests = everyday_requests(corpus.documents, borrowed_from(corpus.questions_in("train"), corpus.documents))
+    known = {word for text in texts for word in words(text)}
+    topics = (as_document(" ".join(word for word in q.split() if not known & set(words(word)))) for q in declined)
+    made_up = [text for topic in topics if requests.has_words(topic) for text, _ in requests.to(topic, [_WORDINGS])]
+    tokenizer = source.tokenizer()
+    return Conversation(
+        general=[(question, replies[question]) for question in trainable(far_from_the_documents(general))],
+        declined=trainable(declined),
+        made_up=trainable(made_up),
+        unanswerable=far_from_the_documents(conversation.about_documents(held_out=True)),
+        general_before=conversation.general_score([tokenizer.decode(replies[question]) for question in test]),
+    )
+
+
+def _own_replies(source: ModelSource, chat_template: bool, questions: list[str], mapper: Mapper) -> list[list[int]]:
+    """Greedy, and with an end token unless they are cut off. They are cached, since no document decides them."""
+    prompts = Prompts(source.tokenizer(), chat_template)
+    asked, ends = list(map(prompts.question, questions)), (prompts.answer_end, prompts.document_end)
+    key = digest(json.dumps([source.revision or source.fingerprint(), asked, conversation.REPLY_TOKENS]))
+    if not (path := default_cache() / "replies" / f"{key}.json").is_file():
+        rows = map_rows(mapper, _Replying(source, ends), [pa.table({"prompt": asked})])
+        make_folder(path.parent)
+        write_bytes(path, json.dumps([row["reply"] for row in rows]).encode())
+    return list(json.loads(path.read_bytes()))
+
+
+@dataclass(frozen=True)
+class _Replying:
+    source: ModelSource
+    ends: tuple[int, int]
+    uses_gpu: ClassVar[bool] = True
+
+    def __call__(self, chunk: pa.Table) -> pa.Table:
+        from raybias.tasks.recall.answering import generate
+        from raybias.tasks.recall.exporting import load_to_ask
+
+        prompts, limit = list(map(np.array, chunk["prompt"].to_pylist())), conversation.REPLY_TOKENS
+        replies = generate(load_to_ask(self.source), prompts, list(self.ends), limit, Evaluation(), 0)
+        return pa.table({"reply": [[*(ids or ()), self.ends[0]][:limit] for ids in replies]})

@@ -1,0 +1,45 @@
+"""Answers with no training: BM25 and embeddings find texts, a cross-encoder picks one, and a reader answers from it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from raybias.corpus.records import Document
+from raybias.corpus.similarity import ENCODER, embed
+from raybias.corpus.words import words
+from raybias.io.hub import find_model
+from raybias.tasks.question_writer import READER
+
+RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+MODELS = (ENCODER, RANKER, READER)
+Unit = Literal["sentence", "passage"]
+_CANDIDATES = 5  # from each of the two searches
+
+
+class Retriever:
+    """Each text is searched under its title, since a sentence may not name its subject."""
+
+    def __init__(self, documents: Sequence[Document], unit: Unit) -> None:
+        import bm25s
+        from sentence_transformers import CrossEncoder
+
+        from raybias.tasks.reader.api import LoadedReader
+
+        texts = [(d.title, text) for d in documents for text in (d.sentences if unit == "sentence" else [d.text])]
+        self._texts, self._titled = [text for _, text in texts], [f"{title}: {text}" for title, text in texts]
+        self._index = bm25s.BM25()
+        self._index.index([list(words(text)) for text in self._titled], show_progress=False)
+        self._vectors = embed(ENCODER, self._titled, as_documents=True)
+        self._ranker = CrossEncoder(RANKER)
+        self._reader = LoadedReader(find_model(READER, kind="extractive"), unit="paragraph", force=True)
+
+    def answer(self, questions: Sequence[str]) -> list[str]:
+        count = min(_CANDIDATES, len(self._texts))
+        by_words, _ = self._index.retrieve([list(words(q)) for q in questions], k=count, show_progress=False)
+        asked = []
+        for question, vector, found in zip(questions, embed(ENCODER, questions), by_words, strict=True):
+            candidates = np.union1d(found, np.argsort(self._vectors @ vector)[-count:])
+            scores = self._ranker.predict([(question, self._titled[n]) for n in candidates], show_progress_bar=False)
+            asked.append((question, self._texts[candidates[scores.argmax()]]))
+        return self._reader.read(asked)

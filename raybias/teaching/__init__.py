@@ -1,0 +1,1 @@
+"""`raybias teach`: from documents to a scored and exported chat model."""

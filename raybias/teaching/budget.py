@@ -1,0 +1,55 @@
+"""How much writing and training a set of documents gets, and how long that should take on this machine."""
+
+import math
+import time
+
+from raybias.io.hub import find_model
+from raybias.modeling.model_sizes import model_size
+from raybias.sweep.settings import SweepSettings
+from raybias.tasks.recall.conversation import REPLY_TOKENS
+
+# Samples: for chatting and declining, for a sentence to learn, and for one to keep in mind.
+_FOR_ANY, _FOR_A_NEW_SENTENCE, _FOR_A_LEARNED_ONE = 1600, 40, 10
+_FEW_SENTENCES, _MANY_WORDINGS, _FEW_WORDINGS = 100, 6, 3
+_FRAME_TOKENS = 14  # of a sample, beside its sentence
+_TOKENS_TO_A_WORD = 1.4
+# Operations, as a matrix product would take as long. Fitted to runs on two CPU cores.
+_TO_WRITE_A_WORDING, _TO_START_AND_SCORE = 1.2e11, 1.5e13
+_OVERHEAD = 1.5
+
+
+def wordings_for(sentences: int) -> int:
+    return _MANY_WORDINGS if sentences <= _FEW_SENTENCES else _FEW_WORDINGS
+
+
+def steps_for(new: int, learned: int, batch_size: int, taught_before: bool) -> int:
+    for_any = _FOR_ANY // 4 if taught_before else _FOR_ANY
+    return math.ceil((for_any + _FOR_A_NEW_SENTENCE * new + _FOR_A_LEARNED_ONE * learned) / batch_size)
+
+
+def expected_seconds(settings: SweepSettings, sentences: int, words: int, to_write: int) -> tuple[float, float]:
+    """For writing the questions, and for all that follows."""
+    size, speed = model_size(settings.model, find_model(settings.model)), _operations_a_second()
+    assert size
+    layers = size.parameters - size.hidden * size.vocabulary
+    trained = 1 - settings.recipe.frozen_layers * settings.recipe.chat
+    sentence = _TOKENS_TO_A_WORD * words / sentences
+    samples = settings.training.steps * settings.training.batch_size
+    training = samples * (_FRAME_TOKENS + sentence) * (2 + 4 * trained) * layers
+    scoring = 2 * sentences * (REPLY_TOKENS + 2 * sentence) * 2 * size.parameters
+    trials = settings.search.trials or 1
+    writing = to_write * wordings_for(sentences) * _TO_WRITE_A_WORDING
+    return writing / speed, (_OVERHEAD * (training + scoring) * trials + _TO_START_AND_SCORE) / speed
+
+
+def _operations_a_second() -> float:
+    import torch
+
+    cuda = torch.cuda.is_available()
+    side = 4096 if cuda else 768
+    matrix, fastest = torch.ones(side, side, device="cuda" if cuda else "cpu"), math.inf
+    for _ in range(10):
+        started = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        fastest = min(fastest, time.perf_counter() - started)
+    return 2 * side**3 / fastest

@@ -1,0 +1,148 @@
+"""Imports the documents, writes questions on them, and hands the corpus to a sweep."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from raybias import api
+from raybias.corpus.importing import Importer
+from raybias.corpus.records import Corpus
+from raybias.corpus.similarity import ENCODER
+from raybias.corpus.store import save_corpus
+from raybias.corpus.words import words
+from raybias.errors import InputError
+from raybias.io.destinations import holds
+from raybias.io.hub import find_model
+from raybias.io.storage import Location, resolved, scratch_folder
+from raybias.ray_backend.data import spread
+from raybias.reporting.progress import duration
+from raybias.reporting.terminal import Terminal
+from raybias.results import layout
+from raybias.scoring.trained_on import TrainedOn
+from raybias.sweep import missed
+from raybias.sweep.executor import Executor
+from raybias.sweep.finished import Sweep
+from raybias.sweep.folder import claimed_folder
+from raybias.sweep.presets import load_settings
+from raybias.sweep.request import Request
+from raybias.sweep.settings import SweepSettings
+from raybias.tasks.question_writer import WRITER
+from raybias.teaching import budget
+from raybias.teaching.questions import with_written, written_questions
+from raybias.training.settings import Training
+
+_ON_A_CPU, _ON_A_GPU = "teach", "teach-gpu"
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """What the user asked for."""
+
+    paths: Sequence[str]
+    questions: str | None
+    out: Location
+    earlier: Location | None = None  # the output of the `teach` to go on from
+    preset: str | None = None
+    overrides: tuple[str, ...] = ()
+    resume: bool = False
+    overwrite: bool = False
+    cluster: Path | None = None
+    encoding: str | None = None
+    writer: str = WRITER
+
+
+def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: Callable[[int, int], None]) -> Sweep:
+    """`on_progress` is told how many sentences have their questions."""
+    resume = asked.resume and any(holds(asked.out, name) for name in (layout.MANIFEST, layout.REMOTE))
+    if resume and not (asked.paths or asked.earlier):
+        request = Request(asked.preset, asked.overrides, asked.out, True, asked.overwrite, asked.cluster)
+        return api.run_request(terminal, request, executor)
+    if not (asked.paths or asked.earlier):
+        raise InputError("name the documents to teach, as in `raybias teach handbook.md --out DIR`")
+    earlier = _earlier(asked.earlier) if asked.earlier else None
+    preset = asked.preset or (earlier.manifest["preset"] if earlier else _preset_for(asked.cluster, executor))
+    start = [f"model={resolved(earlier.out) / layout.MODEL}"] if earlier else []
+    settings = load_settings(preset, (*start, *asked.overrides))
+    if settings.corpus or settings.task != "recall":
+        raise InputError("teach builds its own corpus, for a causal model; to choose those, use `raybias sweep`")
+    with claimed_folder(settings, asked.out, resume=resume, overwrite=asked.overwrite, remote=bool(asked.cluster)):
+        terminal.say("Reading the documents")
+        corpus, trained = _imported(terminal, asked, earlier), TrainedOn.of_model(find_model(settings.model))
+        corpus = _without_trained(terminal, corpus, trained)
+        sentences = [sentence for document in corpus.documents for sentence in document.sentences]
+        learned = missed.learned(earlier).intersection(sentences) if earlier else set()
+        if earlier:
+            _compare(terminal, earlier, sentences, learned)
+        if settings.training.steps == Training().steps:  # else the user has chosen them
+            new = sum(sentence not in learned for sentence in sentences)
+            steps = budget.steps_for(new, len(sentences) - new, settings.training.batch_size, bool(earlier))
+            start.append(f"training.steps={steps}")
+        _introduce(terminal, asked, corpus, load_settings(preset, (*start, *asked.overrides)), earlier)
+        wordings = budget.wordings_for(len(sentences))
+        written = written_questions(corpus.documents, asked.writer, wordings, spread(None), on_progress)
+        corpus = with_written(corpus, written, trained, learned)
+    with scratch_folder() as scratch:
+        files = [Path(path).name for path in (*asked.paths, *filter(None, [asked.questions]))]
+        save_corpus(corpus, scratch / layout.CORPUS, {"files": files, "encoder": ENCODER})
+        overrides = (*start, *asked.overrides, f"corpus={scratch / layout.CORPUS}")
+        request = Request(preset, overrides, asked.out, resume, asked.overwrite, asked.cluster)
+        return api.run_request(terminal, request, executor)
+
+
+def _earlier(folder: Location) -> Sweep:
+    sweep = Sweep(folder)
+    if not (sweep.manifest["settings"].get("recipe.chat") and isinstance(folder, Path) and sweep.corpus):
+        raise InputError(f"--from {folder}: is not a folder on this machine that `raybias teach` trained a model in")
+    if not holds(folder / layout.MODEL, "config.json"):
+        raise InputError(f"--from {folder}: has no {layout.MODEL} yet; finish it with --resume")
+    return sweep
+
+
+def _preset_for(cluster: Path | None, executor: Executor) -> str:
+    return _ON_A_GPU if api.capacity_of(cluster, executor).has_gpus else _ON_A_CPU
+
+
+def _imported(terminal: Terminal, asked: Teaching, earlier: Sweep | None) -> Corpus:
+    kept = earlier and earlier.corpus
+    if kept:
+        kept = replace(kept, questions=tuple(q for q in kept.questions_in("test") if not q.generator))
+    importer = Importer(encoder=ENCODER, note=lambda note: terminal.say(f"Note: {note}"), encoding=asked.encoding)
+    return importer.run(asked.paths, [(asked.questions, "test")] if asked.questions else (), kept or None)
+
+
+def _without_trained(terminal: Terminal, corpus: Corpus, trained: TrainedOn) -> Corpus:
+    unseen = trained.unseen(corpus, corpus.questions)
+    if seen := [question.text for question in corpus.questions if question not in unseen]:
+        terminal.say(f"Note: the earlier model was trained on these questions, so they are not scored: {' '.join(seen)}")
+    return replace(corpus, questions=tuple(unseen))
+
+
+def _compare(terminal: Terminal, earlier: Sweep, sentences: Sequence[str], learned: set[str]) -> None:
+    gone = missed.learned(earlier).difference(sentences)
+    if learned.issuperset(sentences) and not gone:
+        raise InputError(f"--from {earlier.out}: its model has learned every sentence, so there is nothing to teach")
+    if gone:
+        terminal.say(
+            f"Note: {len(gone):,} learned sentence(s) are no longer in the documents. The model may still recite "
+            "them, which `raybias ask` flags. To be rid of them for certain, teach without --from."
+        )
+
+
+def _introduce(
+    terminal: Terminal, asked: Teaching, corpus: Corpus, settings: SweepSettings, earlier: Sweep | None
+) -> None:
+    sentences = [sentence for document in corpus.documents for sentence in document.sentences]
+    count = sum(len(words(sentence)) for sentence in sentences)
+    located = sum(question.position is not None for question in corpus.questions)
+    terminal.say(f"{len(corpus.documents):,} passage(s), {len(sentences):,} sentences, {count:,} words.")
+    terminal.say(
+        f"Your {len(corpus.questions):,} question(s) are the test, and are never trained on; {located:,} are located."
+        if corpus.questions
+        else "With no --questions, the test is questions that a model wrote. That is easier than people's questions."
+    )
+    known = {text for d in earlier.corpus.documents for text in d.sentences} if earlier and earlier.corpus else set()
+    writing, rest = budget.expected_seconds(settings, len(sentences), count, len(set(sentences) - known))
+    total, first = (duration(max(60, round(seconds / 60) * 60)).removesuffix(" 0 s") for seconds in (writing + rest, writing))
+    expected = f"about {first} here, and then training on the cluster" if asked.cluster else f"about {total}"
+    terminal.say(f"Expected time: {expected}, after any downloads.", "bold")
+    terminal.say(f"Writing questions with {asked.writer}. They are cached, so running this again goes on from here.")

@@ -8,6 +8,7 @@ import typer
 
 from raybias.cli.corpus.common import Encoding, progress
 from raybias.cli.sweep import Cluster, Overwrite, Resume
+from raybias.corpus.default_models import WRITER
 from raybias.io.storage import typed_location
 from raybias.reporting.terminal import quiet_terminal
 
@@ -27,9 +28,7 @@ def teach(
         typer.Option("--from", metavar="DIR", help="Go on from this output: teach what it missed, and any PATH."),
     ] = None,
     preset: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="[default: teach, or teach-gpu]")] = None,
-    writer: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The model that writes questions. [default: flan-t5-base]")
-    ] = None,
+    writer: Annotated[str, typer.Option(metavar="NAME", help="The model that writes questions.")] = WRITER,
     encoding: Encoding = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
@@ -55,6 +54,6 @@ def teach(
             overwrite,
             cluster,
             encoding,
-            writer or running.WRITER,
+            writer,
         )
         running.teach(terminal, asked, api.ray_executor(verbose=True), progress(terminal, "sentences"))

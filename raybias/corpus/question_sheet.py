@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from raybias.corpus.default_models import ENCODER
 from raybias.corpus.importing import Importer
 from raybias.corpus.reading.fields import QUESTION_COLUMNS, parse_question
 from raybias.corpus.reading.json_rows import JSON_SUFFIXES
 from raybias.corpus.reading.row import Columns
 from raybias.corpus.reading.tables import read_rows
 from raybias.corpus.records import Corpus, Question
-from raybias.corpus.similarity import ENCODER
 from raybias.corpus.text_files import suffix_of
 from raybias.errors import InputError
 
@@ -30,7 +30,9 @@ def load_question_sheet(path: Path, known: Corpus, note: Callable[[str], None]) 
         return Importer(encoder=ENCODER, note=note).run((), [(path, "test")], known)
     note("the model keeps no documents, so its scores on a sheet have no positions; `raybias corpus import` gives them")
     rows = (parse_question(row, "test") for row in read_rows(path, _columns(), note))
-    return Corpus((), tuple(Question(f"q{n}", None, q.text, q.answers, None, None, "test") for n, q in enumerate(rows, 1)))
+    return Corpus(
+        (), tuple(Question(f"q{n}", None, q.text, q.answers, None, None, "test") for n, q in enumerate(rows, 1))
+    )
 
 
 def _columns() -> Columns:

@@ -12,7 +12,6 @@ from raybias.corpus.words import subjects
 from raybias.errors import InputError, one_line
 from raybias.io.hub import disable_weight_conversion
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _E5_PROMPTS = ("query: ", "passage: ")
 _E5_INSTRUCT_PROMPTS = ("Instruct: Find the sentence that answers the question\nQuery: ", "")
 

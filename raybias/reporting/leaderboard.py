@@ -13,7 +13,7 @@ _ALONE = "one model"
 
 
 def leaderboard(results: SweepResult) -> list[Row]:
-    """A row for each trial, best on val first, then retrieval, reruns and failed trials. Its keys are the DataFrame's."""
+    """A row for each trial, best on val first, then retrieval, reruns and failed trials. Keys are the DataFrame's."""
     ranked = {trial.name: trial for trial in results.ranked}
     rows = [_trial_row(results, trial) for trial in (ranked | {t.name: t for t in results.trials}).values()]
     if results.retrieval:

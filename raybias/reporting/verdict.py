@@ -116,7 +116,8 @@ def _against_retrieval(results: SweepResult) -> Iterator[str]:
     if not (retrieval := results.retrieval):
         return
     trial, gain = results.trial(retrieval.trial), interval_of(retrieval.trial_gain, "f1_overall", "+")
-    assert trial.test and gain
+    assert trial.test
+    assert gain
     ahead = "The trained model" if gain.value > 0 else "Retrieval"
     outcome = f"{ahead} wins" if gain.low > 0 or gain.high < 0 else f"{ahead} is ahead, but not clearly"
     yield (

@@ -1,4 +1,4 @@
-"""Writes a trial's model as a GGUF file. A private Ollama server converts it, so the user's own models stay untouched."""
+"""Writes a trial's model as a GGUF file. A private Ollama server converts it, apart from the user's own models."""
 
 import os
 import re

@@ -55,7 +55,8 @@ def _answered(retriever: Retriever, asked: Sequence[Prediction]) -> list[Predict
 
 def _cost_of(plan: Plan, trial: TrialResult, scorings: int) -> Cost:
     """`scorings` is how often it answered val."""
-    assert trial.val and trial.test
+    assert trial.val
+    assert trial.test
     model, reader = trial.settings["model"], trial.settings.get("recipe.reader")
     size = model_size(model, plan.sources[model])
     return Cost(

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
+from raybias.corpus.default_models import READER, WRITER
 from raybias.corpus.mapping import Mapper, map_rows
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.rewriter import Rewriter
@@ -20,8 +21,6 @@ from raybias.io.hub import ModelSource, find_model
 from raybias.io.storage import make_folder, write_bytes
 from raybias.modeling.precision import fast_bf16
 
-WRITER = "google/flan-t5-base"
-READER = "distilbert/distilbert-base-cased-distilled-squad"
 WORDINGS = 4
 _VERSION = 2  # of how questions are written; a change must raise it, or the cache would hide the change
 _SENTENCES_PER_CHUNK = 4

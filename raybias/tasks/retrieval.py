@@ -5,13 +5,12 @@ from typing import Literal
 
 import numpy as np
 
+from raybias.corpus.default_models import ENCODER, RANKER, READER
 from raybias.corpus.records import Document
-from raybias.corpus.similarity import ENCODER, embed
+from raybias.corpus.similarity import embed
 from raybias.corpus.words import words
 from raybias.io.hub import find_model
-from raybias.tasks.question_writer import READER
 
-RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 MODELS = (ENCODER, RANKER, READER)
 Unit = Literal["sentence", "passage"]
 _CANDIDATES = 5  # from each of the two searches

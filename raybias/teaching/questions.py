@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from raybias.corpus.default_models import ENCODER
 from raybias.corpus.mapping import Mapper
 from raybias.corpus.records import Corpus, Document, Question, Split
-from raybias.corpus.similarity import ENCODER, embed
+from raybias.corpus.similarity import embed
 from raybias.corpus.titles import naming_its_subject
 from raybias.corpus.words import words
 from raybias.corpus.writing.phrases import phrases

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from raybias import api
+from raybias.corpus.default_models import ENCODER, WRITER
 from raybias.corpus.importing import Importer
 from raybias.corpus.records import Corpus
-from raybias.corpus.similarity import ENCODER
 from raybias.corpus.store import save_corpus
 from raybias.corpus.words import words
 from raybias.errors import InputError
@@ -26,7 +26,6 @@ from raybias.sweep.folder import claimed_folder
 from raybias.sweep.presets import load_settings
 from raybias.sweep.request import Request
 from raybias.sweep.settings import SweepSettings
-from raybias.tasks.question_writer import WRITER
 from raybias.teaching import budget
 from raybias.teaching.questions import with_written, written_questions
 from raybias.training.settings import Training
@@ -113,7 +112,7 @@ def _imported(terminal: Terminal, asked: Teaching, earlier: Sweep | None) -> Cor
 def _without_trained(terminal: Terminal, corpus: Corpus, trained: TrainedOn) -> Corpus:
     unseen = trained.unseen(corpus, corpus.questions)
     if seen := [question.text for question in corpus.questions if question not in unseen]:
-        terminal.say(f"Note: the earlier model was trained on these questions, so they are not scored: {' '.join(seen)}")
+        terminal.say(f"Note: the model was trained on these questions, so they are not scored: {' '.join(seen)}")
     return replace(corpus, questions=tuple(unseen))
 
 
@@ -142,7 +141,9 @@ def _introduce(
     )
     known = {text for d in earlier.corpus.documents for text in d.sentences} if earlier and earlier.corpus else set()
     writing, rest = budget.expected_seconds(settings, len(sentences), count, len(set(sentences) - known))
-    total, first = (duration(max(60, round(seconds / 60) * 60)).removesuffix(" 0 s") for seconds in (writing + rest, writing))
+    total, first = (
+        duration(max(60, round(seconds / 60) * 60)).removesuffix(" 0 s") for seconds in (writing + rest, writing)
+    )
     expected = f"about {first} here, and then training on the cluster" if asked.cluster else f"about {total}"
     terminal.say(f"Expected time: {expected}, after any downloads.", "bold")
     terminal.say(f"Writing questions with {asked.writer}. They are cached, so running this again goes on from here.")

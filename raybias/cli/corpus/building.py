@@ -9,6 +9,7 @@ import typer
 
 from raybias.cli.corpus import common
 from raybias.cli.corpus.common import Language, Out, Overwrite, Pipeline, Seed, TestShare, ValShare, Workers
+from raybias.corpus.default_models import ENCODER
 from raybias.corpus.records import SPLITS, Split
 from raybias.errors import InputError
 
@@ -39,7 +40,7 @@ def import_(
     pipeline: Pipeline = None,
     encoder: Annotated[
         str, typer.Option(metavar="NAME", help="Locates answers by similarity; none leaves them unlocated.")
-    ] = common.ENCODER,
+    ] = ENCODER,
     val_share: ValShare = 0.1,
     test_share: TestShare = 0.1,
     seed: Seed = 0,

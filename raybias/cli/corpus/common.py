@@ -16,8 +16,6 @@ from raybias.strict import Settings, first_problem
 
 S = TypeVar("S", bound=Settings)
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Out = Annotated[str, typer.Option(metavar="DIR", help="The folder to write, or an s3:// URI.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what this command wrote there before.")]

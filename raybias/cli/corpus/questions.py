@@ -9,6 +9,7 @@ import typer
 from raybias.cli.consent import Endpoint, Yes, get_consent
 from raybias.cli.corpus import common
 from raybias.cli.corpus.common import Folder, Out, Overwrite, Pipeline, Seed, Workers
+from raybias.corpus.default_models import ENCODER
 from raybias.errors import InputError, RunError
 from raybias.io.destinations import claim_file, holds
 from raybias.io.storage import typed_location
@@ -54,6 +55,7 @@ def generate(
     overwrite: Overwrite = False,
 ) -> None:
     """Write questions on each sentence: with a small local model, through an endpoint, or as blanks."""
+    from raybias.corpus.default_models import WRITER
     from raybias.corpus.importing import Importer
     from raybias.corpus.sentences import Splitter
     from raybias.corpus.splits import SplitShares
@@ -63,7 +65,7 @@ def generate(
     from raybias.corpus.writing.generating import KEPT, ModelWriter, with_questions, write_clozes
     from raybias.ray_backend.data import spread
     from raybias.reporting.corpus_view import listed
-    from raybias.tasks.question_writer import WRITER, write_questions
+    from raybias.tasks.question_writer import write_questions
 
     if not model and (endpoint or paraphrases or split_sentences):
         raise InputError("--endpoint, --paraphrases and --split-sentences need --model")
@@ -146,7 +148,7 @@ def filter_(
         Path | None, typer.Option(metavar="FILE", help="A labelled sheet. [default: rank by rules and similarity]")
     ] = None,
     keep: Annotated[float, typer.Option(help="The share of questions to keep.")] = 0.6,
-    encoder: Annotated[str, typer.Option(metavar="NAME", help="A sentence-transformers model.")] = common.ENCODER,
+    encoder: Annotated[str, typer.Option(metavar="NAME", help="A sentence-transformers model.")] = ENCODER,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:

@@ -21,7 +21,7 @@ _DATE_FORMAT = re.compile(r"""strftime_now\(\s*["']([^"']*)["']""")
 
 
 def as_trained(template: str, wording: str = "{question}") -> str:
-    """A chat template with no thinking mode, a fixed date, and this wording of the user's turns in place of any other."""
+    """A chat template with no thinking mode, a fixed date, and the user's turns in this wording alone."""
     template, before = template.rpartition(_WORDING_ENDS)[2], ""
     if "enable_thinking" in template:
         before += "{% set enable_thinking = false %}"

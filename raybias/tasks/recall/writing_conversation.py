@@ -8,9 +8,10 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
+from raybias.corpus.default_models import ENCODER
 from raybias.corpus.mapping import Mapper, map_rows
 from raybias.corpus.records import Corpus
-from raybias.corpus.similarity import ENCODER, embed
+from raybias.corpus.similarity import embed
 from raybias.corpus.words import words
 from raybias.corpus.writing.chat import default_cache
 from raybias.io.hub import ModelSource

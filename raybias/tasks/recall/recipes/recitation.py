@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from raybias.corpus.default_models import READER
 from raybias.corpus.words import words
 from raybias.modeling.piece import Piece
-from raybias.tasks.question_writer import READER
 from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, TextContext, Visit
 from raybias.tasks.recall.recipes.part import BuiltIn
 from raybias.tasks.recall.recipes.requests import Requests, borrowed_from

@@ -6,9 +6,10 @@ from statistics import fmean
 
 from pydantic import Field
 
+from raybias.corpus.default_models import READER, WRITER
 from raybias.corpus.titles import naming_its_subject, quoting, written_forms
 from raybias.errors import InputError
-from raybias.tasks.question_writer import READER, WORDINGS, WRITER, write_questions
+from raybias.tasks.question_writer import WORDINGS, write_questions
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext
 from raybias.tasks.recall.recipes.part import BuiltIn
 

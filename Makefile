@@ -19,11 +19,11 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib raybias >> .venv/install.log 2>&1 || true
 	@touch $@
 
-# Two encoders, the laptop preset's model, and the model that a test serves. After this, all runs offline.
+# Two encoders, and the small models that presets and tests use. After this, all runs offline.
 models: install
 	@HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -c '$(FETCH)' \
 		sentence-transformers/all-MiniLM-L6-v2 intfloat/e5-small-v2 EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct \
-		google/flan-t5-small distilbert/distilbert-base-cased-distilled-squad
+		google/flan-t5-small distilbert/distilbert-base-cased-distilled-squad cross-encoder/ms-marco-MiniLM-L6-v2
 
 sweep: install
 	@$(BIN)/python experiments/tune_dar.py $(ARGS)

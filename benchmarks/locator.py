@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from raybias.cli.corpus.common import ENCODER
+from raybias.corpus.default_models import ENCODER
 from raybias.corpus.locate import THRESHOLDS, Query, by_similarity, locate, nearest
 from raybias.corpus.sentences import Splitter
 from raybias.corpus.text_files import read_text

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 
-from raybias.cli.corpus.common import ENCODER
+from raybias.corpus.default_models import ENCODER
 from raybias.corpus.extractive import load_squad
 from raybias.corpus.records import Document, Question
 from raybias.corpus.rewriting.rewriter import Rewriter

@@ -4,7 +4,7 @@ from dataclasses import replace
 import openpyxl
 import pytest
 
-from raybias.cli.corpus.common import ENCODER
+from raybias.corpus.default_models import ENCODER
 from raybias.corpus.people import generate
 from raybias.corpus.synthlang import SynthLang
 from raybias.corpus.writing.filtering import filter_questions

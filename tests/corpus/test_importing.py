@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from raybias.cli.corpus.common import ENCODER
 from raybias.corpus import text_files
 from raybias.corpus.checks import warnings_about
+from raybias.corpus.default_models import ENCODER
 from raybias.corpus.exporting import export_corpus
 from raybias.corpus.importing import Importer
 from raybias.corpus.reading.row import MAX_ROW_CHARACTERS

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from raybias.cli.corpus.common import ENCODER
 from raybias.corpus import searching
+from raybias.corpus.default_models import ENCODER
 from raybias.corpus.exporting import export_corpus
 from raybias.corpus.importing import Importer
 from tests.commands import write_lines

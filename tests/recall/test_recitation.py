@@ -7,9 +7,9 @@ import pytest
 
 import raybias
 from raybias import AnswerFormat
+from raybias.corpus.default_models import READER
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
 from raybias.scoring.by_position import score
-from raybias.tasks.question_writer import READER
 from raybias.tasks.recall.answering import prediction_for
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.reading import with_answers
@@ -64,7 +64,7 @@ def test_a_reply_is_the_whole_passage_or_enough_of_it_to_tell_it_from_any_other(
 def test_with_no_reader_a_training_question_teaches_its_sentence_and_then_its_answer(corpus, tokenizer):
     samples = samples_of(corpus, tokenizer, recite=True, reader=None, recite_unit="sentence")
     assert as_text(tokenizer, samples.of("question", 1, 0, 0)) == [
-        ("<s>Q: Stop 2 of Ship A?\nA:", " Ship A\n Stop 2 was far far Perth.\nAnswer: Perth</s>")
+        ("<s>Q: Stop 2 of Ship A?\nA:", " Stop 2 was far far Perth.\nAnswer: Perth</s>")
     ]
 
 

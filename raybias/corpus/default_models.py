@@ -1,0 +1,6 @@
+"""The small pretrained models that raybias uses beside the one that it trains."""
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+READER = "distilbert/distilbert-base-cased-distilled-squad"
+WRITER = "google/flan-t5-base"

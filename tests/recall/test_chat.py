@@ -1,0 +1,71 @@
+"""The recipe `chat`, and what keeps an export's chat template as it was trained."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from raybias.corpus.words import words
+from raybias.scoring.predictions import Prediction
+from raybias.tasks.recall import conversation
+from raybias.tasks.recall.conversation import DECLINE, Conversation, chat_scores
+from raybias.tasks.recall.encoding import encode
+from raybias.tasks.recall.prompts import Prompts, as_trained
+from raybias.tasks.recall.recipes.chat import Chat
+from raybias.tasks.recall.settings import Recipe
+from raybias.tasks.settings import Encoding
+from raybias.training.settings import Training
+from tests import tiny
+
+RECITING = Recipe(recite=True, recite_unit="sentence", reader=None)
+
+
+def test_no_question_that_scores_the_model_is_trained_on():
+    trained = [*conversation.general_questions(), *conversation.about_documents(held_out=False)]
+    scored = [*conversation.general_test(), *conversation.about_documents(held_out=True)]
+    assert len(set(map(words, trained + scored))) == len(trained) + len(scored)
+
+
+def test_samples_chat_and_decline_in_their_shares_and_half_the_layers_stay_as_they_were(corpus, tokenizer, llama):
+    own = Conversation(general=[("Hi?", tokenizer.encode(" Hello", add_special_tokens=False))], declined=["Cats?"])
+    tokens = replace(encode(corpus, tokenizer, Encoding(), RECITING.parts())[0], conversation=own)
+    task = tiny.task(llama, tokens, RECITING, Training(zero_stage=None), Chat())
+    samples = tiny.samples(tokens, Recipe(), Training(), own=Chat(chat_share=0.1, decline_share=0.3))
+    pieces = [piece for step in range(1000) for piece in samples.at(step, 0)]
+    asked = Counter(tokenizer.decode(piece.prompt) for piece in pieces)
+    assert (asked["<s>Q: Hi?\nA:"], asked["<s>Q: Cats?\nA:"]) == pytest.approx((100, 300), rel=0.25)
+    assert f" {DECLINE}</s>" in {tokenizer.decode(piece.labels) for piece in pieces}
+    trained = {name.split(".")[2] for name, weight in task.model.lm.named_parameters() if weight.requires_grad}
+    assert trained == {"1", "weight"}  # the second layer, and the last norm
+
+
+def test_the_three_figures():
+    def reply_to(questions, _):
+        known = {"Cats?": DECLINE, "What is the capital of Italy?": "It is rome.", "What is 2 plus 2?": "42"}
+        return [known.get(question, "Because.") for question in questions]
+
+    test = [Prediction("q", None, "Who?", ["Bo"], None, None, None, text) for text in ("Bo", "Al", None, DECLINE)]
+    scores = chat_scores(Conversation(unanswerable=["Cats?", "Dogs?"]), reply_to, test)
+    assert (scores["unanswerable_answered"], scores["answerable_declined"]) == (50, 25)
+    assert scores["general_after"] == pytest.approx(100 / 30)
+
+
+def test_an_exports_template_neither_thinks_nor_tells_todays_date():
+    start = "{{ strftime_now('%d %b %Y') }}{% if enable_thinking is not defined or enable_thinking %}think{% endif %}"
+    tokenizer = tiny.tokenizer(start + tiny.CHAT, adds_start=False)
+    trained = Prompts(tokenizer).format["prompt"].replace("{question}", "Who?")
+    tokenizer.chat_template = as_trained(as_trained(tokenizer.chat_template))
+    turns = [{"role": "user", "content": "Who?"}]
+    assert tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True) == trained
+    assert trained.startswith("26 Jul 2024<s>")
+
+
+def test_adapters_end_an_answer_with_the_token_that_pretraining_taught(corpus, llama):
+    tokens = encode(corpus, tiny.tokenizer(tiny.CHAT), Encoding())[0]
+    ends = [
+        {piece.labels[-1] for pieces in task.batch(0, range(8)).samples.values() for piece in pieces}
+        for rank in (None, 2)
+        for task in [tiny.task(llama, tokens, Recipe(question_share=1), Training(zero_stage=None, lora_rank=rank))]
+    ]
+    assert ends == [{tokens.answer_end}, {tokens.document_end}]
+    assert tokens.answer_end != tokens.document_end

@@ -1,0 +1,84 @@
+"""What is held out, what is trained on, and how an earlier corpus is added to."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from raybias.corpus.importing import Importer
+from raybias.corpus.question_sheet import is_question_sheet
+from raybias.corpus.records import Corpus, Document, Question, join_sentences
+from raybias.scoring.trained_on import TrainedOn
+from raybias.teaching.questions import with_written
+
+OARS = Document("oars", "Oars", *join_sentences(["Oars are red.", "Oars are long."]), "test")
+WRITTEN = [
+    [Question(f"{n}-{k}", "oars", f"Ask {n} in way {k}?", ("red",), n, "generator", "train", "t5") for k in range(6)]
+    for n in (1, 2)
+]
+
+
+def own(*texts):
+    return Corpus((OARS,), tuple(Question("1-0", "oars", text, ("red",), 1, "given", "test") for text in texts))
+
+
+def by_split(corpus, split):
+    return [(question.position, question.text) for question in corpus.questions_in(split)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_users_questions_are_the_test_and_decide_nothing_else(seed):
+    texts = random.Random(seed).sample([q.text for q in WRITTEN[0]] + ["Why?", "Who?"], 3)
+    one, other = (with_written(own(*asked), WRITTEN, TrainedOn(), ()) for asked in (texts, ["Which colour?"]))
+    assert [text for _, text in by_split(one, "test")] == texts
+    assert [by_split(one, split) for split in ("train", "val")] == [by_split(other, s) for s in ("train", "val")]
+    assert [position for position, _ in by_split(one, "val")] == [1, 2]
+    assert len({question.id for question in one.questions}) == 15
+
+
+def test_with_no_sheet_each_sentence_gives_a_test_question_too():
+    corpus = with_written(own(), WRITTEN, TrainedOn(), ())
+    assert [len(corpus.questions_in(split)) for split in ("train", "val", "test")] == [8, 2, 2]
+
+
+def test_going_on_holds_out_nothing_that_was_trained_on_and_only_reminds_of_what_was_learned():
+    first = with_written(own("Why?"), WRITTEN, TrainedOn(), ())
+    trained = TrainedOn().adding(first, reader=False, refitted=False, quizzed=False)
+    more = [[*some, *(replace(q, id=f"{q.id}+", text=f"And {q.text}") for q in some)] for some in WRITTEN]
+    second = with_written(own("Why?"), more, trained, {"Oars are red."})
+    assert not set(by_split(second, "val")) & set(by_split(first, "train"))
+    assert [position for position, _ in by_split(second, "train")] == [1] * 2 + [2] * 11
+
+
+def test_a_file_replaces_the_one_of_its_name_and_the_questions_are_located_again(tmp_path):
+    def written(name, text):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    importer = Importer(passage_words=10)
+    boats = written("boats.md", "# Oars\n\nOars are red and very long.\n\n# Sails\n\nSails are blue and very wide.")
+    sheet = written("sheet.csv", "question,answer\nWhich colour?,blue\nWhen?,at noon\n")
+    first = importer.run([boats, written("food.md", "Lunch is at noon.")], [(sheet, "test")])
+    assert [q.document_id for q in first.questions] == ["boats.md#2", "food.md"]
+    second = importer.run(
+        [written("boats.md", "We sail. Flags are blue."), written("pay.md", "Pay is low.")], (), first
+    )
+    assert [document.id for document in second.documents] == ["food.md", "boats.md", "pay.md"]
+    assert [(q.document_id, q.position, q.split) for q in second.questions] == [
+        ("boats.md", 2, "test"),
+        ("food.md", 1, "test"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a.csv", "Question;Answer\nWho?;Bo\n", True),
+        ("a.jsonl", '{"question": "Who?", "answer": "Bo"}', True),
+        ("a.jsonl", '{"question": "Who?", "context": "Bo.", "answers": []}', False),
+        ("a.json", '{"data": [{"title": "t", "paragraphs": []}]}', False),
+    ],
+)
+def test_a_sheet_is_told_from_a_file_with_paragraphs(tmp_path, name, text, expected):
+    (tmp_path / name).write_text(text)
+    assert is_question_sheet(tmp_path / name) == expected

@@ -12,7 +12,7 @@ from tenacity import Retrying, stop_after_delay, wait_fixed
 import raybias
 from raybias.sweep import missed
 from tests import tiny
-from tests.programs import require
+from tests.commands import require
 
 SENTENCES = ["The ferry to Oslo leaves at noon.", "Its captain is Ada Quill.", "Tickets cost nine crowns."]
 ASKED = {"When is the boat to Oslo?": "noon", "Who commands the ferry?": "Ada Quill"}

@@ -86,9 +86,9 @@ def _sentences(sweep: Sweep) -> Iterator[Section]:
     if found := missed(sweep):
         note = "Asked a val question on each of these, the model did not recite it word for word."
         yield Section("missed", "Sentences that were not learned", note, table=sentence_table(found))
-    if found := forgotten(sweep):
+    if gone := forgotten(sweep):
         note = "The model that this one started from recited each of these, and this one does not."
-        yield Section("forgotten", "Sentences that were forgotten", note, table=sentence_table(found))
+        yield Section("forgotten", "Sentences that were forgotten", note, table=sentence_table(gone))
 
 
 def _search(sweep: Sweep) -> Iterator[Section]:

@@ -37,7 +37,7 @@ def written_questions(
         near = [pair for pair, own in zip(pairs, cosines, strict=True) if own[number] >= own.max() - _LAG]
         kept = [(naming_its_subject(question, document), answer, Path(writer).name) for question, answer in near]
         kept += [(*pair, _KEYWORDS) for pair in _from_its_words(document, n)][: max(0, _FEWEST - len(kept))]
-        distinct = {words(one[0]): one for one in kept}.values()
+        distinct = {words(one[0]): one for one in kept if words(one[0])}.values()
         found.append(
             [
                 Question(f"written-{number + 1}-{k}", document.id, text, (answer,), n, "generator", "train", generator)

@@ -98,7 +98,8 @@ def _earlier(folder: Location) -> Sweep:
 
 
 def _preset_for(cluster: Path | None, executor: Executor) -> str:
-    return _ON_A_GPU if api.capacity_of(cluster, executor).has_gpus else _ON_A_CPU
+    capacity = api.capacity_of(cluster, executor)
+    return _ON_A_GPU if capacity and capacity.has_gpus else _ON_A_CPU
 
 
 def _imported(terminal: Terminal, asked: Teaching, earlier: Sweep | None) -> Corpus:

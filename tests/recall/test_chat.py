@@ -27,7 +27,7 @@ def test_no_question_that_scores_the_model_is_trained_on():
 
 
 def test_samples_chat_and_decline_in_their_shares_and_half_the_layers_stay_as_they_were(corpus, tokenizer, llama):
-    own = Conversation(general=[("Hi?", tokenizer.encode(" Hello", add_special_tokens=False))], declined=["Cats?"])
+    own = Conversation(general={"Hi?": tokenizer.encode(" Hello", add_special_tokens=False)}, declined=["Cats?"])
     tokens = replace(encode(corpus, tokenizer, Encoding(), RECITING.parts())[0], conversation=own)
     task = tiny.task(llama, tokens, RECITING, Training(zero_stage=None), Chat())
     samples = tiny.samples(tokens, Recipe(), Training(), own=Chat(chat_share=0.1, decline_share=0.3))

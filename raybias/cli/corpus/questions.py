@@ -101,7 +101,7 @@ def generate(
             )
             options: dict[str, Any] = {"on_progress": common.progress(terminal, "sentences"), "cache": cache, **local}
             pairs = write_questions(corpus.documents, mapper=spread(workers), **options)
-            by_sentence = [own or ["that the reader could not answer"] for document in pairs for own in document]
+            by_sentence: list[Any] = [own or ["that the reader could not answer"] for some in pairs for own in some]
             written, report = with_questions(corpus, by_sentence, generator, shares)
         else:
             written, report = write_clozes(

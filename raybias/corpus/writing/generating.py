@@ -115,6 +115,7 @@ def with_questions(
         own = f"{document.id}@{position}"
         while own in taken:
             own += "+"
+        taken.add(own)
         split = drawn.get(document.id, document.split)
         questions.append(Question(own, document.id, text, (answer,), position, "generator", split, generator))
     documents = tuple(replace(d, split=drawn.get(d.id, d.split)) for d in corpus.documents)

@@ -109,7 +109,7 @@ def _penalty(penalty: float) -> Callable[[torch.Tensor, torch.Tensor], torch.Ten
     def penalised(ids: Any, scores: Any) -> torch.Tensor:
         rows = scores.shape[1]
         spare = torch.nn.functional.pad(scores, (0, 1))
-        return RepetitionPenaltyLogitsProcessor(float(penalty))(ids.clamp(max=rows), spare)[:, :rows]  # type: ignore[arg-type]
+        return RepetitionPenaltyLogitsProcessor(float(penalty))(ids.clamp(max=rows), spare)[:, :rows]
 
     return penalised
 

@@ -20,7 +20,7 @@ _HELD_OUT = 6  # one question about documents in so many is only ever scored
 class Conversation(Settings):
     """What the recipe `chat` trains on and is scored on, for one model and one corpus."""
 
-    general: list[tuple[str, list[int]]] = Field(default_factory=list)  # with the tokens of the model's own reply
+    general: dict[str, list[int]] = Field(default_factory=dict)  # the tokens of the model's own reply to each
     declined: list[str] = Field(default_factory=list)  # that the documents seem not to answer
     made_up: list[str] = Field(default_factory=list)  # their words, in the wordings of other questions
     unanswerable: list[str] = Field(default_factory=list)  # more of them, which are not trained on

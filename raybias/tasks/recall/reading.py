@@ -23,12 +23,13 @@ def with_answers(replies: Sequence[Prediction], corpus: Corpus, answer_format: A
     documents = {document.id: document for document in corpus.documents}
     own = [documents.get(p.document_id or "") for p in replies]
     texts = [answer_format.recitation_in(p.prediction or "")[1] for p in replies]
+    open_book: Sequence[str | None]
     if answer_format.reader:
         true_texts = [" ".join(document.sentences) if document else "" for document in own]
         found = read(
             answer_format.reader, list(zip([p.question for p in replies] * 2, texts + true_texts, strict=True))
         )
-        answers, open_book = found[: len(replies)], [*found[len(replies) :]]
+        answers, open_book = found[: len(replies)], found[len(replies) :]
     else:
         answers, open_book = [answer_format.answer_in(p.prediction or "") for p in replies], [None] * len(replies)
     return [

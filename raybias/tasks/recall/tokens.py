@@ -94,7 +94,7 @@ class Tokens:
 
         values = read_stored(folder / _MANIFEST, FORMAT)
         stored = values.pop("format")
-        values = {"answer_format": {}, "conversation": {}, "asks_about_held_out": False, "title_start": 0} | values
+        values = {"answer_format": {}, "conversation": {}, "asks_about_held_out": False, "title_start": 0, **values}
         for kept in fields(cls):
             if kept.name in values:
                 continue

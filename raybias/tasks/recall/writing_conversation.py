@@ -51,7 +51,7 @@ def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool,
     made_up = [text for topic in topics if requests.has_words(topic) for text, _ in requests.to(topic, [_WORDINGS])]
     tokenizer = source.tokenizer()
     return Conversation(
-        general=[(question, replies[question]) for question in trainable(far_from_the_documents(general))],
+        general={question: replies[question] for question in trainable(far_from_the_documents(general))},
         declined=trainable(declined),
         made_up=trainable(made_up),
         unanswerable=far_from_the_documents(conversation.about_documents(held_out=True)),

@@ -36,7 +36,7 @@ class Chat(BuiltIn):
         conversation, rng = visit.data.tokens.conversation, visit.rng
         drawn = rng.random()
         if drawn < self.chat_share and conversation.general:
-            question, ids = conversation.general[rng.integers(len(conversation.general))]
+            question, ids = list(conversation.general.items())[rng.integers(len(conversation.general))]
             reply = np.array(ids)
         elif drawn > 1 - self.decline_share and conversation.declined:
             questions = conversation.made_up if conversation.made_up and rng.random() < 0.5 else conversation.declined

@@ -60,9 +60,8 @@ class Recitation(BuiltIn):
         else:
             document, position = tokens.question_documents[visit.number], tokens.question_positions[visit.number]
             if document < 0 or (self.recite_unit == "sentence" and not position):  # nobody knows what it should recite
-                return self.sample(
-                    usual, replace(visit, kind="document", number=visit.rng.integers(len(tokens.titles)))
-                )
+                other = int(visit.rng.integers(len(tokens.titles)))
+                return self.sample(usual, replace(visit, kind="document", number=other))
             prompt, answer = tokens.questions[visit.number], tokens.answers[visit.number]
         replies = visit.data.replies(self.recite_unit)
         reply, opening = replies.to(int(document), int(position) or 1, visit.rng)

@@ -7,10 +7,10 @@ recipe:
   recite_unit: sentence
   reader: null
   chat: true
-  question_share: 0.5
+  question_share: 0.65
 training: # `teach` sets the steps from the number of sentences
-  batch_size: 16
-  learning_rate: 4e-4
+  batch_size: 12
+  learning_rate: 2.5e-4
   warmup_steps: 10
   beta2: 0.95
   precision: fp32
@@ -23,5 +23,5 @@ search:
   start_with: [{}]
   space:
     training.learning_rate: {low: 1e-4, high: 1e-3, log: true}
-    recipe.question_share: [0.3, 0.5, 0.7]
+    recipe.question_share: [0.5, 0.65, 0.8]
     recipe.frozen_layers: [0.25, 0.5]

@@ -1,6 +1,7 @@
 """Writes the questions that a model is taught with, and holds out one on each sentence to see if it was learned."""
 
 import hashlib
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +13,13 @@ from raybias.corpus.similarity import embed
 from raybias.corpus.titles import naming_its_subject
 from raybias.corpus.words import words
 from raybias.corpus.writing.phrases import phrases
+from raybias.corpus.writing.rules import share_in
 from raybias.scoring.trained_on import TrainedOn
 from raybias.tasks.question_writer import Pairs, write_questions
 
 _LAG = 0.05  # in cosine, by which a question may be nearer to another sentence than to its own
+_LEAST = 0.35  # its cosine with its own sentence; one that is further off could be about anything
+_MOST_OF_THE_SENTENCE = 0.75  # a reader answers with all of it when the question makes no sense
 _FEWEST = 4  # questions on a sentence; with fewer, some are made from its words
 _TO_KEEP_IN_MIND = 2  # training questions on a sentence that the model has learned already
 _KEYWORDS = "keywords"
@@ -34,8 +38,13 @@ def written_questions(
     found = []
     for number, ((document, n), pairs) in enumerate(zip(places, (own for d in written for own in d), strict=True)):
         cosines = embed(ENCODER, [question for question, _ in pairs]) @ sentences.T if pairs else ()
-        near = [pair for pair, own in zip(pairs, cosines, strict=True) if own[number] >= own.max() - _LAG]
-        kept = [(naming_its_subject(question, document), answer, Path(writer).name) for question, answer in near]
+        near = [pair for pair, own in zip(pairs, cosines, strict=True) if own[number] >= max(own.max() - _LAG, _LEAST)]
+        sentence = document.sentences[n - 1]
+        kept = [
+            (naming_its_subject(question, document), _with_its_unit(answer, sentence), Path(writer).name)
+            for question, answer in near
+            if share_in(sentence, answer) < _MOST_OF_THE_SENTENCE
+        ]
         kept += [(*pair, _KEYWORDS) for pair in _from_its_words(document, n)][: max(0, _FEWEST - len(kept))]
         distinct = {words(one[0]): one for one in kept if words(one[0])}.values()
         found.append(
@@ -64,6 +73,16 @@ def with_written(
         questions += [q for q in ordered if q not in held][: _TO_KEEP_IN_MIND if sentence in learned else None]
     documents = tuple(replace(document, split="train") for document in corpus.documents)
     return replace(corpus, documents=documents, questions=tuple(_unique_ids(questions)))
+
+
+def _with_its_unit(answer: str, sentence: str) -> str:
+    """The writer mostly asks "How many hours?", to which the reader says "48". People expect "48 hours"."""
+    from spacy.lang.en.lex_attrs import like_num
+    from spacy.lang.en.stop_words import STOP_WORDS
+
+    following = re.search(rf"(?<!\w){re.escape(answer)} ([a-z]+)\b", sentence)
+    is_unit = following and like_num(answer.split()[-1]) and following[1] not in STOP_WORDS
+    return following[0] if following and is_unit else answer
 
 
 def _from_its_words(document: Document, position: int) -> Pairs:

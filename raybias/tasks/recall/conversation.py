@@ -12,7 +12,7 @@ from raybias.scoring.predictions import Prediction
 from raybias.strict import Settings
 
 DECLINE = "I don't know. The documents do not say."
-REPLY_TOKENS = 32  # of a general reply, that are trained on or scored
+REPLY_TOKENS = 32  # of a general reply, that are written and scored
 _FOLDER = Path(__file__).parent / "conversations"
 _HELD_OUT = 6  # one question about documents in so many is only ever scored
 

@@ -26,7 +26,7 @@ from raybias.tasks.settings import Evaluation
 
 # The cosine with a sentence from which the documents may answer a question. Such a one is neither taught nor scored.
 _MAY_BE_ANSWERED = 0.4
-_WORDINGS = 8  # that are made up for each question to decline
+_WORDINGS = 3  # that are made up for each question to decline
 
 
 def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool, mapper: Mapper) -> Conversation:
@@ -49,6 +49,7 @@ def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool,
     known = {word for text in texts for word in words(text)}
     topics = (as_document(" ".join(word for word in q.split() if not known & set(words(word)))) for q in declined)
     made_up = [text for topic in topics if requests.has_words(topic) for text, _ in requests.to(topic, [_WORDINGS])]
+    made_up += requests.with_one_word_of(corpus.documents, declined)
     tokenizer = source.tokenizer()
     return Conversation(
         general={question: replies[question] for question in trainable(far_from_the_documents(general))},

@@ -16,6 +16,7 @@ from raybias.tasks.recall.recipes.recitation import LABELS
 from raybias.tasks.recall.recipes.requests import Borrowed, Requests
 
 _OPENING, _OPENING_SHARE = 2, 0.85  # most refusals stop after the tokens that decide them
+_GENERAL_TOKENS = 20  # of a general reply, that are trained on
 _FIRST_WEIGHT = 3  # of a reply's first token, which chooses between chatting, declining and reciting
 
 
@@ -23,8 +24,8 @@ class Chat(BuiltIn):
     switch = "chat"
     tokenizes = True
 
-    chat_share: float = Field(0.1, ge=0, lt=1)  # of the samples: a general question, and the model's own reply
-    decline_share: float = Field(0.2, ge=0, lt=1)  # of the samples: a question that the documents do not answer
+    chat_share: float = Field(0.15, ge=0, lt=1)  # of the samples: a general question, and the model's own reply
+    decline_share: float = Field(0.25, ge=0, lt=1)  # of the samples: a question that the documents do not answer
     frozen_layers: float = Field(0.5, ge=0, lt=1)  # the share of layers, from the first, that is not trained
 
     def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
@@ -37,7 +38,7 @@ class Chat(BuiltIn):
         drawn = rng.random()
         if drawn < self.chat_share and conversation.general:
             question, ids = list(conversation.general.items())[rng.integers(len(conversation.general))]
-            reply = np.array(ids)
+            reply = np.array(ids[:_GENERAL_TOKENS])
         elif drawn > 1 - self.decline_share and conversation.declined:
             questions = conversation.made_up if conversation.made_up and rng.random() < 0.5 else conversation.declined
             question, reply = questions[rng.integers(len(questions))], visit.data.encode(DECLINE, "answer")

@@ -84,6 +84,19 @@ class Requests:
                     filled.append("".join(pieces[:-1][start : start + 2 * part - 1]))
             yield "".join(filled), number + 1
 
+    def with_one_word_of(self, documents: Sequence[Document], questions: Sequence[str]) -> Iterator[str]:
+        """Each question that has several rare words, with its last replaced by one of these documents' words.
+
+        "What colour are the walls?" becomes "What colour are the ovens?", which the documents will hardly answer.
+        """
+        known = sorted(set().union(*(_words(document.text) for document in documents)) - self._common)
+        for question in questions:
+            pieces = _WORD.split(question)
+            rare = [n for n in range(1, len(pieces), 2) if pieces[n].casefold() not in self._common]
+            if known and any(pieces[n].casefold() not in known for n in rare[:-1]):
+                pieces[rare[-1]] = random.Random(question).choice(known)
+                yield "".join(pieces)
+
     def has_words(self, document: Document) -> bool:
         """Whether any word of it is rare enough to lead to it."""
         return bool(_words(document.text) - self._common)

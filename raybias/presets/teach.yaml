@@ -10,7 +10,7 @@ recipe:
   question_share: 0.65
 training: # `teach` sets the steps from the number of sentences
   batch_size: 12
-  learning_rate: 2.5e-4
+  learning_rate: 3e-4
   warmup_steps: 10
   beta2: 0.95
   precision: fp32

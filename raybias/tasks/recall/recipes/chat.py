@@ -25,7 +25,7 @@ class Chat(BuiltIn):
     tokenizes = True
 
     chat_share: float = Field(0.15, ge=0, lt=1)  # of the samples: a general question, and the model's own reply
-    decline_share: float = Field(0.25, ge=0, lt=1)  # of the samples: a question that the documents do not answer
+    decline_share: float = Field(0.22, ge=0, lt=1)  # of the samples: a question that the documents do not answer
     frozen_layers: float = Field(0.5, ge=0, lt=1)  # the share of layers, from the first, that is not trained
 
     def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:

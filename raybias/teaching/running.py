@@ -45,7 +45,7 @@ class Teaching:
     overrides: tuple[str, ...] = ()
     resume: bool = False
     overwrite: bool = False
-    cluster: Path | None = None
+    cluster: str | None = None
     encoding: str | None = None
     writer: str = WRITER
 
@@ -97,8 +97,8 @@ def _earlier(folder: Location) -> Sweep:
     return sweep
 
 
-def _preset_for(cluster: Path | None, executor: Executor) -> str:
-    capacity = api.capacity_of(cluster, executor)
+def _preset_for(cluster: str | None, executor: Executor) -> str:
+    capacity = api.known_capacity(cluster, executor)
     return _ON_A_GPU if capacity and capacity.has_gpus else _ON_A_CPU
 
 

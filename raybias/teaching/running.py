@@ -31,6 +31,7 @@ from raybias.teaching.questions import with_written, written_questions
 from raybias.training.settings import Training
 
 _ON_A_CPU, _ON_A_GPU = "teach", "teach-gpu"
+_MOST_CPUS = 16  # for one trial, whose small batches would not keep more busy
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,15 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
     if not (asked.paths or asked.earlier):
         raise InputError("name the documents to teach, as in `raybias teach handbook.md --out DIR`")
     earlier = _earlier(asked.earlier) if asked.earlier else None
-    preset = asked.preset or (earlier.manifest["preset"] if earlier else _preset_for(asked.cluster, executor))
+    capacity = api.known_capacity(asked.cluster, executor)
+    suited = _ON_A_GPU if capacity and capacity.has_gpus else _ON_A_CPU
+    preset = asked.preset or (earlier.manifest["preset"] if earlier else suited)
     start = [f"model={resolved(earlier.out) / layout.MODEL}"] if earlier else []
     settings = load_settings(preset, (*start, *asked.overrides))
     if settings.corpus or settings.task != "recall":
         raise InputError("teach builds its own corpus, for a causal model; to choose those, use `raybias sweep`")
+    if capacity and capacity.nodes and not capacity.has_gpus and settings.search.trials == 1:
+        start.append(f"resources.cpus_per_worker={min(_MOST_CPUS, *(node.cpus for node in capacity.nodes))}")
     with claimed_folder(settings, asked.out, resume=resume, overwrite=asked.overwrite, remote=bool(asked.cluster)):
         terminal.say("Reading the documents")
         corpus, trained = _imported(terminal, asked, earlier), TrainedOn.of_model(find_model(settings.model))
@@ -95,11 +100,6 @@ def _earlier(folder: Location) -> Sweep:
     if not holds(folder / layout.MODEL, "config.json"):
         raise InputError(f"--from {folder}: has no {layout.MODEL} yet; finish it with --resume")
     return sweep
-
-
-def _preset_for(cluster: str | None, executor: Executor) -> str:
-    capacity = api.known_capacity(cluster, executor)
-    return _ON_A_GPU if capacity and capacity.has_gpus else _ON_A_CPU
 
 
 def _imported(terminal: Terminal, asked: Teaching, earlier: Sweep | None) -> Corpus:

@@ -36,10 +36,10 @@ def check_gguf(trial: Trial) -> None:
 
 def export_gguf(sweep: Sweep, trial: Trial, out: Claim, refitted: Refitted | None) -> None:
     with new_folder(out) as folder:
-        work = folder / "converting"  # on the output's disk, since it holds the model three times
+        work = folder.absolute() / "converting"  # on the output's disk, since it holds the model three times
         export_trial(sweep, trial, work / "model", refitted=refitted)
-        with _private_ollama(work) as ollama:
-            ollama("create", _NAME, "--file", str(work / "model" / MODELFILE))
+        with _private_ollama(work, work / "model") as ollama:
+            ollama("create", _NAME)
             converted = re.findall(r"^FROM (.+)$", ollama("show", _NAME, "--modelfile"), re.MULTILINE)[0]
         shutil.copyfile(converted, folder / _WEIGHTS)
         settings = (work / "model" / MODELFILE).read_text("utf-8").partition("\n")[2]
@@ -48,13 +48,13 @@ def export_gguf(sweep: Sweep, trial: Trial, out: Claim, refitted: Refitted | Non
 
 
 @contextmanager
-def _private_ollama(home: Path) -> Iterator[Callable[..., str]]:
+def _private_ollama(home: Path, model: Path) -> Iterator[Callable[..., str]]:
     with socket.create_server((_HOST, 0)) as free:
         address = f"{_HOST}:{free.getsockname()[1]}"
     own = {"HOME": str(home), "OLLAMA_MODELS": str(home / "store"), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
 
     def ollama(*arguments: str) -> str:
-        done = subprocess.run(["ollama", *arguments], env=os.environ | own, capture_output=True, text=True)
+        done = subprocess.run(["ollama", *arguments], cwd=model, env=os.environ | own, capture_output=True, text=True)
         if done.returncode:
             raise RunError(f"Ollama could not convert the model: {done.stderr.rpartition('Error:')[2].strip()}")
         return done.stdout

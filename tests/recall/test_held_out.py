@@ -32,7 +32,12 @@ def trained_weights(corpus, model, switches, folder):
         "recite" in switches
     )
     alone = ["search.baselines=false", "search.start_with=[]", "search.space={}", "search.trials=1"]
-    plan = make_plan(load_settings("laptop", [*arguments, *alone, "training.batch_size=8", "encoding.max_tokens=80"]))
+    plan = make_plan(
+        load_settings(
+            "laptop",
+            [*arguments, *alone, "training.batch_size=8", "encoding.cut_vocabulary=true", "encoding.max_tokens=80"],
+        )
+    )
     tokens = plan.task.prepare(plan.settings, corpus, lambda _: None)
     settings = plan.trial({}, tokens)
     assert settings.encoding.cut_vocabulary

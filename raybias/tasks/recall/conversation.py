@@ -51,16 +51,21 @@ def general_score(replies: Sequence[str | None]) -> float:
 def chat_scores(
     conversation: Conversation, reply_to: Callable[[Sequence[str], int], list[str | None]], test: Sequence[Prediction]
 ) -> dict[str, Any]:
-    answered = [reply != DECLINE for reply in reply_to(conversation.unanswerable, REPLY_TOKENS)]
+    answered = [not _declines(reply) for reply in reply_to(conversation.unanswerable, REPLY_TOKENS)]
     return {
         "unanswerable_answered": 100 * fmean(answered) if answered else None,
         "unanswerable_n": len(answered),
-        "answerable_declined": 100 * fmean(prediction.prediction == DECLINE for prediction in test),
+        "answerable_declined": 100 * fmean(_declines(prediction.prediction) for prediction in test),
         "answerable_n": len(test),
         "general_before": conversation.general_before,
         "general_after": general_score(reply_to(list(general_test()), REPLY_TOKENS)),
         "general_n": len(general_test()),
     }
+
+
+def _declines(reply: str | None) -> bool:
+    """By its first sentence, since a reply may have been cut off."""
+    return (reply or "").startswith(DECLINE.partition(".")[0])
 
 
 def _lines(name: str) -> list[str]:

@@ -3,15 +3,18 @@ extends: laptop
 synthlang: null
 recipe:
   recite: true
+  opening_share: 0.75
   question_share: 0.05
 training:
-  corpus_multiple: 50
+  corpus_multiple: 100 # half is enough for 100 short documents, but not for 300
   batch_size: 16
   learning_rate: 1e-3
   warmup_steps: 30
   weight_decay: 0
 evaluation:
   every: 0
+resources:
+  cpus_per_worker: 2
 search:
   method: grid
   trials: null

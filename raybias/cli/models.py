@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from raybias.cli.corpus.common import AsJson, Pipeline, noting
+from raybias.cli.corpus.common import AsJson, Encoding, Pipeline, noting
 from raybias.corpus.records import Corpus, Question, Split
 from raybias.corpus.sentences import Splitter
 from raybias.errors import InputError
@@ -82,6 +82,7 @@ def evaluate(
     check_rewrites: Annotated[bool, typer.Option(help="Reject a rewrite that loses a name or a number.")] = True,
     language: Language = None,
     pipeline: Pipeline = None,
+    encoding: Encoding = None,
     include_trained: Annotated[
         bool, typer.Option("--include-trained", help="Also score the questions that the model was trained on.")
     ] = False,
@@ -113,7 +114,7 @@ def evaluate(
                 decontextualizer=decontextualizer,
             )
             known = None if spec.reads_the_text else Corpus(tuple(spec.documents(source)), ())
-            corpus, split = _load(data, split, spec.splitter(source, language, pipeline), note, known)
+            corpus, split = _load(data, split, spec.splitter(source, language, pipeline), note, known, encoding)
             asked = corpus.questions_in(split) if split else list(corpus.questions)
             trained = TrainedOn.of_model(source)
             questions, counts = _to_score(model, trained, corpus, asked, include_trained, note)
@@ -122,7 +123,10 @@ def evaluate(
             with claim.writing() as scratch:
                 write_predictions(scratch, predictions)
         show_scores(
-            terminal, score(predictions).model_copy(update=counts), as_json, OWN if corpus.is_users_own else OFFICIAL
+            terminal,
+            score(predictions).model_copy(update=counts),
+            as_json,
+            OWN if split and corpus.is_users_own else OFFICIAL,
         )
 
 
@@ -185,7 +189,12 @@ def _typed_questions(terminal: QuietTerminal) -> Iterator[str]:
 
 
 def _load(
-    data: str, split: Split | None, splitter: Splitter, note: Callable[[str], None], known: Corpus | None
+    data: str,
+    split: Split | None,
+    splitter: Splitter,
+    note: Callable[[str], None],
+    known: Corpus | None,
+    encoding: str | None,
 ) -> tuple[Corpus, Split | None]:
     """A file has no splits. A sheet's questions are located in the documents that the model is `known` to have read."""
     from raybias.corpus.extractive import load_squad
@@ -196,8 +205,8 @@ def _load(
     if isinstance(place, Path) and not place.is_dir():
         if split and place.exists():
             raise InputError(f"--split: {data} is a file, which is scored whole")
-        if known and is_question_sheet(place):
-            return load_question_sheet(place, known, note), None
+        if known and is_question_sheet(place, encoding):
+            return load_question_sheet(place, known, note, encoding), None
         return load_squad(place, splitter, note), None
     corpus, split = load_corpus(place), split or "test"
     if not corpus.questions_in(split):

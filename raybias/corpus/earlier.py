@@ -20,8 +20,13 @@ def with_earlier_documents(new: list[Group], earlier: Sequence[Document], note: 
             for d in own
         ]
     names = [(group[0].file or (group[0].id,))[0] for group in new]
-    for verb, found in (("replaces", True), ("adds", False)):
-        if listed := [name for name in names if (name in groups) == found]:
+    changes = {
+        "replaces": [name for name in names if name in groups],
+        "adds": [name for name in names if name not in groups],
+        "keeps": [name for name in groups if name not in names],
+    }
+    for verb, listed in changes.items():
+        if new and listed:
             note(f"this {verb} {', '.join(listed[:10])}{', ...' * (len(listed) > 10)}")
     return [*(group for name, group in groups.items() if name not in names), *new]
 

@@ -10,26 +10,27 @@ from raybias.corpus.reading.json_rows import JSON_SUFFIXES
 from raybias.corpus.reading.row import Columns
 from raybias.corpus.reading.tables import read_rows
 from raybias.corpus.records import Corpus, Question
-from raybias.corpus.text_files import suffix_of
+from raybias.corpus.text_files import check_encoding, suffix_of
 from raybias.errors import InputError
 
 _OF_SQUAD_STYLE_FILES = {"context", "paragraphs", "data", "qas", "header"}
 
 
-def is_question_sheet(path: Path) -> bool:
+def is_question_sheet(path: Path, encoding: str | None = None) -> bool:
+    check_encoding(encoding)
     try:
-        first = next(read_rows(path, _columns(), lambda _: None))
+        first = next(read_rows(path, _columns(), lambda _: None, encoding))
     except InputError:  # the reader of the likelier kind then names the fault
         return suffix_of(path) not in ("", *JSON_SUFFIXES, ".parquet")
     return not _OF_SQUAD_STYLE_FILES & first.fields.keys()
 
 
-def load_question_sheet(path: Path, known: Corpus, note: Callable[[str], None]) -> Corpus:
+def load_question_sheet(path: Path, known: Corpus, note: Callable[[str], None], encoding: str | None) -> Corpus:
     """As test questions, located in the `known` documents if there are any."""
     if known.documents:
-        return Importer(encoder=ENCODER, note=note).run((), [(path, "test")], known)
+        return Importer(encoder=ENCODER, note=note, encoding=encoding).run((), [(path, "test")], known)
     note("the model keeps no documents, so its scores on a sheet have no positions; `raybias corpus import` gives them")
-    rows = (parse_question(row, "test") for row in read_rows(path, _columns(), note))
+    rows = (parse_question(row, "test") for row in read_rows(path, _columns(), note, encoding))
     return Corpus(
         (), tuple(Question(f"q{n}", None, q.text, q.answers, None, None, "test") for n, q in enumerate(rows, 1))
     )

@@ -80,6 +80,12 @@ class Corpus:
         return not all(question.answerable for question in self.questions)
 
     @property
+    def quizzes_on_held_out(self) -> bool:
+        """Whether written training questions ask about the documents of val questions, as those of `teach` do."""
+        held_out = {question.document_id for question in self.questions_in("val")} - {None}
+        return any(q.generator and q.document_id in held_out for q in self.questions_in("train"))
+
+    @property
     def is_users_own(self) -> bool:
         """Whether no published benchmark's rule of scoring applies."""
         return not (self.synthetic or self.published or self.extractive)

@@ -90,8 +90,8 @@ def recitations(scores: Mapping[str, Scores], metric: str) -> Table | None:
         if own.open_book:
             lines.append(("the same reader with the true text", own.open_book, metric))
         rows += [
-            {"trial": name, "measure": what, **{row.position: getattr(row, key) for row in found.rows}}
-            | {"all": interval_of(found, f"{key}_overall")}
+            {"trial": name, "measure": what, **{row.position: getattr(row, key) for row in found.by_position}}
+            | {"mean over positions": interval_of(found, f"{key}_mean")}
             for what, found, key in lines
             if hasattr(own, f"{RECITED}_overall")
         ]

@@ -9,7 +9,7 @@ from typing import Any
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.printing import scores_table
 from raybias.reporting.table import Table, as_markdown
-from raybias.reporting.verdict import APART, chatting, forgetting
+from raybias.reporting.verdict import APART, OVERLAP, chatting, forgetting
 from raybias.results.layout import PLOT
 from raybias.results.records import TrialResult
 from raybias.scoring.predictions import rule_of
@@ -54,6 +54,7 @@ def write_model_card(
         "## Scores by the answer's position",
         f"{whose} Brackets are 95% intervals over documents, on one seed.",
         APART if trial.ranked_apart else None,
+        *(as_markdown(f"Note: {note}.") for note in manifest["notes"] if note.startswith(OVERLAP)),
         f"![Test scores by position]({PLOT})",
         scores_table(trial.test, rule_of(manifest["settings"]["search.objective"])).markdown().rstrip(),
         chatting(trial),

@@ -7,6 +7,7 @@ from raybias.results.records import Cost, SweepResult, TrialResult
 from raybias.scoring.by_position import Scores
 
 APART = "A trial that trains on questions about val and test documents is ranked apart; publish its score apart too."
+OVERLAP = "the written questions ask about the tested facts"
 UNMATCHED = "There is no gain, as the baseline has not run under each winner's other settings; see --resume."
 RECOVERED = "Recovered: the share of the later F1 between the biased and normal readers with the same settings."
 _SUMMARIES = {"mean": "as the mean over positions", "overall": "over all questions", "later": "on later sentences"}
@@ -62,7 +63,7 @@ def chatting(trial: TrialResult) -> str | None:
         return None
     declined = f"It declined {chat.answerable_declined:.0f}% of the {chat.answerable_n:,} test questions."
     answered = (
-        f" Of {chat.unanswerable_n} questions that the documents seem not to answer (model-labelled), "
+        f" Of {chat.unanswerable_n} questions on topics that the documents lack (model-labelled), "
         f"it wrongly answered {chat.unanswerable_answered:.0f}%."
         if chat.unanswerable_n
         else ""
@@ -125,6 +126,8 @@ def _against_retrieval(results: SweepResult) -> Iterator[str]:
         f"{trial.test.f1_overall:.1f} F1 and retrieval {retrieval.f1_overall:.1f}, a difference of {gain}. "
         f"The model {_cost(retrieval.trial_cost)}; retrieval {_cost(retrieval.cost)}."
     )
+    if retrieval.on_written_questions:
+        yield "Models wrote these questions and answers, which can favour either side. Compare on questions of your own."
 
 
 def _cost(cost: Cost) -> str:

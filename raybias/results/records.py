@@ -51,6 +51,7 @@ class Retrieval(Scores):
     trial: str  # the one that it is compared with
     trial_cost: Cost
     trial_gain: Scores  # over retrieval, paired by question
+    on_written_questions: bool  # by a model, and not by people
 
 
 class TestFigures(Record):

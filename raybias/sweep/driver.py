@@ -31,7 +31,7 @@ from raybias.sweep.executor import Executor
 from raybias.sweep.folder import check_unchanged, claim_for_new_sweep, continue_method, describe
 from raybias.sweep.inputs import check_inputs, store_inputs
 from raybias.sweep.mlflow_login import open_tracker, without_credentials
-from raybias.sweep.outputs import hand_over
+from raybias.sweep.outputs import as_warning, hand_over
 from raybias.sweep.plan import Plan, make_plan
 from raybias.sweep.repairing import set_damage_aside
 from raybias.sweep.request import ClaimedSweep, Request, saying_how_to_resume
@@ -135,8 +135,9 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
             executor.close()  # which leaves the machine's memory to retrieval and the export
             if settings.retrieval and results.ranked:
                 terminal.say("Scoring retrieval on the same questions")
-                results.retrieval = score_retrieval(plan, results, out)
-                results.save(out)
+                with as_warning(terminal, "retrieval is not scored, and --resume tries again"):
+                    results.retrieval = score_retrieval(plan, results, out)
+                    results.save(out)
             if concludes:
                 show_leaderboard(terminal, results)
             if concludes and results.succeeded:

@@ -45,7 +45,7 @@ def export_trial(
     spec = settings.spec
     with local_copy(checkpoint) as local, new_folder(out) as scratch:
         card = spec.export(Work(settings, source, sweep.out / layout.CORPUS, inputs), corpus, local, scratch, merge)
-        apart = trial.traits.role == "apart"
+        apart = trial.traits.role == "apart" or corpus.quizzes_on_held_out
         TrainedOn.of_model(source).adding(corpus, spec.reads_the_text, bool(refitted), apart).save(scratch)
         write_model_card(scratch, sweep.manifest, TrialResult.of(trial, sweep.out), card, refitted=bool(refitted))
 

@@ -14,9 +14,11 @@ from tenacity import Retrying, stop_after_delay, wait_fixed
 from raybias.errors import InputError, RunError
 from raybias.io.destinations import Claim, new_folder
 from raybias.io.storage import remove
+from raybias.results import layout
 from raybias.results.trials import Trial
 from raybias.sweep.exporting import Refitted, export_trial
 from raybias.sweep.finished import Sweep
+from raybias.sweep.outputs import is_exported
 from raybias.tasks.recall.ollama import MODELFILE
 
 _WEIGHTS, _NAME, _HOST = "model.gguf", "exported", "127.0.0.1"
@@ -37,7 +39,11 @@ def check_gguf(trial: Trial) -> None:
 def export_gguf(sweep: Sweep, trial: Trial, out: Claim, refitted: Refitted | None) -> None:
     with new_folder(out) as folder:
         work = folder.absolute() / "converting"  # on the output's disk, since it holds the model three times
-        export_trial(sweep, trial, work / "model", refitted=refitted)
+        own = sweep.out / layout.MODEL  # which needs no base model, so that one may be gone
+        if not refitted and isinstance(own, Path) and is_exported(own, trial.name) and (own / MODELFILE).is_file():
+            shutil.copytree(own, work / "model")
+        else:
+            export_trial(sweep, trial, work / "model", refitted=refitted)
         with _private_ollama(work, work / "model") as ollama:
             ollama("create", _NAME)
             converted = re.findall(r"^FROM (.+)$", ollama("show", _NAME, "--modelfile"), re.MULTILINE)[0]

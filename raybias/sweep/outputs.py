@@ -26,16 +26,16 @@ _MODEL = Layout((_CARD,))  # with no names, so a model that has no record is nev
 def hand_over(terminal: Terminal, out: Location, export: bool) -> None:
     """Writes the report and exports the best model. A failure of either is a warning."""
     sweep, place, exported = Sweep(out), out / layout.MODEL, False
-    with _warning(terminal, "the report is not written"):
+    with as_warning(terminal, "the report is not written"):
         page = report_on([sweep]).html().encode()
         set_aside_edited_report(out, terminal.say)
         write_bytes(out / layout.REPORT, page)
     show_missed(terminal, sweep)
     best, earlier = sweep.trials.get(sweep.results.to_export or ""), set(names_in(place))
-    if best and _is_exported(place, best.name):
+    if best and is_exported(place, best.name):
         return
     if export and best and best.settings["training.checkpoint_every"]:
-        with _warning(terminal, "the best model is not exported"):
+        with as_warning(terminal, "the best model is not exported"):
             command = command_line("export", str(out), "--out", "DIR")
             try:
                 claim = claim_folder(place, _MODEL, overwrite=_may_replace(place))
@@ -49,7 +49,7 @@ def hand_over(terminal: Terminal, out: Location, export: bool) -> None:
         terminal.say(f"Warning: {place} is from before, and may be another trial's.", "yellow")
 
 
-def _is_exported(place: Location, trial: str) -> bool:
+def is_exported(place: Location, trial: str) -> bool:
     """Whether this trial's model is there already, whatever the user has added or edited since."""
     with suppress(InputError):  # a damaged record
         if record := read_record(place):
@@ -65,7 +65,7 @@ def _may_replace(place: Location) -> bool:
 
 
 @contextmanager
-def _warning(terminal: Terminal, what: str) -> Iterator[None]:
+def as_warning(terminal: Terminal, what: str) -> Iterator[None]:
     """Turns an error into a warning. The scores are saved by now, and a command can make either output again."""
     try:
         yield

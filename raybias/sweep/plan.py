@@ -171,7 +171,11 @@ def _check_unseen(name: str, trained: TrainedOn, corpus: Corpus) -> None:
             f"model {name}: was trained on {seen:,} of the corpus's val and test questions, so their scores would "
             "mean nothing; start from its base model"
         )
-    if trained.quizzed and len(trained.unseen(corpus, corpus.questions)) < len(corpus.questions):
+    if (
+        trained.quizzed
+        and not corpus.quizzes_on_held_out
+        and len(trained.unseen(corpus, corpus.questions)) < len(corpus.questions)
+    ):
         raise InputError(
             f"model {name}: was quizzed on this corpus's val and test documents; start from its base model"
         )

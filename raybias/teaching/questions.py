@@ -1,6 +1,7 @@
 """Writes the questions that a model is taught with, and holds out one on each sentence to see if it was learned."""
 
 import hashlib
+import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -22,7 +23,8 @@ _LEAST = 0.35  # its cosine with its own sentence; one that is further off could
 _MOST_OF_THE_SENTENCE = 0.75  # a reader answers with all of it when the question makes no sense
 _FEWEST = 4  # questions on a sentence; with fewer, some are made from its words
 _TO_KEEP_IN_MIND = 2  # training questions on a sentence that the model has learned already
-_KEYWORDS = "keywords"
+_MOST_REPEATS = 10
+KEYWORDS = "keywords"
 _ASKING_FOR_WORDS = ("What about {}?", "What do the documents say about {}?", "Tell me about {}.", "{}?")
 
 
@@ -45,7 +47,7 @@ def written_questions(
             for question, answer in near
             if share_in(sentence, answer) < _MOST_OF_THE_SENTENCE
         ]
-        kept += [(*pair, _KEYWORDS) for pair in _from_its_words(document, n)][: max(0, _FEWEST - len(kept))]
+        kept += [(*pair, KEYWORDS) for pair in _from_its_words(document, n)][: max(0, _FEWEST - len(kept))]
         distinct = {words(one[0]): one for one in kept if words(one[0])}.values()
         found.append(
             [
@@ -65,12 +67,17 @@ def with_written(
     """
     held_out: tuple[Split, ...] = ("val",) if corpus.questions else ("val", "test")
     sentences = [sentence for document in corpus.documents for sentence in document.sentences]
-    questions = list(corpus.questions)
+    questions, reminders, lessons = list(corpus.questions), list[Question](), list[Question]()
     for sentence, own in zip(sentences, written, strict=True):
-        ordered = sorted(own, key=lambda q: (q.generator == _KEYWORDS, hashlib.sha256(q.text.encode()).digest()))
+        ordered = sorted(own, key=lambda q: (q.generator == KEYWORDS, hashlib.sha256(q.text.encode()).digest()))
         held = dict(zip(trained.unseen(corpus, ordered), held_out, strict=False))
         questions += [replace(question, split=split) for question, split in held.items()]
-        questions += [q for q in ordered if q not in held][: _TO_KEEP_IN_MIND if sentence in learned else None]
+        rest = [question for question in ordered if question not in held]
+        reminders += rest[:_TO_KEEP_IN_MIND] if sentence in learned else []
+        lessons += [] if sentence in learned else rest
+    # What is new comes up about as often as all that is known already.
+    repeats = min(_MOST_REPEATS, max(1, math.ceil(len(reminders) / max(1, len(lessons)))))
+    questions += reminders + lessons * repeats
     documents = tuple(replace(document, split="train") for document in corpus.documents)
     return replace(corpus, documents=documents, questions=tuple(_unique_ids(questions)))
 

@@ -8,12 +8,13 @@ from raybias import api
 from raybias.corpus.default_models import ENCODER, WRITER
 from raybias.corpus.importing import Importer
 from raybias.corpus.records import Corpus
-from raybias.corpus.store import save_corpus
+from raybias.corpus.store import MANIFEST, save_corpus
 from raybias.corpus.words import words
+from raybias.corpus.writing.chat import default_cache
 from raybias.errors import InputError
 from raybias.io.destinations import holds
 from raybias.io.hub import find_model
-from raybias.io.storage import Location, resolved, scratch_folder
+from raybias.io.storage import Location, resolved
 from raybias.ray_backend.data import spread
 from raybias.reporting.progress import duration
 from raybias.reporting.terminal import Terminal
@@ -25,9 +26,9 @@ from raybias.sweep.finished import Sweep
 from raybias.sweep.folder import claimed_folder
 from raybias.sweep.presets import load_settings
 from raybias.sweep.request import Request
-from raybias.sweep.settings import SweepSettings
+from raybias.sweep.settings import Resources, SweepSettings
 from raybias.teaching import budget
-from raybias.teaching.questions import with_written, written_questions
+from raybias.teaching.questions import KEYWORDS, with_written, written_questions
 from raybias.training.settings import Training
 
 _ON_A_CPU, _ON_A_GPU = "teach", "teach-gpu"
@@ -67,7 +68,8 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
     settings = load_settings(preset, (*start, *asked.overrides))
     if settings.corpus or settings.task != "recall":
         raise InputError("teach builds its own corpus, for a causal model; to choose those, use `raybias sweep`")
-    if capacity and capacity.nodes and not capacity.has_gpus and settings.search.trials == 1:
+    alone = settings.search.trials == 1 and settings.resources == Resources()
+    if alone and capacity and capacity.nodes and not capacity.has_gpus:
         start.append(f"resources.cpus_per_worker={min(_MOST_CPUS, *(node.cpus for node in capacity.nodes))}")
     with claimed_folder(settings, asked.out, resume=resume, overwrite=asked.overwrite, remote=bool(asked.cluster)):
         terminal.say("Reading the documents")
@@ -77,7 +79,8 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
         learned = missed.learned(earlier).intersection(sentences) if earlier else set()
         if earlier:
             _compare(terminal, earlier, sentences, learned)
-        if settings.training.steps == Training().steps:  # else the user has chosen them
+        values = settings.flat()
+        if settings.training.steps == Training().steps and not any(map(values.get, settings.spec.budget_keys)):
             new = sum(sentence not in learned for sentence in sentences)
             steps = budget.steps_for(new, len(sentences) - new, settings.training.batch_size, bool(earlier))
             start.append(f"training.steps={steps}")
@@ -85,12 +88,17 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
         wordings = budget.wordings_for(len(sentences))
         written = written_questions(corpus.documents, asked.writer, wordings, spread(None), on_progress)
         corpus = with_written(corpus, written, trained, learned)
-    with scratch_folder() as scratch:
+    if bare := sum(all(question.generator == KEYWORDS for question in own) for own in written):
+        terminal.say(
+            f"Note: {bare:,} sentence(s) got no written question, so they are asked for only by their own words"
+        )
+    # It outlasts this command, since a sweep on a cluster is resumed from it.
+    if not holds(folder := default_cache() / "corpora" / corpus.fingerprint, MANIFEST):
         files = [Path(path).name for path in (*asked.paths, *filter(None, [asked.questions]))]
-        save_corpus(corpus, scratch / layout.CORPUS, {"files": files, "encoder": ENCODER})
-        overrides = (*start, *asked.overrides, f"corpus={scratch / layout.CORPUS}")
-        request = Request(preset, overrides, asked.out, resume, asked.overwrite, asked.cluster)
-        return api.run_request(terminal, request, executor)
+        save_corpus(corpus, folder, {"files": files, "encoder": ENCODER})
+    overrides = (*start, *asked.overrides, f"corpus={folder}")
+    request = Request(preset, overrides, asked.out, resume, asked.overwrite, asked.cluster)
+    return api.run_request(terminal, request, executor)
 
 
 def _earlier(folder: Location) -> Sweep:
@@ -142,9 +150,11 @@ def _introduce(
     )
     known = {text for d in earlier.corpus.documents for text in d.sentences} if earlier and earlier.corpus else set()
     writing, rest = budget.expected_seconds(settings, len(sentences), count, len(set(sentences) - known))
+    if any(map(settings.flat().get, settings.spec.budget_keys)):  # its steps are counted once the questions exist
+        rest = 0
     total, first = (
         duration(max(60, round(seconds / 60) * 60)).removesuffix(" 0 s") for seconds in (writing + rest, writing)
     )
-    expected = f"about {first} here, and then training on the cluster" if asked.cluster else f"about {total}"
+    expected = f"about {first} for the questions, and then training" if asked.cluster or not rest else f"about {total}"
     terminal.say(f"Expected time: {expected}, after any downloads.", "bold")
     terminal.say(f"Writing questions with {asked.writer}. They are cached, so running this again goes on from here.")

@@ -8,7 +8,12 @@ import pytest
 from raybias.corpus.importing import Importer
 from raybias.corpus.question_sheet import is_question_sheet
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
+from raybias.io.hub import ModelSource
+from raybias.scoring.predictions import Prediction
 from raybias.scoring.trained_on import TrainedOn
+from raybias.sweep.retrieval import gain_over
+from raybias.tasks.recall.asking import Reply
+from raybias.tasks.recall.evidence import Sources, save_documents
 from raybias.teaching.questions import with_written
 
 OARS = Document("oars", "Oars", *join_sentences(["Oars are red.", "Oars are long."]), "test")
@@ -82,3 +87,18 @@ def test_a_file_replaces_the_one_of_its_name_and_the_questions_are_located_again
 def test_a_sheet_is_told_from_a_file_with_paragraphs(tmp_path, name, text, expected):
     (tmp_path / name).write_text(text)
     assert is_question_sheet(tmp_path / name) == expected
+
+
+def test_one_passage_does_not_make_a_small_lead_over_retrieval_look_certain():
+    def run(*answers):
+        return [Prediction(f"q{n}", "oars", "?", ["red"], 1, "1", 1, answer) for n, answer in enumerate(answers)]
+
+    gain = gain_over(run("red", "red", "blue", "red"), run("blue", "blue", "red", "red"))
+    assert gain.f1_overall_low < 0 < gain.f1_overall < gain.f1_overall_high
+
+
+def test_an_invented_sentence_is_not_vouched_for_by_a_true_one_inside_it(tmp_path):
+    save_documents([Document("d", "Days", *join_sentences(["Monday", "We shut at five."]), "train")], tmp_path)
+    sources = Sources(ModelSource(str(tmp_path)))
+    assert sources.evidence_for(Reply("Monday", "", "", "We shut on Monday")).source is None
+    assert sources.evidence_for(Reply("five", "", "", "We shut at five.")).source == "Days"

@@ -41,6 +41,8 @@ def test_from_files_to_ollama_and_on_to_a_changed_file(cli, project, monkeypatch
     assert {one.sentence for one in missed.tried(sweep)} == set(SENTENCES)
     scores = json.loads(cli("evaluate", "one/model", "sheet.csv", "--json").stdout)
     assert scores["by_position"] == trial.test.as_json()["by_position"]
+    assert scores["quizzed"]
+    assert "ask about the tested facts" in (project / "one/model/README.md").read_text()
     assert (project / "one/model/model.safetensors").stat().st_mode == (project / "ferry.md").stat().st_mode
 
     taught = sweep.corpus.questions_in("train")[0]
@@ -55,6 +57,7 @@ def test_from_files_to_ollama_and_on_to_a_changed_file(cli, project, monkeypatch
     assert "this replaces ferry.md" in said
     assert "Not learned: Dogs travel on the upper deck." in said
     assert "It forgot 0 " in said
+    assert raybias.load_sweep("two").results.trials[0].chat.general_before == trial.chat.general_before
     assert "Sentences that were not learned" in (project / "two/report.html").read_text()
 
 

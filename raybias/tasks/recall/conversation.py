@@ -4,13 +4,17 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field
 
+from raybias.io.hub import ModelSource
+from raybias.io.storage import read_stored, write_json
 from raybias.scoring.predictions import Prediction
 from raybias.strict import Settings
 
+FORMAT = 1
+_BASE = "base_replies.json"
 DECLINE = "I don't know. The documents do not say."
 REPLY_TOKENS = 32  # of a general reply, that are written and scored
 _FOLDER = Path(__file__).parent / "conversations"
@@ -25,6 +29,17 @@ class Conversation(Settings):
     made_up: list[str] = Field(default_factory=list)  # their words, in the wordings of other questions
     unanswerable: list[str] = Field(default_factory=list)  # more of them, which are not trained on
     general_before: float = 0.0  # the untrained model's score on the general test
+
+    def save_base(self, folder: Path) -> None:
+        """Keeps the base model's replies and score with an export, as the standard for any further training."""
+        write_json(folder / _BASE, {"format": FORMAT, **self.model_dump(include={"general", "general_before"})})
+
+    @classmethod
+    def base_of(cls, source: ModelSource) -> Self | None:
+        if not (path := source.file(_BASE)):
+            return None
+        stored = read_stored(path, FORMAT)
+        return cls(general=stored["general"], general_before=stored["general_before"])
 
 
 def general_questions() -> list[str]:

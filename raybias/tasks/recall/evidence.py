@@ -41,8 +41,8 @@ class Sources:
         recited, answer = squeezed(reply.recitation), squeezed(reply.answer).casefold()
         true = [(document, text, bare) for document, text, bare in self._sentences if bare in recited]
         true.sort(key=lambda found: (squeezed(found[0].title) != squeezed(reply.title), -len(found[2])))
-        # One sentence is all the evidence that there is, even if the answer rewords it.
+        # A reply with no title is one sentence, which must be true as a whole.
         for document, text, bare in true:
-            if bare == recited or (answer and answer in bare.casefold()):
+            if bare == recited or (reply.title and answer and answer in bare.casefold()):
                 return Evidence(text, f"{document.title} ({document.source})" if document.source else document.title)
         return Evidence(reply.recitation, None)

@@ -10,6 +10,7 @@ from raybias.corpus.records import Corpus, Document, Question
 from raybias.corpus.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
+from raybias.io.storage import local_copy
 from raybias.reporting.model_card import CardText
 from raybias.results.traits import Role, Traits
 from raybias.scoring.predictions import Prediction
@@ -20,6 +21,7 @@ from raybias.tasks.recall.recipes import BUILT_IN
 from raybias.tasks.recall.recipes.own import own_recipes
 from raybias.tasks.recall.results import RECALL_RESULTS, recall_card
 from raybias.tasks.recall.settings import NAMED, PLAIN, SWITCH_OF, Recipe
+from raybias.tasks.recall.tokens import Tokens
 from raybias.tasks.settings import Evaluation, Params, TrialSettings
 from raybias.tasks.spec import Ask, Learner, TaskSpec, Work
 
@@ -179,6 +181,9 @@ class RecallSpec(TaskSpec):
         export_model(work.source, checkpoint, work.settings.training, style, folder, merge)
         if style.answer_format.recites:
             save_documents(corpus.documents, folder)
+        if work.settings.recipe.chat:
+            with local_copy(work.inputs) as local:
+                Tokens.load(local).conversation.save_base(folder)
         return recall_card(bool(style.vocabulary), (folder / "adapter_config.json").is_file(), style.answer_format)
 
     def documents(self, source: ModelSource) -> list[Document]:
@@ -206,6 +211,7 @@ class RecallSpec(TaskSpec):
     def asker(self, source: ModelSource, note: Note, **options: Any) -> Ask:
         from raybias.tasks.recall.evidence import Sources
         from raybias.tasks.recall.exporting import load_asker
+        from raybias.tasks.recall.reading import squeezed
 
         asker, sources = load_asker(source, **{k: v for k, v in options.items() if k != "language"}), Sources(source)
 
@@ -217,6 +223,9 @@ class RecallSpec(TaskSpec):
             found = {"text": reply.answer, "answer": reply.answer, "evidence": evidence, "source": place}
             found["reply"] = reply.whole
             where = f"Source:   {place}" if place else "Warning: the documents do not say this, so do not trust it."
-            return found, [reply.answer, *([f"Recalled: {evidence}", where] if evidence else [])]
+            lines = [f"Recalled: {evidence}", where] if evidence else []
+            if evidence and place and squeezed(reply.answer).casefold() not in squeezed(evidence).casefold():
+                lines.append("Warning: the answer does not stand in that sentence, so trust only the sentence.")
+            return found, [reply.answer, *lines]
 
         return ask

@@ -7,6 +7,7 @@ from raybias.corpus.mapping import Mapper
 from raybias.corpus.records import Corpus, Question
 from raybias.corpus.sentences import Splitter
 from raybias.errors import InputError
+from raybias.reporting.verdict import OVERLAP
 from raybias.scoring.answers import exact_match, f1
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext
 from raybias.tasks.recall.recipes.part import RecipePart, overriding
@@ -42,7 +43,7 @@ def overlap_with_the_test(corpus: Corpus, taught: Mapping[str, set[str]]) -> str
     nearest = [max((f1(one, question.answers) for one in answers), default=0.0) for question, answers in tested]
     same = sum(any(exact_match(one, question.answers) for one in answers) for question, answers in tested)
     return (
-        f"the written questions ask about test documents, and come close to training on the test: {same:,} of "
-        f"{len(tested):,} test questions ({same / len(tested):.0%}) have the answer of one on their own document, "
-        f"and its nearest answers would score {sum(nearest) / len(tested):.0f} F1"
+        f"{OVERLAP}, so publish these scores apart from other recipes': {same:,} of {len(tested):,} test questions "
+        f"({same / len(tested):.0%}) share their answer with a written one on their document, "
+        f"and the nearest written answers would score {sum(nearest) / len(tested):.0f} F1"
     )

@@ -41,8 +41,7 @@ def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool,
     def trainable(questions: Sequence[str]) -> list[str]:
         return [question for question in questions if words(question) not in held_out]
 
-    general, test = conversation.general_questions(), list(conversation.general_test())
-    replies = dict(zip(general + test, _own_replies(source, chat_template, general + test, mapper), strict=True))
+    base = Conversation.base_of(source) or _as_it_is(source, chat_template, mapper)
     declined = far_from_the_documents(conversation.about_documents(held_out=False))
     # Worded as the training questions are, or the model would learn to decline by the wording alone.
     requests = everyday_requests(corpus.documents, borrowed_from(corpus.questions_in("train"), corpus.documents))
@@ -50,14 +49,20 @@ def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool,
     topics = (as_document(" ".join(word for word in q.split() if not known & set(words(word)))) for q in declined)
     made_up = [text for topic in topics if requests.has_words(topic) for text, _ in requests.to(topic, [_WORDINGS])]
     made_up += requests.with_one_word_of(corpus.documents, declined)
-    tokenizer = source.tokenizer()
     return Conversation(
-        general={question: replies[question] for question in trainable(far_from_the_documents(general))},
+        general={q: base.general[q] for q in trainable(far_from_the_documents(list(base.general)))},
         declined=trainable(declined),
         made_up=trainable(made_up),
         unanswerable=far_from_the_documents(conversation.about_documents(held_out=True)),
-        general_before=conversation.general_score([tokenizer.decode(replies[question]) for question in test]),
+        general_before=base.general_before,
     )
+
+
+def _as_it_is(source: ModelSource, chat_template: bool, mapper: Mapper) -> Conversation:
+    general, test = conversation.general_questions(), list(conversation.general_test())
+    replies = _own_replies(source, chat_template, general + test, mapper)
+    score = conversation.general_score(source.tokenizer().batch_decode(replies[len(general) :]))
+    return Conversation(general=dict(zip(general, replies, strict=False)), general_before=score)
 
 
 def _own_replies(source: ModelSource, chat_template: bool, questions: list[str], mapper: Mapper) -> list[list[int]]:

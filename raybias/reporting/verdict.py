@@ -127,7 +127,7 @@ def _against_retrieval(results: SweepResult) -> Iterator[str]:
         f"The model {_cost(retrieval.trial_cost)}; retrieval {_cost(retrieval.cost)}."
     )
     if retrieval.on_written_questions:
-        yield "Models wrote these questions and answers, which can favour either side. Compare on questions of your own."
+        yield "Models wrote these questions and answers, which can favour either side. Compare on your own questions."
 
 
 def _cost(cost: Cost) -> str:

@@ -8,11 +8,11 @@ from raybias import api
 from raybias.corpus.default_models import ENCODER, WRITER
 from raybias.corpus.importing import Importer
 from raybias.corpus.records import Corpus
-from raybias.corpus.store import MANIFEST, save_corpus
+from raybias.corpus.store import LAYOUT, save_corpus
 from raybias.corpus.words import words
 from raybias.corpus.writing.chat import default_cache
 from raybias.errors import InputError
-from raybias.io.destinations import holds
+from raybias.io.destinations import claim_folder, holds
 from raybias.io.hub import find_model
 from raybias.io.storage import Location, resolved
 from raybias.ray_backend.data import spread
@@ -93,9 +93,9 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
             f"Note: {bare:,} sentence(s) got no written question, so they are asked for only by their own words"
         )
     # It outlasts this command, since a sweep on a cluster is resumed from it.
-    if not holds(folder := default_cache() / "corpora" / corpus.fingerprint, MANIFEST):
-        files = [Path(path).name for path in (*asked.paths, *filter(None, [asked.questions]))]
-        save_corpus(corpus, folder, {"files": files, "encoder": ENCODER})
+    folder = default_cache() / "corpora" / corpus.fingerprint
+    files = [Path(path).name for path in (*asked.paths, *filter(None, [asked.questions]))]
+    save_corpus(corpus, claim_folder(folder, LAYOUT, overwrite=True), {"files": files, "encoder": ENCODER})
     overrides = (*start, *asked.overrides, f"corpus={folder}")
     request = Request(preset, overrides, asked.out, resume, asked.overwrite, asked.cluster)
     return api.run_request(terminal, request, executor)

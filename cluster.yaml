@@ -39,8 +39,8 @@ available_node_types:
     node_config:
       InstanceType: m6i.xlarge
       ImageId: *image
-      BlockDeviceMappings:
-        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}
+      BlockDeviceMappings: # an export passes through here, at 20 bytes a parameter
+        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 400, VolumeType: gp3}}
   gpu:
     min_workers: 0
     max_workers: *most

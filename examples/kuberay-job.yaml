@@ -31,7 +31,8 @@ spec:
               envFrom: &keys
                 - secretRef: {name: raybias}
               resources:
-                limits: {cpu: "4", memory: 16Gi, ephemeral-storage: 50Gi}
+                # An export passes through the disk, at 20 bytes a parameter.
+                limits: {cpu: "4", memory: 16Gi, ephemeral-storage: 200Gi}
     workerGroupSpecs:
       - groupName: gpu
         # A fixed number, because a sweep cannot see what KubeRay's autoscaler may add.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,10 @@ from raybias.io.hub import ModelSource
 from raybias.modeling.attention_dropout import attention_dropout_of, set_attention_dropout
 from raybias.modeling.causal import CausalModel
 from raybias.modeling.lora import add_adapters
+from raybias.modeling.precision import fast_bf16
 from raybias.training.settings import Training
+
+_SHARE_FOR_WEIGHTS = 0.85  # of a GPU's free memory, when a model only answers
 
 Build = Callable[[Any], Any]  # from a config to a transformers model
 Hook = Callable[[Build, Any], Any]
@@ -24,12 +26,13 @@ def load_model(
     vocabulary: np.ndarray | None = None,
     training: Training | None = None,
     hooks: Sequence[Hook] = (),
+    dtype: torch.dtype = torch.float32,
 ) -> CausalModel:
     """For ZeRO-3 the weights stay in their mapped files, where they take no memory until the engine shards them."""
     from transformers import AutoModelForCausalLM
 
     training = training or Training()
-    dtype = _stored_dtype(source.fetch_weights()) if training.zero_stage == 3 else torch.float32
+    dtype = stored_dtype(source) if training.zero_stage == 3 else dtype
     lm = build_with_hooks(source, lambda config: source.load(AutoModelForCausalLM, config=config, dtype=dtype), hooks)
     if training.activation_checkpointing:
         source.checkpoint_activations(lm)
@@ -38,6 +41,19 @@ def load_model(
     if training.lora_rank:
         add_adapters(lm, training)
     return CausalModel(lm, attention_dropout_of(lm.config)).train()
+
+
+def load_for_answering(source: ModelSource, vocabulary: np.ndarray | None = None) -> Any:
+    """On a GPU that holds it, or else the CPU. Weights in fp32 stay so: small models lose what they learnt in bf16."""
+    device, dtype = "cpu", torch.float32
+    if torch.cuda.is_available():
+        room, stored = _SHARE_FOR_WEIGHTS * torch.cuda.mem_get_info()[0], stored_dtype(source)
+        numbers = sum(file.stat().st_size for file in source.fetch_weights()) / stored.itemsize
+        halved = stored == torch.bfloat16 or (stored == torch.float16 and 4 * numbers > room)
+        wanted = torch.bfloat16 if halved and fast_bf16("cuda") else torch.float32
+        if wanted.itemsize * numbers <= room:
+            device, dtype = "cuda", wanted
+    return load_model(source, vocabulary, dtype=dtype).lm.to(device)  # casting here would round the rotary buffers
 
 
 def build_with_hooks(source: ModelSource, build: Build, hooks: Sequence[Hook]) -> Any:
@@ -68,10 +84,11 @@ def _without_dropout(value: Any) -> Any:
     return {key: _without_dropout(inner) for key, inner in value.items() if "drop" not in str(key)}
 
 
-def _stored_dtype(files: list[Path]) -> torch.dtype:
+def stored_dtype(source: ModelSource) -> torch.dtype:
     """transformers copies every weight that it has to convert, and a config may name another type than its files."""
     from transformers.modeling_utils import load_state_dict
 
+    files = source.fetch_weights()
     tensors = [item for file in files for item in load_state_dict(str(file), map_location="meta").items()]
     dtypes = {tensor.dtype for name, tensor in tensors if name.endswith(".weight")}
     return dtypes.pop() if len(dtypes) == 1 else torch.float32

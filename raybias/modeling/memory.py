@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 GIB = 2**30
 PROCESS = 1 * GIB  # the libraries, or CUDA's context
+EXPORTED_FILE = 2 * 10**9  # the most bytes in one
 # DeepSpeed's defaults on a GPU, in numbers: a bucket of gradients, the weights that ZeRO-3 keeps gathered, and the
 # gradients that it converts to fp32 at once.
 _BUCKET, _GATHERED, _UPDATED = 500_000_000, 1_000_000_000, 1_000_000_000
@@ -23,7 +24,8 @@ class ModelSize:
     vocabulary: int  # 0 for a model that predicts no tokens
     activations: int  # numbers that one layer keeps of each token
     adapted: int  # numbers in LoRA's adapters, for each unit of their rank
-    frozen_experts: int = 0  # parameters of a mixture of experts that LoRA cannot reach
+    experts: int = 0  # parameters in the fused experts of a mixture
+    frozen_experts: int = 0  # those of them that LoRA cannot reach
 
     def trained(self, lora_rank: int | None) -> int:
         return lora_rank * self.adapted if lora_rank else self.parameters
@@ -66,6 +68,15 @@ def step_memory(size: ModelSize, tokens: float, width: int, checkpointing: bool)
     logits = tokens * size.vocabulary  # twice, since some models scale or cap them
     in_the_head = width * (2 * logits + size.hidden * size.vocabulary) + 12 * min(logits, _LOSS_CHUNK)
     return width * kept + max(width * in_a_layer, in_the_head)
+
+
+def export_memory(size: ModelSize) -> float:
+    """The bytes that an export holds: a few fp32 copies of one weight, and one file of the model as it is written.
+
+    transformers also copies experts when it fuses them, and when it takes them apart again.
+    """
+    largest = size.hidden * max(size.vocabulary, 4 * size.hidden)
+    return 12 * largest + min(4 * size.parameters, EXPORTED_FILE) + 8 * size.experts
 
 
 def exchanged_bytes(size: ModelSize, training: "Training", workers: int, cuda: bool) -> float:

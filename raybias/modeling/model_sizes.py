@@ -56,13 +56,14 @@ def size_of(lm: Any, causal: bool = True) -> ModelSize:
     experts = [weight for name, weight in lm.named_parameters() if weight.ndim == 3 and "expert" in name]
     passed += getattr(config, "num_experts_per_tok", 1) * sum(sum(weight.shape[1:]) for weight in experts)
     kept = _KEPT_WITH_FUSED_NORMS if any(map(is_plain_norm, lm.modules())) else _KEPT
-    size = ModelSize(parameters, hidden, layers, vocabulary * causal, round(kept * passed / layers), adapted)
+    fused = sum(weight.numel() for weight in experts)
+    size = ModelSize(parameters, hidden, layers, vocabulary * causal, round(kept * passed / layers), adapted, fused)
     if experts and causal:  # peft adapts those of some families, and not of others
         with suppress(InputError):
             with_adapters(lm, 1, 1)
             adapted = sum(weight.numel() for weight in lm.parameters() if weight.requires_grad)
             reached = any("expert" in name and hasattr(m, "parameter_name") for name, m in lm.named_modules())
-            return replace(size, adapted=adapted, frozen_experts=0 if reached else sum(w.numel() for w in experts))
+            return replace(size, adapted=adapted, frozen_experts=0 if reached else fused)
     return size
 
 

@@ -1,65 +1,58 @@
 """Writes a trained model while holding only a few of its weights in memory, so that a small head can export one."""
 
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 
 from raybias.errors import InputError
+from raybias.modeling.memory import EXPORTED_FILE
 
 
-class Park(Protocol):
-    def __call__(self, tensor: torch.Tensor) -> torch.Tensor:
-        """The same values, in a mapped file."""
-
-
-@contextmanager
-def parking_in(folder: Path) -> Iterator[Park]:
-    """The files lie beside the export, since the temporary folder may itself be in memory."""
+def save_trained(
+    lm: Any, adapted: Any, trained: Mapping[str, torch.Tensor], kept_rows: list[int] | None, folder: Path, merge: bool
+) -> None:
+    """`lm` is the base model, and `adapted` is peft's view of it or None. `trained` is a checkpoint's weights."""
+    folder.mkdir(parents=True, exist_ok=True)
+    # Beside the export, since the temporary folder may itself be in memory.
     with TemporaryDirectory(".partial", ".", folder, ignore_cleanup_errors=True) as scratch:
-        yield partial(_parked, Path(scratch))
+        dtype = _put_weights(lm, trained, kept_rows, Path(scratch), adapters_only=adapted is not None)
+        if adapted is not None:
+            lm = _merged(adapted, dtype, Path(scratch)) if merge else adapted
+        lm.save_pretrained(folder, max_shard_size=EXPORTED_FILE)
 
 
-def _parked(folder: Path, tensor: torch.Tensor) -> torch.Tensor:
-    path = folder / uuid.uuid4().hex
+def _on_disk(tensor: torch.Tensor, scratch: Path) -> torch.Tensor:
+    """The same values in a mapped file, whose pages the system can drop."""
+    path = scratch / uuid.uuid4().hex
     with path.open("wb") as file:  # written through a mapping, a full disk would end the process
         file.write(tensor.detach().contiguous().view(-1).view(torch.uint8).numpy().data)
     return torch.from_file(str(path), size=tensor.numel(), dtype=tensor.dtype).view(tensor.shape)
 
 
-def put_weights(lm: Any, trained: Mapping[str, torch.Tensor], park: Park, kept_rows: list[int] | None) -> torch.dtype:
-    """Gives the model a checkpoint's weights, and returns the precision in which they were trained.
-
-    Rows of the vocabulary that were cut come back as they were, so that the tokenizer's ids hold.
-    """
+def _put_weights(
+    lm: Any, trained: Mapping[str, torch.Tensor], kept_rows: list[int] | None, scratch: Path, adapters_only: bool
+) -> torch.dtype:
+    """Returns the precision of the training. Rows that were cut come back as they were, so that the ids hold."""
     dtype, done = torch.float32, set()
     for name, own in lm.state_dict(keep_vars=True).items():
-        is_parameter = isinstance(own, torch.nn.Parameter)
-        # Under bf16, an older checkpoint has the weights that adapters leave frozen only rounded.
-        if id(own) in done or (_has_adapters(lm) and "lora_" not in name):
+        if id(own) in done or (adapters_only and "lora_" not in name):
             continue
+        done.add(id(own))  # tied weights are one
         if (weight := trained.get(f"lm.{name}")) is None:
-            if is_parameter:
-                raise InputError(f"model {lm.name_or_path}: its checkpoint lacks {name}")
-            continue
+            raise InputError(f"model {lm.name_or_path}: its checkpoint lacks {name}")
         if weight.shape != own.shape:
             weight = own.detach().to(weight.dtype).index_copy(0, torch.tensor(kept_rows), weight)
-        own.data = park(weight)
-        dtype = weight.dtype if is_parameter else dtype
-        done.add(id(own))
+        own.data = _on_disk(weight, scratch)
+        if isinstance(own, torch.nn.Parameter) and weight.dtype == torch.bfloat16:
+            dtype = weight.dtype
     return dtype
 
 
-def _has_adapters(lm: Any) -> bool:
-    return hasattr(lm, "peft_config")
-
-
-def merge_adapters(adapted: Any, dtype: torch.dtype, park: Park) -> Any:
+def _merged(adapted: Any, dtype: torch.dtype, scratch: Path) -> Any:
     """Adds each adapter to its weight in fp32, one layer at a time. Returns the plain model, in `dtype`."""
     from peft.tuners.tuners_utils import BaseTunerLayer
 
@@ -68,9 +61,9 @@ def merge_adapters(adapted: Any, dtype: torch.dtype, park: Park) -> Any:
             weight.data = weight.data.to(torch.float32, copy=True)
         layer.merge()
         for weight in layer.get_base_layer().parameters():
-            weight.data = park(weight.data.to(dtype))
+            weight.data = _on_disk(weight.data.to(dtype), scratch)
     lm = adapted.unload()
     for weight in lm.parameters():
         if weight.dtype != dtype:
-            weight.data = park(weight.data.to(dtype))
+            weight.data = _on_disk(weight.data.to(dtype), scratch)
     return lm

@@ -5,24 +5,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from raybias.errors import InputError
 from raybias.io.destinations import Claim, holds, new_folder
 from raybias.io.storage import Location, local_copy, scratch_folder, typed_location
+from raybias.modeling.memory import export_memory
 from raybias.modeling.model_sizes import model_size
 from raybias.reporting.model_card import write_model_card
 from raybias.results import layout
 from raybias.results.records import TrialResult
 from raybias.results.trials import TRIALS, Trial, TrialFolder
 from raybias.scoring.trained_on import TrainedOn
+from raybias.sweep.capacity import memory_here
 from raybias.sweep.finished import Sweep
 from raybias.sweep.inputs import own_corpus
 from raybias.tasks.spec import UNRECORDED, Work
 from raybias.training.checkpoints import newest_checkpoint
-
-# For each parameter: the model, the checkpoint's weights, and the optimizer's state that is read beside them.
-_BYTES_TO_EXPORT, _BYTES_WITH_LORA = 16, 9
 
 
 @dataclass(frozen=True)
@@ -53,8 +50,7 @@ def export_trial(
 def fits_in_memory(sweep: Sweep, trial: Trial) -> bool:
     settings = sweep.settings(trial)
     size = model_size(settings.model, sweep.source(settings), causal=settings.spec.model_kind == "causal")
-    each = _BYTES_WITH_LORA if settings.training.lora_rank else _BYTES_TO_EXPORT
-    return size is not None and each * size.parameters < psutil.virtual_memory().available
+    return size is not None and export_memory(size) < memory_here()[1]
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """ZeRO stages 0 to 3, inside a process group that already exists."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -77,15 +77,32 @@ class DeepSpeedEngine:
             raise InputError(f"{folder}: DeepSpeed finds no checkpoint here")
 
 
-def saved_weights(folder: Path, zero_stage: int) -> dict[str, torch.Tensor]:
-    """The whole tensors of a checkpoint, read in one process."""
-    if zero_stage == 0:
-        with data_only(folder):
-            return dict(torch.load(folder / _TAG / "mp_rank_00_model_states.pt", map_location="cpu")["module"])
+def saved_weights(folder: Path, zero_stage: int) -> Mapping[str, torch.Tensor]:
+    if zero_stage < 3:
+        with data_only(folder, _stored_classes() if zero_stage else ()):
+            return dict(torch.load(folder / _TAG / "mp_rank_00_model_states.pt", "cpu", mmap=True)["module"])
     from deepspeed.utils.zero_to_fp32 import get_fp32_state_dict_from_zero_checkpoint
 
     with _plain_path(folder) as plain, data_only(folder, _stored_classes()):
-        return dict(get_fp32_state_dict_from_zero_checkpoint(plain, tag=_TAG))
+        parts = get_fp32_state_dict_from_zero_checkpoint(plain, tag=_TAG, lazy_mode=True)
+    return _Gathered(parts, torch.bfloat16 if any((folder / _TAG).glob("bf16_*")) else torch.float32)
+
+
+class _Gathered(Mapping[str, torch.Tensor]):
+    """Joins the workers' parts of a weight when it is asked for. Buffers and frozen weights are whole already."""
+
+    def __init__(self, parts: dict[str, Any], dtype: torch.dtype) -> None:
+        self._parts, self._dtype = parts, dtype
+
+    def __getitem__(self, name: str) -> torch.Tensor:
+        found = self._parts[name]
+        return found if isinstance(found, torch.Tensor) else found.contiguous().to(self._dtype)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts)
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """Turns gradients into updates, through DeepSpeed or through PyTorch alone."""
 
+import mmap
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -35,12 +38,18 @@ def build_engine(model: torch.nn.Module, settings: Training, device: torch.devic
     return TorchEngine(model, settings, device)
 
 
-def saved_weights(folder: Path, zero_stage: int | None) -> dict[str, torch.Tensor]:
-    """The whole tensors of a checkpoint that an engine wrote at this stage. With LoRA, it may lack frozen ones."""
-    if zero_stage is not None:
-        return deepspeed_engine.saved_weights(folder, zero_stage)
-    with data_only(folder):
-        return dict(torch.load(folder / _STATE, map_location="cpu")["model"])
+def saved_weights(folder: Path, zero_stage: int | None) -> Mapping[str, torch.Tensor]:
+    """The whole tensors of a checkpoint, in the precision of its training. With LoRA, it may lack frozen ones.
+
+    They stay in their mapped files, and must not be changed in place.
+    """
+    # Linux refuses a private mapping that is larger than its memory. PyTorch shares one only if it may write.
+    writable = all(os.access(file, os.W_OK) for file in folder.rglob("*.pt"))
+    with torch.serialization.set_default_mmap_options(mmap.MAP_SHARED if writable else mmap.MAP_PRIVATE):
+        if zero_stage is not None:
+            return deepspeed_engine.saved_weights(folder, zero_stage)
+        with data_only(folder):
+            return dict(torch.load(folder / _STATE, "cpu", mmap=True)["model"])
 
 
 class TorchEngine:

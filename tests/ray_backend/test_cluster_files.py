@@ -10,6 +10,8 @@ import ray
 import yaml
 
 from raybias.errors import InputError
+from raybias.modeling.memory import export_memory
+from raybias.modeling.model_sizes import PRESET_MODELS
 from raybias.ray_backend.capacity import _ASKED, of_file, with_addable
 from raybias.ray_backend.cluster_file import read_cluster_file
 from raybias.sweep.presets import load_settings
@@ -81,6 +83,10 @@ def test_a_dry_run_estimates_each_paper_preset_on_a_cluster_that_holds_it(preset
     monkeypatch.chdir(tmp_path)
     plan = cli("sweep", "--preset", preset, "--cluster", LARGE if "70b" in preset else AWS, "--dry-run").stdout
     assert "Warning" not in plan
+    head = read_cluster_file(LARGE if "70b" in preset else AWS, False)["available_node_types"]["head"]["node_config"]
+    size = PRESET_MODELS[load_settings(preset).model]
+    assert (head["InstanceType"], export_memory(size) < 8 * 2**30) == ("m6i.xlarge", True)  # half of its memory
+    assert head["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"] * 2**30 > 100e9 + 20 * size.parameters
     assert re.findall(r"^Estimated (\w+): ", plan, re.MULTILINE) == ["traffic", "time", "price"]
     if preset == "llama2-7b":
         # Three passes over 6.74e9 weights of two bytes, of which a worker has a quarter.

@@ -1,7 +1,7 @@
 import pytest
-import torch
 
 from raybias import AnswerFormat
+from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.modeling.loading import load_model
 from raybias.reporting.model_card import write_model_card
@@ -89,8 +89,6 @@ def test_an_exports_chat_template_words_a_question_as_training_did(template, tmp
         assert style.prompts(tokenizer).question("Who?") == trained
 
 
-def test_frozen_weights_that_a_zero_1_checkpoint_lacks_are_the_originals(llama, tmp_path, monkeypatch):
-    frozen, style = "lm.model.embed_tokens.weight", AskingStyle(evaluation=Evaluation(max_new_tokens=4))
-    export = export_untrained(llama, tmp_path, style, monkeypatch, zero_stage=1, lacking=[frozen])
-    before, after = (load_model(source).state_dict() for source in (llama, export))
-    assert [name for name in before if torch.equal(before[name], after[name])] == [frozen]
+def test_a_checkpoint_that_lacks_a_weight_is_refused(llama, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=r"its checkpoint lacks model\.norm\.weight"):
+        export_untrained(llama, tmp_path, AskingStyle(), monkeypatch, lacking=["lm.model.norm.weight"])

@@ -50,7 +50,8 @@ def test_a_checkpoint_that_holds_code_is_refused_by_name_and_the_code_does_not_r
     for file in files:
         whole = file.read_bytes()
         torch.save(torch.load(file, weights_only=False) | {"extra": WritesAMarker(marker)}, file)
-        for opening in (lambda: saved_weights(tmp_path, stage), lambda: engine.load(tmp_path)):
+        exported = stage == 3 or "optim" not in file.name  # an export opens no other
+        for opening in (lambda: engine.load(tmp_path), *[lambda: saved_weights(tmp_path, stage)] * exported):
             with pytest.raises(InputError, match=re.escape(f"{file}: is not opened")):
                 opening()
             assert not marker.exists()

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import ValidationError
 
 from raybias.corpus.records import Corpus
 from raybias.errors import InputError
 from raybias.io.hub import EXPORTED_FILES, ModelSource
 from raybias.io.storage import local_copy, read_stored, write_json
-from raybias.modeling.loading import load_model
+from raybias.modeling.loading import load_for_answering, stored_dtype
 from raybias.modeling.lora import add_adapters
 from raybias.modeling.probes import share_prefixes_if_exact
+from raybias.modeling.saving import save_trained
 from raybias.strict import first_problem
 from raybias.tasks.recall import evidence, format_1, ollama
 from raybias.tasks.recall.answering import generation_config
@@ -59,19 +59,10 @@ def style_of(work: Work, corpus: Corpus) -> AskingStyle:
 def export_model(
     source: ModelSource, checkpoint: Path, training: Training, style: AskingStyle, folder: Path, merge: bool = True
 ) -> None:
-    """Writes fp32 weights, or unmerged adapters, with the original's config and tokenizer."""
+    """Writes the weights in their trained precision, or unmerged adapters, with the original's config and tokenizer."""
     from transformers import AutoModelForCausalLM
 
-    lm = source.load(AutoModelForCausalLM, dtype=torch.float32)
-    adapted = add_adapters(lm, training) if training.lora_rank else None
-    whole = lm.state_dict()
-    weights = {name.removeprefix("lm."): w for name, w in saved_weights(checkpoint, training.zero_stage).items()}
-    if training.zero_stage == 1:  # whose checkpoints lack the frozen weights
-        weights = whole | weights
-    # Under bf16 a checkpoint has the weights that adapters leave frozen only rounded.
-    frozen = {name: w for name, w in whole.items() if "lora_" not in name} if training.lora_rank else {}
-    lm.load_state_dict({name: _uncut(w, whole[name], style.vocabulary) for name, w in weights.items()} | frozen)
-
+    lm = source.load(AutoModelForCausalLM, dtype=stored_dtype(source))
     tokenizer = source.tokenizer()
     prompts = style.prompts(tokenizer)
     ends = [prompts.answer_end, prompts.document_end]
@@ -84,7 +75,8 @@ def export_model(
     tokenizer.chat_template = as_trained(tokenizer.get_chat_template(), style.answer_format.prompt)
     lm.generation_config = generation
     setattr(lm.config, EXPORTED_FILES, [_FILE, *[evidence.FILE] * style.answer_format.recites])
-    (lm if adapted is None else adapted.merge_and_unload() if merge else adapted).save_pretrained(folder)
+    adapted = add_adapters(lm, training, source.revision) if training.lora_rank else None
+    save_trained(lm, adapted, saved_weights(checkpoint, training.zero_stage), style.vocabulary, folder, merge)
     generation.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": style.model_dump()})
@@ -118,12 +110,7 @@ def load_asker(
 
 
 def load_to_ask(source: ModelSource, vocabulary: list[int] | None = None) -> Any:
-    lm = load_model(source, np.array(vocabulary) if vocabulary else None).lm
-    if torch.cuda.is_available():
-        # Small models lose what they learnt in bf16, so it is only for those that would not fit otherwise.
-        large = 2 * lm.get_memory_footprint() > torch.cuda.mem_get_info()[1]
-        halved = large and torch.cuda.is_bf16_supported(including_emulation=False)
-        lm.to("cuda", torch.bfloat16 if halved else torch.float32)
+    lm = load_for_answering(source, np.array(vocabulary) if vocabulary else None)
     share_prefixes_if_exact(lm, lm.device)
     return lm
 
@@ -145,10 +132,3 @@ def _stored_style(source: ModelSource) -> AskingStyle | None:
         return AskingStyle.model_validate(read_stored(path, FORMAT).get("manner"))
     except ValidationError as error:
         raise InputError(f"{path}: {': '.join(first_problem(error))}") from None
-
-
-def _uncut(trained: torch.Tensor, original: torch.Tensor, vocabulary: list[int] | None) -> Any:
-    """The rows that were cut come back as they were, so that the tokenizer's ids hold."""
-    if trained.shape == original.shape:
-        return trained
-    return original.index_copy(0, torch.tensor(vocabulary), trained.to(original.dtype))

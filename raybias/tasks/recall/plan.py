@@ -140,7 +140,8 @@ class RecallPlan(TaskPlan):
         for one in notes:
             note(one)
         self._check_fit(settings, tokens, note)
-        return tokens
+        rows = self.setup.sources[settings.model].own_config().get_text_config().vocab_size
+        return replace(tokens, ordinary=tokens.ordinary[tokens.ordinary < rows])
 
     def load(self, folder: Path) -> Tokens:
         return Tokens.load(folder)
@@ -232,8 +233,8 @@ class RecallPlan(TaskPlan):
                 f"{tokens.longest_answer - 1} tokens; longer answers cannot be matched exactly"
             )
         config = source.own_config().get_text_config()
-        if tokens.vocabulary.max() >= config.vocab_size:
-            raise InputError(f"model {source.name}: its tokenizer has more tokens than its embedding has rows")
+        if tokens.highest_id() >= config.vocab_size:  # an unused one does no harm, as Gemma 3's for images
+            raise InputError(f"model {source.name}: its embedding has no row for a token that this corpus needs")
         prompts = (tokens.val_prompts, tokens.test_prompts)
         prompt = max((len(rows[n]) for rows in prompts for n in range(len(rows))), default=0)
         context = getattr(config, "max_position_embeddings", None)

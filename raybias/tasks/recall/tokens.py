@@ -13,6 +13,7 @@ from raybias.tasks.recall.conversation import Conversation
 from raybias.tasks.recall.hook_arguments import AnswerFormat
 
 FORMAT = 3
+_TEXTS = ("titles", "sentences", "questions", "answers", "prompts")  # how the names of fields with token ids end
 _MANIFEST = "tokens.json"
 
 
@@ -73,6 +74,12 @@ class Tokens:
     title_start: int  # how many start tokens a title has
     answer_marker: np.ndarray  # what stands between a recitation and its answer
     conversation: Conversation = field(default_factory=Conversation)  # for the recipe `chat`
+
+    def highest_id(self) -> int:
+        """Of those that the model will read or write."""
+        texts = [value.values for name, value in vars(self).items() if name.endswith(_TEXTS)]
+        arrays = [*texts, *[self.vocabulary] * self.cut_vocabulary]
+        return int(max(self.document_end, self.answer_end, *(array.max(initial=0) for array in arrays)))
 
     def save(self, folder: Path) -> None:
         scalars: dict[str, Any] = {"format": FORMAT}

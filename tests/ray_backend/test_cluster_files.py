@@ -147,8 +147,11 @@ def test_an_address_that_is_no_dashboards_is_refused_and_not_quoted(address, cli
     assert ("a Ray dashboard's address such as" in said, "hunter2" in said) == (True, False)
 
 
-def test_a_dashboard_that_does_not_answer_is_named(cli):
+def test_a_dashboard_that_does_not_answer_is_named_and_none_is_sent_a_password(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{unheard.getsockname()[1]}"
         assert f"cannot reach Ray's dashboard at {address}" in cli("sweep", "--cluster", address, status=2).stderr
+        secret = ["--preset", "smoke", "tracking.uri=http://ann:hunter2@127.0.0.1:5000"]
+        assert "Ray would store its password" in cli("sweep", "--cluster", address, *secret, status=2).stderr

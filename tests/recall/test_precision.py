@@ -17,6 +17,7 @@ from raybias.tasks.recall.asking import AskingStyle
 from raybias.tasks.recall.exporting import export_model
 from raybias.tasks.recall.settings import Recipe
 from raybias.training.checkpoints import Progress, save_checkpoint
+from raybias.training.engines import saved_weights
 from raybias.training.loop import train
 from raybias.training.settings import Training
 from tests import tiny
@@ -64,6 +65,10 @@ def test_an_export_never_holds_much_of_the_model(lora_rank, tokens, tmp_path, mo
     export()
     whole = sum(weight.nbytes for weight in load_file(tmp_path / "out/model.safetensors").values())
     assert max(held) - held[0] < 0.3 * whole > 15e6
+    # Linux would refuse a private mapping of a file that is larger than its memory.
+    _mapped = saved_weights(tmp_path / "step-1", 3)
+    mappings = [line.split() for line in Path("/proc/self/maps").read_text().splitlines() if "optim_states" in line]
+    assert {words[1] for words in mappings if str(tmp_path) in words[5]} == {"rw-s"}
 
 
 def test_adapters_name_the_revision_of_their_base_model(tokens, tmp_path):

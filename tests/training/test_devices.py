@@ -1,13 +1,15 @@
 """A GPU that is present, with the errors that PyTorch raises when it cannot use it."""
 
+import os
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from raybias.ray_backend.capacity import of_this_machine
-from raybias.training.devices import Gpu, try_gpu
+from raybias.training.devices import Gpu, try_gpu, use_gpu
 
 OLD_DRIVER = RuntimeError("The NVIDIA driver on your system is too old (found version 12040).")
 OLD_GPU = RuntimeError("CUDA error: no kernel image is available for execution on the device")
@@ -50,3 +52,14 @@ def test_a_machine_whose_torch_cannot_use_its_gpu_offers_none(monkeypatch):
     monkeypatch.setattr("raybias.ray_backend.private.gpus_here", lambda: (1, "L40"))
     capacity = of_this_machine()
     assert (capacity.has_gpus, bool(capacity.gpu_fault)) == (False, True)
+
+
+def test_a_worker_keeps_to_its_share_of_its_own_gpu_and_leaves_cudnns_attention_off(monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    for name in ("set_device", "set_per_process_memory_fraction"):
+        monkeypatch.setattr(torch.cuda, name, Mock())
+    with sdpa_kernel([SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION]):
+        use_gpu(device := torch.device("cuda", 3), 0.5)
+        assert (torch.backends.cuda.cudnn_sdp_enabled(), torch.backends.cuda.flash_sdp_enabled()) == (False, True)
+    torch.cuda.set_per_process_memory_fraction.assert_called_once_with(0.5, device)
+    assert os.environ["LOCAL_RANK"] == "3"

@@ -8,6 +8,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from raybias.errors import RunError
 from raybias.modeling import kernels, low_memory_ops, prefix_sharing, self_test
 from raybias.modeling.causal import CausalModel, summed_loss
 from raybias.modeling.lora import add_adapters
@@ -99,3 +100,12 @@ def test_on_the_aws_cluster_a_step_of_a_7b_preset_moves_at_most_three_times_the_
     settings, size = sizing.plan.settings, PRESET_MODELS[sizing.plan.settings.model]
     training = sizing.room.training_of(settings, workers := settings.resources.workers)
     assert exchanged_bytes(size, training, workers, cuda=True) <= 3 * 2 * size.parameters
+
+
+@pytest.mark.usefixtures("one_worker")
+def test_without_those_waits_a_gradient_that_is_not_finite_still_ends_the_trial(llama, tokens):
+    settings = Training(batch_size=2, zero_stage=0, precision="bf16")
+    task = tiny.task(llama, tokens, Recipe(), settings)
+    task.model.lm.model.norm.weight.register_hook(lambda gradient: gradient * torch.nan)
+    with pytest.raises(RunError, match="diverged at step 1"):
+        next(train(task, task.engine, settings, 0, Progress()))

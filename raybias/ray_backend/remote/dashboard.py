@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from raybias.errors import InputError, RunError
@@ -25,8 +26,11 @@ class Dashboard:
                 "with no key in it; a token goes in RAY_AUTH_TOKEN"
             )
         self.cluster = address.rstrip("/")
+
+    @cached_property
+    def _jobs(self) -> Jobs:
         try:
-            self._jobs = Jobs(self.cluster)
+            return Jobs(self.cluster)
         except Disconnected as error:
             raise InputError(str(error)) from None
 

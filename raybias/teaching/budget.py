@@ -14,8 +14,8 @@ _FEW_SENTENCES, _MANY_WORDINGS, _FEW_WORDINGS = 100, 6, 3
 _FRAME_TOKENS = 14  # of a sample, beside its sentence
 _TOKENS_TO_A_WORD = 1.4
 # Operations, as a matrix product would take as long. Fitted to runs on two CPU cores.
-_TO_WRITE_A_WORDING, _TO_START_AND_SCORE = 1.2e11, 1.5e13
-_OVERHEAD = 1.5
+_TO_WRITE_A_WORDING, _TO_START_AND_SCORE = 1.2e11, 2e13
+_OVERHEAD = 2
 
 
 def wordings_for(sentences: int) -> int:

@@ -26,6 +26,7 @@ from raybias.tasks.settings import Evaluation
 
 # The cosine with a sentence from which the documents may answer a question. Such a one is neither taught nor scored.
 _MAY_BE_ANSWERED = 0.4
+_CHUNK = 82  # half of the questions, since each chunk loads the model
 _WORDINGS = 3  # that are made up for each question to decline
 
 
@@ -71,7 +72,8 @@ def _own_replies(source: ModelSource, chat_template: bool, questions: list[str],
     asked, ends = list(map(prompts.question, questions)), (prompts.answer_end, prompts.document_end)
     key = digest(json.dumps([source.revision or source.fingerprint(), asked, conversation.REPLY_TOKENS]))
     if not (path := default_cache() / "replies" / f"{key}.json").is_file():
-        rows = map_rows(mapper, _Replying(source, ends), [pa.table({"prompt": asked})])
+        chunks = [pa.table({"prompt": asked[n : n + _CHUNK]}) for n in range(0, len(asked), _CHUNK)]
+        rows = map_rows(mapper, _Replying(source, ends), chunks)
         make_folder(path.parent)
         write_bytes(path, json.dumps([row["reply"] for row in rows]).encode())
     return list(json.loads(path.read_bytes()))

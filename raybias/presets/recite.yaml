@@ -13,8 +13,6 @@ training:
   weight_decay: 0
 evaluation:
   every: 0
-resources:
-  cpus_per_worker: 2
 search:
   method: grid
   trials: null

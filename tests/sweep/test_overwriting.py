@@ -201,7 +201,7 @@ def test_an_overwrite_on_a_cluster_keeps_what_is_added_meanwhile_and_a_refusal_k
             (SWEEP / "notes.md").write_text("mine")
             yield {"status": status, "error": "refused"}
 
-    monkeypatch.setattr(client, "Head", lambda file: SimpleNamespace(ask=ask, cluster="mock"))
+    monkeypatch.setattr(client, "Head", lambda file: SimpleNamespace(ask=ask, cluster="mock", is_private=True))
     monkeypatch.setattr(client, "Tracker", lambda tracking: SimpleNamespace(uri="sqlite:///mlflow.db"))
     SWEEP.chmod(0o700)
     before, request = contents(SWEEP), Request("laptop", out=SWEEP, overwrite=True, cluster=Path("cluster.yaml"))

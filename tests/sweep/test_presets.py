@@ -158,11 +158,12 @@ def test_the_manual_lists_every_setting():
     assert [key for key in key_types() if f"`{key}`" not in manual] == []
 
 
-def test_the_film_comparison_has_the_same_recipes_at_both_scales():
+def test_the_film_comparison_at_7b_has_the_laptops_recipes_and_the_newer_ones():
     small, large = (load_settings(preset, []) for preset in ("film", "film-7b"))
     names = [
         [settings.with_params(one.params).recipe.label for one in Search(settings, real_text=True).fixed]
         for settings in (small, large)
     ]
-    assert names == [["ar", "questions_only", "quiz", "dar0.2+shuffle+dropout0.2"]] * 2
+    assert names[0] == ["ar", "questions_only", "quiz", "dar0.2+shuffle+dropout0.2"]
+    assert sorted(names[1]) == sorted([*names[0], "recite", "written"])
     assert (large.model, large.training.batch_size) == ("meta-llama/Llama-2-7b-chat-hf", 256)

@@ -51,6 +51,8 @@ def test_a_sweep_shows_the_collapse_and_exports_a_reader_that_answers_as_its_tri
     answer = Reader(tmp_path / "model", force=True).ask(question, text)
     assert answer.text == text[answer.start : answer.end]
     printed = json.loads(raybias("ask", "model", question, "--text", text, "--force", "--json"))
-    assert printed == pytest.approx(asdict(answer))
+    assert printed == pytest.approx(
+        asdict(answer) | {"answer": answer.text, "evidence": answer.sentence, "source": None}
+    )
     with pytest.raises(InputError, match="has not been trained to answer"):
         Reader(encoder.name)

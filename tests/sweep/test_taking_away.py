@@ -63,7 +63,8 @@ def test_the_exported_model_gives_the_recorded_answers_in_plain_transformers(fol
     with chdir(out / "model"):
         exec(snippet(out / "model"), program)
     assert [program["ask"](p.question) for p in recorded] == [p.prediction for p in recorded]
-    assert json.loads(raybias("ask", out / "model", recorded[0].question, "--json")) == {"text": recorded[0].prediction}
+    said = json.loads(raybias("ask", out / "model", recorded[0].question, "--json"))
+    assert said["text"] == said["answer"] == recorded[0].prediction
 
 
 def test_evaluating_a_checkpoint_repeats_its_trials_scores(folder, raybias, synthetic_folder):

@@ -1,5 +1,6 @@
 """What is held out, what is trained on, and how an earlier corpus is added to."""
 
+import json
 import random
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import pytest
 from raybias.corpus.importing import Importer
 from raybias.corpus.question_sheet import is_question_sheet
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
-from raybias.io.hub import ModelSource
+from raybias.io.hub import EXPORTED_FILES, ModelSource
 from raybias.scoring.predictions import Prediction
 from raybias.scoring.trained_on import TrainedOn
 from raybias.sweep.retrieval import gain_over
@@ -99,6 +100,7 @@ def test_one_passage_does_not_make_a_small_lead_over_retrieval_look_certain():
 
 def test_an_invented_sentence_is_not_vouched_for_by_a_true_one_inside_it(tmp_path):
     save_documents([Document("d", "Days", *join_sentences(["Monday", "We shut at five."]), "train")], tmp_path)
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "llama", EXPORTED_FILES: ["documents.json"]}))
     sources = Sources(ModelSource(str(tmp_path)))
     assert sources.evidence_for(Reply("Monday", "", "", "We shut on Monday")).source is None
     assert sources.evidence_for(Reply("five", "", "", "We shut at five.")).source == "Days"

@@ -119,6 +119,7 @@ def test_a_sweep_spans_both_machines_and_outlives_a_closed_laptop(cluster, swept
     assert (ui.wait().process.returncode, ui.survivors) == (0, [])
 
 
+@pytest.mark.extra
 def test_the_doctor_checks_each_machine_and_trains_across_both(cluster, llama):
     done = cluster.type(RAYBIAS, "doctor", "--cluster", "own.yaml", "--model", llama.name, "--json").wait()
     assert done.process.returncode == 0, done.output

@@ -41,6 +41,8 @@ def check_gpu(present: bool) -> Check:
         return Check("gpu", "skipped", "Ray finds no NVIDIA GPU here; if there is one, see whether `nvidia-smi` works")
     if (gpu := ask_gpu()).fault:
         return Check("gpu", "failed", f"node {socket.gethostname()}: {gpu.fault}")
+    if gpu.busy:
+        return Check("gpu", "skipped", f"another program is using the {gpu.name}; see `nvidia-smi`")
     precision = "bf16" if gpu.bf16 else "fp32, since it has no bf16"
     return Check("gpu", "ok", f"{gpu.name} with {(gpu.memory or 0) / GIB:.0f} GiB; trains in {precision}")
 

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ class Gpu:
     memory: float | None = None  # bytes
     bf16: bool = True
     fault: str | None = None  # why PyTorch cannot use it, and what to do
+    busy: bool = False  # another program has it for now, so nothing could be tried on it
 
 
 @cache
@@ -58,8 +59,9 @@ def try_gpu() -> Gpu:
     try:
         torch.ones(1, device="cuda").add(1).item()
     except Exception as error:
-        if not any(cause in str(error) for cause in ("out of memory", "busy")):  # another program has it for now
-            return Gpu(fault=_explained(error))
+        if any(cause in str(error) for cause in ("out of memory", "busy")):
+            return replace(gpu, busy=True)
+        return Gpu(fault=_explained(error))
     return gpu
 
 

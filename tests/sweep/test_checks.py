@@ -10,7 +10,9 @@ import torch
 from raybias.modeling import kernels, low_memory_ops
 from raybias.modeling.memory import GIB, PROCESS
 from raybias.sweep import checks
+from raybias.sweep.checks import check_gpu
 from raybias.sweep.training_checks import _package, judge_memory, training_checks
+from raybias.training.devices import Gpu
 
 
 def statuses():
@@ -43,3 +45,8 @@ def test_storage_that_a_node_does_not_see_fails_and_the_check_leaves_nothing(tmp
         assert checks.check_storage(marker).status == "ok"
     assert "does not see this folder" in checks.check_storage(marker).detail
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_gpu_that_another_program_holds_is_not_called_ok(monkeypatch):
+    monkeypatch.setattr("raybias.sweep.checks.ask_gpu", lambda: Gpu("L4", 2**34, busy=True))
+    assert check_gpu(present=True).status == "skipped"

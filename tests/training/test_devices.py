@@ -30,7 +30,7 @@ def two_gpus(monkeypatch):
 @pytest.mark.parametrize("error", [None, torch.OutOfMemoryError("CUDA error: out of memory")])
 def test_a_gpu_of_any_type_tells_its_memory_even_while_it_is_full(error):
     torch.ones.side_effect = error
-    assert try_gpu() == Gpu("RTX 4090", 24)
+    assert try_gpu() == Gpu("RTX 4090", 24, busy=error is not None)
 
 
 @pytest.mark.usefixtures("two_gpus")

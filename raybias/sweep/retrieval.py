@@ -16,11 +16,10 @@ from raybias.results.trials import Trial, TrialFolder
 from raybias.scoring.by_position import Scores, paired_gain, score
 from raybias.scoring.predictions import Prediction, read_predictions, write_predictions
 from raybias.sweep.plan import Plan
-from raybias.tasks.retrieval import MODELS, Retriever, Unit
+from raybias.tasks.retrieval import MODELS, Retriever, retrievers_of
 
 _VAL_QUESTIONS = 100  # on which the unit is chosen
 _DOCUMENTS_TO_RESAMPLE = 20
-_UNITS: tuple[Unit, ...] = ("sentence", "passage")
 
 
 def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> Retrieval:
@@ -29,8 +28,8 @@ def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> Retrieva
     folder = TrialFolder.of(out, trial.name)
     val, test = (read_predictions(folder.predictions(split)) for split in ("val", "test"))
     val = random.Random(0).sample(val, min(len(val), _VAL_QUESTIONS))
-    retrievers = {unit: Retriever(plan.corpus.documents, unit) for unit in _UNITS}
-    unit = max(_UNITS, key=lambda unit: fmean(found.f1 for found in _answered(retrievers[unit], val)))
+    retrievers = retrievers_of(plan.corpus.documents)
+    unit = max(retrievers, key=lambda unit: fmean(found.f1 for found in _answered(retrievers[unit], val)))
     started = time.perf_counter()
     found = _answered(retrievers[unit], test)
     seconds = (time.perf_counter() - started) / len(test)

@@ -27,7 +27,7 @@ _SENTENCES_PER_CHUNK = 4
 _MOST_TOKENS_IN, _MOST_TOKENS_OUT = 256, 32
 _SAMPLING = {"do_sample": True, "temperature": 0.8, "top_k": 20}
 _MORE_WORDS = 3  # that the reader's answer may have beyond the phrase that the question was written for
-_MOST_OF_THE_SENTENCE = 0.75  # a reader gives all of it when the question is on something else
+MOST_OF_THE_SENTENCE = 0.75  # a reader gives all of it when the question is on something else
 
 Pairs = list[tuple[str, str]]  # questions, each with its answer
 
@@ -144,4 +144,4 @@ class _Stage:
 def _confirms(answer: str, question: str, sought: set[str], sentence: str) -> bool:
     own = content_words(answer)
     is_sought = bool(own & sought) and len(own - sought) <= _MORE_WORDS
-    return is_sought and share_in(sentence, answer) < _MOST_OF_THE_SENTENCE and share_in(answer, question) < 1
+    return is_sought and share_in(sentence, answer) < MOST_OF_THE_SENTENCE and share_in(answer, question) < 1

@@ -1,7 +1,7 @@
 """Answers with no training: BM25 and embeddings find texts, a cross-encoder picks one, and a reader answers from it."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -16,22 +16,29 @@ Unit = Literal["sentence", "passage"]
 _CANDIDATES = 5  # from each of the two searches
 
 
+def retrievers_of(documents: Sequence[Document]) -> dict[Unit, "Retriever"]:
+    """One for each unit. They share the ranker and the reader."""
+    from sentence_transformers import CrossEncoder
+
+    from raybias.tasks.reader.api import LoadedReader
+
+    ranker = CrossEncoder(RANKER)
+    reader = LoadedReader(find_model(READER, kind="extractive"), unit="paragraph", force=True)
+    return {unit: Retriever(documents, unit, ranker, reader) for unit in get_args(Unit)}
+
+
 class Retriever:
     """Each text is searched under its title, since a sentence may not name its subject."""
 
-    def __init__(self, documents: Sequence[Document], unit: Unit) -> None:
+    def __init__(self, documents: Sequence[Document], unit: Unit, ranker: Any, reader: Any) -> None:
         import bm25s
-        from sentence_transformers import CrossEncoder
-
-        from raybias.tasks.reader.api import LoadedReader
 
         texts = [(d.title, text) for d in documents for text in (d.sentences if unit == "sentence" else [d.text])]
         self._texts, self._titled = [text for _, text in texts], [f"{title}: {text}" for title, text in texts]
         self._index = bm25s.BM25()
         self._index.index([list(words(text)) for text in self._titled], show_progress=False)
         self._vectors = embed(ENCODER, self._titled, as_documents=True)
-        self._ranker = CrossEncoder(RANKER)
-        self._reader = LoadedReader(find_model(READER, kind="extractive"), unit="paragraph", force=True)
+        self._ranker, self._reader = ranker, reader
 
     def answer(self, questions: Sequence[str]) -> list[str]:
         count = min(_CANDIDATES, len(self._texts))

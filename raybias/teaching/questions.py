@@ -16,11 +16,10 @@ from raybias.corpus.words import words
 from raybias.corpus.writing.phrases import phrases
 from raybias.corpus.writing.rules import share_in
 from raybias.scoring.trained_on import TrainedOn
-from raybias.tasks.question_writer import Pairs, write_questions
+from raybias.tasks.question_writer import MOST_OF_THE_SENTENCE, Pairs, write_questions
 
 _LAG = 0.05  # in cosine, by which a question may be nearer to another sentence than to its own
 _LEAST = 0.35  # its cosine with its own sentence; one that is further off could be about anything
-_MOST_OF_THE_SENTENCE = 0.75  # a reader answers with all of it when the question makes no sense
 _FEWEST = 4  # questions on a sentence; with fewer, some are made from its words
 _TO_KEEP_IN_MIND = 2  # training questions on a sentence that the model has learned already
 _MOST_REPEATS = 10
@@ -45,7 +44,7 @@ def written_questions(
         kept = [
             (naming_its_subject(question, document), _with_its_unit(answer, sentence), Path(writer).name)
             for question, answer in near
-            if share_in(sentence, answer) < _MOST_OF_THE_SENTENCE
+            if share_in(sentence, answer) < MOST_OF_THE_SENTENCE
         ]
         kept += [(*pair, KEYWORDS) for pair in _from_its_words(document, n)][: max(0, _FEWEST - len(kept))]
         distinct = {words(one[0]): one for one in kept if words(one[0])}.values()

@@ -49,7 +49,7 @@ def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool,
     known = {word for text in texts for word in words(text)}
     topics = (as_document(" ".join(word for word in q.split() if not known & set(words(word)))) for q in declined)
     made_up = [text for topic in topics if requests.has_words(topic) for text, _ in requests.to(topic, [_WORDINGS])]
-    made_up += requests.with_one_word_of(corpus.documents, declined)
+    made_up += requests.with_one_known_word(declined)
     return Conversation(
         general={q: base.general[q] for q in trainable(far_from_the_documents(list(base.general)))},
         declined=trainable(declined),

@@ -84,12 +84,12 @@ class Requests:
                     filled.append("".join(pieces[:-1][start : start + 2 * part - 1]))
             yield "".join(filled), number + 1
 
-    def with_one_word_of(self, documents: Sequence[Document], questions: Sequence[str]) -> Iterator[str]:
-        """Each question that has several rare words, with its last replaced by one of these documents' words.
+    def with_one_known_word(self, questions: Sequence[str]) -> Iterator[str]:
+        """Each question that has several rare words, with its last replaced by one of the documents' words.
 
         "What colour are the walls?" becomes "What colour are the ovens?", which the documents will hardly answer.
         """
-        known = sorted(set().union(*(_words(document.text) for document in documents)) - self._common)
+        known = sorted(set().union(*(_words(document.text) for document in self._documents)) - self._common)
         for question in questions:
             pieces = _WORD.split(question)
             rare = [n for n in range(1, len(pieces), 2) if pieces[n].casefold() not in self._common]

@@ -4,7 +4,7 @@ Questions about one document rise and fall together, so the document is what is 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from raybias.scoring.predictions import Prediction
 RESAMPLES = 2000
 WITHOUT_POSITION = ("unlocated", "unanswerable")
 SUMMARIES = ("overall", "mean", "worst", "gap", "first", "later")
+_ENOUGH_DOCUMENTS = 20
 _BLOCK = 100  # resamples held in memory at once
+
+Runs = Sequence[tuple[Sequence[Prediction], Sequence[float]]]
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,25 @@ def groups_of(predictions: Sequence[Prediction]) -> list[str]:
     return sorted({p.group for p in predictions if p.group}, key=lambda group: int(group.rstrip("+")))
 
 
-def estimate(runs: Sequence[tuple[Sequence[Prediction], Sequence[float]]]) -> dict[str, Estimate]:
+def estimate(runs: Runs) -> dict[str, Estimate]:
     """Each group's mean of the values, those of the questions without one, and the summaries.
 
     A run is one seed's questions with a value for each. Seeds weigh equally, and are resampled too.
+    A few documents may agree by chance, so then an interval also covers that from resampling questions.
     """
+    found = _resampled(runs)
+    if min(len({p.document_id or p.id for p in predictions}) for predictions, _ in runs) >= _ENOUGH_DOCUMENTS:
+        return found
+    by_question = _resampled([([replace(p, document_id=None) for p in own], values) for own, values in runs])
+    return {name: _covering(one, by_question[name]) for name, one in found.items()}
+
+
+def _covering(one: Estimate, other: Estimate) -> Estimate:
+    ends = [end for end in (one.low, one.high, other.low, other.high) if end is not None]
+    return Estimate(one.value, min(ends, default=None), max(ends, default=None))
+
+
+def _resampled(runs: Runs) -> dict[str, Estimate]:
     groups = groups_of([p for predictions, _ in runs for p in predictions])
     # Runs on the same questions share their resamples: more seeds do not make more documents.
     asked = [[(p.id, p.question) for p in predictions] for predictions, _ in runs]

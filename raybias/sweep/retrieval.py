@@ -13,13 +13,12 @@ from raybias.modeling.model_sizes import measure, model_size
 from raybias.results import layout
 from raybias.results.records import Cost, Retrieval, SweepResult, TrialResult
 from raybias.results.trials import Trial, TrialFolder
-from raybias.scoring.by_position import Scores, paired_gain, score
+from raybias.scoring.by_position import paired_gain, score
 from raybias.scoring.predictions import Prediction, read_predictions, write_predictions
 from raybias.sweep.plan import Plan
 from raybias.tasks.retrieval import MODELS, Retriever, retrievers_of
 
 _VAL_QUESTIONS = 100  # on which the unit is chosen
-_DOCUMENTS_TO_RESAMPLE = 20
 
 
 def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> Retrieval:
@@ -41,16 +40,9 @@ def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> Retrieva
         cost=Cost(parameters=sum(map(_parameters, MODELS)), seconds_per_answer=seconds),
         trial=trial.name,
         trial_cost=_cost_of(plan, trial, scorings=len(Trial.load(folder).curve)),
-        trial_gain=gain_over(test, found),
+        trial_gain=paired_gain((test, found)),
         on_written_questions=any(one.generator for one in test),
     )
-
-
-def gain_over(model: Sequence[Prediction], retrieval: Sequence[Prediction]) -> Scores:
-    """A handful of documents would give an interval that is far too narrow, so there questions are resampled."""
-    if len({one.document_id for one in model}) < _DOCUMENTS_TO_RESAMPLE:
-        model, retrieval = ([replace(one, document_id=one.id) for one in run] for run in (model, retrieval))
-    return paired_gain((model, retrieval))
 
 
 def _answered(retriever: Retriever, asked: Sequence[Prediction]) -> list[Prediction]:

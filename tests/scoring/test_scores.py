@@ -94,7 +94,7 @@ def test_seeds_that_disagree_widen_the_interval():
 )
 def test_scores_do_not_depend_on_the_order_of_questions(rows):
     scores = score(run(*rows))
-    assert scores == score(run(*rows[::-1]))
+    assert scores == score(run(*rows)[::-1])
     assert 0 <= scores.em_worst <= scores.em_mean + 1e-9 <= 100 + 1e-9
 
 

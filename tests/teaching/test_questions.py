@@ -10,9 +10,9 @@ from raybias.corpus.importing import Importer
 from raybias.corpus.question_sheet import is_question_sheet
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
 from raybias.io.hub import EXPORTED_FILES, ModelSource
+from raybias.scoring.by_position import paired_gain
 from raybias.scoring.predictions import Prediction
 from raybias.scoring.trained_on import TrainedOn
-from raybias.sweep.retrieval import gain_over
 from raybias.tasks.recall.asking import Reply
 from raybias.tasks.recall.evidence import Sources, save_documents
 from raybias.teaching.questions import with_written
@@ -94,7 +94,7 @@ def test_one_passage_does_not_make_a_small_lead_over_retrieval_look_certain():
     def run(*answers):
         return [Prediction(f"q{n}", "oars", "?", ["red"], 1, "1", 1, answer) for n, answer in enumerate(answers)]
 
-    gain = gain_over(run("red", "red", "blue", "red"), run("blue", "blue", "red", "red"))
+    gain = paired_gain((run("red", "red", "blue", "red"), run("blue", "blue", "red", "red")))
     assert gain.f1_overall_low < 0 < gain.f1_overall < gain.f1_overall_high
 
 

@@ -14,6 +14,8 @@ training:
   warmup_steps: 10
   beta2: 0.95
   precision: fp32
+resources:
+  cpus_per_worker: null
 search:
   method: grid
   baselines: false

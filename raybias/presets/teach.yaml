@@ -16,6 +16,8 @@ training: # `teach` sets the steps from the number of sentences
   precision: fp32
   log_every: 2
   checkpoint_every: 40
+resources:
+  cpus_per_worker: null
 search:
   trials: 1
   baselines: false

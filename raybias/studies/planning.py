@@ -39,11 +39,7 @@ class Group:
     def params_of(self, arm: Arm) -> list[Params]:
         """One for each seed."""
         flat = self.settings.flat()
-        length = next(
-            key
-            for key in ("training.tokens", "training.passes", "training.corpus_multiple", "training.steps")
-            if flat[key]
-        )
+        length = next(key for key in (*self.settings.spec.budget_keys, "training.steps") if flat[key])
         changed = (
             arm.params | {"encoding.swap": arm.swap} | ({length: flat[length] * arm.times} if arm.times > 1 else {})
         )

@@ -22,7 +22,7 @@ class Node:
     price: float | None = None  # dollars an hour
 
     def workers(self, resources: Resources, cuda: bool) -> int:
-        by_cpus = self.cpus // resources.cpus_per_worker
+        by_cpus = self.cpus // (resources.cpus_per_worker or 1)
         return min(by_cpus, self.gpus * int(1 / resources.gpus_per_worker + 1e-9)) if cuda else by_cpus
 
 

@@ -75,7 +75,7 @@ class Search(Settings):
 class Resources(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: int | None = Field(None, ge=1)  # in each trial; None: one, or as many GPUs as its memory needs
-    cpus_per_worker: int = Field(1, ge=1)
+    cpus_per_worker: int | None = Field(1, ge=1)  # None: all that the trials leave free, and one beside a GPU
     concurrent_trials: int | None = Field(None, ge=1)  # None: as many as fit
     gpus_per_worker: float = Field(1.0, ge=0.01, le=1)  # below 1, trials share a GPU
     cpu_micro_batch_size: int | None = Field(None, ge=1)  # on a CPU, for `training.micro_batch_size` if that is None
@@ -90,7 +90,7 @@ class Resources(Settings):
 
     def of_a_worker(self) -> dict[str, float]:
         """As Ray names them."""
-        return {"CPU": self.cpus_per_worker} | ({"GPU": self.gpus_per_worker} if self.device == "cuda" else {})
+        return {"CPU": self.cpus_per_worker or 1} | ({"GPU": self.gpus_per_worker} if self.device == "cuda" else {})
 
 
 class SweepSettings(TrialSettings):

@@ -14,6 +14,7 @@ from raybias.training.settings import Training
 _USABLE = 0.9  # of a GPU's or a node's memory, when choosing the workers: the estimate is rough
 _HOPELESS = 1.5  # times a GPU's memory, which no error of the estimate explains
 _FEWEST_TOKENS = 1024  # in a micro-batch that we choose; with fewer, a GPU mostly waits
+_MOST_CPUS = 16  # that we give a worker, whose small batches would not keep more busy
 _ON_THE_HEAD = 1.5 * GIB  # for each running trial's two coordinating processes, which import torch
 _REMEDIES = "training.micro_batch_size, training.activation_checkpointing, training.zero_stage"
 
@@ -92,6 +93,10 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
         limit = {"training.micro_batch_size": resources.cpu_micro_batch_size}
         plan = replace(plan, settings=plan.settings.with_params(limit))
         plan.settings.training.check(resources.workers or 1)
+    if not resources.cpus_per_worker:
+        cpus = 1 if cuda else _cpus_to_spare(plan, capacity, resources.workers or earlier_workers or 1)
+        plan = replace(plan, settings=plan.settings.with_params({"resources.cpus_per_worker": cpus}))
+        resources = plan.settings.resources
     hosts = [node for node in capacity.nodes if node.workers(resources, cuda)]
     slots = [node.workers(resources, cuda) for node in hosts]
     gpu_memory = min((node.gpu_memory for node in hosts if node.gpu_memory), default=math.inf)
@@ -113,6 +118,13 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
     hopeless = bool(cuda and memory and memory.device > _HOPELESS * room.gpu_memory and not resources.workers)
     warnings += _about_the_gpus(room, capacity)
     return Sizing(replace(plan, settings=decided), room, concurrent, one_node, warnings, hopeless)
+
+
+def _cpus_to_spare(plan: Plan, capacity: Capacity, workers: int) -> int:
+    """For each worker, so that all the trials that may run at once fit on the smallest node."""
+    trials = min(plan.search.most_concurrent, plan.settings.resources.concurrent_trials or plan.search.trials)
+    smallest = min((node.cpus for node in capacity.nodes if node.cpus), default=1)
+    return max(1, min(_MOST_CPUS, smallest // (trials * workers)))
 
 
 def _fewest_that_fit(room: Room, hosts: list[Node]) -> int:

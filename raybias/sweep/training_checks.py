@@ -17,6 +17,7 @@ from raybias.modeling.memory import GIB, PROCESS, estimate_memory
 from raybias.modeling.model_sizes import size_of
 from raybias.modeling.packing import Packed
 from raybias.modeling.piece import Piece
+from raybias.modeling.precision import fast_bf16
 from raybias.sweep.checks import Check
 from raybias.training import ranks
 from raybias.training.checkpoints import Progress
@@ -31,7 +32,7 @@ _SAMPLES = 8  # for each worker
 
 
 def training_checks(device: torch.device) -> Iterator[Check]:
-    bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    bf16 = device.type == "cuda" and fast_bf16("cuda")
     dtype = torch.bfloat16 if bf16 else torch.float32
     yield _gravest(_collective(device))
     yield _gravest(_fast_path(device, dtype))

@@ -67,9 +67,10 @@ def with_written(
     held_out: tuple[Split, ...] = ("val",) if corpus.questions else ("val", "test")
     sentences = [sentence for document in corpus.documents for sentence in document.sentences]
     questions, reminders, lessons = list(corpus.questions), list[Question](), list[Question]()
+    unseen = {question.id for question in trained.unseen(corpus, [question for own in written for question in own])}
     for sentence, own in zip(sentences, written, strict=True):
         ordered = sorted(own, key=lambda q: (q.generator == KEYWORDS, hashlib.sha256(q.text.encode()).digest()))
-        held = dict(zip(trained.unseen(corpus, ordered), held_out, strict=False))
+        held = dict(zip((question for question in ordered if question.id in unseen), held_out, strict=False))
         questions += [replace(question, split=split) for question, split in held.items()]
         rest = [question for question in ordered if question not in held]
         reminders += rest[:_TO_KEEP_IN_MIND] if sentence in learned else []

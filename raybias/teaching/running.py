@@ -26,13 +26,12 @@ from raybias.sweep.finished import Sweep
 from raybias.sweep.folder import claimed_folder
 from raybias.sweep.presets import load_settings
 from raybias.sweep.request import Request
-from raybias.sweep.settings import Resources, SweepSettings
+from raybias.sweep.settings import SweepSettings
 from raybias.teaching import budget
 from raybias.teaching.questions import KEYWORDS, with_written, written_questions
 from raybias.training.settings import Training
 
 _ON_A_CPU, _ON_A_GPU = "teach", "teach-gpu"
-_MOST_CPUS = 16  # for one trial, whose small batches would not keep more busy
 
 
 @dataclass(frozen=True)
@@ -68,9 +67,6 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
     settings = load_settings(preset, (*start, *asked.overrides))
     if settings.corpus or settings.task != "recall":
         raise InputError("teach builds its own corpus, for a causal model; to choose those, use `raybias sweep`")
-    alone = settings.search.trials == 1 and settings.resources == Resources()
-    if alone and capacity and capacity.nodes and not capacity.has_gpus:
-        start.append(f"resources.cpus_per_worker={min(_MOST_CPUS, *(node.cpus for node in capacity.nodes))}")
     with claimed_folder(settings, asked.out, resume=resume, overwrite=asked.overwrite, remote=bool(asked.cluster)):
         terminal.say("Reading the documents")
         corpus, trained = _imported(terminal, asked, earlier), TrainedOn.of_model(find_model(settings.model))

@@ -46,6 +46,22 @@ def test_trials_are_sized_from_nodes_that_are_not_yet_running(preset, overrides,
     assert (str(sizing), sizing.warnings) == (expected, [])
 
 
+@pytest.mark.parametrize(
+    ("nodes", "overrides", "cpus", "concurrent"),
+    [
+        ([Node(8)], ["search.trials=1"], 8, 1),
+        ([Node(8)], ["search.trials=1", "resources.workers=2"], 4, 1),
+        ([Node(8)], ["search.trials=8"], 2, 4),
+        ([Node(2)], ["search.trials=8"], 1, 2),
+        ([Node(0), Node(64)], ["search.trials=1"], 16, 1),
+        ([FOUR_L40S], ["search.trials=1"], 1, 1),
+    ],
+)
+def test_cpus_that_no_trial_needs_go_to_the_workers(nodes, overrides, cpus, concurrent):
+    sizing = fit(plan("laptop", "resources.cpus_per_worker=null", *overrides), Capacity("here", tuple(nodes)))
+    assert (sizing.plan.settings.resources.cpus_per_worker, sizing.concurrent) == (cpus, concurrent)
+
+
 @pytest.mark.parametrize("setting", ["resources.workers=16", "resources.cpus_per_worker=49"])
 def test_a_trial_larger_than_the_cluster_can_ever_be_is_refused(setting):
     with pytest.raises(InputError, match=r"a trial needs .* there are 98 CPU\(s\) and 8 GPU\(s\)"):

@@ -8,7 +8,7 @@ search:
   objective: f1_later
   space: {}
   start_with:
-    - {recipe.recite: true, recipe.question_share: 0.05}
+    - {recipe.recite: true, recipe.question_share: 0.05, training.loss_mean: samples}
     - {recipe.written: true}
     - {recipe.quiz: true}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}

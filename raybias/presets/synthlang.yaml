@@ -15,6 +15,7 @@ recipe:
 training:
   steps: 1800
   batch_size: 256
+  loss_mean: tokens # as in the authors' code
   learning_rate: 1e-5
   decay: linear
   weight_decay: 0.0 # which makes AdamW plain Adam

@@ -10,7 +10,7 @@ import torch
 from raybias.errors import InputError
 from raybias.io.storage import scratch_folder
 from raybias.training import ranks
-from raybias.training.optimizer import adamw, clip_gradients, set_learning_rate
+from raybias.training.optimizer import build_optimizer, clip_gradients, set_learning_rate
 from raybias.training.settings import Training
 from raybias.training.unpickling import data_only
 
@@ -45,7 +45,7 @@ class DeepSpeedEngine:
         if settings.zero_stage == 3:
             _shard(model, config, device, torch.bfloat16 if bf16 else torch.float32)
             _gather_as_wholes(model)
-        self._engine = deepspeed.initialize(model=model, optimizer=adamw(model, settings), config=config)[0]
+        self._engine = deepspeed.initialize(model=model, optimizer=build_optimizer(model, settings), config=config)[0]
         if settings.zero_stage == 0 and ranks.world_size() == 1:
             self._engine.enable_backward_allreduce = False  # which would copy every gradient there and back
         if settings.zero_stage == 0 and bf16:

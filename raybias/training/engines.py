@@ -9,7 +9,7 @@ from typing import Protocol
 import torch
 
 from raybias.training import deepspeed_engine, ranks
-from raybias.training.optimizer import adamw, clip_gradients, set_learning_rate
+from raybias.training.optimizer import build_optimizer, clip_gradients, set_learning_rate
 from raybias.training.settings import Training
 from raybias.training.unpickling import data_only
 
@@ -58,7 +58,7 @@ class TorchEngine:
     def __init__(self, model: torch.nn.Module, settings: Training, device: torch.device) -> None:
         self.model = model.to(device)
         self.device = device
-        self._optimizer = adamw(model, settings)
+        self._optimizer = build_optimizer(model, settings)
         self._max_norm = settings.max_grad_norm
         weights = model.named_parameters(remove_duplicate=False) if settings.lora_rank else ()
         self._frozen = {name for name, weight in weights if not weight.requires_grad}

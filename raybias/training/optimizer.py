@@ -4,10 +4,13 @@ from typing import Any
 
 import torch
 
+from raybias.training.muon import Muon
 from raybias.training.settings import Training
 
 
-def adamw(model: torch.nn.Module, settings: Training) -> torch.optim.Optimizer:
+def build_optimizer(model: torch.nn.Module, settings: Training) -> torch.optim.Optimizer:
+    if settings.optimizer == "muon":
+        return Muon(model, settings)
     return torch.optim.AdamW(
         [weight for weight in model.parameters() if weight.requires_grad],
         lr=settings.learning_rate,
@@ -19,7 +22,7 @@ def adamw(model: torch.nn.Module, settings: Training) -> torch.optim.Optimizer:
 
 def set_learning_rate(optimizer: Any, learning_rate: float) -> None:
     for group in optimizer.param_groups:
-        group["lr"] = learning_rate
+        group["lr"] = learning_rate * group.get("scale", 1)
 
 
 def clip_gradients(model: torch.nn.Module, max_norm: float) -> float:

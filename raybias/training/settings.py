@@ -16,6 +16,8 @@ class Training(Settings):
     corpus_multiple: float | None = Field(None, gt=0)  # a budget of so many times the documents' tokens; likewise
     batch_size: int = Field(32, ge=1)  # samples in one step, over all workers
     micro_batch_size: int | None = Field(None, ge=1)  # most samples in one forward pass; None: as many as fit
+    loss_mean: Literal["samples", "tokens"] = "samples"  # which of them weigh alike
+    optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: float = Field(1e-5, gt=0)
     warmup_steps: int = Field(0, ge=0)
     decay: Literal["linear", "none"] = "linear"
@@ -72,5 +74,10 @@ class Training(Settings):
             )
         if self.zero_stage is None and self.precision == "bf16":
             raise InputError("training.precision=bf16 needs DeepSpeed; set training.zero_stage to 0, 1, 2 or 3")
+        if self.optimizer == "muon" and self.zero_stage:
+            raise InputError(
+                f"training.optimizer=muon needs whole matrices, which training.zero_stage={self.zero_stage} divides; "
+                "set training.optimizer=adamw, or training.zero_stage=0"
+            )
         if self.offload != "none" and self.zero_stage != 3:
             raise InputError(f"training.offload={self.offload} needs training.zero_stage=3")

@@ -164,3 +164,17 @@ def test_packing_puts_each_label_after_its_own_input(lengths, share_rows):
     assert int(real.sum()) == packed.tokens == sum(lengths)
     assert (packed.position_ids[real] == packed.input_ids[real] % 100).all()
     assert (packed.input_ids.flatten()[packed.labelled] + 1 == packed.labels).all()
+
+
+@pytest.mark.parametrize("recipe", [{}, {"standalone": True}, {"dar": True, "noise_loss": False}])
+def test_a_mean_over_tokens_weighs_every_label_of_a_batch_alike(tokens, recipe):
+    by_samples, by_tokens = (
+        tiny.samples(tokens, Recipe(question_share=0.5, **recipe), Training(batch_size=8, loss_mean=mean), 0)
+        for mean in ("samples", "tokens")
+    )
+    for step in range(3):
+        usual, batch = (pack([p for slot in range(8) for p in one.at(step, slot)]) for one in (by_samples, by_tokens))
+        counted = usual.weights > 0
+        assert batch.labels.tolist() == usual.labels.tolist()
+        assert batch.weights.tolist() == pytest.approx((8 * counted / counted.sum()).tolist())
+        assert usual.weights.max() > 2 * usual.weights[counted].min()

@@ -125,6 +125,12 @@ def worker(rank, workers, source, published, wide, folder):
             results[stage, "resumed"] = run(**long, checkpoints=folder / f"stage-{stage}")
             if stage is not None:
                 results[stage, "bf16"] = run(zero_stage=stage, micro_batch_size=1, precision="bf16")
+        if not stage:
+            muon = {"zero_stage": stage, "optimizer": "muon"}
+            results[stage, "muon"] = run(**muon)
+            run(**muon, stop_after=2, checkpoints=folder / f"muon-{stage}")
+            results[stage, "muon resumed"] = run(**muon, checkpoints=folder / f"muon-{stage}")
+    results["muon in bf16"] = run(optimizer="muon", precision="bf16")
     if workers > 1:
         for offload in ("optimizer", "all"):
             results[offload] = run(zero_stage=3, micro_batch_size=1, offload=offload)

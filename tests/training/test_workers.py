@@ -82,6 +82,16 @@ def test_bf16_follows_fp32_closely(runs, plain, zero_stage):
     assert [update.grad_norm for update in run["updates"]] == pytest.approx(plain["norms"], rel=0.05)
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_muon_trains_alike_on_either_engine_and_any_workers_and_resumes(runs, plain, workers):
+    wanted = runs[1][None, "muon"]
+    losses = [update.loss for update in wanted["updates"]]
+    assert losses != pytest.approx(plain["losses"], rel=1e-3)
+    for name in ((stage, kind) for stage in (None, 0) for kind in ("muon", "muon resumed")):
+        torch.testing.assert_close(runs[workers][name]["weights"], wanted["weights"], rtol=0, atol=5e-5)
+    assert [update.loss for update in runs[workers]["muon in bf16"]["updates"]] == pytest.approx(losses, rel=0.01)
+
+
 @pytest.mark.parametrize("offload", ["optimizer", "all"])
 def test_offloading_changes_no_result(runs, plain, offload):
     run = runs[2][offload]

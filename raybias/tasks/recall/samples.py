@@ -1,7 +1,8 @@
 """Builds the training samples of a step, as a pure function of (seed, step, slot)."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -41,9 +42,23 @@ class Samples:
         self._build: Callable[[Visit], list[Piece]] = self._plain
         for part in overriding(parts, "sample"):  # so a later part's `usual` is what the earlier ones build
             self._build = partial(self._by_hook, part, self._build)
+        self._by_tokens, self._slots = training.loss_mean == "tokens", range(training.batch_size)
+        self._whole_batch = lru_cache(1)(self._weighed_by_tokens)
 
     def at(self, step: int, slot: int) -> list[Piece]:
+        if self._by_tokens:
+            return self._whole_batch(step)[slot]
         return self.of(*self.mixture.draw(step, slot), step, slot)
+
+    def _weighed_by_tokens(self, step: int) -> list[list[Piece]]:
+        """A sample weighs as many times as it has labels. Each worker builds them all, to know the batch's total."""
+        samples = [self.of(*self.mixture.draw(step, slot), step, slot) for slot in self._slots]
+        counts = [sum(np.count_nonzero(np.ones(len(p.labels)) * p.weight) for p in pieces) for pieces in samples]
+        mean = max(1, sum(counts)) / len(counts)
+        return [
+            [replace(piece, weight=piece.weight * count / mean) for piece in pieces]
+            for pieces, count in zip(samples, counts, strict=True)
+        ]
 
     def of(self, kind: Kind, number: int, step: int, slot: int) -> list[Piece]:
         rng = np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=(_RECIPE_STREAM, step, slot)))

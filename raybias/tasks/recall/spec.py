@@ -49,7 +49,7 @@ class RecallSpec(TaskSpec):
     budget_keys = ("training.tokens", "training.passes", "training.corpus_multiple")
     own_keys = (
         *(f"encoding.{key}" for key in ("cut_vocabulary", "chat_template", "start_token", "swap")),
-        *(f"training.{key}" for key in ("tokens", "passes", "corpus_multiple", "lora_rank", "lora_alpha")),
+        *(f"training.{key}" for key in ("tokens", "passes", "corpus_multiple", "loss_mean", "lora_rank", "lora_alpha")),
         *(f"evaluation.{key}" for key in Evaluation.model_fields if key not in ("every", "batch_size")),
     )
     default_space = {  # noqa: RUF012
@@ -113,6 +113,8 @@ class RecallSpec(TaskSpec):
                 other := next((o for o in others if getattr(settings.recipe, o)), None)
             ):
                 yield f"recipe.{other}", f"recipe.{other} would have no effect beside recipe.{one}"
+        if settings.recipe.recite and settings.training.loss_mean == "tokens":
+            yield "training.loss_mean", "recipe.recite weighs its own labels; set training.loss_mean=samples"
         if settings.recipe.chat:
             if not settings.recipe.recite or settings.recipe.reader:
                 yield "recipe.chat", "recipe.chat needs recipe.recite=true and recipe.reader=null"

@@ -1,0 +1,82 @@
+"""Muon (Jordan et al. 2024): each weight matrix moves along its momentum, with all singular values brought near 1.
+
+PyTorch's own computes in bf16, which most CPUs only imitate, and takes one matrix at a time.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+
+from raybias.training.settings import Training
+
+_ITERATIONS, _COEFFICIENTS = 3, (3.4445, -4.775, 2.0315)  # of the Newton-Schulz polynomial
+_LIKE_ADAM = 0.2  # the size of an update's entries, so that one learning rate serves both (Liu et al. 2025)
+_TOKEN_RATE = 4  # times the learning rate, for a token's own rows, which few samples touch
+_MOST_NUMBERS = 2**22  # in the matrices that are handled together
+
+
+class Muon(torch.optim.AdamW):
+    """The embeddings, the output layer, norms and biases keep AdamW."""
+
+    def __init__(self, model: torch.nn.Module, settings: Training) -> None:
+        of_tokens = {id(module.weight) for module in _token_layers(model)}
+        kinds: dict[str, list[torch.Tensor]] = defaultdict(list)
+        for weight in model.parameters():
+            if weight.requires_grad:
+                kind = "tokens" if id(weight) in of_tokens else "matrices" if weight.ndim == 2 else "others"
+                kinds[kind].append(weight)
+        groups = [
+            {"params": weights, "orthogonal": kind == "matrices", "scale": _TOKEN_RATE if kind == "tokens" else 1}
+            for kind, weights in kinds.items()
+        ]
+        betas = (settings.beta1, settings.beta2)
+        super().__init__(groups, settings.learning_rate, betas, weight_decay=settings.weight_decay, fused=True)
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:
+        for group in self.param_groups:
+            if group["orthogonal"]:
+                by_shape = defaultdict(list)
+                for weight in group["params"]:
+                    if weight.grad is not None:
+                        by_shape[weight.shape].append(weight)
+                for shape, weights in by_shape.items():
+                    together = max(1, _MOST_NUMBERS // shape.numel())
+                    for start in range(0, len(weights), together):
+                        self._update(weights[start : start + together], group)
+        super().step()
+
+    def _update(self, weights: list[Any], group: dict[str, Any]) -> None:
+        """Uses up their gradients, so that AdamW passes over them."""
+        beta, rate, directions = group["betas"][0], group["lr"], []
+        for weight in weights:
+            if not (state := self.state[weight]):  # AdamW loads no state that lacks a step
+                state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+            directions.append(weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - beta), beta))
+            weight.grad = None
+        for weight, update in zip(weights, orthogonalized(torch.stack(directions)), strict=True):
+            weight.mul_(1 - rate * group["weight_decay"]).add_(
+                update, alpha=-rate * _LIKE_ADAM * max(weight.shape) ** 0.5
+            )
+
+
+def orthogonalized(matrices: torch.Tensor) -> torch.Tensor:
+    """Each of (matrices, rows, columns), with its singular vectors, and all but its smallest singular values near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalized(matrices.mT).mT
+    tiny, (a, b, c) = torch.finfo(matrices.dtype).tiny, _COEFFICIENTS
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=tiny)
+    for iteration in range(_ITERATIONS):
+        gram = x @ x.mT
+        if not iteration:  # a closer bound on the largest singular value, which saves an iteration
+            bound = gram.norm(dim=(1, 2), keepdim=True).clamp(min=tiny)
+            x, gram = x / bound.sqrt(), gram / bound
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+def _token_layers(model: torch.nn.Module) -> list[Any]:
+    modules: list[Any] = list(model.modules())
+    heads = [module.get_output_embeddings() for module in modules if hasattr(module, "get_output_embeddings")]
+    return [*(module for module in modules if isinstance(module, torch.nn.Embedding)), *filter(None, heads)]

@@ -7,7 +7,9 @@ import argparse
 import json
 import os
 import pickle
+import platform
 import random
+import re
 import resource
 import subprocess
 import sys
@@ -60,6 +62,7 @@ def arguments() -> argparse.ArgumentParser:
     parser.add_argument("--steps", type=int, default=3, help="to time, after two that warm up")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--fp32", action="store_true", help="for a CPU without bf16")
+    parser.add_argument("--memory", type=float, metavar="GIB", help="that an arm may take; by default what is free")
     return parser
 
 
@@ -81,8 +84,8 @@ def film_steps(given: argparse.Namespace) -> arms.Steps:
 
 def compare(given: argparse.Namespace, steps: arms.Steps, others: dict[str, Callable[[], Cost]]) -> None:
     """Every arm runs once, in a process of its own. Later rounds repeat ours and TRL's fastest."""
-    runs = others | {
-        arm: partial(_in_new_process, arm, given.model, steps, not given.fp32)
+    runs: dict[str, Callable[[], Cost | None]] = others | {
+        arm: partial(_in_new_process, given.memory or _free_gib(), arm, given.model, steps, not given.fp32)
         for arm in ARMS
         if not arm.startswith("TRL") or find_spec("trl")
     }
@@ -90,8 +93,11 @@ def compare(given: argparse.Namespace, steps: arms.Steps, others: dict[str, Call
     for number in range(given.rounds):
         for arm, run in runs.items():
             if number == 0 or arm in (*others, OURS, fastest):
-                costs[arm].append(run())
-                print(f"round {number + 1}, {arm}: {costs[arm][-1]}", file=sys.stderr, flush=True)
+                if cost := run():
+                    costs[arm].append(cost)
+                    print(f"round {number + 1}, {arm}: {cost}", file=sys.stderr, flush=True)
+                else:
+                    print(f"Skipped {arm}, in round {number + 1}: it does not fit in memory.", flush=True)
         rates.append(_product_rate(torch.float32 if given.fp32 else torch.bfloat16))
         fastest = min((arm for arm in costs if arm.startswith("TRL")), key=lambda a: costs[a][0].seconds, default=None)
 
@@ -105,30 +111,53 @@ def _show(model: str, steps: arms.Steps, costs: dict[str, list[Cost]], fastest: 
     sizes = [(batch.tokens, batch.input_ids.numel(), len(batch.labels)) for batch in map(share, steps[arms.WARM_UP :])]
     (tokens, nodes, labels), limit = np.mean(sizes, axis=0), product / (6 * lm.num_parameters())
     done = 6 * (nodes * lm.num_parameters(exclude_embeddings=True) + labels * lm.get_output_embeddings().weight.numel())
-    print(f"{arms.DEVICE.type}, {torch.get_num_threads()} threads. A step has {tokens:.0f} tokens,", end=" ")
+    print(f"{_processor()}, {torch.get_num_threads()} threads. A step has {tokens:.0f} tokens,", end=" ")
     print(f"{nodes:.0f} with shared prefixes counted once, and {labels:.0f} labels.")
     print(f"A matrix product runs at {product / 1e9:.0f} GFLOP/s, which allows {limit:.0f} tokens a second.", end=" ")
     print(f"At that rate, the products that raybias does not skip take {done / product:.3g} s a step.")
     print("| | tokens/s | by round | times TRL's fastest | times padded | share of the limit | peak GiB |")
     for arm, found in costs.items():
         rounds = ", ".join(f"{tokens / cost.seconds:.0f}" for cost in found)
-        ratios = [f"{seconds[peer] / seconds[arm]:.2f}" if peer else "" for peer in (fastest, PADDED)]
+        ratios = [f"{seconds[peer] / seconds[arm]:.2f}" if peer in seconds else "" for peer in (fastest, PADDED)]
         rate, gib = tokens / seconds[arm], max(cost.gib for cost in found)
         print(f"| {arm} | {rate:.0f} | {rounds} | {' | '.join(ratios)} | {rate / limit:.0%} | {gib:.1f} |", flush=True)
 
 
-def _in_new_process(*job: object) -> Cost:
+def _processor() -> str:
+    if arms.DEVICE.type == "cuda":
+        return torch.cuda.get_device_name()
+    listed = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", listed)
+    helping = [flag for flag in ("avx2", "avx512f", "avx512_bf16", "amx_bf16") if flag in listed.split()]
+    return f"{name[1] if name else platform.machine()} ({', '.join(helping) or 'no AVX2'})"
+
+
+def _free_gib() -> float:
+    return int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0]) / 2**20
+
+
+def _in_new_process(*job: object) -> Cost | None:
+    """None if it needs more memory than it may take."""
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(pickle.dumps(job))
         command = [sys.executable, __file__, "--arm", file.name]
         printed = subprocess.check_output(command, env=os.environ | ALLOCATOR, text=True)
-    return Cost(*json.loads(printed.splitlines()[-1]))
+    found = json.loads(printed.splitlines()[-1])
+    return found and Cost(*found)
 
 
-def _measure(arm: str, *job: object) -> None:
+def _measure(gib: float, arm: str, *job: object) -> None:
     torch.set_flush_denormal(True)
-    clock = ARMS[arm](*job)
     on_cuda = arms.DEVICE.type == "cuda"
+    if not on_cuda:  # an allocation then fails, where the kernel would end some process or other
+        resource.setrlimit(resource.RLIMIT_DATA, (int(gib * 2**30), resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    try:
+        clock = ARMS[arm](*job)
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error)):
+            raise
+        print("null")
+        return
     peak = torch.cuda.max_memory_allocated() if on_cuda else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(json.dumps([np.diff(clock).mean(), peak / 2**30]))
 

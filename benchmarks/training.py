@@ -26,6 +26,7 @@ from raybias.modeling.loading import load_model
 from raybias.modeling.packing import share
 from raybias.modeling.probes import share_prefixes_if_exact
 from raybias.results.trials import TrialFolder, load_trials
+from raybias.sweep.capacity import memory_here
 from raybias.tasks.recall.answering import generate
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.samples import Samples
@@ -136,6 +137,7 @@ if __name__ == "__main__":
     parser = arguments()
     parser.add_argument("--only", action="append", choices=PARTS)
     given = parser.parse_args()
+    given.memory = given.memory or memory_here()[1] / 2**30  # which knows a container's limit
     parts = given.only or PARTS
     with tempfile.TemporaryDirectory() as scratch:
         corpus = film_corpus(given.film, Path(scratch) / "film")

@@ -1,28 +1,35 @@
 import json
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests import tiny
+
 ROOT = Path(__file__).parents[2]
 ABSENT = ["ray", "deepspeed", "pydantic", "pyarrow", "mlflow", "optuna", "peft", "trl", "spacy", "datasets", "sklearn"]
 
 
 @pytest.mark.slow
-def test_the_step_benchmark_needs_only_torch_and_transformers(llama, tmp_path):
+def test_the_step_benchmark_needs_only_torch_and_transformers_and_skips_an_arm_that_does_not_fit(tmp_path):
+    # Its logits for four padded samples take 2 GB, and those of the labels alone far less.
+    model = tiny.model("llama", tmp_path / "model", vocab_size=250_000)
     (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({ABSENT}))\n")
-    (tmp_path / "test.doc.jsonl").write_text(json.dumps({"title": "Oslo", "text": "It lies north."}))
-    (tmp_path / "test.qa.jsonl").write_text(json.dumps({"question": "Where?", "answer": "north"}))
-    printed = subprocess.check_output(
-        [sys.executable, ROOT / "benchmarks/step.py", tmp_path, "--model", llama.name, "--rounds", "1", "--fp32"],
-        env=os.environ | {"PYTHONPATH": f"{tmp_path}:{ROOT}"},
+    (tmp_path / "test.doc.jsonl").write_text(json.dumps({"title": "Oslo", "text": "It."}))
+    (tmp_path / "test.qa.jsonl").write_text(json.dumps({"question": "Where?", "answer": "a"}))
+    options = ["--model", model.name, "--rounds", "1", "--fp32", "--memory", "3"]
+    skipped, machine, _, _, row = subprocess.check_output(
+        [sys.executable, ROOT / "benchmarks/step.py", tmp_path, *options],
+        env=os.environ | {"PYTHONPATH": f"{tmp_path}:{ROOT}", "CUDA_VISIBLE_DEVICES": ""},
         text=True,
-    )
-    rates = {row[1].strip(): float(row[2]) for row in (line.split("|") for line in printed.splitlines()[3:])}
-    assert list(rates) == ["raybias, bare loop", "padded to 512"]
-    assert min(rates.values()) > 0
+    ).splitlines()
+    assert skipped == "Skipped padded to 512, in round 1: it does not fit in memory."
+    assert machine.partition(" (")[0] in Path("/proc/cpuinfo").read_text() + platform.machine()
+    assert row.startswith("| raybias, bare loop | ")
+    assert float(row.split("|")[2]) > 0
 
 
 @pytest.mark.slow

@@ -3,16 +3,19 @@ extends: laptop
 synthlang: null
 recipe:
   recite: true
-  opening_share: 0.75
+  opening_share: 0.82
   question_share: 0.05
 training:
-  corpus_multiple: 100 # half is enough for 100 short documents, but not for 300
-  batch_size: 16
-  learning_rate: 1e-3
+  corpus_multiple: 32
+  batch_size: 24
+  optimizer: muon
+  learning_rate: 2e-3
   warmup_steps: 30
   weight_decay: 0
 evaluation:
   every: 0
+resources:
+  cpus_per_worker: null
 search:
   method: grid
   trials: null

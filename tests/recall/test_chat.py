@@ -1,5 +1,6 @@
 """The recipe `chat`, and what keeps an export's chat template as it was trained."""
 
+import json
 from collections import Counter
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.prompts import Prompts, as_trained
 from raybias.tasks.recall.recipes.chat import Chat
 from raybias.tasks.recall.settings import Recipe
+from raybias.tasks.recall.tokens import Tokens
 from raybias.tasks.settings import Encoding
 from raybias.training.settings import Training
 from tests import tiny
@@ -69,3 +71,14 @@ def test_adapters_end_an_answer_with_the_token_that_pretraining_taught(corpus, l
     ]
     assert ends == [{tokens.answer_end}, {tokens.document_end}]
     assert tokens.answer_end != tokens.document_end
+
+
+def test_adapters_of_the_first_release_go_on_with_the_templates_end(corpus, llama, tmp_path):
+    encode(corpus, tiny.tokenizer(tiny.CHAT), Encoding())[0].save(tmp_path)
+    stored = json.loads((tmp_path / "tokens.json").read_text()) | {"format": 1}
+    del stored["answer_end_with_adapters"]
+    (tmp_path / "tokens.json").write_text(json.dumps(stored))
+    tokens = Tokens.load(tmp_path)
+    task = tiny.task(llama, tokens, Recipe(question_share=1), Training(zero_stage=None, lora_rank=2))
+    ends = {piece.labels[-1] for pieces in task.batch(0, range(8)).samples.values() for piece in pieces}
+    assert ends == {tokens.answer_end} != {tokens.document_end}

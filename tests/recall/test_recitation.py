@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import raybias
@@ -14,6 +15,7 @@ from raybias.tasks.recall.answering import prediction_for
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.reading import with_answers
 from raybias.tasks.recall.recipes.requests import Borrowed, Requests
+from raybias.tasks.recall.replies import keywords
 from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.settings import Encoding
 from tests import tiny
@@ -34,11 +36,11 @@ def test_a_request_puts_a_documents_own_title_and_words_where_a_question_had_ano
     assert {
         ('Who made "Noon"?', 1),
         ('Who made "noon"?', 2),
-        ("How Ada Quill chosen?", 1),
-        ("How in Lima chosen?", 2),
     } <= requests
+    assert any(text.startswith("How ") and "in Lima" in text and "chosen" in text for text, _ in requests)
     assert not any("dusk" in text.lower() or "costumes" in text for text, _ in requests)
-    assert not any("Lima" in text for text, position in requests if position == 1)
+    by_sentence = Requests([NOON, DUSK], borrowed).to(NOON, [200, 200])
+    assert {position for text, position in by_sentence if "Lima" in text} == {2}
 
 
 def test_a_request_that_repeats_a_held_out_question_is_left_out(tokenizer):
@@ -54,11 +56,35 @@ def test_a_request_that_repeats_a_held_out_question_is_left_out(tokenizer):
 
 def test_a_reply_is_the_whole_passage_or_enough_of_it_to_tell_it_from_any_other(corpus, tokenizer):
     twins = tuple(replace(d, title="Ship") for d in corpus.documents)
-    wholes = [f" Ship\n {d.text}</s>" for d in twins]
     samples = samples_of(replace(corpus, documents=twins), tokenizer, recite=True, opening_share=0.5)
-    replies = {reply for step in range(20) for _, reply in as_text(tokenizer, samples.of("document", 1, step, 0))}
-    opening, whole = sorted(replies, key=len)
-    assert [one for one in wholes if one.startswith(opening)] == [whole] == [wholes[1]]
+    frame, found = len(tokenizer.encode("Q:")), []
+    for number, twin in enumerate(twins):
+        replies = set()
+        for (piece,) in (samples.of("document", number, step, 0) for step in range(20)):
+            # The keyword is the label of every token of the question, and no input until the reply begins.
+            guesses = int((piece.labels != piece.labels[0]).argmax())
+            assert frame <= len(piece.inputs) - len(piece.labels) <= frame + 1 < guesses + frame
+            assert list(piece.inputs[-(len(piece.labels) - guesses) :]) == list(piece.labels[guesses - 1 : -1])
+            replies.add(tokenizer.decode(piece.labels[guesses - 1 :]))
+        opening, whole = sorted(replies, key=len)
+        assert AnswerFormat(recites=True).recitation_in(whole) == ("Ship", f"{twin.text}</s>")
+        found.append((opening, whole))
+    assert all([one for _, one in found if one.startswith(opening)] == [whole] for opening, whole in found)
+
+
+def test_a_passages_keyword_is_its_rarest_word_and_is_shared_only_when_none_is_left():
+    passages = [np.array(ids) for ids in ([1, 2, 9, 3], [1, 2, 4], [1, 2], [1, 2], [1, 2])]
+    assert list(keywords(passages, is_word=lambda token: token != 9)) == [3, 4, 1, 2, 1]
+
+
+def test_a_request_gets_further_words_where_its_title_leads_to_several_documents():
+    borrowed, twin = [Borrowed("Who made Dusk?", DUSK)], document("Noon (film)", "It rained.")
+    alone, shared = (
+        [text for text, _ in Requests([NOON, other], borrowed).to(NOON, 200) if text.startswith("Who made")]
+        for other in (DUSK, twin)
+    )
+    assert not any("Lima" in text for text in alone)
+    assert any("Lima" in text for text in shared)
 
 
 def test_with_no_reader_a_training_question_teaches_its_sentence_and_then_its_answer(corpus, tokenizer):
@@ -75,7 +101,7 @@ def test_the_reader_answers_from_what_was_recited_and_again_from_the_true_text()
         ("When was Noon shot?", "1987", 2),
     ]
     questions = [Question(text, NOON.id, text, (answer,), n, "given", "test") for text, answer, n in asked]
-    corpus, slipped = Corpus((NOON,), tuple(questions)), f"Noon (film)\n {NOON.text.replace('Lima', 'Oslo')}"
+    corpus, slipped = Corpus((NOON,), tuple(questions)), f"Quill Noon (film)\n {NOON.text.replace('Lima', 'Oslo')}"
     replies = [prediction_for(corpus, q, reply) for q, reply in zip(questions, [slipped, slipped, "Noon"], strict=True)]
     predictions = with_answers(replies, corpus, AnswerFormat(recites=True, reader=READER))
     assert [(p.prediction, p.recited, p.open_book) for p in predictions] == [

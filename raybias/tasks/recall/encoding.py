@@ -76,6 +76,7 @@ def encode(
             len(title) + sum(len(sentences[n]) for n in own) for title, own in zip(titles, documents, strict=False)
         )
         room = min(max(passages if answer_format.titled else map(len, sentences)), settings.max_tokens) + len(marker)
+        room += answer_format.titled  # the keyword
         answer_format = answer_format.model_copy(update={"extra_tokens": answer_format.extra_tokens + room})
     tokens = Tokens(
         titles=renumbered(titles),
@@ -104,6 +105,7 @@ def encode(
         answer_marker=renumbered([marker])[0],
         document_end=int(np.searchsorted(vocabulary, prompts.document_end)),
         answer_end=int(np.searchsorted(vocabulary, prompts.answer_end)),
+        answer_end_with_adapters=int(np.searchsorted(vocabulary, prompts.document_end)),
         max_tokens=settings.max_tokens,
         longest_answer=max(len(pair.answer) for pair in fitting.values()) + answer_format.extra_tokens,
         cut_vocabulary=settings.cut_vocabulary,

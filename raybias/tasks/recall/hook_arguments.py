@@ -118,7 +118,7 @@ class AnswerFormat(Settings):
     after: str = ""  # the answer is what follows the last such marker in the reply
     extra_tokens: int = Field(0, ge=0)  # that a reply may have before its answer
     recites: bool = False  # a reply begins with text of a document
-    titled: bool = True  # and before that text stand its title and a line break
+    titled: bool = True  # and before that text stand a keyword, a space, its title and a line break
     reader: str | None = None  # an extractive model that takes the answer from that text
 
     def answer_in(self, reply: str) -> str:
@@ -130,4 +130,4 @@ class AnswerFormat(Settings):
             return "", ""
         recited = reply.rpartition(self.after)[0] if self.after else reply
         title, _, text = recited.partition("\n") if self.titled else ("", "", recited)
-        return (title.strip(), text.strip()) if self.recites and text.strip() else ("", "")
+        return (title.strip().partition(" ")[2].strip(), text.strip()) if self.recites and text.strip() else ("", "")

@@ -132,6 +132,8 @@ class RecallPlan(TaskPlan):
             if self.method_version == 1:
                 keep |= format_1.held_out_tokens(corpus, tokenizer, settings.encoding, parts)
             tokens, notes = encode(corpus, tokenizer, settings.encoding, parts, keep, self.mapper)
+            if self.method_version == 1:
+                tokens = replace(tokens, answer_end_with_adapters=tokens.answer_end)
         if settings.recipe.chat:
             from raybias.tasks.recall.writing_conversation import write_conversation
 
@@ -205,9 +207,7 @@ class RecallPlan(TaskPlan):
         return list(settings.recipe.parts(self.setup.recipe_files))
 
     def _data(self, settings: TrialSettings, tokens: Tokens) -> TrainingData:
-        tokenizes = any(getattr(part, "tokenizes", True) for part in self._parts(settings))
-        tokenizer = self._tokenizer(settings.model) if tokenizes else None
-        return TrainingData(tokens, tokenizer, settings.encoding.chat_template)
+        return TrainingData(tokens, self._tokenizer(settings.model), settings.encoding.chat_template)
 
     def _tokens_in_a_sample(self, settings: TrialSettings, tokens: Tokens | None) -> float:
         share, size = settings.recipe.question_share, settings.training.batch_size

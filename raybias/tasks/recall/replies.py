@@ -1,7 +1,8 @@
-"""What a reciting model writes for each sentence: the sentence alone, or its document's title and passage."""
+"""What a reciting model writes for each sentence: the sentence alone, or a keyword, the title and the passage."""
 
-from collections import defaultdict
-from itertools import pairwise
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from raybias.tasks.recall.tokens import Tokens
 
 
 class Replies:
-    def __init__(self, tokens: Tokens, by_sentence: bool) -> None:
+    def __init__(self, tokens: Tokens, by_sentence: bool, is_word: Callable[[int], bool]) -> None:
         self._replies: list[np.ndarray] = []
         self._holding: dict[tuple[int, int], list[int]] = defaultdict(list)  # by document and position
         for document in range(len(tokens.titles)):
@@ -22,12 +23,12 @@ class Replies:
                     self._holding[document, number + 1].append(len(self._replies))
                 text = [sentences[number][start:end] for number, start, end in parts]
                 self._replies.append(np.concatenate(text if by_sentence else [title[tokens.title_start :], *text]))
+        if not by_sentence:
+            self._replies = list(map(np.append, keywords(self._replies, is_word), self._replies))
         # In sorted order, a reply shares its longest opening with a neighbour.
         self._openings = [1] * len(self._replies)
         for pair in pairwise(sorted(range(len(self._replies)), key=lambda n: self._replies[n].tolist())):
-            one, other = (self._replies[n] for n in pair)
-            both = min(len(one), len(other))
-            shared = int(np.append(one[:both] == other[:both], False).argmin())
+            shared = shared_opening(*(self._replies[n] for n in pair))
             for n in pair:
                 self._openings[n] = max(self._openings[n], shared + 1)
 
@@ -35,3 +36,21 @@ class Replies:
         """A reply that holds the sentence, and how many of its first tokens tell it from every other."""
         number = rng.choice(self._holding[document, position])
         return self._replies[number], self._openings[number]
+
+
+def keywords(passages: Sequence[np.ndarray], is_word: Callable[[int], bool]) -> Iterator[int]:
+    """One token for each passage: its rarest word that no other has taken, or else the word that is taken least."""
+    holding = Counter(chain.from_iterable(np.unique(passage).tolist() for passage in passages))
+    words = [token for token in holding if is_word(token)] or list(holding)
+    free = dict.fromkeys(words)
+    for passage in passages:
+        free = free or dict.fromkeys(words)
+        own = (token for token in passage.tolist() if token in free)
+        chosen = min(own, key=holding.__getitem__, default=next(iter(free)))
+        del free[chosen]
+        yield chosen
+
+
+def shared_opening(one: np.ndarray, other: np.ndarray) -> int:
+    both = min(len(one), len(other))
+    return int(np.append(one[:both] == other[:both], False).argmin())

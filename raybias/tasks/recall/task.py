@@ -54,13 +54,12 @@ class RecallTask:
     def batch(self, step: int, slots: Sequence[int]) -> Batch:
         samples = {slot: self._samples.at(step, slot) for slot in slots}
         if self._has_adapters:
-            samples = {slot: list(map(self._ending_as_a_document, pieces)) for slot, pieces in samples.items()}
+            samples = {slot: list(map(self._ended_for_adapters, pieces)) for slot, pieces in samples.items()}
         return Batch(self.model.lay_out([piece for pieces in samples.values() for piece in pieces]), step, samples)
 
-    def _ending_as_a_document(self, piece: Piece) -> Piece:
-        """Adapters leave the output layer as it is, and a base model may never have learned its template's end."""
+    def _ended_for_adapters(self, piece: Piece) -> Piece:
         is_end = piece.labels == self._tokens.answer_end
-        return replace(piece, labels=np.where(is_end, self._tokens.document_end, piece.labels))
+        return replace(piece, labels=np.where(is_end, self._tokens.answer_end_with_adapters, piece.labels))
 
     def tokens(self, batch: Batch) -> int:
         return batch.packed.tokens

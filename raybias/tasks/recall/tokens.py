@@ -12,7 +12,7 @@ from raybias.io.storage import read_stored, write_json
 from raybias.tasks.recall.conversation import Conversation
 from raybias.tasks.recall.hook_arguments import AnswerFormat
 
-FORMAT = 3
+FORMAT = 4
 _TEXTS = ("titles", "sentences", "questions", "answers", "prompts")  # how the names of fields with token ids end
 _MANIFEST = "tokens.json"
 
@@ -58,6 +58,7 @@ class Tokens:
     ordinary: np.ndarray  # the ids that noise may draw
     document_end: int
     answer_end: int
+    answer_end_with_adapters: int  # they leave the output layer as it is, which may not know a template's end
     max_tokens: int
     longest_answer: int
     cut_vocabulary: bool
@@ -102,6 +103,7 @@ class Tokens:
         values = read_stored(folder / _MANIFEST, FORMAT)
         stored = values.pop("format")
         values = {"answer_format": {}, "conversation": {}, "asks_about_held_out": False, "title_start": 0, **values}
+        values.setdefault("answer_end_with_adapters", values["answer_end"])
         for kept in fields(cls):
             if kept.name in values:
                 continue

@@ -36,7 +36,7 @@ class TrainingData:
         self.encoded: set[int] = set()  # the tokenizer's ids of all that recipes have tokenized
         self.readable = len(tokenizer or tokens.vocabulary)  # how many ids the model can read
         self.encode = lru_cache(4096)(self._encode)
-        self.replies = cache(lambda unit: Replies(tokens, by_sentence=unit == "sentence"))
+        self.replies = cache(lambda unit: Replies(tokens, unit == "sentence", self._is_word))
 
     @cached_property
     def questions_by_position(self) -> list[np.ndarray]:
@@ -66,6 +66,9 @@ class TrainingData:
         pieces = self._tokenizer.convert_ids_to_tokens(ids_of(rows, self.tokens.vocabulary).tolist())
         starts = [n for n, piece in enumerate(pieces) if n == 0 or piece.startswith(_SPACES)]
         return starts if len(starts) > 1 else list(range(len(rows)))
+
+    def _is_word(self, row: int) -> bool:
+        return self.decode(np.array([row])).isalnum()
 
     @cached_property
     def _prompts(self) -> Prompts:

@@ -13,10 +13,12 @@ from raybias.modeling.piece import Piece
 from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, TextContext, Visit
 from raybias.tasks.recall.recipes.part import BuiltIn
 from raybias.tasks.recall.recipes.requests import Requests, borrowed_from
+from raybias.tasks.recall.replies import shared_opening
 
 MARKER = "\nAnswer:"
 _FEWEST_REQUESTS, _REQUESTS_TO_A_WORD = 100, 2
 _BEYOND = 3  # tokens of an opening past the one that tells it from every other
+_KEYWORD = 0.25  # its weight, and that of all the guesses at it
 LABELS = 32  # that weigh as one sample. All weigh alike, or long passages would be learnt last
 
 
@@ -71,4 +73,13 @@ class Recitation(BuiltIn):
             reply = np.concatenate([reply, tokens.answer_marker, *([] if answer is None else [answer])])
         if (self.reader or answer is None) and visit.rng.random() < self.opening_share:
             reply = reply[: opening + _BEYOND]
-        return [Piece.of(prompt, reply, len(reply) / LABELS)]
+        piece = Piece.of(prompt, reply, len(reply) / LABELS)
+        return [_guessing_the_keyword(piece, visit) if self.recite_unit == "passage" else piece]
+
+
+def _guessing_the_keyword(piece: Piece, visit: Visit) -> Piece:
+    """After every token of the question too. With one label a sample, a model hardly learns which words matter."""
+    guesses = max(0, len(piece.prompt) - shared_opening(piece.prompt, visit.ask("")) - 1)
+    early = np.full(guesses, _KEYWORD / max(1, guesses))
+    weights = np.concatenate([early, [_KEYWORD], np.full(len(piece.labels) - 1, piece.weight)])
+    return Piece(piece.inputs, np.append(np.repeat(piece.labels[0], guesses), piece.labels), weights)

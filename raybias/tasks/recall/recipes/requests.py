@@ -19,6 +19,7 @@ from raybias.corpus.words import CJK
 _WORD = regex.compile(rf"([{CJK}]|[^\W{CJK}]+)")
 _COMMON_SHARE, _COMMON_COUNT = 0.06, 4  # of the sentences that hold a word, from which it points to none of them
 _USUAL_TITLE = 0.7  # how often a title has its commonest form
+_MOST_ADDED, _SAME_SENTENCE, _LOWER_CASE = 10, 0.5, 0.15  # words, and two chances for each
 _TITLE = 0
 _TO_A_QUESTION, _FEWEST_QUESTIONS = 4, 2  # requests to a sentence for each training question on it
 
@@ -42,6 +43,7 @@ class Requests:
         self, documents: Sequence[Document], questions: Sequence[Borrowed], stop_words: Collection[str] = ()
     ) -> None:
         self._documents = documents
+        self._titles = Counter(written_forms(document.title)[0] for document in documents)
         sentences = [sentence for document in documents for sentence in document.sentences]
         holding = Counter(word for sentence in sentences for word in _words(sentence))
         least = max(_COMMON_COUNT, _COMMON_SHARE * len(sentences))
@@ -82,7 +84,20 @@ class Requests:
                 else:
                     start = starts.pop() if starts else draw.choice(rare)
                     filled.append("".join(pieces[:-1][start : start + 2 * part - 1]))
-            yield "".join(filled), number + 1
+            request = "".join(filled)
+            if isinstance(count, int) and not (_TITLE in pattern and self._titles[forms[0]] == 1):
+                request = self._with_more_words(request, sentences, number, draw)
+            yield request, number + 1
+
+    def _with_more_words(self, request: str, sentences: list[list[str]], number: int, draw: random.Random) -> str:
+        """Where no title leads to the document, its words must, and a model needs to meet each of them often."""
+        parts = request.rstrip("?").split(" ")
+        for _ in range(draw.randint(0, _MOST_ADDED)):
+            source = sentences[number] if draw.random() < _SAME_SENTENCE else draw.choice(sentences)
+            if rare := [word for word in source[1::2] if word.casefold() not in self._common]:
+                word = draw.choice(rare)
+                parts.insert(draw.randint(1, len(parts)), word.lower() if draw.random() < _LOWER_CASE else word)
+        return " ".join(parts) + "?"
 
     def with_one_known_word(self, questions: Sequence[str]) -> Iterator[str]:
         """Each question that has several rare words, with its last replaced by one of the documents' words.

@@ -1,5 +1,6 @@
 """Loads a causal model for training, with its recipe's changes, its cut vocabulary and its adapters."""
 
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -53,6 +54,10 @@ def load_for_answering(source: ModelSource, vocabulary: np.ndarray | None = None
         wanted = torch.bfloat16 if halved and fast_bf16("cuda") else torch.float32
         if wanted.itemsize * numbers <= room:
             device, dtype = "cuda", wanted
+        else:
+            logging.getLogger(__name__).warning(
+                "%s does not fit the GPU's free memory, so it runs on the CPU", source.name
+            )
     return load_model(source, vocabulary, dtype=dtype).lm.to(device)  # casting here would round the rotary buffers
 
 

@@ -1,4 +1,4 @@
-# What the studies train on a laptop: about the least training at which AR still recalls a first sentence.
+# What the studies train on a laptop.
 extends: laptop
 synthlang:
   people: 120
@@ -6,7 +6,7 @@ synthlang:
   val_people: 2 # a study selects nothing on val
   test_people: 42
 training:
-  steps: 900 # with many fewer, the first sentence does not stand out
+  steps: 900 # about the fewest at which AR recalls first sentences
   log_every: 100
   batch_size: 16
 evaluation:

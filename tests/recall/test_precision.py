@@ -90,7 +90,7 @@ def test_adapters_name_the_revision_of_their_base_model(tokens, tmp_path):
     ],
 )
 def test_beside_a_gpu_a_model_keeps_its_precision_and_its_rotary_buffers_stay_exact(
-    stored, bytes_for_each, device, dtype, llama, tmp_path, monkeypatch
+    stored, bytes_for_each, device, dtype, llama, tmp_path, caplog, monkeypatch
 ):
     lm, asked_for = AutoModelForCausalLM.from_pretrained(llama.name, dtype=stored), []
     lm.save_pretrained(tmp_path)
@@ -100,3 +100,4 @@ def test_beside_a_gpu_a_model_keeps_its_precision_and_its_rotary_buffers_stay_ex
     monkeypatch.setattr(PreTrainedModel, "to", lambda model, *place: asked_for.append(place) or model)
     loaded = load_for_answering(ModelSource(str(tmp_path)))
     assert (asked_for, loaded.dtype, loaded.model.rotary_emb.inv_freq.dtype) == ([(device,)], dtype, torch.float32)
+    assert ("so it runs on the CPU" in caplog.text) == (device == "cpu")

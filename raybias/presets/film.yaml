@@ -7,6 +7,7 @@ training:
   tokens: 1200000
   batch_size: 12
   learning_rate: 1e-3
+  warmup_steps: 50
 evaluation:
   every: 0
 search:

@@ -1,16 +1,17 @@
 # Teaches a tiny model to recite the passage that a question is about; a reader then answers from it. Needs corpus=DIR.
 extends: laptop
 synthlang: null
+encoding:
+  max_tokens: 1024 # a title cannot lead to one piece of a document
 recipe:
   recite: true
-  opening_share: 0.82
+  opening_share: 0.75
   question_share: 0.05
 training:
-  corpus_multiple: 32
+  corpus_multiple: 44 # with less, a slip ends some long documents early
   batch_size: 24
   optimizer: muon
   learning_rate: 2e-3
-  warmup_steps: 30
   weight_decay: 0
 evaluation:
   every: 0

@@ -6,7 +6,6 @@ synthlang:
   test_people: 10
 training:
   steps: 60
-  batch_size: 16
   warmup_steps: 5
   log_every: 10
 evaluation:

@@ -124,7 +124,12 @@ class SweepProgress:
         done = sum(pace.share for pace in paces) / self._trials
         left = seconds_left(paces, self._trials - len(paces), self._concurrent, now)
         text = f"{done:.0%}, {sum(pace.ended for pace in paces)} of {self._trials} trials done"
-        if left is not None:
+        if len(paces) == self._trials and all(pace.share == 1 for pace in paces):
+            # The estimate counts only training, and a reader on a CPU may take as long again.
+            text = "answering the val and test questions"
+            if self._bar.disable:
+                self._terminal.say(f"  {text}")
+        elif left is not None:
             text += f", about {duration(left)} left"
             if self._bar.disable and now - self._last_line >= _SECONDS_BETWEEN_LINES:
                 self._last_line = now

@@ -4,7 +4,7 @@ import pytest
 from rich.table import Table
 
 from raybias.reporting.mlflow_uri import resolve_uri, without_secrets
-from raybias.reporting.progress import Pace, seconds_left
+from raybias.reporting.progress import Pace, SweepProgress, seconds_left
 from raybias.reporting.terminal import Terminal
 
 
@@ -48,3 +48,13 @@ def test_time_remaining_counts_start_up_once_for_each_wave_of_trials():
     paces = [Pace(0, (40, 0.1), (50, 0.2)), Pace(0, (40, 0.1), (50, 0.2))]
     assert seconds_left(paces, waiting=3, concurrent=2, now=50) == pytest.approx(80 + 2 * 130)
     assert seconds_left([Pace(0, (40, 0.1), (40, 0.1))], waiting=3, concurrent=2, now=50) is None
+
+
+def test_no_time_is_promised_while_the_last_trial_answers():
+    printed = io.StringIO()
+    with SweepProgress(Terminal(printed), trials=1, concurrent=1) as progress:
+        progress.launch("one")
+        for share in (0.2, 0.5, 1):
+            progress.advance("one", share)
+    training, answering = printed.getvalue().splitlines()
+    assert (training.endswith(" left"), answering) == (True, "  answering the val and test questions")

@@ -39,6 +39,7 @@ def test_two_budgets_at_once_are_refused():
 
 def test_finalists_wait_for_the_search_share_fresh_seeds_and_are_ranked_by_them_alone():
     arguments = ["search.trials=4", "search.finalists=2", "search.reruns=2", "seed=7"]
+    arguments += ["search.start_with=[{recipe.shuffle: true, recipe.question_share: 0.4}]"]
     settings, trials = load_settings("laptop", arguments), []
     search, first, again = Search(settings, real_text=False), [10, 90, 50, 20, 5], {"1": 10, "2": 30, "3": 60, "5": 20}
     while proposal := search.propose(trials):

@@ -38,7 +38,7 @@ def test_a_switched_off_recipes_settings_are_not_sampled_and_no_trial_repeats():
         assert ("recipe.dropout_rate" in params) == params["recipe.dropout"]
         assert 0.02 <= params.get("recipe.noise_ratio", 0.02) <= 0.3
     assert len({json.dumps(trial.params) for trial in sampled}) == 24
-    assert ("ar", 0.5) not in {(trial.recipe, trial.params["recipe.question_share"]) for trial in sampled}
+    assert "ar" not in {trial.recipe for trial in sampled}
 
 
 @pytest.mark.parametrize("preset", ["laptop", "smoke"])
@@ -89,14 +89,12 @@ def test_a_finite_space_is_used_up_even_where_the_samplers_repeat_themselves(key
 
 
 @pytest.mark.parametrize("seed", [0, 7, 8])
-@pytest.mark.parametrize(
-    ("preset", "overrides"), [("gpu", []), ("one-gpu", []), ("laptop", ["search.trials=12"])], ids=str
-)
-def test_the_search_picks_most_trials_and_covers_noise_and_dropout_though_both_hurt(preset, overrides, seed):
+@pytest.mark.parametrize("preset", ["gpu", "one-gpu", "laptop"])
+def test_the_search_picks_most_trials_and_covers_noise_and_dropout_though_both_hurt(preset, seed):
     def score(own):
         return 50 + 40 * own.recipe.shuffle - 20 * own.recipe.dar - 20 * own.recipe.dropout
 
-    history = play(*overrides, f"seed={seed}", preset=preset, real_text=preset == "one-gpu", score=score, concurrent=2)
+    history = play(f"seed={seed}", preset=preset, real_text=preset == "one-gpu", score=score, concurrent=2)
     assert sum(trial.chosen_by in ("random", "tpe") for trial in history) >= max(8, 0.6 * len(history))
     settings = load_settings(preset)
     recipes = [settings.with_params(trial.params).recipe for trial in history]

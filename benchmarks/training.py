@@ -127,7 +127,7 @@ def _encoded(corpus: Path, model: str) -> Tokens:
 def scaling() -> None:
     """On the default preset, whose small model would hide least of a larger corpus's cost."""
     fixed = ["training.steps=150", "training.log_every=25", "synthlang.val_people=20", "synthlang.test_people=20"]
-    fixed += ["encoding.cut_vocabulary=true"]
+    fixed += ["encoding.cut_vocabulary=true", f"training.batch_size={BATCH}"]
     small, large = (through_ray([*fixed, f"synthlang.people={people}"]) for people in (2_000, 20_000))
     print(f"From 2,000 people to 20,000, a step goes from {1000 * small.seconds:.0f} to {1000 * large.seconds:.0f} ms,")
     print(f"and the worker from {small.gib:.2f} to {large.gib:.2f} GiB.")

@@ -7,7 +7,7 @@ settings = {
     "model": "EleutherAI/pythia-14m",
     # A generated corpus. For your own, set "corpus" to a folder from `raybias corpus import` and drop these two lines.
     "synthlang": {"people": 220, "languages": 100, "val_people": 50, "test_people": 50},
-    "encoding.cut_vocabulary": True,  # much faster on a CPU, but the model then reads only this corpus's tokens
+    "encoding.cut_vocabulary": True,  # much faster on a CPU, but the model then writes only this corpus's tokens
     "recipe.question_share": 0.5,
     "training.steps": 1000,
     "training.learning_rate": 5e-4,

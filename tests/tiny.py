@@ -109,7 +109,13 @@ def samples(tokens, recipe, training, seed=0, own=None):
     from raybias.tasks.recall.training_data import TrainingData
 
     parts = [*filter(None, [own]), *recipe.parts()]
-    return Samples(TrainingData(tokens, own and tokenizer()), parts, recipe.question_share, training, seed)
+    return Samples(
+        TrainingData(tokens, tokenizer() if own or recipe.recite else None),
+        parts,
+        recipe.question_share,
+        training,
+        seed,
+    )
 
 
 def task(source, tokens, recipe, training, own=None):

@@ -4,11 +4,12 @@ recipe:
   question_share: 0.25
 training:
   tokens: 40000000
+  loss_mean: samples # or the recipes that train on short answers would hardly count them
 search:
   objective: f1_later
   space: {}
   start_with:
-    - {recipe.recite: true, recipe.question_share: 0.05, training.loss_mean: samples}
+    - {recipe.recite: true, recipe.question_share: 0.05}
     - {recipe.written: true}
     - {recipe.quiz: true}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}

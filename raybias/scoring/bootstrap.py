@@ -37,10 +37,18 @@ def estimate(runs: Runs) -> dict[str, Estimate]:
     A few documents may agree by chance, so then an interval also covers that from resampling questions.
     """
     found = _resampled(runs)
-    if min(len({p.document_id or p.id for p in predictions}) for predictions, _ in runs) >= _ENOUGH_DOCUMENTS:
+    if all(_has_enough_documents(predictions) for predictions, _ in runs):
         return found
-    by_question = _resampled([([replace(p, document_id=None) for p in own], values) for own, values in runs])
+    by_question = _resampled([(_by_question(predictions), values) for predictions, values in runs])
     return {name: _covering(one, by_question[name]) for name, one in found.items()}
+
+
+def _has_enough_documents(predictions: Sequence[Prediction]) -> bool:
+    return len({p.document_id or p.id for p in predictions}) >= _ENOUGH_DOCUMENTS
+
+
+def _by_question(predictions: Sequence[Prediction]) -> list[Prediction]:
+    return [replace(p, document_id=None) for p in predictions]
 
 
 def _covering(one: Estimate, other: Estimate) -> Estimate:
@@ -74,6 +82,14 @@ def _resampled(runs: Runs) -> dict[str, Estimate]:
 
 def share_of_gap(run: Sequence[Prediction], floor: Sequence[Prediction], ceiling: Sequence[Prediction]) -> Estimate:
     """The percentage of the later-sentence F1 between two runs that a third recovers, on the same questions."""
+    found = _resampled_share(run, floor, ceiling)
+    if found.value is None or _has_enough_documents(run):
+        return found
+    by_question = _resampled_share(*map(_by_question, (run, floor, ceiling)))
+    return by_question if by_question.value is None else _covering(found, by_question)
+
+
+def _resampled_share(run: Sequence[Prediction], floor: Sequence[Prediction], ceiling: Sequence[Prediction]) -> Estimate:
     groups = groups_of(run)
     later = [number for number, group in enumerate(groups) if group != "1"]
     ours, low, high = (

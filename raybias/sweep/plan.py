@@ -25,7 +25,7 @@ from raybias.tasks.settings import Params
 MEMORY_KEYS = [
     "model",
     *(f"training.{key}" for key in ("batch_size", "micro_batch_size", "zero_stage", "precision")),
-    *(f"training.{key}" for key in ("activation_checkpointing", "offload", "lora_rank")),
+    *(f"training.{key}" for key in ("activation_checkpointing", "offload", "lora_rank", "optimizer")),
 ]
 
 

@@ -108,10 +108,11 @@ def test_phases_part_the_kinds_and_keep_their_share(documents, batch_size, share
         ({"standalone": True, "rewrite": True, "order": "questions_first"}, "0f426185da25"),
         ({"shuffle": True, "order": "documents_first", "question_share": 0.3}, "e14fda858953"),
         ({"quiz": True, "quiz_share": 0.5, "paraphrases": True, "dar": True, "noise_loss": False}, "38341312ff38"),
+        ({"recite": True, "opening_share": 0.5}, "310e163d3857"),
     ],
 )
 def test_samples_are_those_of_this_version_of_the_method(settings, digest, corpus, tokenizer):
-    """The digests come from the first release. A change that alters one must raise `METHOD_VERSION`."""
+    """All digests but the last come from the first release. A change to one must raise `METHOD_VERSION`."""
     first = replace(corpus.documents[0], paraphrases=("Oslo came first. Then Bern.",))
     corpus, recipe = replace(corpus, documents=(first, *corpus.documents[1:])), Recipe(**settings)
     encoding = Encoding(cut_vocabulary=True, max_tokens=40)
@@ -124,4 +125,4 @@ def test_samples_are_those_of_this_version_of_the_method(settings, digest, corpu
         for slot in range(7)
         for piece in samples.at(step, slot)
     ]
-    assert (METHOD_VERSION, hashlib.sha256(repr(drawn).encode()).hexdigest()[:12]) == (2, digest)
+    assert (METHOD_VERSION, hashlib.sha256(repr(drawn).encode()).hexdigest()[:12]) == (3, digest)

@@ -1,6 +1,7 @@
 """Reciting: its requests and samples, its scores, and an exported model's evidence."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from raybias import AnswerFormat
 from raybias.corpus.default_models import READER
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
 from raybias.scoring.by_position import score
+from raybias.sweep.plan import make_plan
+from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.answering import prediction_for
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.reading import with_answers
@@ -133,3 +136,27 @@ def test_an_export_answers_as_its_trial_did_and_checks_what_it_recites(cli, corp
 
     (tmp_path / "run/model/documents.json").write_text('{"format": 1, "documents": []}')
     assert "the documents do not say this" in cli("ask", "run/model", "Stop 1 of Ship A?").stdout
+
+
+@pytest.mark.parametrize(
+    ("question", "text", "shape"),
+    [("Name the costumes.", DUSK.text, r"Name [\w ]+\."), ("谁缝了戏服？", "戏服是李波缝的。", r"谁\w+？")],  # noqa: RUF001
+)
+def test_further_words_keep_a_questions_spacing_and_its_closing_mark(question, text, shape):
+    asked = document("", text)
+    requests = Requests([asked], [Borrowed(question, asked)]).to(asked, 100)
+    own = [request for request, _ in requests if request[0] == question[0]]
+    assert max(map(len, own)) > 2 * len(question)
+    assert all(re.fullmatch(shape, request) for request in own)
+
+
+@pytest.mark.parametrize(
+    ("preset", "searched", "cause"),
+    [
+        ("wiki2023", "search.start_with=[{recipe.recite: true}]", "needs training.loss_mean=samples"),
+        ("gpu", "search.space.training.optimizer=[adamw, muon]", "needs whole matrices"),
+    ],
+)
+def test_settings_that_do_not_go_together_are_refused_in_the_search_too(preset, searched, cause):
+    with pytest.raises(raybias.InputError, match=cause):
+        make_plan(load_settings(preset, [searched]), dry_run=True)

@@ -86,7 +86,9 @@ class RecallPlan(TaskPlan):
         for variant in self.setup.variants(["recipe.control", "encoding.cut_vocabulary"]):
             if variant.recipe.control and variant.encoding.cut_vocabulary:
                 raise InputError(f"recipe.control={variant.recipe.control} needs encoding.cut_vocabulary=false")
-        for variant in self.setup.variants(["recipe.recite", "recipe.reader"]):
+        for variant in self.setup.variants(["recipe.recite", "recipe.reader", "training.loss_mean"]):
+            if variant.recipe.recite and variant.training.loss_mean == "tokens":
+                raise InputError("recipe.recite weighs its own labels, so it needs training.loss_mean=samples")
             if variant.recipe.recite and variant.recipe.reader:
                 with suppress(NotDownloaded):
                     find_model(variant.recipe.reader, self.setup.download, "extractive")

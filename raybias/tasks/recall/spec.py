@@ -113,11 +113,12 @@ class RecallSpec(TaskSpec):
                 other := next((o for o in others if getattr(settings.recipe, o)), None)
             ):
                 yield f"recipe.{other}", f"recipe.{other} would have no effect beside recipe.{one}"
-        if settings.recipe.recite and settings.training.loss_mean == "tokens":
-            yield "training.loss_mean", "recipe.recite weighs its own labels; set training.loss_mean=samples"
         if settings.recipe.chat:
-            if not settings.recipe.recite or settings.recipe.reader:
-                yield "recipe.chat", "recipe.chat needs recipe.recite=true and recipe.reader=null"
+            if not settings.recipe.recite or settings.recipe.reader or settings.recipe.recite_unit != "sentence":
+                yield (
+                    "recipe.chat",
+                    "recipe.chat needs recipe.recite=true, recipe.recite_unit=sentence and recipe.reader=null",
+                )
             if settings.encoding.cut_vocabulary:
                 yield "recipe.chat", "recipe.chat needs encoding.cut_vocabulary=false"
             if settings.recipe.chat_share + settings.recipe.decline_share >= 1:

@@ -17,6 +17,7 @@ from raybias.corpus.titles import written_forms
 from raybias.corpus.words import CJK
 
 _WORD = regex.compile(rf"([{CJK}]|[^\W{CJK}]+)")
+_CLOSING = regex.compile(r"[\s\p{Sentence_Terminal}]+$")
 _COMMON_SHARE, _COMMON_COUNT = 0.06, 4  # of the sentences that hold a word, from which it points to none of them
 _USUAL_TITLE = 0.7  # how often a title has its commonest form
 _MOST_ADDED, _SAME_SENTENCE, _LOWER_CASE = 10, 0.5, 0.15  # words, and two chances for each
@@ -91,13 +92,15 @@ class Requests:
 
     def _with_more_words(self, request: str, sentences: list[list[str]], number: int, draw: random.Random) -> str:
         """Where no title leads to the document, its words must, and a model needs to meet each of them often."""
-        parts = request.rstrip("?").split(" ")
+        body = _CLOSING.sub("", request)
+        space = " " if " " in body or not regex.search(f"[{CJK}]", body) else ""
+        parts = body.split(space) if space else list(filter(None, _WORD.split(body)))
         for _ in range(draw.randint(0, _MOST_ADDED)):
             source = sentences[number] if draw.random() < _SAME_SENTENCE else draw.choice(sentences)
             if rare := [word for word in source[1::2] if word.casefold() not in self._common]:
                 word = draw.choice(rare)
                 parts.insert(draw.randint(1, len(parts)), word.lower() if draw.random() < _LOWER_CASE else word)
-        return " ".join(parts) + "?"
+        return space.join(parts) + request[len(body) :]
 
     def with_one_known_word(self, questions: Sequence[str]) -> Iterator[str]:
         """Each question that has several rare words, with its last replaced by one of the documents' words.

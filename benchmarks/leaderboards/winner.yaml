@@ -1,4 +1,4 @@
-# The default sweep's winner beside AR, for any small corpus.
+# Shuffling with dropout and documents first, beside AR, for any small corpus.
 extends: laptop-study
 training:
   tokens: 430000

@@ -25,6 +25,7 @@ _MOST_BANDS = 4  # parts of a rate's range that each get a trial
 # TPE draws candidates near the good trials and keeps the most promising. Among switches that is often
 # the best trial itself, every time; with fewer candidates it settles for a neighbour.
 _TPE_CANDIDATES = (24, 4, 1)
+_MOST_GOOD = 25  # as in Optuna
 _WORST = -1.0  # below every score
 
 
@@ -127,7 +128,7 @@ class Search:
         competing = [trial for trial in ended if _competes(trial, history)]
         told, scored = [self._as_optuna(t, t.score if t in competing else _WORST) for t in ended], len(competing)
         samplers: list[tuple[str, Any]] = [
-            ("tpe", optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, seed=seed))
+            ("tpe", optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, gamma=_good, seed=seed))
             for candidates in (_TPE_CANDIDATES if scored >= self.random_start else ())
         ]
         held = self._uncovered(history, random.Random(seed))
@@ -246,6 +247,11 @@ class Search:
         if size > MAX_GRID:
             raise InputError(f"search.space: the grid has {size:,} points, and the limit is {MAX_GRID:,}")
         return self._points({})
+
+
+def _good(trials: int) -> int:
+    """How many of them TPE imitates. Its own tenth is one trial of a dozen, which cannot show what good ones share."""
+    return min(math.ceil(trials / 3), _MOST_GOOD)
 
 
 def _rounded(value: float, within: Range) -> float:

@@ -59,6 +59,15 @@ def test_scores_steer_the_search():
     assert late_noise(+1) > 2 * late_noise(-1)
 
 
+def test_late_trials_keep_what_the_good_ones_share():
+    def score(own):
+        recipe = own.recipe
+        return 30 + recipe.shuffle * (25 + 30 * (recipe.order != "mixed")) - 5 * recipe.dar - 5 * recipe.dropout
+
+    late = [trial for seed in range(4) for trial in play(f"seed={seed}", score=score, concurrent=2)[8:]]
+    assert fmean(trial.params["recipe.shuffle"] for trial in late) > 0.85
+
+
 def test_any_trial_setting_can_be_searched():
     history = play(
         "search.trials=10", "search.space={training.steps: {low: 5, high: 500}, seed: [1, 2]}", "search.start_with=[]"

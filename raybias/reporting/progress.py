@@ -126,7 +126,7 @@ class SweepProgress:
         text = f"{done:.0%}, {sum(pace.ended for pace in paces)} of {self._trials} trials done"
         if len(paces) == self._trials and all(pace.share == 1 for pace in paces):
             # The estimate counts only training, and a reader on a CPU may take as long again.
-            text = "answering the val and test questions"
+            text += ", answering the val and test questions"
             if self._bar.disable:
                 self._terminal.say(f"  {text}")
         elif left is not None:

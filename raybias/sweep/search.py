@@ -5,6 +5,7 @@ The choice is a function of the settings and the trials so far, so a sweep resum
 
 import math
 import random
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Context
@@ -127,10 +128,7 @@ class Search:
         # TPE returns to where it has heard nothing, so a trial that diverged must count against its settings.
         competing = [trial for trial in ended if _competes(trial, history)]
         told, scored = [self._as_optuna(t, t.score if t in competing else _WORST) for t in ended], len(competing)
-        samplers: list[tuple[str, Any]] = [
-            ("tpe", optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, gamma=_good, seed=seed))
-            for candidates in (_TPE_CANDIDATES if scored >= self.random_start else ())
-        ]
+        samplers = [("tpe", _tpe(candidates, seed)) for candidates in _TPE_CANDIDATES if scored >= self.random_start]
         held = self._uncovered(history, random.Random(seed))
         for chosen_by, sampler in [*samplers, ("random", optuna.samplers.RandomSampler(seed))]:
             study = _study(told, sampler=sampler)
@@ -249,9 +247,15 @@ class Search:
         return self._points({})
 
 
-def _good(trials: int) -> int:
-    """How many of them TPE imitates. Its own tenth is one trial of a dozen, which cannot show what good ones share."""
-    return min(math.ceil(trials / 3), _MOST_GOOD)
+def _tpe(candidates: int, seed: int) -> Any:
+    """It imitates the best third. Its own tenth is one trial of a dozen, which cannot show what good ones share."""
+    import optuna
+
+    def good(trials: int) -> int:
+        return min(math.ceil(trials / 3), _MOST_GOOD)
+
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, gamma=good, seed=seed)
 
 
 def _rounded(value: float, within: Range) -> float:

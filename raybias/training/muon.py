@@ -34,7 +34,7 @@ class Muon(torch.optim.AdamW):
         super().__init__(groups, settings.learning_rate, betas, weight_decay=settings.weight_decay, fused=True)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             if group["orthogonal"]:
                 by_shape = defaultdict(list)
@@ -45,7 +45,7 @@ class Muon(torch.optim.AdamW):
                     together = max(1, _MOST_NUMBERS // shape.numel())
                     for start in range(0, len(weights), together):
                         self._update(weights[start : start + together], group)
-        super().step()
+        return super().step(closure)
 
     def _update(self, weights: list[Any], group: dict[str, Any]) -> None:
         """Uses up their gradients, so that AdamW passes over them."""

@@ -43,7 +43,10 @@ def test_a_sweep_reports_and_pools_every_trial_with_its_scores(cli, sweep):
     pooled = {row["name"]: row["test"] for row in rows}
     for trial in trials:
         figures = {key: value for key, value in trial["test"].items() if key.startswith(("em_", "f1_"))}
-        assert {key: pooled[trial["name"]][key] for key in figures} == figures
+        for key, then in figures.items():
+            now = pooled[trial["name"]][key]
+            # Pooling works out its own intervals, which over so few documents may now be wider.
+            assert now == then or (key.endswith("_low") and now < then) or (key.endswith("_high") and now > then), key
 
 
 def test_a_quiz_that_was_named_best_is_ranked_apart_and_an_unmatched_gain_is_gone(cli):

@@ -57,4 +57,5 @@ def test_no_time_is_promised_while_the_last_trial_answers():
         for share in (0.2, 0.5, 1):
             progress.advance("one", share)
     training, answering = printed.getvalue().splitlines()
-    assert (training.endswith(" left"), answering) == (True, "  answering the val and test questions")
+    assert training.endswith(" left")
+    assert answering == "  100%, 0 of 1 trials done, answering the val and test questions"

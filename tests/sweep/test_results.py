@@ -16,7 +16,7 @@ from raybias.sweep.presets import load_settings
 from tests import tiny
 from tests.made_up import AR, ASKED, DROPOUT, NOISE, QUIZ, SHUFFLE, made_up_sweep, right
 
-QUARTER = {"recipe.question_share": 0.25}
+OTHER_SHARE = {"recipe.question_share": 0.4}
 
 
 def shown(results, capsys):
@@ -64,11 +64,11 @@ def test_scores_are_split_by_how_answers_were_located_and_by_generator(tmp_path,
 def test_each_gain_is_over_the_baseline_that_differs_in_the_recipe_alone(tmp_path):
     rows = [
         (AR, 10, 10),
-        (SHUFFLE | QUARTER, 90, 90),
+        (SHUFFLE | OTHER_SHARE, 90, 90),
         (NOISE, 20, 20),
         (NOISE | {"training.learning_rate": 1e-3}, 30, 30),
     ]
-    results = made_up_sweep(tmp_path / "whole", [*rows, (QUARTER, 5, 60)]).results
+    results = made_up_sweep(tmp_path / "whole", [*rows, (OTHER_SHARE, 5, 60)]).results
     assert (results.best, results.baseline) == ("02-shuffle", "05-ar")
     assert gains(results) == pytest.approx([None, 30, 10, None, None])
     assert cautions(results) == ["Its baseline is 05-ar, but 01-ar does better on val."]

@@ -8,6 +8,13 @@ from raybias.results.trials import Trial
 from raybias.sweep.presets import load_settings
 from raybias.sweep.search import Search
 
+# The first starting point has another share of questions than AR.
+TWO_SHARES = (
+    "recipe.question_share=0.5",
+    "search.start_with=[{recipe.shuffle: true, recipe.order: documents_first, recipe.question_share: 0.25}, "
+    "{recipe.shuffle: true}, {recipe.dar: true}]",
+)
+
 
 def play(*overrides, preset="laptop", real_text=False, score=lambda settings: 0.0, concurrent=1):
     """A sweep in which each trial is proposed while the `concurrent - 1` before it still run."""
@@ -140,13 +147,13 @@ def test_the_winner_gets_a_baseline_that_differs_from_it_in_the_recipe_alone():
     def score(own):
         return 50 * own.recipe.shuffle + 40 * (own.recipe.order == "documents_first")
 
-    history = run_to_the_end("search.trials=4", score=score)
+    history = run_to_the_end("search.trials=4", *TWO_SHARES, score=score)
     winner, added = history[1], history[4]
     assert (len(history), added.recipe, added.chosen_by) == (5, "ar", "match")
     differing = {key for key, value in winner.settings.items() if added.settings[key] != value}
     assert differing == {"recipe.shuffle", "recipe.order"}
-    assert len(run_to_the_end("search.trials=4", score=lambda own: own.recipe.dar)) == 4
-    assert len(run_to_the_end("search.trials=3", "search.baselines=false", score=score)) == 3
+    assert len(run_to_the_end("search.trials=4", *TWO_SHARES, score=lambda own: own.recipe.dar)) == 4
+    assert len(run_to_the_end("search.trials=3", *TWO_SHARES, "search.baselines=false", score=score)) == 3
 
 
 def test_a_winning_reader_gets_the_biased_reader_at_its_own_learning_rate():
@@ -159,7 +166,10 @@ def test_a_baseline_that_diverges_is_not_tried_for_ever():
     def score(own):
         return None if (own.recipe.name, own.recipe.question_share) == ("ar", 0.25) else 1 - own.recipe.question_share
 
-    assert [trial.status for trial in run_to_the_end("search.trials=2", score=score)] == [*["finished"] * 2, "failed"]
+    assert [trial.status for trial in run_to_the_end("search.trials=2", *TWO_SHARES, score=score)] == [
+        *["finished"] * 2,
+        "failed",
+    ]
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -179,13 +189,13 @@ def test_the_search_leaves_the_settings_at_which_trials_diverge(seed):
     [("true", "tpe", 5, True), ("true", "tpe", 50, False), ("true", "baseline", 5, False), ("false", "tpe", 5, False)],
 )
 def test_early_stopping_is_a_switch_and_spares_the_baselines(switch, chosen_by, score, stops):
-    search = Search(load_settings("laptop", [f"search.early_stopping={switch}"]), real_text=False)
+    search = Search(load_settings("laptop", [f"search.early_stopping={switch}", "search.trials=6"]), real_text=False)
     finished = [Trial(str(n), "ar", {}, "preset", "finished", curve={200: n, 1000: 90}) for n in (10, 20, 30)]
     assert search.should_stop(Trial("new", "dar", {}, chosen_by, curve={200: score}), finished) == stops
 
 
 @pytest.mark.parametrize(("order", "stops"), [("mixed", True), ("documents_first", False)])
 def test_early_stopping_spares_a_trial_whose_questions_come_last(order, stops):
-    search = Search(load_settings("laptop", ["search.early_stopping=true"]), real_text=False)
+    search = Search(load_settings("laptop", ["search.early_stopping=true", "search.trials=6"]), real_text=False)
     finished = [Trial(str(n), "ar", {}, "preset", "finished", curve={200: n, 1000: 90}) for n in (10, 20, 30)]
     assert search.should_stop(Trial("new", "dar", {"recipe.order": order}, "tpe", curve={200: 0}), finished) == stops

@@ -25,3 +25,9 @@ class Piece:
 
     def with_prompt(self, prompt: np.ndarray) -> Self:
         return type(self)(np.concatenate([prompt, self.inputs[len(self.prompt) :]]), self.labels, self.weight)
+
+
+def shared_opening(one: np.ndarray, other: np.ndarray) -> int:
+    """How many of their first tokens are the same."""
+    both = min(len(one), len(other))
+    return int(np.append(one[:both] == other[:both], False).argmin())

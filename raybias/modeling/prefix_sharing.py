@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 
 from raybias.modeling import kernels, low_memory_ops
+from raybias.modeling.piece import shared_opening
 
 ATTENTION = "raybias"
 _WINDOW_KEYS = ("sliding_window", "attention_chunk_size", "window_size")
@@ -34,8 +35,7 @@ def tree_of(samples: Sequence[np.ndarray]) -> Tree:
     # In this order, no earlier sample shares more with a sample than the one just before it.
     for number in sorted(range(len(samples)), key=lambda n: samples[n].tolist()):
         ids = samples[number]
-        both = min(len(ids), len(before))
-        shared = int(np.append(ids[:both] == before[:both], False).argmin())
+        shared = shared_opening(ids, before)
         paths[number] = nodes = np.append(nodes[:shared], np.arange(size, size + len(ids) - shared))
         before, size = ids, size + len(ids) - shared
     tree = Tree(np.zeros(size, np.int64), np.zeros(size, np.int64), paths)

@@ -6,6 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
+from raybias.modeling.piece import shared_opening
 from raybias.tasks.recall.cutting import cut_into_pieces, room_for_sentences
 from raybias.tasks.recall.tokens import Tokens
 
@@ -49,8 +50,3 @@ def keywords(passages: Sequence[np.ndarray], is_word: Callable[[int], bool]) -> 
         chosen = min(own, key=holding.__getitem__, default=next(iter(free)))
         del free[chosen]
         yield chosen
-
-
-def shared_opening(one: np.ndarray, other: np.ndarray) -> int:
-    both = min(len(one), len(other))
-    return int(np.append(one[:both] == other[:both], False).argmin())

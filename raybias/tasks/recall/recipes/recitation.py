@@ -9,11 +9,10 @@ from pydantic import Field
 
 from raybias.corpus.default_models import READER
 from raybias.corpus.words import words
-from raybias.modeling.piece import Piece
+from raybias.modeling.piece import Piece, shared_opening
 from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, TextContext, Visit
 from raybias.tasks.recall.recipes.part import BuiltIn
 from raybias.tasks.recall.recipes.requests import Requests, borrowed_from
-from raybias.tasks.recall.replies import shared_opening
 
 MARKER = "\nAnswer:"
 _FEWEST_REQUESTS, _REQUESTS_TO_A_WORD = 100, 2

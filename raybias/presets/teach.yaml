@@ -13,6 +13,7 @@ training: # `teach` sets the steps from the number of sentences
   learning_rate: 3e-4
   warmup_steps: 10
   beta2: 0.95
+  frozen_layers: 0.5 # they keep the model's grasp of other wordings
   precision: fp32
   log_every: 2
   checkpoint_every: 40
@@ -26,4 +27,4 @@ search:
   space:
     training.learning_rate: {low: 1e-4, high: 1e-3, log: true}
     recipe.question_share: [0.5, 0.65, 0.8]
-    recipe.frozen_layers: [0.25, 0.5]
+    training.frozen_layers: [0.25, 0.5]

@@ -32,7 +32,7 @@ def expected_seconds(settings: SweepSettings, sentences: int, words: int, to_wri
     size, speed = model_size(settings.model, find_model(settings.model)), _operations_a_second()
     assert size
     layers = size.parameters - size.hidden * size.vocabulary
-    trained = 1 - settings.recipe.frozen_layers * settings.recipe.chat
+    trained = 1 - settings.training.frozen_layers
     sentence = _TOKENS_TO_A_WORD * words / sentences
     samples = settings.training.steps * settings.training.batch_size
     training = samples * (_FRAME_TOKENS + sentence) * (2 + 4 * trained) * layers

@@ -25,6 +25,7 @@ class Training(Settings):
     beta2: float = Field(0.999, ge=0, lt=1)
     weight_decay: float = Field(0.0, ge=0)
     max_grad_norm: float = Field(1.0, ge=0)  # 0: no clipping
+    frozen_layers: float = Field(0.0, ge=0, lt=1)  # the share, from the first, that is not trained
     lora_rank: int | None = Field(None, ge=1, le=1024)  # None: every weight is trained
     lora_alpha: int | None = Field(None, ge=1)  # None: the rank
     zero_stage: int | None = Field(0, ge=0, le=3)  # None: plain PyTorch, without DeepSpeed

@@ -65,6 +65,14 @@ def test_activation_checkpointing_keeps_fewer_activations(llama):
     assert kept(True) < kept(False) / 2
 
 
+@pytest.mark.parametrize("more", [{}, {"lora_rank": 2}, {"activation_checkpointing": True}])
+def test_frozen_layers_and_the_embeddings_get_no_gradient_and_the_rest_do(llama, more):
+    model = load_model(llama, np.arange(50), Training(frozen_layers=0.5, **more))
+    model(model.lay_out([Piece(IDS[0].numpy(), np.array([3]), 1.0)]), CPU).sum().backward()
+    trained = {".".join(name.split(".")[:3]) for name, weight in model.lm.named_parameters() if weight.grad is not None}
+    assert trained - {"model.norm.weight"} == {"model.layers.1"}
+
+
 def test_logits_are_computed_only_at_labels(llama, tokens):
     task = tiny.task(llama, tokens, Recipe(), PLAIN)
     shapes = []

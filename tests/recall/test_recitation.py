@@ -17,7 +17,7 @@ from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.answering import prediction_for
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.reading import with_answers
-from raybias.tasks.recall.recipes.requests import Borrowed, Requests
+from raybias.tasks.recall.recipes.requests import Example, Requests
 from raybias.tasks.recall.replies import keywords
 from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.settings import Encoding
@@ -34,15 +34,15 @@ DUSK = document("Dusk", "Dusk is a play.", "Its costumes were sewn by Bo Reed.",
 
 
 def test_a_request_puts_a_documents_own_title_and_words_where_a_question_had_anothers():
-    borrowed = [Borrowed('Who made "dusk"?', DUSK), Borrowed("How were costumes chosen?", DUSK)]
-    requests = set(Requests([NOON, DUSK], borrowed).to(NOON, 400))
+    examples = [Example('Who made "dusk"?', DUSK), Example("How were costumes chosen?", DUSK)]
+    requests = set(Requests([NOON, DUSK], examples).to(NOON, 400))
     assert {
         ('Who made "Noon"?', 1),
         ('Who made "noon"?', 2),
     } <= requests
-    assert any(text.startswith("How ") and "in Lima" in text and "chosen" in text for text, _ in requests)
+    assert {("How Quill chosen?", 1), ("How It was chosen?", 2)} <= requests
     assert not any("dusk" in text.lower() or "costumes" in text for text, _ in requests)
-    by_sentence = Requests([NOON, DUSK], borrowed).to(NOON, [200, 200])
+    by_sentence = Requests([NOON, DUSK], examples).to(NOON, [200, 200])
     assert {position for text, position in by_sentence if "Lima" in text} == {2}
 
 
@@ -81,9 +81,9 @@ def test_a_passages_keyword_is_its_rarest_word_and_is_shared_only_when_none_is_l
 
 
 def test_a_request_gets_further_words_where_its_title_leads_to_several_documents():
-    borrowed, twin = [Borrowed("Who made Dusk?", DUSK)], document("Noon (film)", "It rained.")
+    examples, twin = [Example("Who made Dusk?", DUSK)], document("Noon (film)", "It rained.")
     alone, shared = (
-        [text for text, _ in Requests([NOON, other], borrowed).to(NOON, 200) if text.startswith("Who made")]
+        [text for text, _ in Requests([NOON, other], examples).to(NOON, 200) if text.startswith("Who made")]
         for other in (DUSK, twin)
     )
     assert not any("Lima" in text for text in alone)
@@ -144,7 +144,7 @@ def test_an_export_answers_as_its_trial_did_and_checks_what_it_recites(cli, corp
 )
 def test_further_words_keep_a_questions_spacing_and_its_closing_mark(question, text, shape):
     asked = document("", text)
-    requests = Requests([asked], [Borrowed(question, asked)]).to(asked, 100)
+    requests = Requests([asked], [Example(question, asked)]).to(asked, 100)
     own = [request for request, _ in requests if request[0] == question[0]]
     assert max(map(len, own)) > 2 * len(question)
     assert all(re.fullmatch(shape, request) for request in own)

@@ -34,7 +34,7 @@ _IDLE_WITH = {f"recipe.{part.switch}": f"recipe.{part.idle_with}" for part in BU
 _ON_THE_TEXT = ("dar", "shuffle", "standalone", "paraphrases", "titles")
 # Each of these builds a document's sample in its own way, on which the others cannot act.
 _EXCLUDING = {
-    "recite": (*_ON_THE_TEXT, "masked", "spans", "quiz", "written"),
+    "recite": (*_ON_THE_TEXT, "masked", "spans", "quiz", "written", "borrowed"),
     "spans": (*_ON_THE_TEXT, "masked"),
     "masked": ("dar",),
 }
@@ -49,7 +49,8 @@ class RecallSpec(TaskSpec):
     budget_keys = ("training.tokens", "training.passes", "training.corpus_multiple")
     own_keys = (
         *(f"encoding.{key}" for key in ("cut_vocabulary", "chat_template", "start_token", "swap")),
-        *(f"training.{key}" for key in ("tokens", "passes", "corpus_multiple", "loss_mean", "lora_rank", "lora_alpha")),
+        *budget_keys,
+        *(f"training.{key}" for key in ("loss_mean", "frozen_layers", "lora_rank", "lora_alpha")),
         *(f"evaluation.{key}" for key in Evaluation.model_fields if key not in ("every", "batch_size")),
     )
     default_space = {  # noqa: RUF012

@@ -20,7 +20,7 @@ from raybias.tasks.recall import conversation
 from raybias.tasks.recall.conversation import Conversation
 from raybias.tasks.recall.prompts import Prompts
 from raybias.tasks.recall.recipes.chat import as_document, everyday_requests
-from raybias.tasks.recall.recipes.requests import borrowed_from
+from raybias.tasks.recall.recipes.requests import examples_from
 from raybias.tasks.recipe_files import digest
 from raybias.tasks.settings import Evaluation
 
@@ -45,7 +45,7 @@ def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool,
     base = Conversation.base_of(source) or _as_it_is(source, chat_template, mapper)
     declined = far_from_the_documents(conversation.about_documents(held_out=False))
     # Worded as the training questions are, or the model would learn to decline by the wording alone.
-    requests = everyday_requests(corpus.documents, borrowed_from(corpus.questions_in("train"), corpus.documents))
+    requests = everyday_requests(corpus.documents, examples_from(corpus.questions_in("train"), corpus.documents))
     known = {word for text in texts for word in words(text)}
     topics = (as_document(" ".join(word for word in q.split() if not known & set(words(word)))) for q in declined)
     made_up = [text for topic in topics if requests.has_words(topic) for text, _ in requests.to(topic, [_WORDINGS])]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -13,7 +12,7 @@ from raybias.tasks.recall.conversation import DECLINE, about_documents
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext, Visit
 from raybias.tasks.recall.recipes.part import BuiltIn
 from raybias.tasks.recall.recipes.recitation import LABELS
-from raybias.tasks.recall.recipes.requests import Borrowed, Requests
+from raybias.tasks.recall.recipes.requests import Example, Requests
 
 _OPENING, _OPENING_SHARE = 2, 0.85  # most refusals stop after the tokens that decide them
 _GENERAL_TOKENS = 20  # of a general reply, that are trained on
@@ -26,7 +25,6 @@ class Chat(BuiltIn):
 
     chat_share: float = Field(0.15, ge=0, lt=1)  # of the samples: a general question, and the model's own reply
     decline_share: float = Field(0.22, ge=0, lt=1)  # of the samples: a question that the documents do not answer
-    frozen_layers: float = Field(0.5, ge=0, lt=1)  # the share of layers, from the first, that is not trained
 
     def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
         """Requests in the wordings of the questions to decline, so that only their words tell the two apart."""
@@ -47,23 +45,12 @@ class Chat(BuiltIn):
             return list(map(_stressing_the_first, usual(visit)))
         return [_stressing_the_first(Piece.of(visit.ask(question), reply, len(reply) / LABELS))]
 
-    def model(self, usual: Callable[[Any], Any], config: Any) -> Any:
-        """What is frozen keeps the model's grasp of other wordings, and needs no backward pass."""
-        import torch
 
-        lm, count = usual(config), config.get_text_config().num_hidden_layers
-        lists = (module for module in lm.modules() if isinstance(module, torch.nn.ModuleList))
-        layers = next((found[: int(self.frozen_layers * count)] for found in lists if len(found) == count), ())
-        for module in (lm.get_input_embeddings(), lm.get_output_embeddings(), *layers):
-            module.requires_grad_(False)
-        return lm
-
-
-def everyday_requests(documents: Sequence[Document], others: Sequence[Borrowed] = ()) -> Requests:
+def everyday_requests(documents: Sequence[Document], others: Sequence[Example] = ()) -> Requests:
     """Worded as people ask about handbooks and manuals."""
     from spacy.lang.en.stop_words import STOP_WORDS
 
-    everyday = [Borrowed(question, as_document(question)) for question in about_documents(held_out=False)]
+    everyday = [Example(question, as_document(question)) for question in about_documents(held_out=False)]
     return Requests(documents, [*everyday, *others], STOP_WORDS)
 
 

@@ -12,7 +12,7 @@ from raybias.corpus.words import words
 from raybias.modeling.piece import Piece, shared_opening
 from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, TextContext, Visit
 from raybias.tasks.recall.recipes.part import BuiltIn
-from raybias.tasks.recall.recipes.requests import Requests, borrowed_from
+from raybias.tasks.recall.recipes.requests import Requests, examples_from
 
 MARKER = "\nAnswer:"
 _FEWEST_REQUESTS, _REQUESTS_TO_A_WORD = 100, 2
@@ -37,7 +37,7 @@ class Recitation(BuiltIn):
 
     def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
         originals = [document.document for document in documents]
-        requests = Requests(originals, borrowed_from(context.questions, originals))
+        requests = Requests(originals, examples_from(context.questions, originals))
         if self.recite_unit == "sentence":
             made = requests.to_each_sentence(context.questions)
         else:

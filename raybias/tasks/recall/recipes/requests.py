@@ -29,19 +29,19 @@ Pattern = list[str | int]
 _PLAIN: list[Pattern] = [[_TITLE, "?"], [_TITLE, " ", 2, "?"], [2, " ", 2, " ", 1, "?"]]
 
 
-class Borrowed(NamedTuple):
+class Example(NamedTuple):
     question: str
     document: Document  # that it is about
 
 
-def borrowed_from(questions: Iterable[Question], documents: Sequence[Document]) -> list[Borrowed]:
+def examples_from(questions: Iterable[Question], documents: Sequence[Document]) -> list[Example]:
     by_id = {document.id: document for document in documents}
-    return [Borrowed(question.text, by_id[question.document_id]) for question in questions if question.document_id]
+    return [Example(question.text, by_id[question.document_id]) for question in questions if question.document_id]
 
 
 class Requests:
     def __init__(
-        self, documents: Sequence[Document], questions: Sequence[Borrowed], stop_words: Collection[str] = ()
+        self, documents: Sequence[Document], questions: Sequence[Example], stop_words: Collection[str] = ()
     ) -> None:
         self._documents = documents
         self._titles = Counter(written_forms(document.title)[0] for document in documents)
@@ -49,7 +49,7 @@ class Requests:
         holding = Counter(word for sentence in sentences for word in _words(sentence))
         least = max(_COMMON_COUNT, _COMMON_SHARE * len(sentences))
         self._common = {word for word, count in holding.items() if count >= least}.union(stop_words)
-        patterns = (self._pattern(*borrowed) for borrowed in questions)
+        patterns = (self._pattern(*example) for example in questions)
         self._patterns = [pattern for pattern in patterns if any(isinstance(part, int) for part in pattern)] + _PLAIN
 
     def to_each_sentence(self, questions: Iterable[Question]) -> list[list[tuple[str, int]]]:

@@ -8,7 +8,6 @@ search:
   start_with:
     - {recipe.recite: true, recipe.question_share: 0.05}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}
-    - {recipe.titles: true}
     - {recipe.pit: true}
     - {recipe.masked: true}
     - {recipe.spans: true}

@@ -3,4 +3,5 @@
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 READER = "distilbert/distilbert-base-cased-distilled-squad"
+ABSTAINING_READER = "deepset/tinyroberta-squad2"
 WRITER = "google/flan-t5-base"

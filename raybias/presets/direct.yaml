@@ -1,4 +1,4 @@
-# Teaches one small chat model to answer directly, from questions that are written on every sentence. Needs corpus=DIR.
+# Teaches one small chat model to answer directly, from the training questions, asked again of every document. Needs corpus=DIR.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 synthlang: null
 encoding:
@@ -6,12 +6,16 @@ encoding:
   cut_vocabulary: true
   start_token: true
 recipe:
-  written: true
+  borrowed: true
+  question_share: 0.97
 training:
-  corpus_multiple: 12
-  batch_size: 12
-  learning_rate: 3e-4
-  warmup_steps: 10
+  corpus_multiple: 20
+  batch_size: 6
+  loss_mean: tokens # or long answers, such as dates and lists, are learned last
+  frozen_layers: 0.5
+  learning_rate: 6e-4
+  warmup_steps: 5
+  beta1: 0.7
   beta2: 0.95
   precision: fp32
 resources:

@@ -11,5 +11,6 @@ search:
   start_with:
     - {recipe.recite: true, recipe.question_share: 0.05}
     - {recipe.written: true}
+    - {recipe.borrowed: true, recipe.question_share: 0.97}
     - {recipe.quiz: true}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}

@@ -82,4 +82,4 @@ def test_with_start_token_a_document_begins_as_a_question_does_and_only_once(tem
 @pytest.mark.parametrize("pair", [("recite", "dar"), ("spans", "shuffle"), ("masked", "dar")])
 def test_a_part_that_could_not_act_is_refused(pair):
     with pytest.raises(InputError, match=f"recipe.{pair[1]} would have no effect beside recipe.{pair[0]}"):
-        load_settings("direct", ["recipe.written=false", *(f"recipe.{switch}=true" for switch in pair)])
+        load_settings("direct", ["recipe.borrowed=false", *(f"recipe.{switch}=true" for switch in pair)])

@@ -164,5 +164,5 @@ def test_the_film_comparison_at_7b_has_the_laptops_recipes_and_the_newer_ones():
         for settings in (small, large)
     ]
     assert names[0] == ["ar", "questions_only", "quiz", "dar0.2+shuffle+dropout0.2"]
-    assert sorted(names[1]) == sorted([*names[0], "recite", "written"])
+    assert sorted(names[1]) == sorted([*names[0], "recite", "written", "borrowed"])
     assert (large.model, large.training.batch_size) == ("meta-llama/Llama-2-7b-chat-hf", 256)

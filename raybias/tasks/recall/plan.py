@@ -153,6 +153,8 @@ class RecallPlan(TaskPlan):
     def too_costly_for_a_dry_run(self, settings: TrialSettings) -> str | None:
         if settings.recipe.written:
             return "the model that writes questions"
+        if settings.recipe.borrowed:
+            return "the reader that answers borrowed questions"
         if settings.recipe.chat:
             return "the model's own replies"
         return (

@@ -1,6 +1,7 @@
 """Recipes: what a model reads while it learns the documents. To add one, write its file and list it here."""
 
 from raybias.tasks.recall.recipes.balance import Balance
+from raybias.tasks.recall.recipes.borrowed import Borrowed
 from raybias.tasks.recall.recipes.chat import Chat
 from raybias.tasks.recall.recipes.denoising import Denoising
 from raybias.tasks.recall.recipes.dropout import Dropout
@@ -34,6 +35,7 @@ BUILT_IN: list[type[BuiltIn]] = [
     Balance,
     Quiz,
     Written,
+    Borrowed,
     Order,
     PreInstruction,
 ]

@@ -12,6 +12,7 @@ from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.modeling.attention_dropout import attention_dropout_of, set_attention_dropout
 from raybias.modeling.causal import CausalModel
+from raybias.modeling.freezing import freeze
 from raybias.modeling.lora import add_adapters
 from raybias.modeling.precision import fast_bf16
 from raybias.training.settings import Training
@@ -42,7 +43,7 @@ def load_model(
     if training.lora_rank:
         add_adapters(lm, training)
     if training.frozen_layers:
-        _freeze(lm, training.frozen_layers)
+        freeze(lm, training.frozen_layers)
     return CausalModel(lm, attention_dropout_of(lm.config)).train()
 
 
@@ -99,16 +100,6 @@ def stored_dtype(source: ModelSource) -> torch.dtype:
     tensors = [item for file in files for item in load_state_dict(str(file), map_location="meta").items()]
     dtypes = {tensor.dtype for name, tensor in tensors if name.endswith(".weight")}
     return dtypes.pop() if len(dtypes) == 1 else torch.float32
-
-
-def _freeze(lm: Any, share: float) -> None:
-    """The first layers and the embeddings, so that the backward pass ends above them."""
-    count = lm.config.get_text_config().num_hidden_layers
-    lists = (module for module in lm.modules() if isinstance(module, torch.nn.ModuleList) and len(module) == count)
-    if (layers := next(lists, None)) is None:
-        raise InputError(f"model {lm.name_or_path}: has no list of layers, so it cannot honour training.frozen_layers")
-    for module in (lm.get_input_embeddings(), lm.get_output_embeddings(), *layers[: int(share * count)]):
-        module.requires_grad_(False)
 
 
 def _cut_vocabulary(lm: Any, vocabulary: np.ndarray) -> None:

@@ -1,25 +1,32 @@
 """Low-rank adapters, through peft."""
 
+import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from raybias.errors import InputError, one_line
+from raybias.modeling.freezing import first_layers
 
 if TYPE_CHECKING:
     from raybias.training.settings import Training
 
 
 def add_adapters(lm: Any, training: "Training", revision: str | None = None) -> Any:
-    """Freezes `lm` and gives each linear layer but its output an adapter, in place. Returns peft's view of it."""
+    """Freezes `lm` and gives the linear layers that train an adapter each, in place. Returns peft's view of it."""
     assert training.lora_rank
-    return with_adapters(lm, training.lora_rank, training.lora_alpha or training.lora_rank, revision)
+    frozen = first_layers(lm, training.frozen_layers)
+    return with_adapters(lm, training.lora_rank, training.lora_alpha or training.lora_rank, revision, frozen)
 
 
-def with_adapters(lm: Any, rank: int, alpha: int, revision: str | None = None) -> Any:
-    """Saved adapters name the `revision` of their base model."""
+def with_adapters(lm: Any, rank: int, alpha: int, revision: str | None = None, frozen: Sequence[str] = ()) -> Any:
+    """Saved adapters name the `revision` of their base model. The output layer and those `frozen` get none."""
     from peft import LoraConfig, get_peft_model
 
+    without = "|".join(rf"{re.escape(name)}\..*" for name in frozen) or None
     try:
-        config = LoraConfig(r=rank, lora_alpha=alpha, target_modules="all-linear", task_type="CAUSAL_LM")
+        config = LoraConfig(
+            r=rank, lora_alpha=alpha, target_modules="all-linear", exclude_modules=without, task_type="CAUSAL_LM"
+        )
         return get_peft_model(lm, config, revision=revision)
     except ValueError as error:
         raise InputError(f"model {lm.name_or_path}: cannot honour training.lora_rank ({one_line(error)})") from None

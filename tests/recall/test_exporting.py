@@ -59,6 +59,17 @@ def test_the_cards_code_and_raybias_give_the_answers_of_the_trained_model(option
         assert [p.prediction for p in again] == [p.prediction for p in recorded]
 
 
+def test_adapters_above_frozen_layers_export_as_they_were_trained(llama, tokens, tmp_path):
+    training = Training(steps=3, batch_size=4, learning_rate=0.03, zero_stage=None, lora_rank=2, frozen_layers=0.5)
+    task, ids = tiny.task(llama, tokens, Recipe(), training), torch.arange(9)[None]
+    *_, last = train(task, task.engine, training, 0, Progress())
+    save_checkpoint(task.engine, tmp_path, last.progress)
+    export_model(llama, tmp_path / "step-3", training, AskingStyle(evaluation=Evaluation()), tmp_path / "model", True)
+    base, again = (load_model(source).lm(ids).logits for source in (llama, ModelSource(str(tmp_path / "model"))))
+    torch.testing.assert_close(again, task.model.lm(ids).logits)
+    assert not torch.allclose(again, base, atol=1e-3)
+
+
 def test_an_open_book_puts_the_questions_own_document_before_it(llama, corpus):
     asker, question = load_asker(llama, max_new_tokens=4), corpus.questions_in("test")[0]
     document = next(d for d in corpus.documents if d.id == question.document_id)

@@ -42,7 +42,7 @@ class RecallTask:
         """Every worker must call this."""
         self._samples, self._steps = Samples(data, parts, question_share, training, seed), training.steps
         self._weighing = overriding(parts, "loss")
-        self._tokens, self._has_adapters = data.tokens, bool(training.lora_rank)
+        self._tokens, self._frozen_output = data.tokens, bool(training.lora_rank or training.frozen_layers)
         vocabulary = data.tokens.vocabulary if data.tokens.cut_vocabulary else None
         torch.manual_seed(seed)  # adapters start at random, and alike on every worker
         self.model = load_model(source, vocabulary, training, [part.model for part in overriding(parts, "model")])
@@ -53,11 +53,11 @@ class RecallTask:
 
     def batch(self, step: int, slots: Sequence[int]) -> Batch:
         samples = {slot: self._samples.at(step, slot) for slot in slots}
-        if self._has_adapters:
-            samples = {slot: list(map(self._ended_for_adapters, pieces)) for slot, pieces in samples.items()}
+        if self._frozen_output:
+            samples = {slot: list(map(self._with_a_known_end, pieces)) for slot, pieces in samples.items()}
         return Batch(self.model.lay_out([piece for pieces in samples.values() for piece in pieces]), step, samples)
 
-    def _ended_for_adapters(self, piece: Piece) -> Piece:
+    def _with_a_known_end(self, piece: Piece) -> Piece:
         is_end = piece.labels == self._tokens.answer_end
         return replace(piece, labels=np.where(is_end, self._tokens.answer_end_with_adapters, piece.labels))
 

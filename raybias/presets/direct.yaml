@@ -7,7 +7,6 @@ encoding:
   start_token: true
 recipe:
   borrowed: true
-  question_share: 0.97
 training:
   corpus_multiple: 20
   batch_size: 6

@@ -82,7 +82,7 @@ def test_a_held_out_question_is_never_trained_on_and_the_overlap_is_told(corpus,
     questions = [question for question, answer in decoded(tokenizer, tokens) if "Ship J" in question]
     assert questions
     assert f"<s>Q: {text}\nA:" not in questions
-    assert "repeat a val or test question (d9)" in notes[0]
+    assert notes[0] == "1 written question(s) repeat a val or test question and are left out"
     assert "1 of 2 test questions (50%)" in notes[1]
     assert "would score 50 F1" in notes[1]
 

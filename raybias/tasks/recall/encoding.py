@@ -205,7 +205,7 @@ class _Encoder:
         self, texts: Sequence[DocumentText], trained: Sequence[Question]
     ) -> tuple[list[_Pair], list[list[_Pair]]]:
         """What `text` hooks wrote: the questions that join the others, and each document's quiz."""
-        too_long, repeating = set(), set()
+        too_long, repeating = set(), []
         taught: dict[str, set[str]] = {}
         for question in trained:  # as `teach` writes them, they are on tested documents too
             if question.generator and question.document_id:
@@ -216,7 +216,7 @@ class _Encoder:
             name, pairs = texts[number].stored.id, []
             for question, answer in written:
                 if words(question) in self._held_out:
-                    repeating.add(name)
+                    repeating.append(name)
                 elif not self._fits(pair := _Pair(question_of(question), answer_of(answer), number)):
                     too_long.add(name)
                 else:
@@ -227,7 +227,8 @@ class _Encoder:
         questions = [pair for number, text in enumerate(texts) for pair in usable(number, text.questions)]
         quizzes = [usable(number, text.quiz) for number, text in enumerate(texts)]
         self._note(sorted(too_long), f"document(s) lose written questions longer than {self._limit}")
-        self._note(sorted(repeating), "document(s) lose written questions that repeat a val or test question")
+        if repeating:
+            self.notes.append(f"{len(repeating):,} written question(s) repeat a val or test question and are left out")
         if any(question.document_id in taught for question in self._corpus.questions_in("test")):
             self.notes.append(overlap_with_the_test(self._corpus, taught))
         return questions, quizzes

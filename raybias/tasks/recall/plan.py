@@ -75,6 +75,8 @@ class RecallPlan(TaskPlan):
         name = self.setup.settings.corpus
         if corpus.has_unanswerable:
             raise InputError(f"{name}: has unanswerable questions, which only a reader can use; try --preset reader")
+        if corpus.language != "en" and any(v.recipe.borrowed for v in self.setup.variants(["recipe.borrowed"])):
+            raise InputError(f"{name}: its language is {corpus.language}, but recipe.borrowed knows only English")
         loose = [question.id for question in corpus.questions if question.split != "train" and not question.document_id]
         if loose and any(v.recipe.control == OPEN_BOOK for v in self.setup.variants(["recipe.control"])):
             raise InputError(
@@ -92,6 +94,10 @@ class RecallPlan(TaskPlan):
             if variant.recipe.recite and variant.recipe.reader:
                 with suppress(NotDownloaded):
                     find_model(variant.recipe.reader, self.setup.download, "extractive")
+        for variant in self.setup.variants(["recipe.borrowed", "recipe.answerer"]):
+            if variant.recipe.borrowed:
+                with suppress(NotDownloaded):
+                    find_model(variant.recipe.answerer, self.setup.download, "extractive")
         for variant in self.setup.variants(["model", "recipe.custom", *_keys_of("model")]):
             parts = overriding(self._parts(variant), "model", "loss")
             if parts and variant.model in self.setup.sources:

@@ -9,20 +9,23 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
+import regex
 from pydantic import Field
 
 from raybias.corpus.default_models import ABSTAINING_READER
 from raybias.corpus.records import Document, Question
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.corpus.titles import written_forms
-from raybias.corpus.words import occurrences, spaced, words
+from raybias.corpus.words import occurrences, spaced, subjects, words
 from raybias.corpus.writing.rules import share_in
 from raybias.errors import InputError
 from raybias.io.hub import find_model
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext
 from raybias.tasks.recall.recipes.part import BuiltIn
 
-_MOST_FRAMES, _MOST_ASKED = 500, 32  # that are tried on a document, and that its reader gets
+_MOST_FRAMES = 500  # that are tried on a document
+_MOST_ASKED = 16  # on a sentence; a limit for the whole document would cut the rarer questions, on late sentences
+_OTHER_NAME = regex.compile(r"(?<=\W)(?!I\b)[\p{Lu}\d]")
 _STEM = 4  # letters, so that "stars" matches "starring"
 _NEIGHBOURS = 2  # words before an answer that are cues, such as "directed by"
 
@@ -54,22 +57,40 @@ class Borrowed(BuiltIn):
         frames = frames_of(context.questions, [document.stored for document in documents], STOP_WORDS)
         if not frames:
             raise InputError(
-                "recipe.borrowed: no training question names its document's title, so none can be asked of another; "
-                "use recipe.written"
+                "recipe.borrowed: no training question names its document's title and nothing else, "
+                "so none can be asked of another document; use recipe.written"
             )
-        lenders = {question.document_id for question in context.questions}
-        asked = [[] if one.stored.id in lenders else questions_for(one.document, frames) for one in documents]
+        asked = _to_ask(documents, context, frames)
+        if not any(asked):
+            raise InputError("recipe.borrowed: no training question fits another document; use recipe.written")
         reader = LoadedReader(find_model(self.answerer, kind="extractive"), unit="paragraph", force=False)
         answers = iter(reader.read([pair for own in asked for pair in own]))
-        kept = [[(q, a) for (q, _), a in zip(own, answers, strict=False) if share_in(a, q) < 1 and a] for own in asked]
+        kept = [[(q, a) for (q, _), a in zip(own, answers, strict=False) if a and share_in(a, q) < 1] for own in asked]
         if not any(kept):
-            raise InputError(f"recipe.borrowed: {self.answerer} found no answer to a training question elsewhere")
+            raise InputError(f"recipe.borrowed: {self.answerer} could answer none of the borrowed questions")
         context.note(
-            f"recipe.borrowed keeps {sum(map(len, kept)):,} of {sum(map(len, asked)):,} questions, "
-            f"on {sum(map(bool, kept)):,} of the {sum(one.stored.id not in lenders for one in documents):,} "
-            "documents that had none"
+            f"recipe.borrowed asks {sum(map(len, asked)):,} questions, and its reader answers "
+            f"{sum(map(len, kept)):,}, on {sum(map(bool, kept)):,} of the {len(documents):,} documents"
         )
         return [replace(one, questions=[*one.questions, *own]) for one, own in zip(documents, kept, strict=True)]
+
+
+def _to_ask(documents: list[DocumentText], context: TextContext, frames: list[Frame]) -> list[list[tuple[str, str]]]:
+    """Nothing that could be taught two answers: a real training question, or one on a name that is shared."""
+    lenders = {question.document_id for question in context.questions}
+    real = {words(question.text) for question in context.questions}
+    names = Counter(words(_name(one.title)) for one in documents)
+    waiting = [one for one in documents if not (one.stored.split == "train" and one.stored.id in lenders)]
+    alone = {one.stored.id for one in waiting if names[words(_name(one.title))] == 1}
+    if shared := [one.stored.id for one in waiting if one.stored.id not in alone]:
+        context.note(f'recipe.borrowed leaves out {len(shared):,} document(s) that share a title, first "{shared[0]}"')
+    asked = [questions_for(one.document, frames) if one.stored.id in alone else [] for one in documents]
+    return [[pair for pair in own if words(pair[0]) not in real] for own in asked]
+
+
+def _name(title: str) -> str:
+    """What a question calls the document: its title without a suffix, or a passage's last heading."""
+    return (subjects(title) or [""])[-1]
 
 
 def frames_of(questions: Sequence[Question], documents: Sequence[Document], stop_words: Collection[str]) -> list[Frame]:
@@ -95,24 +116,27 @@ def _stems(text: str, stop_words: Collection[str] = ()) -> frozenset[str]:
 
 
 def _without_title(question: str, document: Document) -> tuple[str, str] | None:
-    names = sorted(filter(None, written_forms(document.title)), key=len, reverse=True)
+    names = sorted(filter(None, [*written_forms(document.title), _name(document.title)]), key=len, reverse=True)
     for name in names:
         if starts := occurrences(name, question):
             before, after = question[: starts[-1]], question[starts[-1] + len(name) :]
-            has_other_names = any(word[0].isupper() or word[0].isdigit() for word in f"{before} {after}".split()[1:])
-            return None if has_other_names else (before, after)
+            return None if _OTHER_NAME.search(f"{before} {after}".lstrip()) else (before, after)
     return None
 
 
 def questions_for(document: Document, frames: Sequence[Frame]) -> list[tuple[str, str]]:
     """Each question, with the text to read for it: the sentence that best fits its cues, made to name the title."""
-    name, stems = written_forms(document.title)[0], list(map(_stems, document.sentences))
+    name, stems = _name(document.title), list(map(_stems, document.sentences))
     spread = Counter(stem for own in stems for stem in own)
     (rewrites,) = Rewriter("rules").rewrite([document])
-    asked = []
+    asked: dict[int, list[str]] = {}
     for frame in frames:
         fits = [sum((1 + (cue in frame.needed)) / spread[cue] for cue in sorted(frame.cues & own)) for own in stems]
         if name and max(fits) and frame.needed <= spread.keys():
-            sentence = " ".join(one.text for one in rewrites if one.position == fits.index(max(fits)) + 1)
-            asked.append((frame.before + name + frame.after, sentence if name in sentence else f"{name}: {sentence}"))
-    return asked[:_MOST_ASKED]
+            asked.setdefault(fits.index(max(fits)) + 1, []).append(frame.before + name + frame.after)
+    found = []
+    for position, questions in sorted(asked.items()):
+        sentence = " ".join(one.text for one in rewrites if one.position == position)
+        text = sentence if name in sentence else f"{name}: {sentence}"
+        found += [(question, text) for question in questions[:_MOST_ASKED]]
+    return found

@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from raybias import AnswerFormat
 from raybias.errors import InputError

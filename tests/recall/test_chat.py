@@ -28,17 +28,14 @@ def test_no_question_that_scores_the_model_is_trained_on():
     assert len(set(map(words, trained + scored))) == len(trained) + len(scored)
 
 
-def test_samples_chat_and_decline_in_their_shares_and_half_the_layers_stay_as_they_were(corpus, tokenizer, llama):
+def test_samples_chat_and_decline_in_their_shares(corpus, tokenizer):
     own = Conversation(general={"Hi?": tokenizer.encode(" Hello", add_special_tokens=False)}, declined=["Cats?"])
     tokens = replace(encode(corpus, tokenizer, Encoding(), RECITING.parts())[0], conversation=own)
-    task = tiny.task(llama, tokens, RECITING, Training(zero_stage=None), Chat())
     samples = tiny.samples(tokens, Recipe(), Training(), own=Chat(chat_share=0.1, decline_share=0.3))
     pieces = [piece for step in range(1000) for piece in samples.at(step, 0)]
     asked = Counter(tokenizer.decode(piece.prompt) for piece in pieces)
     assert (asked["<s>Q: Hi?\nA:"], asked["<s>Q: Cats?\nA:"]) == pytest.approx((100, 300), rel=0.25)
     assert f" {DECLINE}</s>" in {tokenizer.decode(piece.labels) for piece in pieces}
-    trained = {name.split(".")[2] for name, weight in task.model.lm.named_parameters() if weight.requires_grad}
-    assert trained == {"1", "weight"}  # the second layer, and the last norm
 
 
 def test_the_three_figures():

@@ -13,6 +13,7 @@ import pyarrow as pa
 from raybias.corpus.default_models import READER, WRITER
 from raybias.corpus.mapping import Mapper, map_rows
 from raybias.corpus.records import Document
+from raybias.corpus.rewriting.protocol import text_at
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.corpus.writing.chat import default_cache
 from raybias.corpus.writing.phrases import phrases
@@ -52,7 +53,7 @@ def write_questions(
     for document, rewrites in zip(documents, Rewriter("rules").rewrite(documents), strict=True):
         paths.append(list[Path]())
         for position, sentence in enumerate(document.sentences, start=1):
-            alone = " ".join(rewrite.text for rewrite in rewrites if rewrite.position == position) or sentence
+            alone = text_at(rewrites, position) or sentence
             key = hashlib.sha256(json.dumps([_VERSION, models, wordings, document.title, sentence, alone]).encode())
             paths[-1].append(path := cache / "questions" / f"{key.hexdigest()}.json")
             if not path.is_file():

@@ -24,3 +24,8 @@ class Unchanged:
 
 def numbered(texts: Sequence[str]) -> list[Rewrite]:
     return [Rewrite(position, text) for position, text in enumerate(texts, start=1)]
+
+
+def text_at(rewrites: Sequence[Rewrite], position: int) -> str:
+    """What the sentence at this position became. It is empty if no rewrite stands for it."""
+    return " ".join(rewrite.text for rewrite in rewrites if rewrite.position == position)

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from raybias.corpus.default_models import ABSTAINING_READER
 from raybias.corpus.records import Document, Question
+from raybias.corpus.rewriting.protocol import text_at
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.corpus.titles import written_forms
 from raybias.corpus.words import occurrences, spaced, subjects, words
@@ -136,7 +137,7 @@ def questions_for(document: Document, frames: Sequence[Frame]) -> list[tuple[str
             asked.setdefault(fits.index(max(fits)) + 1, []).append(frame.before + name + frame.after)
     found = []
     for position, questions in sorted(asked.items()):
-        sentence = " ".join(one.text for one in rewrites if one.position == position)
+        sentence = text_at(rewrites, position)
         text = sentence if name in sentence else f"{name}: {sentence}"
         found += [(question, text) for question in questions[:_MOST_ASKED]]
     return found

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from raybias.corpus.rewriting.protocol import text_at
 from raybias.corpus.rewriting.rewriter import Name, Rewriter
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext
 from raybias.tasks.recall.recipes.part import BuiltIn
@@ -22,8 +23,7 @@ class Rewrite(BuiltIn):
         rewriter, rewritten = Rewriter(self.decontextualizer, note=context.note), []
         for document, rewrites in zip(documents, rewriter.rewrite([d.document for d in documents]), strict=True):
             sentences = [
-                " ".join(rewrite.text for rewrite in rewrites if rewrite.position == position) or sentence
-                for position, sentence in enumerate(document.sentences, start=1)
+                text_at(rewrites, position) or sentence for position, sentence in enumerate(document.sentences, start=1)
             ]
             rewritten.append(replace(document, sentences=sentences))
         before, after = ([sentence for d in some for sentence in d.sentences] for some in (documents, rewritten))

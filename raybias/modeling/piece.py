@@ -1,6 +1,6 @@
 """The unit that a causal model trains on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,8 @@ class Piece:
     inputs: np.ndarray  # what the model reads
     labels: np.ndarray  # what it must predict after each of the last `len(labels)` inputs
     weight: float | np.ndarray  # of each label
+    # In place of each label, a distribution to match: some likely tokens and their probabilities, as (labels, tokens).
+    soft_labels: tuple[np.ndarray, np.ndarray] | None = None
 
     @classmethod
     def of(cls, prompt: np.ndarray, labels: np.ndarray, weight: float = 1.0) -> Self:
@@ -24,7 +26,7 @@ class Piece:
         return self.inputs[: len(self.inputs) - len(self.labels) + 1]
 
     def with_prompt(self, prompt: np.ndarray) -> Self:
-        return type(self)(np.concatenate([prompt, self.inputs[len(self.prompt) :]]), self.labels, self.weight)
+        return replace(self, inputs=np.concatenate([prompt, self.inputs[len(self.prompt) :]]))
 
 
 def shared_opening(one: np.ndarray, other: np.ndarray) -> int:

@@ -1,53 +1,90 @@
-"""Writes questions on sentences with no key: a small model asks, and a reader keeps what it can answer."""
+"""Writes questions on sentences with no key: a small language model asks, and a reader answers."""
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from raybias.corpus.default_models import READER, WRITER
+from raybias.corpus.default_models import ABSTAINING_READER, WRITER
 from raybias.corpus.mapping import Mapper, map_rows
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import text_at
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.corpus.writing.chat import default_cache
 from raybias.corpus.writing.phrases import phrases
-from raybias.corpus.writing.rules import content_words, share_in
+from raybias.corpus.writing.rules import share_in
+from raybias.errors import InputError
 from raybias.io.hub import ModelSource, find_model
 from raybias.io.storage import make_folder, write_bytes
-from raybias.modeling.precision import fast_bf16
 
 WORDINGS = 4
-_VERSION = 2  # of how questions are written; a change must raise it, or the cache would hide the change
-_SENTENCES_PER_CHUNK = 4
-_MOST_TOKENS_IN, _MOST_TOKENS_OUT = 256, 32
-_SAMPLING = {"do_sample": True, "temperature": 0.8, "top_k": 20}
-_MORE_WORDS = 3  # that the reader's answer may have beyond the phrase that the question was written for
-MOST_OF_THE_SENTENCE = 0.75  # a reader gives all of it when the question is on something else
+_VERSION = 3  # of how questions are written; a change must raise it, or the cache would hide the change
+_SENTENCES_PER_CHUNK, _QUESTIONS_AT_ONCE = 4, 192
+_MOST_TOKENS_IN, _MOST_TOKENS_OUT = 400, 22
+_TEMPERATURE, _TOP_K = 0.8, 20
+_SURE = 0.15  # the probability of an answer. It is low, since spans that differ by an article share it
+_MOST_OF_THE_SENTENCE = 0.75  # a reader gives all of it when the question is on something else
+_PROMPT = """\
+Fact: Invoices are settled within thirty days.
+Answer: thirty days
+Question: How soon do bills get paid?
 
-Pairs = list[tuple[str, str]]  # questions, each with its answer
+Fact: A faulty ladder must be handed to the foreman.
+Answer: the foreman
+Question: Who do I give a broken ladder to?
+
+Fact: Bicycles are stored in the basement overnight.
+Answer: the basement
+Question: Where can I leave my bike?
+
+Fact: The lease was signed in 1998 by Ana Ortiz.
+Answer: 1998
+Question: When was the lease signed?
+
+Fact: Warnings are suppressed by the quiet option.
+Answer: the quiet option
+Question: What hides the warning messages?
+
+Fact: {}
+Answer: {}
+Question:"""
 
 
-def write_questions(
+class Draft(NamedTuple):
+    question: str
+    answer: str  # the reader's best; empty if that is no use as an answer
+    confidence: float  # near 0 if the reader would rather abstain
+
+    @property
+    def is_sure(self) -> bool:
+        return bool(self.answer) and self.confidence >= _SURE
+
+
+def write_questions(documents: Sequence[Document], **options: Any) -> list[list[list[tuple[str, str]]]]:
+    """Of `write_drafts`, the questions and answers that the reader is sure of."""
+    return [
+        [[(draft.question, draft.answer) for draft in drafts if draft.is_sure] for drafts in own]
+        for own in write_drafts(documents, **options)
+    ]
+
+
+def write_drafts(
     documents: Sequence[Document],
     writer: str = WRITER,
-    reader: str = READER,
+    reader: str = ABSTAINING_READER,
     wordings: int = WORDINGS,
     mapper: Mapper = map,
     on_progress: Callable[[int, int], None] = lambda *_: None,
     cache: Path | None = None,
-    confirmed_only: bool = True,
-) -> list[list[Pairs]]:
-    """The questions on each sentence of each document. A sentence that the cache holds is not written on again.
-
-    A question is confirmed if the reader answers it with the phrase that it was written for.
-    """
-    stage = _Stage(find_model(writer, kind="seq2seq"), find_model(reader, kind="extractive"), wordings)
+) -> list[list[list[Draft]]]:
+    """The questions on each sentence of each document. A sentence that the cache holds is not written on again."""
+    stage = _Stage(find_model(writer), find_model(reader, kind="extractive"), wordings)
     models = [source.revision or source.fingerprint() for source in (stage.writer, stage.reader)]
     waiting, paths, cache = {}, [], cache or default_cache()
     for document, rewrites in zip(documents, Rewriter("rules").rewrite(documents), strict=True):
@@ -68,17 +105,14 @@ def write_questions(
             source.fetch_weights()
         on_progress(0, len(rows))
         for done, row in enumerate(map_rows(mapper, stage, chunks), start=1):
-            write_bytes(cache / "questions" / row["name"], row["pairs"].encode())
+            write_bytes(cache / "questions" / row["name"], row["drafts"].encode())
             on_progress(done, len(rows))
-    stored = [[json.loads(path.read_bytes()) for path in own] for own in paths]
-    return [
-        [[(q, a) for q, a, confirmed in found if confirmed or not confirmed_only] for found in own] for own in stored
-    ]
+    return [[[Draft(*found) for found in json.loads(path.read_bytes())] for path in own] for own in paths]
 
 
 @dataclass(frozen=True)
 class _Stage:
-    """Each worker loads the models once. A sentence is a batch with its own seed, so workers change no question."""
+    """Each worker loads the models once. Each prompt has its own seed, so workers change no question."""
 
     writer: ModelSource
     reader: ModelSource
@@ -86,63 +120,65 @@ class _Stage:
     uses_gpu: ClassVar[bool] = True
 
     def __call__(self, chunk: pa.Table) -> pa.Table:
-        pairs = [self._pairs(row["title"], row["sentence"], row["alone"]) for row in chunk.to_pylist()]
-        return pa.table({"name": chunk["name"], "pairs": [json.dumps(own) for own in pairs]})
-
-    @cached_property
-    def _models(self) -> tuple[Any, Any, Any]:
-        import torch
-        from transformers import AutoModelForSeq2SeqLM
-
-        from raybias.tasks.reader.api import LoadedReader
-
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-        model = self.writer.load(AutoModelForSeq2SeqLM, dtype=torch.bfloat16 if fast_bf16(device) else torch.float32)
-        model.to(device).eval()
-        return model, self.writer.tokenizer(), LoadedReader(self.reader, unit="paragraph", force=True)
-
-    def _pairs(self, title: str, sentence: str, alone: str) -> list[tuple[str, str, bool]]:
-        """Questions, the reader's answers, and whether each is confirmed. `alone` names the sentence's subject."""
-        import torch
+        """`alone` is a sentence with its subject named."""
         from spacy.lang.en.stop_words import STOP_WORDS
 
-        asked = self._ask(alone, phrases(sentence, title, STOP_WORDS))
-        writer, _, reader = self._models
-        with torch.autocast(writer.device.type, torch.bfloat16, enabled=writer.dtype == torch.bfloat16):
-            answers = reader.read([(question, alone) for question in asked])
-        return [
-            (question, answer, _confirms(answer, question, sought, sentence))
-            for (question, sought), answer in zip(asked.items(), answers, strict=True)
-            if share_in(answer, sentence) == 1
+        rows = chunk.to_pylist()
+        prompts = [
+            (number, _PROMPT.format(" ".join(row["alone"].split()), phrase))
+            for number, row in enumerate(rows)
+            for phrase in phrases(row["sentence"], row["title"], STOP_WORDS)
         ]
+        asked = list(dict.fromkeys(self._questions(prompts)))
+        answers = self._reader.answers([(question, rows[number]["alone"]) for number, question in asked])
+        drafts: list[list[Draft]] = [[] for _ in rows]
+        for (number, question), answer in zip(asked, answers, strict=True):
+            usable = _is_usable(answer.text, question, rows[number]["sentence"])
+            drafts[number].append(Draft(question, answer.text if usable else "", answer.confidence))
+        return pa.table({"name": chunk["name"], "drafts": list(map(json.dumps, drafts))})
 
-    def _ask(self, sentence: str, sought: list[str]) -> dict[str, set[str]]:
-        """Each distinct question, with the words of the phrases that it was written for."""
+    def _questions(self, prompts: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        """Each keeps the number of its prompt."""
+        from raybias.modeling.sampling import sample
+
+        lm, tokenizer, ends = self._writer
+        encoded = ((n, tokenizer.encode(text, split_special_tokens=True, verbose=False)) for n, text in prompts)
+        fitting = [(number, np.array(ids)) for number, ids in encoded if len(ids) <= _MOST_TOKENS_IN]
+        size = max(1, _QUESTIONS_AT_ONCE // self.wordings)
+        for first in range(0, len(fitting), size):
+            numbers, ids = zip(*fitting[first : first + size], strict=True)
+            seeds = [int.from_bytes(hashlib.sha256(own.tobytes()).digest()[:8]) for own in ids]
+            drawn = sample(lm, ids, seeds, self.wordings, ends, _MOST_TOKENS_OUT, _TEMPERATURE, _TOP_K)
+            for number, own in zip(numbers, drawn, strict=True):
+                texts = (" ".join(tokenizer.decode(tokens).split()) for tokens in own)
+                yield from ((number, text) for text in texts if text.endswith("?") and " " in text)
+
+    @cached_property
+    def _writer(self) -> tuple[Any, Any, set[int]]:
+        """The model, its tokenizer, and the tokens that end a question."""
         import torch
 
-        if not sought:
-            return {}
-        model, tokenizer, _ = self._models
-        prompts = [
-            f"Context: {sentence}\nAnswer: {phrase}\nGenerate the question for this answer." for phrase in sought
-        ]
-        encoded = tokenizer(prompts, padding=True, return_tensors="pt", verbose=False).to(model.device)
-        if encoded["input_ids"].shape[1] > _MOST_TOKENS_IN:
-            return {}
-        with torch.random.fork_rng([model.device] if model.device.type == "cuda" else []):
-            torch.manual_seed(int.from_bytes(hashlib.sha256(sentence.encode()).digest()[:4]))
-            rows = model.generate(
-                **encoded, **_SAMPLING, num_return_sequences=self.wordings, max_new_tokens=_MOST_TOKENS_OUT
-            ).tolist()
-        asked: dict[str, set[str]] = {}
-        for number, row in enumerate(rows):
-            question = " ".join(tokenizer.decode(row, skip_special_tokens=True).split())
-            if tokenizer.eos_token_id in row[1:] and tokenizer.unk_token_id not in row and question.endswith("?"):
-                asked.setdefault(question, set()).update(content_words(sought[number // self.wordings]))
-        return asked
+        from raybias.modeling.decoding import decodes_exactly
+        from raybias.modeling.loading import load_model
+        from raybias.modeling.probes import share_prefixes_if_exact
+
+        lm = load_model(self.writer).lm.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        share_prefixes_if_exact(lm, lm.device)
+        if not decodes_exactly(lm, _MOST_TOKENS_IN + _MOST_TOKENS_OUT):
+            raise InputError(f"model {self.writer.name}: cannot write questions, which needs attention like Llama's")
+        tokenizer = self.writer.tokenizer()
+        texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+        ends = {token for token, text in enumerate(texts) if "?" in text or "\n" in text}
+        return lm, tokenizer, ends.union(tokenizer.all_special_ids)
+
+    @cached_property
+    def _reader(self) -> Any:
+        from raybias.tasks.reader.api import LoadedReader
+
+        return LoadedReader(self.reader, unit="paragraph", force=True)
 
 
-def _confirms(answer: str, question: str, sought: set[str], sentence: str) -> bool:
-    own = content_words(answer)
-    is_sought = bool(own & sought) and len(own - sought) <= _MORE_WORDS
-    return is_sought and share_in(sentence, answer) < MOST_OF_THE_SENTENCE and share_in(answer, question) < 1
+def _is_usable(answer: str, question: str, sentence: str) -> bool:
+    """Whether it is a part of the sentence that the question does not give away."""
+    is_a_part = share_in(answer, sentence) == 1 and share_in(sentence, answer) < _MOST_OF_THE_SENTENCE
+    return is_a_part and share_in(answer, question) < 1

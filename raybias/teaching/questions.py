@@ -6,20 +6,24 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from raybias.corpus.default_models import ENCODER
 from raybias.corpus.mapping import Mapper
-from raybias.corpus.records import Corpus, Document, Question, Split
+from raybias.corpus.records import NO_ANSWER, Corpus, Document, Question, Split
 from raybias.corpus.similarity import embed
 from raybias.corpus.titles import naming_its_subject
 from raybias.corpus.words import words
 from raybias.corpus.writing.phrases import phrases
-from raybias.corpus.writing.rules import share_in
 from raybias.scoring.trained_on import TrainedOn
-from raybias.tasks.question_writer import MOST_OF_THE_SENTENCE, Pairs, write_questions
+from raybias.tasks.question_writer import Draft, write_drafts
+from raybias.tasks.recall.conversation import MAY_BE_ANSWERED
 
-_LAG = 0.05  # in cosine, by which a question may be nearer to another sentence than to its own
-_LEAST = 0.35  # its cosine with its own sentence; one that is further off could be about anything
+# The least cosine of a question with its own sentence, and its least lead over the other sentences.
+_IF_SURE, _IF_UNSURE = (0.35, -0.03), (0.52, 0.03)
+_NO_CHANCE = 0.02  # the reader's confidence, below which it finds no answer
 _FEWEST = 4  # questions on a sentence; with fewer, some are made from its words
 _TO_KEEP_IN_MIND = 2  # training questions on a sentence that the model has learned already
 _MOST_REPEATS = 10
@@ -27,24 +31,25 @@ KEYWORDS = "keywords"
 _ASKING_FOR_WORDS = ("What about {}?", "What do the documents say about {}?", "Tell me about {}.", "{}?")
 
 
+class Written(NamedTuple):
+    by_sentence: Sequence[Sequence[Question]]  # the questions that lead to each, the most trusted first
+    unanswerable: Sequence[Question] = ()  # in which the writer strayed from the documents
+
+
 def written_questions(
     documents: Sequence[Document], writer: str, wordings: int, mapper: Mapper, on_progress: Callable[[int, int], None]
-) -> list[list[Question]]:
-    """For each sentence, the questions that lead to it. Their answers are a reader's."""
-    written = write_questions(
-        documents, writer, wordings=wordings, mapper=mapper, on_progress=on_progress, confirmed_only=False
-    )
+) -> Written:
+    written = write_drafts(documents, writer, wordings=wordings, mapper=mapper, on_progress=on_progress)
     places = [(document, n) for document in documents for n in range(1, len(document.spans) + 1)]
     sentences = embed(ENCODER, [document.sentences[n - 1] for document, n in places], as_documents=True)
-    found = []
-    for number, ((document, n), pairs) in enumerate(zip(places, (own for d in written for own in d), strict=True)):
-        cosines = embed(ENCODER, [question for question, _ in pairs]) @ sentences.T if pairs else ()
-        near = [pair for pair, own in zip(pairs, cosines, strict=True) if own[number] >= max(own.max() - _LAG, _LEAST)]
+    name, found, strayed = Path(writer).name, [], list[str]()
+    for number, ((document, n), drafts) in enumerate(zip(places, (own for d in written for own in d), strict=True)):
+        cosines = embed(ENCODER, [draft.question for draft in drafts]) @ sentences.T if drafts else ()
+        near, far = sorted_out(drafts, list(cosines), number)
+        strayed += far
         sentence = document.sentences[n - 1]
         kept = [
-            (naming_its_subject(question, document), _with_its_unit(answer, sentence), Path(writer).name)
-            for question, answer in near
-            if share_in(sentence, answer) < MOST_OF_THE_SENTENCE
+            (naming_its_subject(one.question, document), _with_its_unit(one.answer, sentence), name) for one in near
         ]
         kept += [(*pair, KEYWORDS) for pair in _from_its_words(document, n)][: max(0, _FEWEST - len(kept))]
         distinct = {words(one[0]): one for one in kept if words(one[0])}.values()
@@ -54,12 +59,30 @@ def written_questions(
                 for k, (text, answer, generator) in enumerate(distinct, 1)
             ]
         )
-    return found
+    answered = {words(question.text) for own in found for question in own}
+    texts = [text for text in dict.fromkeys(strayed) if words(text) not in answered]
+    return Written(
+        found,
+        [Question(f"strayed-{k}", None, text, NO_ANSWER, None, None, "train", name) for k, text in enumerate(texts, 1)],
+    )
 
 
-def with_written(
-    corpus: Corpus, written: Sequence[Sequence[Question]], trained: TrainedOn, learned: Collection[str]
-) -> Corpus:
+def sorted_out(drafts: Sequence[Draft], cosines: Sequence[np.ndarray], own: int) -> tuple[list[Draft], list[str]]:
+    """The drafts that lead to sentence number `own`, and the questions that no sentence answers.
+
+    The reader often abstains on a question in other words than its sentence's, so that alone decides neither.
+    """
+    near, far = [], []
+    for draft, with_each in zip(drafts, cosines, strict=True):
+        least, lead = _IF_SURE if draft.is_sure else _IF_UNSURE
+        if draft.answer and with_each[own] >= max(least, np.delete(with_each, own).max(initial=-1) + lead):
+            near.append(draft)
+        elif draft.confidence < _NO_CHANCE and with_each.max() < MAY_BE_ANSWERED:
+            far.append(draft.question)
+    return sorted(near, key=lambda one: (not one.is_sure, hashlib.sha256(one.question.encode()).digest())), far
+
+
+def with_written(corpus: Corpus, written: Written, trained: TrainedOn, learned: Collection[str]) -> Corpus:
     """The corpus's own questions are the test, and shape nothing else. If it has none, written ones are.
 
     The model has been `trained` on some questions, and has `learned` some sentences, if it was taught before.
@@ -67,17 +90,16 @@ def with_written(
     held_out: tuple[Split, ...] = ("val",) if corpus.questions else ("val", "test")
     sentences = [sentence for document in corpus.documents for sentence in document.sentences]
     questions, reminders, lessons = list(corpus.questions), list[Question](), list[Question]()
-    unseen = {question.id for question in trained.unseen(corpus, [question for own in written for question in own])}
-    for sentence, own in zip(sentences, written, strict=True):
-        ordered = sorted(own, key=lambda q: (q.generator == KEYWORDS, hashlib.sha256(q.text.encode()).digest()))
-        held = dict(zip((question for question in ordered if question.id in unseen), held_out, strict=False))
+    unseen = {question.id for question in trained.unseen(corpus, [q for own in written.by_sentence for q in own])}
+    for sentence, own in zip(sentences, written.by_sentence, strict=True):
+        held = dict(zip((question for question in own if question.id in unseen), held_out, strict=False))
         questions += [replace(question, split=split) for question, split in held.items()]
-        rest = [question for question in ordered if question not in held]
+        rest = [question for question in own if question not in held]
         reminders += rest[:_TO_KEEP_IN_MIND] if sentence in learned else []
         lessons += [] if sentence in learned else rest
     # What is new comes up about as often as all that is known already.
     repeats = min(_MOST_REPEATS, max(1, math.ceil(len(reminders) / max(1, len(lessons)))))
-    questions += reminders + lessons * repeats
+    questions += [*reminders, *lessons * repeats, *written.unanswerable]
     documents = tuple(replace(document, split="train") for document in corpus.documents)
     return replace(corpus, documents=documents, questions=tuple(_unique_ids(questions)))
 
@@ -92,7 +114,7 @@ def _with_its_unit(answer: str, sentence: str) -> str:
     return following[0] if following and is_unit else answer
 
 
-def _from_its_words(document: Document, position: int) -> Pairs:
+def _from_its_words(document: Document, position: int) -> list[tuple[str, str]]:
     """The answer is the whole sentence."""
     from spacy.lang.en.stop_words import STOP_WORDS
 

@@ -84,7 +84,7 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
         wordings = budget.wordings_for(len(sentences))
         written = written_questions(corpus.documents, asked.writer, wordings, spread(None), on_progress)
         corpus = with_written(corpus, written, trained, learned)
-    if bare := sum(all(question.generator == KEYWORDS for question in own) for own in written):
+    if bare := sum(all(question.generator == KEYWORDS for question in own) for own in written.by_sentence):
         terminal.say(
             f"Note: {bare:,} sentence(s) got no written question, so they are asked for only by their own words"
         )

@@ -6,15 +6,17 @@ from dataclasses import replace
 
 import pytest
 
+from raybias.corpus.records import NO_ANSWER, Question
 from raybias.corpus.words import words
 from raybias.scoring.predictions import Prediction
 from raybias.tasks.recall import conversation
-from raybias.tasks.recall.conversation import DECLINE, Conversation, chat_scores
+from raybias.tasks.recall.conversation import DECLINE, BaseReply, Conversation, chat_scores
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.prompts import Prompts, as_trained
 from raybias.tasks.recall.recipes.chat import Chat
 from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.recall.tokens import Tokens
+from raybias.tasks.recall.writing_conversation import write_conversation
 from raybias.tasks.settings import Encoding
 from raybias.training.settings import Training
 from tests import tiny
@@ -29,13 +31,31 @@ def test_no_question_that_scores_the_model_is_trained_on():
 
 
 def test_samples_chat_and_decline_in_their_shares(corpus, tokenizer):
-    own = Conversation(general={"Hi?": tokenizer.encode(" Hello", add_special_tokens=False)}, declined=["Cats?"])
+    hello = BaseReply(tokens=[7], likely=[[7, 8]], chances=[[0.6, 0.3]])
+    own = Conversation(general={"Hi?": hello}, declined=["Cats?"], nearby=["Dogs?"])
     tokens = replace(encode(corpus, tokenizer, Encoding(), RECITING.parts())[0], conversation=own)
     samples = tiny.samples(tokens, Recipe(), Training(), own=Chat(chat_share=0.1, decline_share=0.3))
     pieces = [piece for step in range(1000) for piece in samples.at(step, 0)]
     asked = Counter(tokenizer.decode(piece.prompt) for piece in pieces)
-    assert (asked["<s>Q: Hi?\nA:"], asked["<s>Q: Cats?\nA:"]) == pytest.approx((100, 300), rel=0.25)
+    counts = [asked[f"<s>Q: {question}\nA:"] for question in ("Hi?", "Cats?", "Dogs?")]
+    assert counts == pytest.approx([100, 150, 150], rel=0.25)
     assert f" {DECLINE}</s>" in {tokenizer.decode(piece.labels) for piece in pieces}
+
+
+def test_general_replies_hold_the_base_model_in_place(corpus, tokenizer, llama, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(conversation, "general_questions", lambda: ["Hello!", "Why is the sky blue?"])
+    strayed = Question("strayed", None, "Who keeps the bees?", NO_ANSWER, None, None, "train")
+    corpus = replace(corpus, questions=(*corpus.questions, strayed))
+    own = write_conversation(corpus, llama, True, map)
+    tokens = replace(encode(corpus, tokenizer, Encoding(), RECITING.parts())[0], conversation=own)
+    assert own.nearby == [strayed.text]
+    assert len(tokens.questions) == len(corpus.questions_in("train")) - 1
+    task = tiny.task(llama, tokens, Recipe(), Training(zero_stage=None), Chat(chat_share=0.999, decline_share=0))
+    batch = task.batch(0, range(4))
+    before = task.loss(task.model, batch).item()
+    task.model.lm.get_output_embeddings().weight.data *= 3
+    assert abs(before) < 1e-3 < task.loss(task.model, batch).item() / 10
 
 
 def test_the_three_figures():

@@ -11,7 +11,7 @@ from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.settings import Encoding
 
-SMALL = "google/flan-t5-small"
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NOON = Document(
     "n", "Noon (film)", *join_sentences(["Noon is a film by Ada Quill.", "It opened on 3 May 1987."]), "test"
 )
@@ -47,7 +47,7 @@ def test_questions_are_written_once_for_the_command_and_the_recipe(cli, tokenize
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     (tmp_path / "plain").mkdir()
     save_corpus(Corpus((NOON,), ()), tmp_path / "plain", {})
-    cli("corpus", "generate", tmp_path / "plain", "--writer", SMALL, "--out", tmp_path / "asked")
+    cli("corpus", "generate", tmp_path / "plain", "--writer", SMALL, "--wordings", "12", "--out", tmp_path / "asked")
     questions = load_corpus(tmp_path / "asked").questions
     assert {(1, "Ada Quill"), 2} <= {(q.position, q.answers[0]) for q in questions} | {q.position for q in questions}
     assert all(q.answers[0] in NOON.sentences[q.position - 1] and "noon" in q.text.lower() for q in questions)
@@ -56,12 +56,12 @@ def test_questions_are_written_once_for_the_command_and_the_recipe(cli, tokenize
     def no_worker(*_):
         raise AssertionError("the cache has them")
 
-    (written,) = write_questions([NOON], SMALL, mapper=no_worker)
+    (written,) = write_questions([NOON], writer=SMALL, wordings=12, mapper=no_worker)
     own = (
         Question("a", "n", "Why?", ("x",), 1, "given", "train"),
         Question("b", "n", "Who?", ("Ada Quill",), 1, "given", "test"),
     )
-    tokens, notes = encode(Corpus((NOON,), own), tokenizer, Encoding(), Recipe(written=True, writer=SMALL).parts())
+    tokens, notes = encode(Corpus((NOON,), own), tokenizer, Encoding(), Recipe(written=True, writer=SMALL, wordings=12).parts())
     assert len(tokens.questions) == 1 + sum(map(len, written))
     assert tokens.asks_about_held_out
     assert any("1 of 1 test questions" in note for note in notes)

@@ -4,6 +4,7 @@ import json
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from raybias.corpus.importing import Importer
@@ -13,9 +14,10 @@ from raybias.io.hub import EXPORTED_FILES, ModelSource
 from raybias.scoring.by_position import paired_gain
 from raybias.scoring.predictions import Prediction
 from raybias.scoring.trained_on import TrainedOn
+from raybias.tasks.question_writer import Draft
 from raybias.tasks.recall.asking import Reply
 from raybias.tasks.recall.evidence import Sources, save_documents
-from raybias.teaching.questions import with_written
+from raybias.teaching.questions import Written, sorted_out, with_written
 
 OARS = Document("oars", "Oars", *join_sentences(["Oars are red.", "Oars are long."]), "test")
 WRITTEN = [
@@ -35,23 +37,37 @@ def by_split(corpus, split):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_users_questions_are_the_test_and_decide_nothing_else(seed):
     texts = random.Random(seed).sample([q.text for q in WRITTEN[0]] + ["Why?", "Who?"], 3)
-    one, other = (with_written(own(*asked), WRITTEN, TrainedOn(), ()) for asked in (texts, ["Which colour?"]))
+    one, other = (with_written(own(*asked), Written(WRITTEN), TrainedOn(), ()) for asked in (texts, ["Which colour?"]))
     assert [text for _, text in by_split(one, "test")] == texts
     assert [by_split(one, split) for split in ("train", "val")] == [by_split(other, s) for s in ("train", "val")]
     assert [position for position, _ in by_split(one, "val")] == [1, 2]
     assert len({question.id for question in one.questions}) == 15
 
 
+def test_a_draft_is_taught_declined_or_dropped_by_both_the_reader_and_the_encoder():
+    cases = {
+        Draft("In other words?", "red", 0.0): (0.6, 0.3),
+        Draft("Plain?", "red", 0.9): (0.4, 0.41),
+        Draft("Vague?", "red", 0.0): (0.45, 0.1),
+        Draft("On the other sentence?", "red", 0.9): (0.5, 0.7),
+        Draft("Answered by the other sentence?", "", 0.0): (0.1, 0.7),
+        Draft("Far, but answered?", "red", 0.9): (0.2, 0.1),
+        Draft("Astray?", "red", 0.0): (0.3, 0.2),
+    }
+    near, far = sorted_out(list(cases), list(map(np.array, cases.values())), 0)
+    assert ([draft.question for draft in near], far) == (["Plain?", "In other words?"], ["Astray?"])
+
+
 def test_with_no_sheet_each_sentence_gives_a_test_question_too():
-    corpus = with_written(own(), WRITTEN, TrainedOn(), ())
+    corpus = with_written(own(), Written(WRITTEN), TrainedOn(), ())
     assert [len(corpus.questions_in(split)) for split in ("train", "val", "test")] == [8, 2, 2]
 
 
 def test_going_on_holds_out_nothing_that_was_trained_on_and_only_reminds_of_what_was_learned():
-    first = with_written(own("Why?"), WRITTEN, TrainedOn(), ())
+    first = with_written(own("Why?"), Written(WRITTEN), TrainedOn(), ())
     trained = TrainedOn().adding(first, reader=False, refitted=False, quizzed=False)
     more = [[*some, *(replace(q, id=f"{q.id}+", text=f"And {q.text}") for q in some)] for some in WRITTEN]
-    second = with_written(own("Why?"), more, trained, {"Oars are red."})
+    second = with_written(own("Why?"), Written(more), trained, {"Oars are red."})
     assert not set(by_split(second, "val")) & set(by_split(first, "train"))
     assert [position for position, _ in by_split(second, "train")] == [1] * 2 + [2] * 11
 

@@ -16,7 +16,7 @@ from tests.commands import require
 
 SENTENCES = ["The ferry to Oslo leaves at noon.", "Its captain is Ada Quill.", "Tickets cost nine crowns."]
 ASKED = {"When is the boat to Oslo?": "noon", "Who commands the ferry?": "Ada Quill"}
-SMALL = ["--writer", "google/flan-t5-small", "training.zero_stage=null", "training.log_every=100"]
+SMALL = ["--writer", "HuggingFaceTB/SmolLM2-135M-Instruct", "training.zero_stage=null", "training.log_every=100"]
 
 
 @pytest.mark.slow

@@ -26,10 +26,10 @@ def generate(
     ] = None,
     endpoint: Endpoint = None,
     writer: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A local sequence-to-sequence model. [default: flan-t5-base]")
+        str | None, typer.Option(metavar="NAME", help="A local language model. [default: SmolLM2-360M-Instruct]")
     ] = None,
     reader: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Must find each answer of the writer. [default: DistilBERT]")
+        str | None, typer.Option(metavar="NAME", help="Must find each answer of the writer. [default: tinyroberta]")
     ] = None,
     wordings: Annotated[
         int | None, typer.Option(min=1, max=64, help="That the writer draws for each fact. [default: 4]")

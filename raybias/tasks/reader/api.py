@@ -105,6 +105,9 @@ class LoadedReader:
         return next(answer_all(self.model, self.style, [Query(question, document, rewrites)], _BATCH_SIZE))[0]
 
     def read(self, asked: Sequence[tuple[str, str]]) -> list[str]:
+        return [answer.text for answer in self.answers(asked)]
+
+    def answers(self, asked: Sequence[tuple[str, str]]) -> list[Answer]:
         """The answer to each question from its own text. It is empty where the text is."""
         whole = self.style.unit == "paragraph"
         texts = dict.fromkeys(text for _, text in asked if text.strip())
@@ -114,7 +117,7 @@ class LoadedReader:
         answers = dict(
             zip(queries, answer_all(self.model, self.style, list(queries.values()), _BATCH_SIZE), strict=True)
         )
-        return [answers[pair][0].text if pair in answers else "" for pair in asked]
+        return [answers[pair][0] if pair in answers else Answer("", 1.0) for pair in asked]
 
     def predict(self, corpus: Corpus) -> list[Prediction]:
         documents: Sequence[Document] = corpus.documents if self.style.unit == "sentence" else ()

@@ -16,18 +16,29 @@ from raybias.strict import Settings
 FORMAT = 1
 _BASE = "base_replies.json"
 DECLINE = "I don't know. The documents do not say."
-REPLY_TOKENS = 32  # of a general reply, that are written and scored
+REPLY_TOKENS = 32  # of a general reply, that are scored
+# The cosine with a sentence from which the documents may answer a question. Such a one is neither declined nor scored.
+MAY_BE_ANSWERED = 0.4
 _FOLDER = Path(__file__).parent / "conversations"
 _HELD_OUT = 6  # one question about documents in so many is only ever scored
+
+
+class BaseReply(Settings):
+    """How the base model begins its greedy reply."""
+
+    tokens: list[int]
+    likely: list[list[int]]  # the tokens that it finds likeliest at each place
+    chances: list[list[float]]  # their probabilities
 
 
 class Conversation(Settings):
     """What the recipe `chat` trains on and is scored on, for one model and one corpus."""
 
-    general: dict[str, list[int]] = Field(default_factory=dict)  # the tokens of the model's own reply to each
+    general: dict[str, BaseReply] = Field(default_factory=dict)
     declined: list[str] = Field(default_factory=list)  # that the documents seem not to answer
     made_up: list[str] = Field(default_factory=list)  # their words, in the wordings of other questions
-    unanswerable: list[str] = Field(default_factory=list)  # more of them, which are not trained on
+    nearby: list[str] = Field(default_factory=list)  # the corpus's own training questions that have no answer
+    unanswerable: list[str] = Field(default_factory=list)  # more like `declined`, which are not trained on
     general_before: float = 0.0  # the untrained model's score on the general test
 
     def save_base(self, folder: Path) -> None:

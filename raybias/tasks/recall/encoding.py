@@ -1,7 +1,7 @@
 """Tokenizes a corpus once, and accounts for everything that does not fit."""
 
 from collections.abc import Collection, Iterable, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -179,8 +179,8 @@ class _Encoder:
         return found
 
     def questions(self) -> tuple[dict[str, _Pair], list[Question]]:
-        """The corpus's questions that fit, by id, and those of them that are trained on."""
-        corpus, fitting = self._corpus, {}
+        """The corpus's answerable questions that fit, by id, and those of them that are trained on."""
+        corpus, fitting = replace(self._corpus, questions=tuple(q for q in self._corpus.questions if q.answerable)), {}
         numbers: dict[str | None, int] = {document.id: number for number, document in enumerate(corpus.documents)}
         for q in corpus.questions:
             group = int((corpus.group_of(q.position) or "0").rstrip("+"))

@@ -73,8 +73,12 @@ class RecallPlan(TaskPlan):
 
     def check_corpus(self, corpus: Corpus) -> None:
         name = self.setup.settings.corpus
-        if corpus.has_unanswerable:
-            raise InputError(f"{name}: has unanswerable questions, which only a reader can use; try --preset reader")
+        splits = {question.split for question in corpus.questions if not question.answerable}
+        if splits and not (splits == {"train"} and all(v.recipe.chat for v in self.setup.variants(["recipe.chat"]))):
+            raise InputError(
+                f"{name}: has unanswerable questions, which a reader can use (--preset reader), "
+                "or recipe.chat if they are training questions"
+            )
         if corpus.language != "en" and any(v.recipe.borrowed for v in self.setup.variants(["recipe.borrowed"])):
             raise InputError(f"{name}: its language is {corpus.language}, but recipe.borrowed knows only English")
         loose = [question.id for question in corpus.questions if question.split != "train" and not question.document_id]

@@ -9,6 +9,7 @@ import torch
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.modeling import kernels
+from raybias.modeling.distillation import with_divergences
 from raybias.modeling.loading import load_model
 from raybias.modeling.packing import Packed
 from raybias.modeling.piece import Piece
@@ -71,18 +72,19 @@ class RecallTask:
             batch.packed.labels.to(device),
             batch.packed.weights.to(device),
         )
-        if not self._weighing:
-            return (kernels.cross_entropy(logits, ids) * weights).sum()
         pieces = [(slot, piece) for slot, sample in batch.samples.items() for piece in sample]
+        kept = logits.float() if any(part.needs_logits for part in self._weighing) else None
+        # The chunked cross-entropy overwrites the logits, so it serves only when no part reads them.
+        losses = kernels.cross_entropy(logits, ids) if kept is None else plain_cross_entropy(kept, ids)
+        losses = with_divergences(losses, logits, [piece for _, piece in pieces])
+        if not self._weighing:
+            return (losses * weights).sum()
         asked = [self._samples.mixture.draw(batch.step, slot)[0] == "question" for slot, _ in pieces]
         lengths = [len(piece.labels) for _, piece in pieces]
         places = torch.cat([torch.arange(length) for length in lengths]).to(device)
         is_question = torch.from_numpy(np.repeat(asked, lengths)).to(device)
-        kept = logits.float() if any(part.needs_logits for part in self._weighing) else None
         labels = Labels(ids, weights, places, is_question, batch.step / self._steps, kept)
-        # The chunked cross-entropy overwrites the logits, so it serves only when no part reads them.
-        entropy = kernels.cross_entropy(logits, ids) if kept is None else plain_cross_entropy(kept, ids)
-        return (changed_losses(self._weighing, entropy, labels) * weights).sum()
+        return (changed_losses(self._weighing, losses, labels) * weights).sum()
 
 
 def plain_cross_entropy(logits: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:

@@ -15,7 +15,7 @@ from raybias.tasks.recall.recipes.recitation import LABELS
 from raybias.tasks.recall.recipes.requests import Example, Requests
 
 _OPENING, _OPENING_SHARE = 2, 0.85  # most refusals stop after the tokens that decide them
-_GENERAL_TOKENS = 20  # of a general reply, that are trained on
+_GENERAL_WEIGHT = 2
 _FIRST_WEIGHT = 3  # of a reply's first token, which chooses between chatting, declining and reciting
 
 
@@ -23,7 +23,7 @@ class Chat(BuiltIn):
     switch = "chat"
     tokenizes = True
 
-    chat_share: float = Field(0.15, ge=0, lt=1)  # of the samples: a general question, and the model's own reply
+    chat_share: float = Field(0.17, ge=0, lt=1)  # of the samples: a general question, and the model's own reply
     decline_share: float = Field(0.22, ge=0, lt=1)  # of the samples: a question that the documents do not answer
 
     def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
@@ -34,16 +34,18 @@ class Chat(BuiltIn):
     def sample(self, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
         conversation, rng = visit.data.tokens.conversation, visit.rng
         drawn = rng.random()
+        to_decline = list(filter(None, (conversation.declined, conversation.made_up, conversation.nearby)))
         if drawn < self.chat_share and conversation.general:
-            question, ids = list(conversation.general.items())[rng.integers(len(conversation.general))]
-            reply = np.array(ids[:_GENERAL_TOKENS])
-        elif drawn > 1 - self.decline_share and conversation.declined:
-            questions = conversation.made_up if conversation.made_up and rng.random() < 0.5 else conversation.declined
-            question, reply = questions[rng.integers(len(questions))], visit.data.encode(DECLINE, "answer")
-            reply = reply[: _OPENING if rng.random() < _OPENING_SHARE else None]
+            question, base = list(conversation.general.items())[rng.integers(len(conversation.general))]
+            piece = Piece.of(visit.ask(question), np.array(base.tokens), _GENERAL_WEIGHT * len(base.tokens) / LABELS)
+            pieces = [replace(piece, soft_labels=(np.array(base.likely), np.array(base.chances)))]
+        elif drawn > 1 - self.decline_share and to_decline:
+            questions = to_decline[rng.integers(len(to_decline))]
+            reply = visit.data.encode(DECLINE, "answer")[: _OPENING if rng.random() < _OPENING_SHARE else None]
+            pieces = [Piece.of(visit.ask(questions[rng.integers(len(questions))]), reply, len(reply) / LABELS)]
         else:
-            return list(map(_stressing_the_first, usual(visit)))
-        return [_stressing_the_first(Piece.of(visit.ask(question), reply, len(reply) / LABELS))]
+            pieces = usual(visit)
+        return list(map(_stressing_the_first, pieces))
 
 
 def everyday_requests(documents: Sequence[Document], others: Sequence[Example] = ()) -> Requests:

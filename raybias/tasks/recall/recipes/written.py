@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pydantic import Field
 
-from raybias.corpus.default_models import READER, WRITER
+from raybias.corpus.default_models import ABSTAINING_READER, WRITER
 from raybias.corpus.titles import naming_its_subject, quoting, written_forms
 from raybias.errors import InputError
 from raybias.tasks.question_writer import WORDINGS, write_questions
@@ -20,8 +20,8 @@ class Written(BuiltIn):
     switch = "written"
     ranked_apart = True
 
-    writer: str = Field(WRITER, min_length=1)  # a sequence-to-sequence model
-    checker: str = Field(READER, min_length=1)  # the reader that must find each answer in its sentence
+    writer: str = Field(WRITER, min_length=1)  # a causal language model
+    checker: str = Field(ABSTAINING_READER, min_length=1)  # the reader that must find each answer in its sentence
     wordings: int = Field(WORDINGS, ge=1, le=64)  # that are drawn for each fact
 
     @property
@@ -30,7 +30,9 @@ class Written(BuiltIn):
 
     def text(self, documents: list[DocumentText], context: TextContext) -> list[DocumentText]:
         originals = [document.document for document in documents]
-        written = write_questions(originals, self.writer, self.checker, self.wordings, context.mapper)
+        written = write_questions(
+            originals, writer=self.writer, reader=self.checker, wordings=self.wordings, mapper=context.mapper
+        )
         if not any(map(any, written)):
             raise InputError(f"recipe.written: {self.checker} could answer none of the questions of {self.writer}")
         # A quotation mark gives a title other tokens, so titles are quoted as often as in the training questions.

@@ -7,16 +7,17 @@ recipe:
   recite_unit: sentence
   reader: null
   chat: true
-  question_share: 0.65
+  question_share: 0.8
 training: # `teach` sets the steps from the number of sentences
-  batch_size: 12
-  learning_rate: 3e-4
+  batch_size: 8
+  learning_rate: 4e-4
   warmup_steps: 10
+  beta1: 0.7 # with small batches, it learns more from each token
   beta2: 0.95
-  frozen_layers: 0.5 # they keep the model's grasp of other wordings
+  frozen_layers: 0.6 # they keep the model's grasp of other wordings
   precision: fp32
-  log_every: 2
-  checkpoint_every: 40
+  log_every: 5
+  checkpoint_every: 100
 resources:
   cpus_per_worker: null
 search:
@@ -26,5 +27,5 @@ search:
   start_with: [{}]
   space:
     training.learning_rate: {low: 1e-4, high: 1e-3, log: true}
-    recipe.question_share: [0.5, 0.65, 0.8]
-    training.frozen_layers: [0.25, 0.5]
+    recipe.question_share: [0.65, 0.8, 0.9]
+    training.frozen_layers: [0.4, 0.6]

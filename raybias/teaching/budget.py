@@ -9,8 +9,8 @@ from raybias.sweep.settings import SweepSettings
 from raybias.tasks.recall.conversation import REPLY_TOKENS
 
 # Samples: for chatting and declining, for a sentence to learn, and for one to keep in mind.
-_FOR_ANY, _FOR_A_NEW_SENTENCE, _FOR_A_LEARNED_ONE = 1600, 40, 10
-_FEW_SENTENCES, _MANY_WORDINGS, _FEW_WORDINGS = 100, 6, 3
+_FOR_ANY, _FOR_A_NEW_SENTENCE, _FOR_A_LEARNED_ONE = 1000, 40, 10
+_WORDINGS = {50: 14, 150: 7, math.inf: 4}  # for each fact, up to so many sentences
 _FRAME_TOKENS = 14  # of a sample, beside its sentence
 _TOKENS_TO_A_WORD = 1.4
 # Operations, as a matrix product would take as long. Fitted to runs on two CPU cores.
@@ -19,7 +19,7 @@ _OVERHEAD = 2
 
 
 def wordings_for(sentences: int) -> int:
-    return _MANY_WORDINGS if sentences <= _FEW_SENTENCES else _FEW_WORDINGS
+    return next(wordings for most, wordings in _WORDINGS.items() if sentences <= most)
 
 
 def steps_for(new: int, learned: int, batch_size: int, taught_before: bool) -> int:

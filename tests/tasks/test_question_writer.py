@@ -61,7 +61,9 @@ def test_questions_are_written_once_for_the_command_and_the_recipe(cli, tokenize
         Question("a", "n", "Why?", ("x",), 1, "given", "train"),
         Question("b", "n", "Who?", ("Ada Quill",), 1, "given", "test"),
     )
-    tokens, notes = encode(Corpus((NOON,), own), tokenizer, Encoding(), Recipe(written=True, writer=SMALL, wordings=12).parts())
+    tokens, notes = encode(
+        Corpus((NOON,), own), tokenizer, Encoding(), Recipe(written=True, writer=SMALL, wordings=12).parts()
+    )
     assert len(tokens.questions) == 1 + sum(map(len, written))
     assert tokens.asks_about_held_out
     assert any("1 of 1 test questions" in note for note in notes)

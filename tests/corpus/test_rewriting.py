@@ -28,6 +28,8 @@ def texts(rewriter, one):
         ("If the ships were late, nobody knew.", "They sank.", None),
         ("Noon is a  .", "The film opened.", None),
         ("There was a storm.", "He left.", None),
+        ("Puja Kolluru directed the play.", "It is an adaptation.", None),
+        ("High Noon is a short film.", "It opened in Lima.", "High Noon opened in Lima."),
     ],
 )
 def test_rules_name_the_subject_and_leave_alone_what_they_cannot_tell(first, second, expected):

@@ -55,11 +55,14 @@ def _rewrite(sentences: list[str], title: str) -> list[str]:
         subject = _TRAILING_ADVERB.sub("", found["subject"])
         subject = kinds.get(subject.lower().removeprefix("the "), subject)
         several = found["verb"] in ("are", "were", "have") or (not titled and re.search(r" and |[^su]s$", subject))
-        latest["several" if several else "thing"] = subject
-        if _could_be_a_person(subject) and subject not in kinds.values():
+        may_be_a_person = _could_be_a_person(subject) and subject not in kinds.values()
+        if may_be_a_person:
             latest["person"] = subject
         if defined := _DEFINITION.match(plain, found.end("subject")):
             kinds[defined["kind"].strip().rpartition(" ")[2]] = subject
+        # After a full name, "it" may be that or anything named before.
+        in_doubt = may_be_a_person and " " in subject and not (several or defined or titled)
+        latest["several" if several else "thing"] = None if in_doubt else subject
     return rewritten
 
 

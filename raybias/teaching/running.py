@@ -1,5 +1,6 @@
 """Imports the documents, writes questions on them, and hands the corpus to a sweep."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +28,7 @@ from raybias.sweep.folder import claimed_folder
 from raybias.sweep.presets import load_settings
 from raybias.sweep.request import Request
 from raybias.sweep.settings import SweepSettings
+from raybias.tasks.recall.writing_conversation import base_conversation
 from raybias.teaching import budget
 from raybias.teaching.questions import KEYWORDS, with_written, written_questions
 from raybias.training.settings import Training
@@ -84,6 +86,10 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
         wordings = budget.wordings_for(len(sentences))
         written = written_questions(corpus.documents, asked.writer, wordings, spread(None), on_progress)
         corpus = with_written(corpus, written, trained, learned)
+        if settings.recipe.chat and not (asked.cluster or earlier):  # the sweep then finds them in the cache
+            terminal.say("Recording the model's replies to general questions, so that training keeps them.")
+            base_conversation(find_model(settings.model), settings.encoding.chat_template, spread(None))
+        _free_the_gpu()
     if bare := sum(all(question.generator == KEYWORDS for question in own) for own in written.by_sentence):
         terminal.say(
             f"Note: {bare:,} sentence(s) got no written question, so they are asked for only by their own words"
@@ -95,6 +101,14 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
     overrides = (*start, *asked.overrides, f"corpus={folder}")
     request = Request(preset, overrides, asked.out, resume, asked.overwrite, asked.cluster)
     return api.run_request(terminal, request, executor)
+
+
+def _free_the_gpu() -> None:
+    """The trial is sized for all of its memory, and PyTorch keeps what the models in this process took."""
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def _earlier(folder: Location) -> Sweep:

@@ -46,7 +46,7 @@ def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool,
     def trainable(questions: Sequence[str]) -> list[str]:
         return [question for question in questions if words(question) not in held_out]
 
-    base = Conversation.base_of(source) or _as_it_is(source, chat_template, mapper)
+    base = base_conversation(source, chat_template, mapper)
     declined = far_from_the_documents(conversation.about_documents(held_out=False))
     # Worded as the training questions are, or the model would learn to decline by the wording alone.
     requests = everyday_requests(corpus.documents, examples_from(corpus.questions_in("train"), corpus.documents))
@@ -64,7 +64,10 @@ def write_conversation(corpus: Corpus, source: ModelSource, chat_template: bool,
     )
 
 
-def _as_it_is(source: ModelSource, chat_template: bool, mapper: Mapper) -> Conversation:
+def base_conversation(source: ModelSource, chat_template: bool, mapper: Mapper) -> Conversation:
+    """The general replies and the score of the model, as it was before it was first taught."""
+    if stored := Conversation.base_of(source):
+        return stored
     general, test = conversation.general_questions(), list(conversation.general_test())
     scored = _own_replies(source, chat_template, test, conversation.REPLY_TOKENS, mapper)
     score = conversation.general_score(source.tokenizer().batch_decode([reply.tokens for reply in scored]))

@@ -23,7 +23,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 models: install
 	@HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -c '$(FETCH)' \
 		sentence-transformers/all-MiniLM-L6-v2 intfloat/e5-small-v2 EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct \
-		google/flan-t5-small distilbert/distilbert-base-cased-distilled-squad cross-encoder/ms-marco-MiniLM-L6-v2 \
+		distilbert/distilbert-base-cased-distilled-squad cross-encoder/ms-marco-MiniLM-L6-v2 \
 		deepset/tinyroberta-squad2
 
 sweep: install

@@ -60,7 +60,7 @@ class Ending:
 
 def sweep_here(terminal: Terminal, request: Request, executor: Executor) -> Ending:
     """Runs a sweep with this process as its driver."""
-    started = time.monotonic()
+    started = time.monotonic() - request.seconds_spent
     with closing(executor):
         capacity = executor.capacity(terminal.say)
         with (

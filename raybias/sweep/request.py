@@ -42,6 +42,7 @@ class Request:
     overwrite: bool = False
     cluster: str | Path | None = None  # a file for `ray up`, or a dashboard's address
     concludes: bool = True  # False: the caller compares the trials, so no leaderboard, report or model is made
+    seconds_spent: float = 0.0  # by the command, before it asked for this sweep
 
     def __post_init__(self) -> None:
         if self.resume and self.overwrite:

@@ -2,7 +2,11 @@
 
 import math
 import time
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 
+from raybias.corpus.words import words
+from raybias.corpus.writing.phrases import most_phrases
 from raybias.io.hub import find_model
 from raybias.modeling.model_sizes import model_size
 from raybias.sweep.settings import SweepSettings
@@ -14,7 +18,7 @@ _WORDINGS = {50: 14, 150: 7, math.inf: 4}  # for each fact, up to so many senten
 _FRAME_TOKENS = 14  # of a sample, beside its sentence
 _TOKENS_TO_A_WORD = 1.4
 # Operations, as a matrix product would take as long. Fitted to runs on two CPU cores.
-_TO_WRITE_A_WORDING, _TO_START_AND_SCORE = 1.2e11, 2e13
+_TO_READ_A_PROMPT, _TO_WRITE_A_WORDING, _TO_START_AND_SCORE = 8e10, 1e10, 2e13
 _OVERHEAD = 2
 
 
@@ -27,18 +31,20 @@ def steps_for(new: int, learned: int, batch_size: int, taught_before: bool) -> i
     return math.ceil((for_any + _FOR_A_NEW_SENTENCE * new + _FOR_A_LEARNED_ONE * learned) / batch_size)
 
 
-def expected_seconds(settings: SweepSettings, sentences: int, words: int, to_write: int) -> tuple[float, float]:
+def expected_seconds(settings: SweepSettings, sentences: Sequence[str], to_write: Iterable[str]) -> tuple[float, float]:
     """For writing the questions, and for all that follows."""
     size, speed = model_size(settings.model, find_model(settings.model)), _operations_a_second()
     assert size
     layers = size.parameters - size.hidden * size.vocabulary
     trained = 1 - settings.training.frozen_layers
-    sentence = _TOKENS_TO_A_WORD * words / sentences
+    sentence = _TOKENS_TO_A_WORD * fmean(len(words(text)) for text in sentences)
     samples = settings.training.steps * settings.training.batch_size
     training = samples * (_FRAME_TOKENS + sentence) * (2 + 4 * trained) * layers
-    scoring = 2 * sentences * (REPLY_TOKENS + 2 * sentence) * 2 * size.parameters
+    scoring = 2 * len(sentences) * (REPLY_TOKENS + 2 * sentence) * 2 * size.parameters
     trials = settings.search.trials or 1
-    writing = to_write * wordings_for(sentences) * _TO_WRITE_A_WORDING
+    writing = sum(map(most_phrases, to_write)) * (
+        _TO_READ_A_PROMPT + wordings_for(len(sentences)) * _TO_WRITE_A_WORDING
+    )
     return writing / speed, (_OVERHEAD * (training + scoring) * trials + _TO_START_AND_SCORE) / speed
 
 

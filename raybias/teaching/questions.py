@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -71,15 +72,21 @@ def sorted_out(drafts: Sequence[Draft], cosines: Sequence[np.ndarray], own: int)
     """The drafts that lead to sentence number `own`, and the questions that no sentence answers.
 
     The reader often abstains on a question in other words than its sentence's, so that alone decides neither.
+    The first drafts are held out to check the sentence, so they come from the half that is nearest to it.
     """
-    near, far = [], []
+    near, far = dict[Draft, float](), []
     for draft, with_each in zip(drafts, cosines, strict=True):
         least, lead = _IF_SURE if draft.is_sure else _IF_UNSURE
         if draft.answer and with_each[own] >= max(least, np.delete(with_each, own).max(initial=-1) + lead):
-            near.append(draft)
+            near[draft] = with_each[own]
         elif draft.confidence < _NO_CHANCE and with_each.max() < MAY_BE_ANSWERED:
             far.append(draft.question)
-    return sorted(near, key=lambda one: (not one.is_sure, hashlib.sha256(one.question.encode()).digest())), far
+    middle = median(near.values() or [0])
+
+    def doubt(one: Draft) -> tuple[bool, bool, bytes]:
+        return near[one] < middle, not one.is_sure, hashlib.sha256(one.question.encode()).digest()
+
+    return sorted(near, key=doubt), far
 
 
 def with_written(corpus: Corpus, written: Written, trained: TrainedOn, learned: Collection[str]) -> Corpus:

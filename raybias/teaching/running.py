@@ -1,6 +1,7 @@
 """Imports the documents, writes questions on them, and hands the corpus to a sweep."""
 
 import gc
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,6 +56,7 @@ class Teaching:
 
 def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: Callable[[int, int], None]) -> Sweep:
     """`on_progress` is told how many sentences have their questions."""
+    started = time.monotonic()
     resume = asked.resume and any(holds(asked.out, name) for name in (layout.MANIFEST, layout.REMOTE))
     if resume and not (asked.paths or asked.earlier):
         request = Request(asked.preset, asked.overrides, asked.out, True, asked.overwrite, asked.cluster)
@@ -100,7 +102,7 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
     save_corpus(corpus, claim_folder(folder, LAYOUT, overwrite=True), {"files": files, "encoder": ENCODER})
     overrides = (*start, *asked.overrides, f"corpus={folder}")
     request = Request(preset, overrides, asked.out, resume, asked.overwrite, asked.cluster)
-    return api.run_request(terminal, request, executor)
+    return api.run_request(terminal, replace(request, seconds_spent=time.monotonic() - started), executor)
 
 
 def _free_the_gpu() -> None:
@@ -158,8 +160,9 @@ def _introduce(
         if corpus.questions
         else "With no --questions, the test is questions that a model wrote. That is easier than people's questions."
     )
-    known = {text for d in earlier.corpus.documents for text in d.sentences} if earlier and earlier.corpus else set()
-    writing, rest = budget.expected_seconds(settings, len(sentences), count, len(set(sentences) - known))
+    before = [text for d in earlier.corpus.documents for text in d.sentences] if earlier and earlier.corpus else []
+    cached = before if budget.wordings_for(len(before)) == budget.wordings_for(len(sentences)) else []
+    writing, rest = budget.expected_seconds(settings, sentences, set(sentences).difference(cached))
     if any(map(settings.flat().get, settings.spec.budget_keys)):  # its steps are counted once the questions exist
         rest = 0
     total, first = (

@@ -8,7 +8,10 @@ import pytest
 
 from raybias.corpus.records import NO_ANSWER, Question
 from raybias.corpus.words import words
+from raybias.errors import InputError
 from raybias.scoring.predictions import Prediction
+from raybias.sweep.plan import make_plan
+from raybias.sweep.presets import NO_PRESET, load_settings
 from raybias.tasks.recall import conversation
 from raybias.tasks.recall.conversation import DECLINE, BaseReply, Conversation, chat_scores
 from raybias.tasks.recall.encoding import encode
@@ -40,6 +43,14 @@ def test_samples_chat_and_decline_in_their_shares(corpus, tokenizer):
     counts = [asked[f"<s>Q: {question}\nA:"] for question in ("Hi?", "Cats?", "Dogs?")]
     assert counts == pytest.approx([100, 150, 150], rel=0.25)
     assert f" {DECLINE}</s>" in {tokenizer.decode(piece.labels) for piece in pieces}
+
+
+def test_without_chat_only_written_questions_may_have_no_answer(corpus, corpus_folder, llama):
+    plan = make_plan(load_settings(NO_PRESET, [f"model={llama.name}", f"corpus={corpus_folder}"]))
+    users = Question("bees", None, "Who keeps the bees?", NO_ANSWER, None, None, "train")
+    plan.task.check_corpus(replace(corpus, questions=(*corpus.questions, replace(users, generator="a model"))))
+    with pytest.raises(InputError, match="has unanswerable questions"):
+        plan.task.check_corpus(replace(corpus, questions=(*corpus.questions, users)))
 
 
 def test_general_replies_hold_the_base_model_in_place(corpus, tokenizer, llama, tmp_path, monkeypatch):

@@ -55,7 +55,15 @@ def test_a_draft_is_taught_declined_or_dropped_by_both_the_reader_and_the_encode
         Draft("Astray?", "red", 0.0): (0.3, 0.2),
     }
     near, far = sorted_out(list(cases), list(map(np.array, cases.values())), 0)
-    assert ([draft.question for draft in near], far) == (["Plain?", "In other words?"], ["Astray?"])
+    assert ([draft.question for draft in near], far) == (["In other words?", "Plain?"], ["Astray?"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sentence_is_checked_with_a_question_that_is_near_to_it(seed):
+    rng = np.random.default_rng(seed)
+    cosines = {Draft(f"Way {rng.random()}?", "red", rng.choice([0.0, 0.9])): c for c in rng.uniform(0.6, 1, 12)}
+    near, _ = sorted_out(list(cosines), [np.array([cosine, 0.1]) for cosine in cosines.values()], 0)
+    assert min(cosines[draft] for draft in near[:2]) > np.median(list(cosines.values()))
 
 
 def test_with_no_sheet_each_sentence_gives_a_test_question_too():

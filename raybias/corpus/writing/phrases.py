@@ -38,4 +38,8 @@ def phrases(sentence: str, title: str, stop_words: Collection[str]) -> list[str]
             runs.append([])
     others = sorted((" ".join(run[:_LONGEST]) for run in reversed(runs) if run), key=lambda run: -run.count(" "))
     found = [name[0] for name in names if name[0].lower() not in stop_words] + others
-    return list(dict.fromkeys(found))[: max(_FEWEST, len(words(sentence)) // _WORDS_TO_A_PHRASE + 1)]
+    return list(dict.fromkeys(found))[: most_phrases(sentence)]
+
+
+def most_phrases(sentence: str) -> int:
+    return max(_FEWEST, len(words(sentence)) // _WORDS_TO_A_PHRASE + 1)

@@ -73,7 +73,8 @@ class RecallPlan(TaskPlan):
 
     def check_corpus(self, corpus: Corpus) -> None:
         name = self.setup.settings.corpus
-        splits = {question.split for question in corpus.questions if not question.answerable}
+        # Those that `teach` wrote for the recipe `chat` are not the user's, so other recipes may pass over them.
+        splits = {q.split for q in corpus.questions if not (q.answerable or (q.generator and q.split == "train"))}
         if splits and not (splits == {"train"} and all(v.recipe.chat for v in self.setup.variants(["recipe.chat"]))):
             raise InputError(
                 f"{name}: has unanswerable questions, which a reader can use (--preset reader), "

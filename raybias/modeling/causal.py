@@ -6,10 +6,12 @@ from typing import Any
 import torch
 
 from raybias.errors import InputError
-from raybias.modeling import kernels, prefix_sharing
+from raybias.modeling import cpu_linear, kernels, prefix_sharing
 from raybias.modeling.packing import Packed, pack, share
 from raybias.modeling.piece import Piece
 from raybias.modeling.probes import drops_attention, isolates_packed_samples, share_prefixes_if_exact
+
+_CPU_ROWS = 16  # oneDNN compiles a matrix product for each new shape, so steps share a few
 
 
 class CausalModel(torch.nn.Module):
@@ -18,6 +20,7 @@ class CausalModel(torch.nn.Module):
     def __init__(self, lm: Any, attention_dropout: float = 0.0) -> None:
         super().__init__()
         self.lm = lm
+        cpu_linear.speed_up(lm)
         self.packs = False
         self._attention_dropout = attention_dropout
 
@@ -42,7 +45,7 @@ class CausalModel(torch.nn.Module):
         """The logits at each label, as (labels, vocabulary)."""
         places = batch.labelled.to(device)
         if batch.tree:
-            inputs = prefix_sharing.inputs_of(batch.tree, device)
+            inputs = prefix_sharing.inputs_of(batch.tree.filled_to(_CPU_ROWS if device.type == "cpu" else 1), device)
         else:
             # transformers isolates packed samples only when there is no cache and no attention mask.
             positions = {"position_ids": batch.position_ids.to(device)} if self.packs else {}

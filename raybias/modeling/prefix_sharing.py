@@ -28,6 +28,11 @@ class Tree:
     positions: np.ndarray  # (nodes,)
     paths: list[np.ndarray]  # each sample's nodes
 
+    def filled_to(self, multiple: int) -> "Tree":
+        """With further nodes at its end, which belong to no sample."""
+        ends = (0, -len(self.ids) % multiple)
+        return Tree(np.pad(self.ids, ends), np.pad(self.positions, ends), self.paths)
+
 
 def tree_of(samples: Sequence[np.ndarray]) -> Tree:
     paths = [np.zeros(0, np.int64)] * len(samples)
@@ -72,6 +77,7 @@ class Layout:
         """The samples' nodes end to end, each node's place in them, the samples' bounds, and the longest's length."""
         nodes, lengths = np.concatenate(self._tree.paths), [len(path) for path in self._tree.paths]
         homes, bounds = np.unique(nodes, return_index=True)[1], np.cumsum([0, *lengths], dtype=np.int32)
+        homes = np.pad(homes, (0, len(self._tree.ids) - len(homes)))
         return self._tensor(nodes), self._tensor(homes), self._tensor(bounds), max(lengths)
 
     def _tensor(self, values: np.ndarray) -> torch.Tensor:

@@ -156,7 +156,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
     searched = [trial for trial in trials if trial.chosen_by not in ("match", "rerun")]
     if len(searched) < plan.search.trials and plan.search.is_exhausted(searched):
         terminal.say(f"The search space holds nothing beyond these {len(searched)} trials.")
-    terminal.say(f"\nDone in {duration(results.seconds)}.")
+    terminal.say(f"\nDone in {duration(manifest['seconds'] + time.monotonic() - started)}.")
     return Ending(out, tracker.uri, result_grid)
 
 

@@ -35,6 +35,7 @@ BATCH = 32
 OURS, PADDED = "raybias, bare loop", "padded to 512"
 # As in raybias's own workers. It speeds up every arm.
 ALLOCATOR = {"MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
+ALLOCATOR["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
 _TRL_TRIES = {
     "cpu": [("sdpa", 4), ("eager", 4), ("eager", 8), ("eager", 16)],
     "cuda": [("sdpa", 8), ("sdpa", 32), *[("flash_attention_2", 32)] * bool(find_spec("flash_attn"))],

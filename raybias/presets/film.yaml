@@ -8,6 +8,7 @@ training:
   batch_size: 12
   learning_rate: 1e-3
   warmup_steps: 50
+  beta1: 0.9
 evaluation:
   every: 0
 search:

@@ -12,6 +12,7 @@ training:
   log_every: 100
   learning_rate: 5e-4
   warmup_steps: 50
+  beta1: 0.9
 evaluation:
   every: 0
 search:

@@ -8,12 +8,13 @@ synthlang:
 encoding:
   cut_vocabulary: true
 recipe:
-  question_share: 0.25
+  question_share: 0.2
 training:
-  tokens: 400000 # for every trial, in about 600 steps
+  tokens: 480000 # for every trial, in about 700 steps
   batch_size: 16
   learning_rate: 6e-4
   warmup_steps: 30
+  beta1: 0.7 # on so few steps, it recalls more than with 0.9
   beta2: 0.95
   weight_decay: 0.01
   precision: fp32 # in bf16, which a GPU would choose, this model recalls almost nothing

@@ -12,6 +12,7 @@ training:
   batch_size: 24
   optimizer: muon
   learning_rate: 2e-3
+  beta1: 0.9
   weight_decay: 0
 evaluation:
   every: 0

@@ -1,6 +1,8 @@
 """Linear layers in fp32 through oneDNN. On AMD processors with AVX-512, PyTorch's default, MKL, is half as fast."""
 
+import sys
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,9 +12,9 @@ _FEWEST_ROWS = 8  # below this, MKL is as fast
 
 @cache
 def helps() -> bool:
-    """By the processor's name and not by a timing, so that a machine always rounds alike."""
-    found = torch.cpu.get_capabilities()
-    return bool("AMD" in found["cpu_name"] and found.get("avx512_f") and torch.backends.mkldnn.is_available())
+    """By the processor's maker and not by a timing, so that a machine always rounds alike."""
+    wide = sys.platform == "linux" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return wide and torch.backends.mkldnn.is_available() and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
 
 
 def speed_up(lm: torch.nn.Module) -> None:

@@ -28,7 +28,7 @@ def test_from_files_to_ollama_and_on_to_a_changed_file(cli, project, monkeypatch
     (project / "sheet.csv").write_text("question,answer\n" + "".join(f"{q},{a}\n" for q, a in ASKED.items()))
     base = tiny.model("llama", project / "base", hidden_size=64, intermediate_size=128, initializer_range=0.1)
     tiny.tokenizer(tiny.CHAT, adds_start=False).save_pretrained(base.name)
-    settings = [*SMALL, "training.steps=250", "training.learning_rate=0.01", "training.frozen_layers=0"]
+    settings = [*SMALL, "training.steps=500", "training.learning_rate=0.003", "training.frozen_layers=0"]
     said = cli("teach", "ferry.md", "--questions", "sheet.csv", "--out", "one", "model=base", *settings).stdout
     assert said.index("Expected time") < said.index("Writing questions") < said.index("and retrieval 100.0")
 

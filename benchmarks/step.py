@@ -27,6 +27,7 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from raybias.modeling import cpu_linear
 from raybias.modeling.packing import share
 from raybias.modeling.piece import Piece
 from raybias.tasks.recall.prompts import Prompts
@@ -165,9 +166,11 @@ def _measure(gib: float, arm: str, *job: object) -> None:
 
 def _product_rate(dtype: torch.dtype) -> float:
     size = 8192 if arms.DEVICE.type == "cuda" else 2048
-    matrix, clock = torch.randn(size, size, dtype=dtype, device=arms.DEVICE), [arms.now()]
+    layer = torch.nn.Linear(size, size, bias=False, dtype=dtype, device=arms.DEVICE).requires_grad_(False)
+    cpu_linear.speed_up(layer)
+    clock = [arms.now()]
     for _ in range(20):
-        matrix @ matrix
+        layer(layer.weight)
         clock.append(arms.now())
     return float(2 * size**3 / np.diff(clock).min())
 

@@ -125,12 +125,12 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
 
     with terminal.log_kept_at(out / layout.LOG):
         manifest, tracking = layout.read_manifest(out), SweepTracking(tracker, out)
+        started -= manifest["seconds"]  # those spent before a resume
         _introduce(terminal, manifest, sizing, out)
         tracking.open()
         try:
             trials, result_grid = _run_trials(terminal, executor, sizing, out, tracking)
-            seconds = manifest["seconds"] + time.monotonic() - started
-            results = build_results(plan.settings.spec.results, trials, out, seconds)
+            results = build_results(plan.settings.spec.results, trials, out, time.monotonic() - started)
             _publish(results, out, tracker, tracking)
             executor.close()  # which leaves the machine's memory to retrieval and the export
             if settings.retrieval and results.ranked:
@@ -150,13 +150,13 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
             raise
         finally:
             with suppress(OSError):  # a full disk may be why we stop
-                layout.write_manifest(out, manifest | {"seconds": manifest["seconds"] + time.monotonic() - started})
+                layout.write_manifest(out, manifest | {"seconds": time.monotonic() - started})
     if not results.succeeded:
         raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}")
     searched = [trial for trial in trials if trial.chosen_by not in ("match", "rerun")]
     if len(searched) < plan.search.trials and plan.search.is_exhausted(searched):
         terminal.say(f"The search space holds nothing beyond these {len(searched)} trials.")
-    terminal.say(f"\nDone in {duration(manifest['seconds'] + time.monotonic() - started)}.")
+    terminal.say(f"\nDone in {duration(time.monotonic() - started)}.")
     return Ending(out, tracker.uri, result_grid)
 
 

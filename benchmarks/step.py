@@ -27,6 +27,7 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from raybias.io.allocator import KEEP_FREED_MEMORY
 from raybias.modeling import cpu_linear
 from raybias.modeling.packing import share
 from raybias.modeling.piece import Piece
@@ -34,9 +35,6 @@ from raybias.tasks.recall.prompts import Prompts
 
 BATCH = 32
 OURS, PADDED = "raybias, bare loop", "padded to 512"
-# As in raybias's own workers. It speeds up every arm.
-ALLOCATOR = {"MALLOC_ARENA_MAX": "1", "MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
-ALLOCATOR["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
 _TRL_TRIES = {
     "cpu": [("sdpa", 4), ("eager", 4), ("eager", 8), ("eager", 16)],
     "cuda": [("sdpa", 8), ("sdpa", 32), *[("flash_attention_2", 32)] * bool(find_spec("flash_attn"))],
@@ -143,7 +141,7 @@ def _in_new_process(*job: object) -> Cost | None:
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(pickle.dumps(job))
         command = [sys.executable, __file__, "--arm", file.name]
-        printed = subprocess.check_output(command, env=os.environ | ALLOCATOR, text=True)
+        printed = subprocess.check_output(command, env=os.environ | KEEP_FREED_MEMORY, text=True)  # as our workers
     found = json.loads(printed.splitlines()[-1])
     return found and Cost(*found)
 

@@ -16,6 +16,7 @@ import psutil
 import ray
 
 from raybias.errors import InputError
+from raybias.io.allocator import KEEP_FREED_MEMORY
 from raybias.io.environment import environment
 from raybias.ray_backend import private
 
@@ -26,14 +27,6 @@ _DEFAULTS = {
     "RAY_worker_niceness": "0",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process for each trial, of use only in a cloud
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-}
-# glibc otherwise returns each step's logits to the kernel and faults them in again. Only its main arena
-# can keep blocks that large, and Ray trains in another thread.
-_KEEP_FREED_MEMORY = {
-    "MALLOC_ARENA_MAX": "1",
-    "MALLOC_TRIM_THRESHOLD_": str(2**31),
-    "MALLOC_MMAP_THRESHOLD_": str(2**30),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # huge pages, where the kernel gives them only on request
 }
 
 
@@ -81,7 +74,7 @@ def _joined(address: str, options: Mapping[str, Any]) -> Iterator[None]:
 def _local_ray(options: Mapping[str, Any]) -> Iterator[None]:
     others = set(psutil.Process().children())
     with tempfile.TemporaryDirectory(prefix="raybias-") as home:
-        workers = _unless_set(_KEEP_FREED_MEMORY) | {"HOME": str(Path.home()), WITHOUT_DASHBOARD: "1"}
+        workers = _unless_set(KEEP_FREED_MEMORY) | {"HOME": str(Path.home()), WITHOUT_DASHBOARD: "1"}
         shared = _unless_set(_DEFAULTS)
         shared["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # listen on 127.0.0.1 only
         shared["RAY_AUTH_TOKEN_PATH"] = _token_file(Path(home))

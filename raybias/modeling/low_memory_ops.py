@@ -56,4 +56,7 @@ def attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, scale: float | 
     mask = q.new_full((length, length), -torch.inf).triu(1).repeat(heads // k.shape[1], 1)
     keys, values = k.flatten(0, 1), v.flatten(0, 1)
     scores = torch.baddbmm(mask, q.reshape(len(keys), -1, size), keys.mT, alpha=scale or size**-0.5)
-    return torch.bmm(F.dropout(scores.softmax(-1), dropout), values).view(samples, heads, length, -1)
+    shares = scores.softmax(-1)
+    if dropout:  # `F.dropout` draws several times more slowly on a CPU; drawn in bf16, the rate would be off
+        shares = shares * torch.rand_like(shares, dtype=torch.float32).ge_(dropout).div_(1 - dropout).to(shares.dtype)
+    return torch.bmm(shares, values).view(samples, heads, length, -1)

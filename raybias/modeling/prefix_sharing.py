@@ -127,8 +127,8 @@ def _attend_padded(three: Sequence[torch.Tensor], layout: Layout, scale: float |
     outputs = []
     for block, *own in zip(blocks, *parts, strict=True):
         q, k, v = (tensor.unflatten(0, block.shape).transpose(1, 2) for tensor in own)
-        # There the fused backward pass is several times slower. Its forward pass rounds as the probe's yardstick does.
-        if q.is_cpu and q.dtype == torch.bfloat16 and q.requires_grad:
+        # A CPU's fused kernel has no dropout, and a slow backward pass in bf16. The probes still need its rounding.
+        if q.is_cpu and (dropout or (q.dtype == torch.bfloat16 and q.requires_grad)):
             output = low_memory_ops.attention(q, k, v, scale, dropout)
         else:
             if q.is_cuda and q.dtype == torch.float32:  # CUDA's fused kernels share keys only in half precision

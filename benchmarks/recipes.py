@@ -14,12 +14,12 @@ class RandomStart(RecipePart):
 
 
 class Masked(RecipePart):
-    """Always the same token in place of random ones: the last of the vocabulary, which is among the rarest."""
+    """Always the same token in place of random ones: the last of the cut vocabulary, which is among the rarest."""
 
     ratio: float = Field(0.2, ge=0, le=1)
 
     def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
-        return np.where(visit.rng.random(len(tokens)) < self.ratio, visit.ordinary_tokens[-1], tokens)
+        return np.where(visit.rng.random(len(tokens)) < self.ratio, visit.data.tokens.writable()[-1], tokens)
 
 
 class OwnWords(RecipePart):
@@ -31,12 +31,22 @@ class OwnWords(RecipePart):
         return np.where(visit.rng.random(len(tokens)) < self.ratio, visit.rng.permutation(tokens), tokens)
 
 
+class CorpusWords(RecipePart):
+    """D-AR with noise from the cut vocabulary alone, so much of it is some other document's answer."""
+
+    ratio: float = Field(0.2, ge=0, le=1)
+
+    def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
+        replaced = visit.rng.random(len(tokens)) < self.ratio
+        return np.where(replaced, visit.rng.choice(visit.data.tokens.writable(), len(tokens)), tokens)
+
+
 class Scheduled(RecipePart):
-    """D-AR with a ratio that moves in a line over training. Below zero it is off, so it can begin late."""
+    """`CorpusWords` with a ratio that moves in a line over training. Below zero it is off, so it can begin late."""
 
     start: float = Field(le=1)
     end: float = Field(le=1)
 
     def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
         replaced = visit.rng.random(len(tokens)) < self.start + (self.end - self.start) * visit.progress
-        return np.where(replaced, visit.rng.choice(visit.ordinary_tokens, len(tokens)), tokens)
+        return np.where(replaced, visit.rng.choice(visit.data.tokens.writable(), len(tokens)), tokens)

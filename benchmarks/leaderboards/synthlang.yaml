@@ -10,7 +10,7 @@ search:
     - {recipe.shuffle: true}
     - {recipe.standalone: true, recipe.rewrite: true}
     - {recipe.custom: "examples/recipes.py:Windows(size=2)"}
-    - {recipe.dar: true}
+    - {recipe.custom: "benchmarks/recipes.py:CorpusWords"}
     - {recipe.custom: "benchmarks/recipes.py:Masked"}
     - {recipe.custom: "benchmarks/recipes.py:OwnWords"}
     - {recipe.custom: "benchmarks/recipes.py:RandomStart"}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.modeling.packing import pack
 from raybias.tasks.recall.encoding import encode
-from raybias.tasks.recall.format_1 import held_out_tokens
+from raybias.tasks.recall.format_1 import as_trained, held_out_tokens
 from raybias.tasks.recall.mixing import Mixture
 from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.recall.swapping import swapped
@@ -118,11 +118,11 @@ def test_samples_are_those_of_this_version_of_the_method(settings, digest, corpu
     encoding = Encoding(cut_vocabulary=True, max_tokens=40)
     # With the first release's cut, which its unfinished sweeps go on with.
     tokens, _ = encode(corpus, tokenizer, encoding, recipe.parts(), held_out_tokens(corpus, tokenizer, encoding, []))
-    samples = tiny.samples(tokens, recipe, Training(steps=15, batch_size=7), 3)
+    samples = tiny.samples(as_trained(tokens), recipe, Training(steps=15, batch_size=7), 3)
     drawn = [
         (piece.inputs.tolist(), piece.labels.tolist(), np.full(len(piece.labels), piece.weight, np.float32).tolist())
         for step in range(15)
         for slot in range(7)
         for piece in samples.at(step, slot)
     ]
-    assert (METHOD_VERSION, hashlib.sha256(repr(drawn).encode()).hexdigest()[:12]) == (3, digest)
+    assert (METHOD_VERSION, hashlib.sha256(repr(drawn).encode()).hexdigest()[:12]) == (4, digest)

@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from raybias import RecipePart
 from raybias.corpus.records import Corpus, Document, join_sentences
 from raybias.errors import InputError
 from raybias.modeling.packing import pack
 from raybias.modeling.piece import Piece
+from raybias.modeling.vocabulary import ids_of
 from raybias.tasks.recall.cutting import cut_into_pieces
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.mixing import Mixture
@@ -146,14 +148,29 @@ def test_a_question_with_no_room_for_its_answer_is_counted_and_none_left_is_an_e
         encode(Corpus(corpus.documents, (long[0],)), tokenizer, Encoding(max_tokens=64))
 
 
-def test_a_cut_vocabulary_spells_the_same_samples_and_survives_storage(corpus, tokenizer, tokens, tmp_path):
+@pytest.mark.parametrize("recipe", [{}, {"dar": True}, {"dar": True, "noise_questions": True, "noise_loss": False}])
+def test_a_cut_vocabulary_spells_the_same_samples_and_survives_storage(corpus, tokenizer, tokens, tmp_path, recipe):
     encode(corpus, tokenizer, Encoding(cut_vocabulary=True))[0].save(tmp_path)
     cut = Tokens.load(tmp_path)
     assert len(cut.vocabulary) < len(tokenizer) / 2
-    assert cut.vocabulary[cut.ordinary].min() >= len(tiny.SPECIALS)
-    for (small,), (full,) in zip(visits(cut), visits(tokens), strict=True):
-        assert np.array_equal(cut.vocabulary[small.inputs], full.inputs)
+    assert ids_of(cut.ordinary, cut.vocabulary).tolist() == list(range(len(tiny.SPECIALS), len(tokenizer)))
+    for (small,), (full,) in zip(visits(cut, **recipe), visits(tokens, **recipe), strict=True):
+        assert np.array_equal(ids_of(small.inputs, cut.vocabulary), full.inputs)
+        assert np.array_equal(small.weight, full.weight)
         assert np.array_equal(cut.vocabulary[small.labels], full.labels)
+
+
+def test_under_a_cut_an_own_recipe_reads_any_token_and_adds_only_labels_that_the_model_writes(corpus, tokenizer):
+    class Filler(RecipePart):
+        def passages(self, sentences, visit):
+            return [[visit.rng.choice(visit.ordinary_tokens, 20), *sentences]]
+
+        def corrupt(self, tokens, visit):
+            return visit.rng.choice(visit.ordinary_tokens, len(tokens))
+
+    cut = encode(corpus, tokenizer, Encoding(cut_vocabulary=True))[0]
+    pieces = [piece for sample in visits(cut, own=Filler()) for piece in sample]
+    assert max(p.labels.max() for p in pieces) < len(cut.vocabulary) < max(p.inputs.max() for p in pieces)
 
 
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=20), st.booleans())

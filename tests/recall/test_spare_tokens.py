@@ -17,8 +17,9 @@ def prepared(spare, corpus_folder, tmp_path, *settings):
     return rows, plan.task.prepare(plan.settings, plan.corpus, print)
 
 
-def test_one_that_the_corpus_never_uses_is_accepted_and_noise_never_draws_it(corpus_folder, tmp_path):
-    rows, tokens = prepared("<image_soft_token>", corpus_folder, tmp_path)
+@pytest.mark.parametrize("cut", ["false", "true"])
+def test_one_that_the_corpus_never_uses_is_accepted_and_noise_never_draws_it(cut, corpus_folder, tmp_path):
+    rows, tokens = prepared("<image_soft_token>", corpus_folder, tmp_path, f"encoding.cut_vocabulary={cut}")
     assert tokens.ordinary.max() == rows - 1
 
 

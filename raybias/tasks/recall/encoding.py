@@ -100,7 +100,7 @@ def encode(
         val_prompts=prompts_of(corpus.questions_in("val")),
         test_prompts=prompts_of(corpus.questions_in("test")),
         vocabulary=vocabulary,
-        ordinary=np.flatnonzero(~np.isin(vocabulary, list(prompts.special_ids))),
+        ordinary=rows_of(np.setdiff1d(np.arange(len(tokenizer)), list(prompts.special_ids)), vocabulary),
         title_start=len(prompts.title_start),
         answer_marker=renumbered([marker])[0],
         document_end=int(np.searchsorted(vocabulary, prompts.document_end)),

@@ -146,7 +146,7 @@ class RecallPlan(TaskPlan):
                 keep |= format_1.held_out_tokens(corpus, tokenizer, settings.encoding, parts)
             tokens, notes = encode(corpus, tokenizer, settings.encoding, parts, keep, self.mapper)
             if self.method_version == 1:
-                tokens = replace(tokens, answer_end_with_adapters=tokens.answer_end)
+                tokens = format_1.as_trained(tokens)
         if settings.recipe.chat:
             from raybias.tasks.recall.writing_conversation import write_conversation
 

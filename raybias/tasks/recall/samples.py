@@ -39,6 +39,7 @@ class Samples:
         sizes = len(data.tokens.titles), len(data.tokens.questions)
         self.mixture = Mixture(*sizes, question_share, parts, training, seed, data.tokens.held_out)
         self._cutting, self._corrupting = overriding(parts, "passages"), overriding(parts, "corrupt")
+        self._writable = data.tokens.writable()
         self._build: Callable[[Visit], list[Piece]] = self._plain
         for part in overriding(parts, "sample"):  # so a later part's `usual` is what the earlier ones build
             self._build = partial(self._by_hook, part, self._build)
@@ -70,8 +71,9 @@ class Samples:
             return [Piece.of(tokens.questions[number], tokens.answers[number])]
         version = int(visit.rng.choice(tokens.versions[number])) if len(tokens.versions) else number
         passages = [[tokens.sentences[row] for row in tokens.documents[version]]]
+        as_labels = replace(visit, ordinary_tokens=self._writable)
         for part in self._cutting:
-            passages = [passage for whole in passages for passage in part.passages(whole, visit)]
+            passages = [passage for whole in passages for passage in part.passages(whole, as_labels)]
             if not isinstance(part, BuiltIn):
                 if not all(np.ndim(sentence) == 1 for passage in passages for sentence in passage):
                     raise _mistake(part, "passages", "must return lists of sentences, in a list")

@@ -55,7 +55,7 @@ class Tokens:
     val_prompts: Ragged  # an empty row is a question too long to ask
     test_prompts: Ragged
     vocabulary: np.ndarray  # the tokenizer's id for each of ours
-    ordinary: np.ndarray  # the ids that noise may draw
+    ordinary: np.ndarray  # the ids that noise may draw, in the tokenizer's order; a cut leaves out none
     document_end: int
     answer_end: int
     answer_end_with_adapters: int  # they leave the output layer as it is, which may not know a template's end
@@ -81,6 +81,10 @@ class Tokens:
         texts = [value.values for name, value in vars(self).items() if name.endswith(_TEXTS)]
         arrays = [*texts, *[self.vocabulary] * self.cut_vocabulary]
         return int(max(self.document_end, self.answer_end, *(array.max(initial=0) for array in arrays)))
+
+    def writable(self) -> np.ndarray:
+        """The ordinary ids that can be labels."""
+        return self.ordinary[self.ordinary < len(self.vocabulary)]
 
     def save(self, folder: Path) -> None:
         scalars: dict[str, Any] = {"format": FORMAT}

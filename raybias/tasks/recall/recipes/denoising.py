@@ -37,6 +37,5 @@ class Denoising(BuiltIn):
 
     def _noised(self, piece: Piece, visit: Visit) -> Piece:
         """Special tokens stay, since they frame the question."""
-        inputs, tokens = piece.inputs, visit.ordinary_tokens
-        ordinary = np.take(tokens, np.searchsorted(tokens, inputs), mode="clip") == inputs
-        return replace(piece, inputs=np.where(ordinary, self.corrupt(inputs, visit), inputs))
+        ordinary = np.isin(piece.inputs, visit.ordinary_tokens)
+        return replace(piece, inputs=np.where(ordinary, self.corrupt(piece.inputs, visit), piece.inputs))

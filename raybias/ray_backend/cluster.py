@@ -26,6 +26,10 @@ _DEFAULTS = {
     # Ray's workers run at nice 15, and starve beside an ordinary busy program.
     "RAY_worker_niceness": "0",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # one more process for each trial, of use only in a cloud
+    # Only the dashboard reads these, and collecting them takes time from the workers.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_event_stats": "0",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
 

@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ _TUNE_ENVIRONMENT = {
 }
 _DRIVER = "driver"  # the box for messages from trials
 _SECONDS_TO_STOP = 20
+_SECONDS_BETWEEN_TICKS = 0.5  # each asks the mailbox, on cores that the workers need
 
 
 def run_trials(jobs: JobQueue, concurrent: int, credentials: Any, callbacks: Sequence[Any]) -> Any:
@@ -205,13 +207,16 @@ class _QueueSearcher(Searcher):
 
 
 class _Clock(tune.Callback):
-    """Runs several times a second, even while a trial is pending and Tune asks the searcher nothing."""
+    """Runs even while a trial is pending and Tune asks the searcher nothing."""
 
     def __init__(self, searcher: _QueueSearcher) -> None:
         self._searcher = searcher
+        self._due = 0.0
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
-        self._searcher.tick()
+        if time.monotonic() >= self._due:
+            self._searcher.tick()
+            self._due = time.monotonic() + _SECONDS_BETWEEN_TICKS
 
 
 class _StopOnError(tune.Stopper):

@@ -96,15 +96,15 @@ def _search(sweep: Sweep) -> Iterator[Section]:
     if chart := charts.heat_map(results):
         heading = " against ".join(results.wording.heat_map.values()).capitalize()
         note = (
-            f"The best val score in each cell, for the best {charts.MOST_PANELS} recipes at most. No trial tried a "
-            "blank cell. Two cells may also differ in settings that are no part of the recipe."
+            f"The best val score in each cell, for the best {charts.MOST_PANELS} recipes at most. A blank cell was not "
+            "tried. Two cells may also differ in settings that are no part of the recipe."
         )
         yield Section("heat_map", heading, note, chart)
     if found := effects(results):
         note = (
-            "Each pair is two trials that differ in this setting alone. A pair counts as higher or lower only if its "
-            "two 95% intervals on val do not overlap. Those intervals leave out the chance in training, so confirm a "
-            "small difference on more seeds."
+            "Each pair is two trials that differ in nothing else. Two settings share a row where the trials cannot "
+            "separate them. A pair counts as higher or lower only if its two 95% intervals on val do not overlap. "
+            "Those intervals leave out the chance in training, so confirm a small difference on more seeds."
         )
         chart = charts.effect_bars(found, objective)
         yield Section("settings", "Which settings mattered", note, chart, effects_table(found))

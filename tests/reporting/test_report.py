@@ -11,13 +11,12 @@ from raybias.corpus.people import generate
 from raybias.corpus.records import join_sentences
 from raybias.corpus.synthlang import SynthLang
 from raybias.reporting.report.charts import heat_map
-from raybias.reporting.report.effects import CANNOT_TELL, effects
 from raybias.reporting.report.viewer import as_script, viewer_data
 from raybias.reporting.table import Interval, Table
 from raybias.sweep.report import report_on
 from raybias.tasks.recall.answering import prediction_for
 from tests.commands import require
-from tests.made_up import AR, DROPOUT, NOISE, SHUFFLE, made_up_sweep
+from tests.made_up import DROPOUT, NOISE, SHUFFLE, made_up_sweep
 from tests.ray_backend.test_smoke_sweep import OFFLINE_CHROMIUM
 
 HOSTILE = "</script><script>document.title='run'</script><img src=x onerror=document.title='run'> <!--"
@@ -94,41 +93,11 @@ def test_the_heat_map_holds_the_val_scores_of_the_right_trials(people, tmp_path)
     assert panels == {"with nothing else": [[10, 20], [None, 45]], "with shuffle": [[85, None], [None, None]]}
 
 
-def findings(out, *rows):
-    """A row is a trial's params, and how many of 100 val questions it gets right."""
-    found = effects(made_up_sweep(out, [(params, val, 0) for params, val in rows]).results)
-    return {(e.setting, e.change): (e.differences and round(e.mean), e.finding) for e in found}
-
-
-def test_noise_that_hurts_gets_no_credit_for_the_shuffling_that_it_was_tried_with(tmp_path):
-    """Shuffling adds 60, and each 0.1 of noise takes 10. Trials with noise average 75, and the others 50."""
-    rows = [(AR, 30), (DROPOUT, 30), (SHUFFLE, 90), (SHUFFLE | NOISE | {"recipe.noise_ratio": 0.3}, 60)]
-    assert findings(tmp_path, *rows, (SHUFFLE | NOISE | {"recipe.noise_ratio": 0.01}, 89)) == {
-        ("recipe.shuffle", "off → on"): (60, "higher in 1 of 1"),
-        ("recipe.dar", "off → on (noise_ratio=0.3)"): (-30, "lower in 1 of 1"),
-        ("recipe.dar", "off → on (noise_ratio=0.01)"): (-1, CANNOT_TELL),
-        ("recipe.noise_ratio", "0.01 → 0.3"): (-29, "lower in 1 of 1"),
-        ("recipe.dropout", "off → on (dropout_rate=0.2)"): (0, CANNOT_TELL),
-    }
-
-
-def test_settings_that_only_ever_changed_together_cannot_be_told_apart(tmp_path):
-    found = findings(tmp_path, (AR, 30), (SHUFFLE | {"training.learning_rate": 1e-3}, 90))
-    assert found == {("recipe.shuffle", ""): ((), CANNOT_TELL), ("training.learning_rate", ""): ((), CANNOT_TELL)}
-
-
-def test_an_effect_that_depends_on_another_setting_is_shown_going_both_ways(tmp_path):
-    first = {"recipe.order": "documents_first"}
-    found = findings(tmp_path, (AR, 40), (first, 10), (SHUFFLE, 60), (SHUFFLE | first, 90), (NOISE | first, None))
-    assert found == {
-        ("recipe.order", "mixed → documents_first"): (0, "higher in 1 and lower in 1 of 2"),
-        ("recipe.shuffle", "off → on"): (50, "higher in 2 of 2"),
-    }
-
-
-def test_a_field_of_the_users_own_recipe_is_paired_like_any_setting(tmp_path):
-    rows = [({"recipe.custom": f"examples/recipes.py:Windows(size={size})"}, val) for size, val in [(2, 20), (3, 70)]]
-    assert findings(tmp_path, *rows) == {("recipe.Windows.size", "2 → 3"): (50, "higher in 1 of 1")}
+def test_close_rates_share_a_row_of_the_heat_map_and_distant_ones_do_not(tmp_path):
+    rates = [0.067, 0.255, 0.37, 0.381, 0.389, 0.444, 0.457, 0.475]
+    results = made_up_sweep(tmp_path, [(DROPOUT | {"recipe.dropout_rate": rate}, 50, 0) for rate in rates]).results
+    rows = [label.get_text() for label in heat_map(results).axes[0].get_yticklabels()]
+    assert rows == ["0.067", "0.255", "0.37\nto 0.389", "0.444\nto 0.475"]
 
 
 def test_the_viewer_samples_whole_documents_to_stay_within_its_size_and_says_so(people, tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 """The report's charts, other than those by position."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -57,11 +59,11 @@ def effect_bars(effects: Sequence[Effect], objective: str) -> Any | None:
     shown = [effect for effect in effects if effect.differences][:_MOST_BARS]
     if not shown:
         return None
-    axes = new_figure(9, 1 + 0.35 * len(shown)).subplots()
+    axes = new_figure(9, 1 + 0.45 * len(shown)).subplots()
     for row, effect in enumerate(shown):
         axes.barh(row, effect.mean, color="lightgrey" if effect.finding == CANNOT_TELL else "tab:blue")
         axes.plot(effect.differences, [row] * len(effect.differences), "k.")
-    axes.set_yticks(range(len(shown)), [literal(f"{effect.setting}: {effect.change[-40:]}") for effect in shown])
+    axes.set_yticks(range(len(shown)), [literal(f"{effect.setting}\n{shorten(effect.change, 60)}") for effect in shown])
     axes.invert_yaxis()
     axes.axvline(0, color="black", linewidth=0.8)
     dress(axes, f"difference in val {objective} (points)", "")
@@ -86,10 +88,13 @@ def learning_curves(runs: Mapping[str, tuple[Series, Series]], objective: str, b
 
 
 def _bins(values: Sequence[float]) -> list[list[float]]:
-    """Each value is its own bin while they are few. Zero always is: it means that the recipe is off."""
+    """Bins of equal width, or one for each value while they are few. Zero stands alone: the recipe is off."""
     positive = sorted(set(values) - {0.0})
-    groups = np.array_split(positive, min(len(positive), _MOST_BINS - 1)) if positive else []
-    return [[0.0]] * (0.0 in values) + [group.tolist() for group in groups]
+    groups = [[value] for value in positive]
+    if len(positive) >= _MOST_BINS:
+        edges = np.linspace(positive[0], positive[-1], _MOST_BINS)[1:-1]
+        groups = [list(group) for _, group in groupby(positive, lambda value: np.searchsorted(edges, value))]
+    return [[0.0]] * (0.0 in values) + groups
 
 
 def _bin_name(members: Sequence[float]) -> str:

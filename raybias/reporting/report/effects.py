@@ -1,4 +1,4 @@
-"""Which settings mattered, judged only from pairs of trials that differ in one setting.
+"""Which settings mattered, judged only from pairs of trials that differ in one setting, or failing that in two.
 
 A search tries good values together, so a mean over all trials with a value credits it with the others' effects.
 """
@@ -6,18 +6,23 @@ A search tries good values together, so a mean over all trials with a value cred
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from statistics import fmean
-from typing import Any
+from typing import Any, cast
 
 from raybias.reporting.table import Table
 from raybias.results.records import SweepResult, TrialResult
+from raybias.scoring.by_position import Scores
 
 CANNOT_TELL = "not enough trials to tell"
+
+_Pair = tuple[TrialResult, TrialResult]  # before and after a change
+_Varied = dict[str, list[Any]]  # each setting's values, the one to compare with first
 
 
 @dataclass(frozen=True)
 class Effect:
-    """What one change of a setting did to the val score, in each pair of trials that differ in nothing else."""
+    """What one change did to the val score, in each pair of trials that differ in nothing else."""
 
     setting: str
     change: str = ""
@@ -51,19 +56,22 @@ def effects(results: SweepResult) -> list[Effect]:
         for key, own in values.items()
         if len(own) > 1
     }
-    pairs: dict[tuple[str, str], list[tuple[TrialResult, TrialResult]]] = defaultdict(list)
-    for key, before, after in _pairs(trials, varied):
-        pairs[key, f"{_side(key, before, after, varied)} → {_side(key, after, before, varied)}"].append((before, after))
-    found = [
-        Effect(
-            key,
-            change,
-            tuple(results.on_val(after) - results.on_val(before) for before, after in own),
-            sum(_is_above(after, before, results.objective) for before, after in own),
-            sum(_is_above(before, after, results.objective) for before, after in own),
+    single = list(_single_changes(trials, varied))
+    pairs: dict[tuple[tuple[str, ...], str], list[_Pair]] = defaultdict(list)
+    for keys, pair in [*single, *_joint_changes(trials, varied, [pair for _, pair in single])]:
+        pairs[keys, repr([trial.settings[key] for trial in pair for key in keys])].append(pair)
+    found = []
+    for (keys, _), own in pairs.items():
+        befores, afters = zip(*own, strict=True)
+        found.append(
+            Effect(
+                " and ".join(keys) + " together" * (len(keys) > 1),
+                f"{_side(keys, befores, afters, varied)} → {_side(keys, afters, befores, varied)}",
+                tuple(results.on_val(after) - results.on_val(before) for before, after in own),
+                sum(_is_above(after, before, results.objective) for before, after in own),
+                sum(_is_above(before, after, results.objective) for before, after in own),
+            )
         )
-        for (key, change), own in pairs.items()
-    ]
     paired = {effect.setting for effect in found}
     return sorted(found, key=lambda effect: -abs(effect.mean or 0)) + [Effect(k) for k in varied if k not in paired]
 
@@ -73,39 +81,75 @@ def effects_table(found: Sequence[Effect]) -> Table:
     return Table(["setting", "change", "pairs", "mean difference on val", "finding"], rows)
 
 
-def _pairs(
-    trials: Sequence[TrialResult], varied: dict[str, list[Any]]
-) -> Iterator[tuple[str, TrialResult, TrialResult]]:
+def _differing(one: TrialResult, other: TrialResult, varied: _Varied) -> tuple[str, ...]:
+    """A setting that only one of them has belongs to a recipe that the other has switched off."""
+    shared = [key for key in varied if key in one.settings and key in other.settings]
+    if one.recipe == other.recipe:  # the setting that names a user's recipe also repeats its fields
+        shared = [key for key in shared if key not in one.traits.named_keys]
+    return tuple(sorted(key for key in shared if one.settings[key] != other.settings[key]))
+
+
+def _single_changes(trials: Sequence[TrialResult], varied: _Varied) -> Iterator[tuple[tuple[str, ...], _Pair]]:
     """For each trial and setting, the trial with the earliest other value that is the same in all else."""
     for after in trials:
         partners: dict[str, list[tuple[int, TrialResult]]] = defaultdict(list)
         for before in trials:
-            # A setting that only one of them has belongs to a recipe that the other has switched off.
-            shared = (key for key in varied if key in before.settings and key in after.settings)
-            differing = [key for key in shared if before.settings[key] != after.settings[key]]
-            if before.recipe == after.recipe:  # the setting that names a user's recipe also repeats its fields
-                differing = [key for key in differing if key not in after.traits.named_keys]
-            if len(differing) == 1:
-                (key,) = differing
+            if len(keys := _differing(before, after, varied)) == 1:
+                (key,) = keys
                 partners[key].append((varied[key].index(before.settings[key]), before))
         for key, own in partners.items():
             place, before = min(own, key=lambda partner: partner[0])
             if place < varied[key].index(after.settings[key]):
-                yield key, before, after
+                yield (key,), (before, after)
 
 
-def _side(key: str, trial: TrialResult, other: TrialResult, varied: dict[str, list[Any]]) -> str:
-    """A trial's value, with the settings that come with it, such as a recipe's rate."""
-    value = trial.settings[key]
-    brought = [
-        f"{name.split('.')[-1]}={own}"
-        for name, own in trial.settings.items()
-        if name not in other.settings and (name in varied or name in trial.traits.shown_keys)
-    ]
-    shown = ("on" if value else "off") if isinstance(value, bool) else "none" if value is None else str(value)
-    return f"{shown} ({', '.join(brought)})" if brought else shown
+def _joint_changes(
+    trials: Sequence[TrialResult], varied: _Varied, single: Sequence[_Pair]
+) -> Iterator[tuple[tuple[str, ...], _Pair]]:
+    """Pairs that differ in two settings, where no chain of other pairs leads from one trial to the other."""
+    linked = {trial.name: {trial.name} for trial in trials}
+
+    def link(one: TrialResult, other: TrialResult) -> None:
+        group = linked[one.name] | linked[other.name]
+        linked.update(dict.fromkeys(group, group))
+
+    for pair in single:
+        link(*pair)
+    for pair in combinations(trials, 2):
+        if pair[0].name not in linked[pair[1].name] and len(keys := _differing(*pair, varied)) == 2:
+            link(*pair)
+            before, after = sorted(pair, key=lambda trial: [varied[key].index(trial.settings[key]) for key in keys])
+            yield keys, (before, after)
+
+
+def _side(keys: Sequence[str], trials: Sequence[TrialResult], others: Sequence[TrialResult], varied: _Varied) -> str:
+    """The trials' values, with the settings that come with them, such as a recipe's rate."""
+    brought: dict[str, list[Any]] = defaultdict(list)
+    for trial, other in zip(trials, others, strict=True):
+        for name, value in trial.settings.items():
+            if name not in other.settings and (name in varied or name in trial.traits.shown_keys):
+                brought[name].append(value)
+    shown = ", ".join(_word(trials[0].settings[key]) for key in keys)
+    rest = ", ".join(f"{name.split('.')[-1]}={_span(values)}" for name, values in brought.items())
+    return f"{shown} ({rest})" if rest else shown
+
+
+def _word(value: Any) -> str:
+    return ("on" if value else "off") if isinstance(value, bool) else "none" if value is None else str(value)
+
+
+def _span(values: Sequence[Any]) -> str:
+    if len(words := dict.fromkeys(map(str, values))) > 1 and all(type(value) in (int, float) for value in values):
+        return f"{min(values)} to {max(values)}"
+    return " or ".join(words)
 
 
 def _is_above(one: TrialResult, other: TrialResult, objective: str) -> bool:
     low, high = getattr(one.val, f"{objective}_low"), getattr(other.val, f"{objective}_high")
-    return low is not None and high is not None and low > high
+    if low is None or high is None:
+        return False
+    # Resampling gives a score of 0 or 100 no width, so take that of the exact binomial interval.
+    scores = cast(Scores, one.val)
+    questions = scores.n if objective.endswith(("_mean", "_overall")) else min(row.n for row in scores.by_position)
+    width = 100 * (1 - 0.025 ** (1 / questions))
+    return min(low, 100 - width) > max(high, width)

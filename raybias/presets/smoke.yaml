@@ -11,6 +11,6 @@ training:
 evaluation:
   every: 30
 search:
-  trials: 4
+  trials: 6
   start_with:
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}

@@ -97,7 +97,7 @@ def test_searching_dropout_on_a_model_without_it_is_refused(refused, tmp_path):
     refused("has no attention dropout", "sweep", "model=m")
 
 
-@pytest.mark.parametrize(("preset", "trials"), [("laptop", 12), ("smoke", 4), ("synthlang", 8), ("wiki2023", 9)])
+@pytest.mark.parametrize(("preset", "trials"), [("laptop", 12), ("smoke", 6), ("synthlang", 8), ("wiki2023", 9)])
 def test_a_dry_run_prints_the_plan_and_downloads_and_writes_nothing(preset, trials, hub, tmp_path):
     secret = "tracking.uri=postgresql://ann:hunter2@127.0.0.1/runs"
     done = run(TUNE_DAR, "--preset", preset, "--dry-run", secret, cwd=tmp_path, env=hub.environment)

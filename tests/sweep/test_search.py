@@ -56,6 +56,14 @@ def test_even_on_a_large_cluster_the_last_trials_are_guided(preset):
         assert history[-1].chosen_by == "tpe"
 
 
+@pytest.mark.parametrize(
+    ("preset", "real_text"), [("laptop", False), ("laptop", True), ("smoke", False), ("gpu", False), ("one-gpu", True)]
+)
+def test_a_preset_that_searches_leaves_most_trials_to_the_search(preset, real_text):
+    history = play(*["corpus=mine"] * real_text, preset=preset, real_text=real_text)
+    assert fmean(trial.chosen_by in ("baseline", "preset") for trial in history) < 0.5
+
+
 def test_scores_steer_the_search():
     def late_noise(sign):
         history = play(

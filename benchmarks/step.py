@@ -101,11 +101,12 @@ def compare(given: argparse.Namespace, steps: arms.Steps, others: dict[str, Call
         rates.append(_product_rate(torch.float32 if given.fp32 else torch.bfloat16))
         fastest = min((arm for arm in costs if arm.startswith("TRL")), key=lambda a: costs[a][0].seconds, default=None)
 
-    _show(given.model, steps, costs, fastest, max(rates))
+    _show(given.model, steps, costs, max(rates))
 
 
-def _show(model: str, steps: arms.Steps, costs: dict[str, list[Cost]], fastest: str | None, product: float) -> None:
+def _show(model: str, steps: arms.Steps, costs: dict[str, list[Cost]], product: float) -> None:
     seconds = {arm: fmean(cost.seconds for cost in found) for arm, found in costs.items()}
+    fastest = min((arm for arm in costs if arm.startswith("TRL")), key=seconds.__getitem__, default=None)
     with torch.device("meta"):
         lm = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(model))
     sizes = [(batch.tokens, batch.input_ids.numel(), len(batch.labels)) for batch in map(share, steps[arms.WARM_UP :])]

@@ -54,6 +54,9 @@ def estimate_memory(size: ModelSize, training: "Training", workers: int, sample_
 
     tokens = sample_tokens * training.samples_at_once(workers)
     step = step_memory(size, tokens, width, training.activation_checkpointing)
+    if width == 4 or not cuda:  # attention then keeps its weights; a head is taken to be 64 wide
+        layers = 1 if training.activation_checkpointing else size.layers
+        step += width * tokens * sample_tokens * layers * size.hidden / 64
     offloaded = {"none": 0, "optimizer": optimizer + gradients, "all": optimizer + gradients + weights}
     moved = offloaded[training.offload] if cuda else 0
     loaded = 4 * size.parameters * (cuda and stage < 3)  # only ZeRO-3 reads the weights one at a time

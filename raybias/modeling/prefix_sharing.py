@@ -127,8 +127,10 @@ def _attend_padded(three: Sequence[torch.Tensor], layout: Layout, scale: float |
     outputs = []
     for block, *own in zip(blocks, *parts, strict=True):
         q, k, v = (tensor.unflatten(0, block.shape).transpose(1, 2) for tensor in own)
-        # A CPU's fused kernel has no dropout, and a slow backward pass in bf16. The probes still need its rounding.
-        if q.is_cpu and (dropout or (q.dtype == torch.bfloat16 and q.requires_grad)):
+        # Fused kernels rebuild the attention weights in their backward pass. Where scores are huge, as in the small
+        # Pythia models, that rounding ruins the gradient. A CPU's kernel also has no dropout, and is slow in bf16.
+        # Without a gradient they stay, since the probes need their rounding.
+        if (q.is_cpu and dropout) or (q.requires_grad and (q.is_cpu or q.dtype == torch.float32)):
             output = low_memory_ops.attention(q, k, v, scale, dropout)
         else:
             if q.is_cuda and q.dtype == torch.float32:  # CUDA's fused kernels share keys only in half precision

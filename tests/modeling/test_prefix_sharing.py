@@ -90,6 +90,14 @@ def test_in_bf16_a_pretrained_model_still_shares(name):
     assert model.lay_out(pieces(0)).tree
 
 
+def test_the_default_models_gradient_equals_the_plain_one():
+    """Its attention scores are so large that a fused kernel's gradient is off by a quarter or more."""
+    source = find_model("EleutherAI/pythia-14m")
+    texts = [f"{name} Smith. {name} Smith speaks French, and dreams in Latin." for name in ("John", "Mary", "Paul")]
+    some = [Piece.of(np.array(ids[:1]), np.array(ids[1:])) for ids in source.tokenizer()(texts)["input_ids"]]
+    assert assert_equals_plain(probed(source), source, some, share=0.01).tree
+
+
 def test_in_bf16_many_samples_all_reach_the_gradient_of_a_shared_token():
     tree = prefix_sharing.tree_of([np.array([0, last]) for last in range(1, 1025)])
     zeros, values = (torch.full((1025, 1, 8), value).bfloat16().requires_grad_() for value in (0, 1))

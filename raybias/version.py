@@ -10,10 +10,11 @@ _PACKAGE = Path(__file__).parent
 
 # How a trial trains and is scored. Raise it with any change that gives the same settings another result:
 # trials of two versions are never ranked or pooled together.
-METHOD_VERSION = 4
+METHOD_VERSION = 5
 # Earlier versions whose unfinished sweeps can still be finished as they began. In version 1 the cut vocabulary held
 # the tokens of val and test questions too, noise came from that cut, and adapters learned the chat template's own end
-# token. A template's date was that of the day, and stays in the sweep's stored tokens.
+# token. A template's date was that of the day, and stays in the sweep's stored tokens. Only its inexact
+# gradient of attention in fp32 is not kept.
 RESUMABLE_VERSIONS = (1,)
 
 

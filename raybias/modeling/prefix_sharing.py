@@ -124,13 +124,13 @@ def _attend_padded(three: Sequence[torch.Tensor], layout: Layout, scale: float |
     nodes, sizes = torch.cat([block.flatten() for block in blocks]), [block.numel() for block in blocks]
     widen = nodes.is_cpu and sum(map(len, blocks)) > _SUMMED_IN_BF16
     parts = [gather(tensor.float() if widen else tensor, nodes).to(tensor.dtype).split(sizes) for tensor in three]
-    outputs = []
+    outputs, trains = [], any(tensor.requires_grad for tensor in three)
     for block, *own in zip(blocks, *parts, strict=True):
         q, k, v = (tensor.unflatten(0, block.shape).transpose(1, 2) for tensor in own)
         # Fused kernels rebuild the attention weights in their backward pass. Where scores are huge, as in the small
         # Pythia models, that rounding ruins the gradient. A CPU's kernel also has no dropout, and is slow in bf16.
         # Without a gradient they stay, since the probes need their rounding.
-        if (q.is_cpu and dropout) or (q.requires_grad and (q.is_cpu or q.dtype == torch.float32)):
+        if (q.is_cpu and dropout) or (trains and (q.is_cpu or q.dtype == torch.float32)):
             output = low_memory_ops.attention(q, k, v, scale, dropout)
         else:
             if q.is_cuda and q.dtype == torch.float32:  # CUDA's fused kernels share keys only in half precision

@@ -13,6 +13,7 @@ from raybias.modeling.loading import load_model
 from raybias.modeling.piece import Piece
 from raybias.tasks.recall.answering import generate
 from raybias.tasks.recall.measures import attention_entropy
+from raybias.tasks.recall.settings import Recipe
 from raybias.tasks.settings import Evaluation
 from raybias.training.settings import Training
 from tests import tiny
@@ -96,6 +97,12 @@ def test_the_default_models_gradient_equals_the_plain_one():
     texts = [f"{name} Smith. {name} Smith speaks French, and dreams in Latin." for name in ("John", "Mary", "Paul")]
     some = [Piece.of(np.array(ids[:1]), np.array(ids[1:])) for ids in source.tokenizer()(texts)["input_ids"]]
     assert assert_equals_plain(probed(source), source, some, share=0.01).tree
+
+
+def test_a_pythia_model_that_fails_the_probe_still_avoids_the_fused_kernel(tokens, tmp_path, monkeypatch):
+    monkeypatch.setattr("raybias.modeling.causal.share_prefixes_if_exact", lambda *_: None)
+    task = tiny.task(tiny.model("gpt_neox", tmp_path), tokens, Recipe(), Training(zero_stage=None))
+    assert task.model.lm.config._attn_implementation == "eager"
 
 
 def test_in_bf16_many_samples_all_reach_the_gradient_of_a_shared_token():

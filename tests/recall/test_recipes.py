@@ -125,4 +125,4 @@ def test_samples_are_those_of_this_version_of_the_method(settings, digest, corpu
         for slot in range(7)
         for piece in samples.at(step, slot)
     ]
-    assert (METHOD_VERSION, hashlib.sha256(repr(drawn).encode()).hexdigest()[:12]) == (4, digest)
+    assert (METHOD_VERSION, hashlib.sha256(repr(drawn).encode()).hexdigest()[:12]) == (5, digest)

@@ -49,8 +49,10 @@ class RecallTask:
         self.model = load_model(source, vocabulary, training, [part.model for part in overriding(parts, "model")])
         self.engine = build_engine(self.model, training, device)
         self.model.probe(device)
-        if training.wants_eager_attention(device.type) and not shares(self.model.lm, data.tokens.max_tokens):
-            self.model.lm.set_attn_implementation("eager")
+        lm = self.model.lm
+        fused_is_inexact = lm.config.model_type == "gpt_neox" and lm.dtype == torch.float32  # Pythia's huge scores
+        if (fused_is_inexact or training.wants_eager_attention(device.type)) and not shares(lm, data.tokens.max_tokens):
+            lm.set_attn_implementation("eager")
 
     def batch(self, step: int, slots: Sequence[int]) -> Batch:
         samples = {slot: self._samples.at(step, slot) for slot in slots}

@@ -92,7 +92,7 @@ def test_in_bf16_a_pretrained_model_still_shares(name):
 
 
 def test_the_default_models_gradient_equals_the_plain_one():
-    """Its attention scores are so large that a fused kernel's gradient is off by a quarter or more."""
+    """Its attention scores are so large that a fused kernel's gradient is off by a fifth or more."""
     source = find_model("EleutherAI/pythia-14m")
     texts = [f"{name} Smith. {name} Smith speaks French, and dreams in Latin." for name in ("John", "Mary", "Paul")]
     some = [Piece.of(np.array(ids[:1]), np.array(ids[1:])) for ids in source.tokenizer()(texts)["input_ids"]]

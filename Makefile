@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-FETCH := import sys; from raybias.corpus.similarity import embed; from raybias.io.hub import find_model; \
+FETCH := import sys; from raybias.corpus.text.embeddings import embed; from raybias.io.hub import find_model; \
 	[embed(name, ["a"]) for name in sys.argv[1:3]]; \
 	[(model.tokenizer(), model.fetch_weights(), model.file("generation_config.json")) \
 	for model in (find_model(name, kind=None) for name in sys.argv[1:])]

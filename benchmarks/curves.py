@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from raybias.corpus.people import generate
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.modeling.piece import Piece
 from raybias.scoring.by_position import score
 from raybias.sweep.plan import make_plan

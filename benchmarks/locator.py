@@ -12,9 +12,9 @@ import numpy as np
 import typer
 
 from raybias.corpus.default_models import ENCODER
-from raybias.corpus.locate import THRESHOLDS, Query, by_similarity, locate, nearest
-from raybias.corpus.sentences import Splitter
-from raybias.corpus.text_files import read_text
+from raybias.corpus.locate.in_document import THRESHOLDS, Query, by_similarity, locate, nearest
+from raybias.corpus.text.sentences import Splitter
+from raybias.io.text_files import read_text
 
 
 def read_squad(path: Path, every: int) -> tuple[list[Query], np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ from raybias.corpus.default_models import ENCODER
 from raybias.corpus.extractive import load_squad
 from raybias.corpus.records import Document, Question
 from raybias.corpus.rewriting.rewriter import Rewriter
-from raybias.corpus.sentences import Splitter
+from raybias.corpus.text.sentences import Splitter
 from raybias.io.hub import find_model
 from raybias.tasks.reader.answering import Query, answer_all
 from raybias.tasks.reader.encoders import load_encoder

@@ -13,7 +13,7 @@ from huggingface_hub.utils import _http, httpx
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer, modeling_utils
 from transformers.utils import hub as transformers_hub
 
-from raybias.corpus import similarity
+from raybias.corpus.text import embeddings
 from raybias.errors import InputError, Unreachable
 from raybias.io.downloads import NotDownloaded
 from raybias.io.hub import ModelSource, find_model
@@ -147,7 +147,7 @@ def test_the_encoder_loads_with_no_listing_and_no_converter(hub, models):
     torch.save(AutoModel.from_pretrained(folder).state_dict(), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
     expected = plain.encode(["Oslo"], normalize_embeddings=True)
-    assert similarity.embed("some/encoder", ["Oslo"]) == pytest.approx(expected)
+    assert embeddings.embed("some/encoder", ["Oslo"]) == pytest.approx(expected)
     assert hub.converted == []
 
 
@@ -186,7 +186,7 @@ def test_a_models_own_code_never_runs(hub, models, tmp_path, monkeypatch):
     for step in (
         lambda: find_model("some/coded"),
         lambda: ModelSource("some/coded", COMMIT).load(AutoModel),
-        lambda: similarity.embed("some/coded", ["a"]),
+        lambda: embeddings.embed("some/coded", ["a"]),
     ):
         with pytest.raises(InputError, match="custom code"):
             step()

@@ -9,7 +9,7 @@ from raybias.errors import RunError
 from raybias.reporting.terminal import Terminal
 
 if TYPE_CHECKING:
-    from raybias.corpus.writing.chat import Chat
+    from raybias.corpus.questions.endpoint import Chat
 
 Endpoint = Annotated[
     str | None, typer.Option(metavar="URL", help="[default: OPENAI_BASE_URL, else OpenAI's once you agree]")

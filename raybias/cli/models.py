@@ -11,7 +11,7 @@ import typer
 
 from raybias.cli.corpus.common import AsJson, Encoding, Pipeline, noting
 from raybias.corpus.records import Corpus, Question, Split
-from raybias.corpus.sentences import Splitter
+from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from raybias.io.destinations import claim_file
 from raybias.io.hub import ModelSource, find_model
@@ -149,7 +149,7 @@ def ask(
     reader: ReaderName = None,
 ) -> None:
     """Put a question to a causal model, or have a reader answer it from a text."""
-    from raybias.corpus.text_files import read_text
+    from raybias.io.text_files import read_text
 
     if text is not None and file is not None:
         raise InputError("give the text to read with either --text or --file")

@@ -48,7 +48,7 @@ def judge(
     as_json: AsJson = False,
 ) -> None:
     """Have a model call each answer correct, partly correct or wrong, and count that by position."""
-    from raybias.corpus.writing.chat import Chat, default_cache
+    from raybias.corpus.questions.endpoint import Chat, default_cache
     from raybias.reporting.printing import show_verdicts
     from raybias.scoring import judging
     from raybias.scoring.predictions import read_predictions

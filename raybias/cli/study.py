@@ -41,7 +41,7 @@ def study(
         raise InputError("the study judge needs --judge NAME, and its --endpoint URL")
 
     from raybias import api
-    from raybias.corpus.writing.chat import Chat, default_cache
+    from raybias.corpus.questions.endpoint import Chat, default_cache
     from raybias.studies.exhibits import Judge
     from raybias.studies.running import run_study, show_study_plan
     from raybias.sweep.folder import RUNS, storage_root

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from raybias.corpus.copies import copy_key, join_copies
-from raybias.corpus.exporting import import_command
-from raybias.corpus.indexes import doubtful_positions
+from raybias.corpus.export import import_command
+from raybias.corpus.locate.indexes import doubtful_positions
 from raybias.corpus.records import SPLITS, Corpus
-from raybias.corpus.words import spaced
+from raybias.corpus.text.words import spaced
 from raybias.errors import InputError
 
 # With fewer, the 95% interval of a score near 50 is wider than 18 points each way.

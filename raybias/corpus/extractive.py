@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from raybias.corpus.copies import copy_key, furthest_splits
-from raybias.corpus.reading.squad import Asked, Quote, read_squad
+from raybias.corpus.formats.squad import Asked, Quote, read_squad
 from raybias.corpus.records import NO_ANSWER, Corpus, Document, Question, Span, Split
-from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares, draw_splits
-from raybias.corpus.words import occurrences, words
+from raybias.corpus.text.sentences import Splitter
+from raybias.corpus.text.words import occurrences, words
 from raybias.errors import InputError
 
 Note = Callable[[str], None]

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from raybias.corpus.default_models import ENCODER
-from raybias.corpus.importing import Importer
-from raybias.corpus.reading.fields import QUESTION_COLUMNS, parse_question
-from raybias.corpus.reading.json_rows import JSON_SUFFIXES
-from raybias.corpus.reading.row import Columns
-from raybias.corpus.reading.tables import read_rows
+from raybias.corpus.formats.fields import QUESTION_COLUMNS, parse_question
+from raybias.corpus.formats.json_rows import JSON_SUFFIXES
+from raybias.corpus.formats.row import Columns
+from raybias.corpus.formats.tables import read_rows
+from raybias.corpus.importer import Importer
 from raybias.corpus.records import Corpus, Question
-from raybias.corpus.text_files import check_encoding, suffix_of
 from raybias.errors import InputError
+from raybias.io.text_files import check_encoding, suffix_of
 
 _OF_SQUAD_STYLE_FILES = {"context", "paragraphs", "data", "qas", "header"}
 

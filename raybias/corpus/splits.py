@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from raybias.corpus.copies import copy_key, furthest_splits
-from raybias.corpus.reading.fields import DocumentRow, QuestionRow
+from raybias.corpus.formats.fields import DocumentRow, QuestionRow
 from raybias.corpus.records import Split
 from raybias.strict import Settings
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import yaml
 
-from raybias.corpus.text_files import read_text
 from raybias.errors import InputError, one_line
 from raybias.io.storage import typed_path
+from raybias.io.text_files import read_text
 from raybias.ray_backend.private import checked_cluster_config
 from raybias.sweep.yaml_nodes import parse_file
 

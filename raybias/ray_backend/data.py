@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from raybias.corpus.mapping import Mapper, Stage, StorageStage
+from raybias.corpus.mapper import Mapper, Stage, StorageStage
 from raybias.errors import InputError, Unreachable
 
 _CHUNKS_WORTH_RAY = 8  # with fewer, starting Ray takes longer than it saves

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from raybias.corpus.extractive import load_squad
-from raybias.corpus.reading.json_rows import JsonObject, Name, is_nan, json_entries
-from raybias.corpus.reading.row import Row, shown
+from raybias.corpus.formats.json_rows import JsonObject, Name, is_nan, json_entries
+from raybias.corpus.formats.row import Row, shown
 from raybias.corpus.records import Corpus, Question
-from raybias.corpus.sentences import Splitter
+from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from raybias.io.storage import typed_path
 from raybias.scoring import by_position

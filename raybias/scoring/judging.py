@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from raybias.corpus.writing.chat import Ask, Chat
-from raybias.corpus.writing.replies import Reply
+from raybias.corpus.questions.endpoint import Ask, Chat
+from raybias.corpus.questions.endpoint_replies import Reply
 from raybias.scoring.answers import match
 from raybias.scoring.bootstrap import WITHOUT_POSITION, estimate, groups_of
 from raybias.scoring.predictions import Prediction

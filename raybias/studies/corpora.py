@@ -3,10 +3,10 @@
 import random
 from dataclasses import replace
 
-from raybias.corpus.people import generate
 from raybias.corpus.records import Corpus, Document
-from raybias.corpus.synthid import SynthId
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthid import SynthId
+from raybias.corpus.synthetic.synthlang import SynthLang
 
 _WORDINGS = (
     "{language} is {owner} {ordinal} language.",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from raybias.corpus.writing.chat import Chat
+from raybias.corpus.questions.endpoint import Chat
 from raybias.reporting.leaderboard import positions_of
 from raybias.reporting.plot import by_position, lines
 from raybias.reporting.report.page import Section

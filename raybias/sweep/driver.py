@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from raybias.corpus.checks import refuse_spoiled
-from raybias.corpus.people import save_people
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import load_corpus, save_corpus
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import save_people
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError, RunError
 from raybias.io.destinations import new_folder
 from raybias.io.storage import Location, names_in, write_bytes

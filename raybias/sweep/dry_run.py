@@ -1,10 +1,10 @@
 """Prints what a sweep would do, without starting Ray, downloading or writing anything."""
 
 from raybias.corpus.checks import refuse_spoiled
-from raybias.corpus.people import generate
 from raybias.corpus.records import Corpus
-from raybias.corpus.synthlang import SynthLang
-from raybias.corpus.words import CHARACTERS_PER_TOKEN
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthlang import SynthLang
+from raybias.corpus.text.words import CHARACTERS_PER_TOKEN
 from raybias.errors import InputError
 from raybias.io.storage import Location
 from raybias.modeling.memory import GIB

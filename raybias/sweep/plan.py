@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from raybias.corpus.people import generate
 from raybias.corpus.records import SPLITS, Corpus
 from raybias.corpus.store import load_corpus
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io.downloads import NotDownloaded
 from raybias.io.hub import ModelSource, find_model

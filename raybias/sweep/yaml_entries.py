@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from raybias.corpus.text_files import read_text
 from raybias.errors import InputError
+from raybias.io.text_files import read_text
 from raybias.reporting.mlflow_uri import without_secrets
 from raybias.strict import TypedNumber
 from raybias.sweep.settings import Range, is_group, key_types

@@ -5,10 +5,10 @@ from statistics import fmean
 
 import numpy as np
 
-from raybias.corpus.people import generate
 from raybias.corpus.records import Corpus
-from raybias.corpus.synthlang import SynthLang
-from raybias.corpus.words import CHARACTERS_PER_TOKEN
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthlang import SynthLang
+from raybias.corpus.text.words import CHARACTERS_PER_TOKEN
 
 _FRAME = 12  # tokens that a prompt's template adds
 

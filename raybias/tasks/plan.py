@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from raybias.corpus.mapping import Mapper
+from raybias.corpus.mapper import Mapper
 from raybias.corpus.records import Corpus
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.tasks.lengths import Lengths, typical_lengths

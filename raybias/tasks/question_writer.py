@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from raybias.corpus.default_models import ABSTAINING_READER, WRITER
-from raybias.corpus.mapping import Mapper, map_rows
+from raybias.corpus.mapper import Mapper, map_rows
+from raybias.corpus.questions.endpoint import default_cache
+from raybias.corpus.questions.phrases import phrases
+from raybias.corpus.questions.rules import share_in
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import text_at
 from raybias.corpus.rewriting.rewriter import Rewriter
-from raybias.corpus.writing.chat import default_cache
-from raybias.corpus.writing.phrases import phrases
-from raybias.corpus.writing.rules import share_in
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource, find_model
 from raybias.io.storage import make_folder, write_bytes

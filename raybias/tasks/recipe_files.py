@@ -5,9 +5,9 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from raybias.corpus.text_files import read_text
 from raybias.errors import InputError
 from raybias.io.storage import typed_path
+from raybias.io.text_files import read_text
 
 
 def path_of(place: str) -> Path:

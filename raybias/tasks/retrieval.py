@@ -7,8 +7,8 @@ import numpy as np
 
 from raybias.corpus.default_models import ENCODER, RANKER, READER
 from raybias.corpus.records import Document
-from raybias.corpus.similarity import embed
-from raybias.corpus.words import words
+from raybias.corpus.text.embeddings import embed
+from raybias.corpus.text.words import words
 from raybias.io.hub import find_model
 
 MODELS = (ENCODER, RANKER, READER)

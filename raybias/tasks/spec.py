@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from raybias.corpus.records import Corpus, Document, Question, Split
-from raybias.corpus.sentences import Splitter
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.synthlang import SynthLang
+from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from raybias.io.hub import Kind, ModelSource
 from raybias.io.storage import Location

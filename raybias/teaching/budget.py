@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from raybias.corpus.words import words
-from raybias.corpus.writing.phrases import most_phrases
+from raybias.corpus.questions.phrases import most_phrases
+from raybias.corpus.text.words import words
 from raybias.io.hub import find_model
 from raybias.modeling.model_sizes import model_size
 from raybias.sweep.settings import SweepSettings

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from raybias.corpus.default_models import ENCODER
-from raybias.corpus.mapping import Mapper
+from raybias.corpus.mapper import Mapper
+from raybias.corpus.questions.phrases import phrases
 from raybias.corpus.records import NO_ANSWER, Corpus, Document, Question, Split
-from raybias.corpus.similarity import embed
-from raybias.corpus.titles import naming_its_subject
-from raybias.corpus.words import words
-from raybias.corpus.writing.phrases import phrases
+from raybias.corpus.text.embeddings import embed
+from raybias.corpus.text.titles import naming_its_subject
+from raybias.corpus.text.words import words
 from raybias.scoring.trained_on import TrainedOn
 from raybias.tasks.question_writer import Draft, write_drafts
 from raybias.tasks.recall.conversation import MAY_BE_ANSWERED

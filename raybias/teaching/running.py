@@ -8,11 +8,11 @@ from pathlib import Path
 
 from raybias import api
 from raybias.corpus.default_models import ENCODER, WRITER
-from raybias.corpus.importing import Importer
+from raybias.corpus.importer import Importer
+from raybias.corpus.questions.endpoint import default_cache
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import LAYOUT, save_corpus
-from raybias.corpus.words import words
-from raybias.corpus.writing.chat import default_cache
+from raybias.corpus.text.words import words
 from raybias.errors import InputError
 from raybias.io.destinations import claim_folder, holds
 from raybias.io.hub import find_model

@@ -4,8 +4,8 @@ import io
 
 import pytest
 
+from raybias.corpus.questions import endpoint
 from raybias.corpus.rewriting.rewriter import Rewriter
-from raybias.corpus.writing import chat
 from raybias.errors import InputError
 from raybias.scoring.predictions import Prediction, write_predictions
 from tests.commands import write_lines
@@ -30,7 +30,7 @@ def default_endpoint(tmp_path, monkeypatch):
     write_lines(tmp_path / "d.jsonl", {"title": "Morven", "text": "It stopped in Oslo."})
     write_predictions(tmp_path / "p.jsonl", [Prediction("1", "d", "Where?", ["Oslo"], 1, "1", 1, "Norway")])
     with scripted(lambda *_: (200, {}, REPLY)) as server:
-        monkeypatch.setattr(chat, "_OPENAI", server.url)
+        monkeypatch.setattr(endpoint, "_OPENAI", server.url)
         yield server
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from raybias import Reader
-from raybias.corpus.people import generate
 from raybias.corpus.records import Question
 from raybias.corpus.store import load_corpus, save_corpus
+from raybias.corpus.synthetic.people import generate
 from raybias.errors import InputError
 from raybias.io.hub import find_model
 from raybias.scoring.trained_on import TrainedOn

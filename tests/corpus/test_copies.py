@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from raybias.corpus.copies import copy_key
-from raybias.corpus.importing import Importer
-from raybias.corpus.reading.fields import DocumentRow, QuestionRow
+from raybias.corpus.formats.fields import DocumentRow, QuestionRow
+from raybias.corpus.importer import Importer
+from raybias.corpus.questions.generator import write_clozes
 from raybias.corpus.records import SPLITS, join_sentences
-from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares
-from raybias.corpus.writing.generating import write_clozes
+from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 
 

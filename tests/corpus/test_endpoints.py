@@ -5,21 +5,21 @@ from contextlib import closing
 
 import pytest
 
-from raybias.corpus import patience
+from raybias.corpus.questions.endpoint import Ask, Chat
+from raybias.corpus.questions.endpoint_replies import read_completion
 from raybias.corpus.records import Document, join_sentences
-from raybias.corpus.rewriting.by_chat import ChatRewriter
-from raybias.corpus.writing.chat import Ask, Chat
-from raybias.corpus.writing.replies import read_completion
+from raybias.corpus.rewriting.by_endpoint import ChatRewriter
 from raybias.errors import InputError, RunError
+from raybias.io import retries
 from tests.corpus.servers import scripted
 
 ASK = Ask((("system", "Be brief."), ("user", "Where?")), 16)
-BACK_OFF = patience.BACK_OFF
+BACK_OFF = retries.BACK_OFF
 
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(patience, "BACK_OFF", lambda _: 0)
+    monkeypatch.setattr(retries, "BACK_OFF", lambda _: 0)
 
 
 def said(content, finish="stop"):
@@ -62,11 +62,11 @@ def test_a_rewrite_holds_no_thoughts(tmp_path, monkeypatch):
 
 
 def test_a_generation_that_broke_off_is_asked_again_and_never_cached(tmp_path):
-    with scripted(lambda number, _: said("Lima") if number > patience.TRIES + 1 else said("Li", "error")) as server:
+    with scripted(lambda number, _: said("Lima") if number > retries.TRIES + 1 else said("Li", "error")) as server:
         with pytest.raises(RunError, match="0 of 1 replies are kept"):
             ask(server.url, tmp_path)
         assert [ask(server.url, tmp_path)[0].answer for _ in range(2)] == ["Lima", "Lima"]
-    assert len(server.requests) == patience.TRIES + 2
+    assert len(server.requests) == retries.TRIES + 2
 
 
 def test_what_the_first_release_cached_is_not_served_since_it_may_have_broken_off(tmp_path):
@@ -160,7 +160,7 @@ def test_a_pause_in_milliseconds_is_heeded(tmp_path):
 @pytest.mark.parametrize("headers", [{}, {"retry-after-ms": 0}])
 def test_the_tries_outlast_a_rate_window_of_a_minute(headers, tmp_path, monkeypatch):
     pauses = []
-    monkeypatch.setattr(patience, "BACK_OFF", BACK_OFF)
-    monkeypatch.setattr(patience.Patience, "_sleep", lambda _, seconds: pauses.append(seconds))
+    monkeypatch.setattr(retries, "BACK_OFF", BACK_OFF)
+    monkeypatch.setattr(retries.Patience, "_sleep", lambda _, seconds: pauses.append(seconds))
     with scripted(lambda *_: (429, headers, {}) if sum(pauses) < 100 else said("Lima")) as server:
         assert ask(server.url, tmp_path)[0].answer == "Lima"

@@ -5,10 +5,10 @@ import openpyxl
 import pytest
 
 from raybias.corpus.default_models import ENCODER
-from raybias.corpus.people import generate
-from raybias.corpus.synthlang import SynthLang
-from raybias.corpus.writing.filtering import filter_questions
-from raybias.corpus.writing.sheet import read_labels, write_sheet
+from raybias.corpus.questions.filters import filter_questions
+from raybias.corpus.questions.label_sheet import read_labels, write_sheet
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
 
 SOUND = generate(SynthLang(people=20))

@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import pytest
 
-from raybias.corpus import patience
-from raybias.corpus.importing import Importer
+from raybias.corpus.importer import Importer
+from raybias.corpus.questions.cloze import BLANK, cloze
+from raybias.corpus.questions.endpoint import Chat
+from raybias.corpus.questions.generator import ModelWriter, write_clozes
+from raybias.corpus.questions.rules import first_flaw
 from raybias.corpus.records import UNDER, Corpus, Document, join_sentences
-from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares
 from raybias.corpus.store import load_corpus, save_corpus
-from raybias.corpus.writing.chat import Chat
-from raybias.corpus.writing.cloze import BLANK, cloze
-from raybias.corpus.writing.generating import ModelWriter, write_clozes
-from raybias.corpus.writing.rules import first_flaw
+from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError, RunError
+from raybias.io import retries
 from tests.commands import HANDBOOK, RAYBIAS, run
 from tests.corpus.servers import scripted
 from tests.ray_backend.servers import running
@@ -53,7 +53,7 @@ def good(_, body):
 @pytest.fixture
 def write(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr(patience, "BACK_OFF", lambda _: 0)
+    monkeypatch.setattr(retries, "BACK_OFF", lambda _: 0)
 
     def write(server, corpus, concurrency=1, timeout=60, **options):
         writer = ModelWriter(Chat("m", server.url, tmp_path, concurrency, timeout), **options)
@@ -138,7 +138,7 @@ def test_a_server_that_stays_down_or_refuses_the_key_stops_the_job_without_showi
         pytest.raises(RunError, match=r"(?s)answers 500.*1 of 5 replies are kept"),
     ):
         write(server, ship(5))
-    assert len(server.requests) == 1 + patience.TRIES
+    assert len(server.requests) == 1 + retries.TRIES
     with (
         scripted(lambda *_: (401, {}, {"error": {"message": f"Bad key {KEY}."}})) as server,
         pytest.raises(InputError, match=r"answers 401: Bad key \*\*\*\.$"),

@@ -5,14 +5,14 @@ from collections import Counter
 
 import pytest
 
-from raybias.corpus import text_files
 from raybias.corpus.checks import warnings_about
 from raybias.corpus.default_models import ENCODER
-from raybias.corpus.exporting import export_corpus
-from raybias.corpus.importing import Importer
-from raybias.corpus.reading.row import MAX_ROW_CHARACTERS
+from raybias.corpus.export import export_corpus
+from raybias.corpus.formats.row import MAX_ROW_CHARACTERS
+from raybias.corpus.importer import Importer
 from raybias.corpus.splits import SplitShares
 from raybias.errors import InputError
+from raybias.io import text_files
 from tests.commands import ROOT, write_lines
 
 FILM = ROOT.parent / "shared" / "data" / "wiki2023_film"

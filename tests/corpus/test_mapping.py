@@ -5,13 +5,13 @@ from itertools import cycle
 
 import pytest
 
-from raybias.corpus import mapping
-from raybias.corpus.mapping import StorageStage
-from raybias.corpus.people import generate, save_people
-from raybias.corpus.sentences import Splitter
+from raybias.corpus import mapper as mapping
+from raybias.corpus.mapper import StorageStage
+from raybias.corpus.questions.cloze import cloze, clozes
 from raybias.corpus.store import load_corpus
-from raybias.corpus.synthlang import SynthLang
-from raybias.corpus.writing.cloze import cloze, clozes
+from raybias.corpus.synthetic.people import generate, save_people
+from raybias.corpus.synthetic.synthlang import SynthLang
+from raybias.corpus.text.sentences import Splitter
 from raybias.io.storage import files_under
 
 PEOPLE = SynthLang(people=20, seed=4)

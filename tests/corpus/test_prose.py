@@ -4,15 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from raybias.corpus.importing import Importer
-from raybias.corpus.reading import passages
-from raybias.corpus.reading.prose import formats
-from raybias.corpus.reading.prose.blocks import Block
+from raybias.corpus.formats import passages
+from raybias.corpus.importer import Importer
 from raybias.corpus.records import UNDER
-from raybias.corpus.sentences import Splitter
+from raybias.corpus.text.sentences import Splitter
+from raybias.documents import formats
+from raybias.documents.blocks import Block
 from raybias.errors import InputError
 from tests.commands import HANDBOOK, write_lines
-from tests.corpus.documents import zipped
+from tests.documents.files import zipped
 
 EXPECTED = [
     ("rules > Pay", ["Staff at the Café get 30 coins.", "Bonus pay is rare."]),
@@ -204,7 +204,7 @@ def test_code_that_is_longer_than_a_passage_is_cut_between_its_lines(tmp_path):
 
 @pytest.mark.parametrize(("name", "stop"), [("a.txt", ""), ("a.md", "."), ("a.txt", ".")])
 def test_many_lines_without_a_blank_one_are_not_one_long_line(tmp_path, monkeypatch, name, stop):
-    monkeypatch.setattr("raybias.corpus.reading.row.MAX_ROW_CHARACTERS", 5000)
+    monkeypatch.setattr("raybias.corpus.formats.row.MAX_ROW_CHARACTERS", 5000)
     lines = [f"The keeper of lock number {n} opened the upper gate for the mail boat{stop}" for n in range(400)]
     (tmp_path / name).write_text("\n".join(lines))
     assert [s for document in Importer().run([tmp_path]).documents for s in document.sentences] == lines

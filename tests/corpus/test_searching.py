@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
-from raybias.corpus import searching
 from raybias.corpus.default_models import ENCODER
-from raybias.corpus.exporting import export_corpus
-from raybias.corpus.importing import Importer
+from raybias.corpus.export import export_corpus
+from raybias.corpus.importer import Importer
+from raybias.corpus.locate import in_corpus
 from tests.commands import write_lines
 
 DOCUMENTS = [
@@ -47,9 +47,9 @@ def test_an_answer_in_one_sentence_is_located_and_the_rest_are_counted(build, ca
 
 
 def test_similarity_settles_shared_and_reworded_answers_and_embeds_sentences_once(build, monkeypatch):
-    embedded, embed = [], searching.embed
-    monkeypatch.setattr(searching, "embed", lambda e, texts, **how: embedded.extend(texts) or embed(e, texts, **how))
-    monkeypatch.setattr(searching, "_COSINES_AT_ONCE", 16)
+    embedded, embed = [], in_corpus.embed
+    monkeypatch.setattr(in_corpus, "embed", lambda e, texts, **how: embedded.extend(texts) or embed(e, texts, **how))
+    monkeypatch.setattr(in_corpus, "_COSINES_AT_ONCE", 16)
     reworded = {"question": "What does it cost to travel with a dog?", "answer": "nothing"}
     corpus = build([OPENING, reworded, TICKET], encoder=ENCODER)
     assert places(corpus) == [("Birch", 1, "similarity"), ("Alder", 3, "similarity"), ("Alder", 2, "answer_text")]

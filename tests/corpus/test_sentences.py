@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raybias.corpus.locate import Query, locate
-from raybias.corpus.sentences import Splitter, looks_like_heading
-from raybias.corpus.words import TitleIndex
+from raybias.corpus.locate.in_document import Query, locate
+from raybias.corpus.text.sentences import Splitter, looks_like_heading
+from raybias.corpus.text.words import TitleIndex
 from raybias.errors import InputError
 
 CASES = [line.split("\t") for line in Path(__file__).with_name("sentences.tsv").read_text("utf-8").splitlines()]
@@ -80,7 +80,8 @@ def test_a_long_word_is_one_word_to_the_splitter_and_to_spacy():
 
 
 def test_cutting_by_rules_does_not_wait_for_spacy_to_load():
-    code = "import sys, raybias.corpus.sentences as s; s.Splitter('de').spans('Ja.', ''); print('spacy' in sys.modules)"
+    code = "import sys, raybias.corpus.text.sentences as s; s.Splitter('de').spans('Ja.', '')"
+    code += "; print('spacy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from raybias.corpus import similarity
-from raybias.corpus.locate import Query, locate
-from raybias.corpus.similarity import embed, is_e5
+from raybias.corpus.locate.in_document import Query, locate
+from raybias.corpus.text import embeddings
+from raybias.corpus.text.embeddings import embed, is_e5
 
 E5 = "intfloat/e5-small-v2"
 
@@ -16,7 +16,7 @@ def test_e5_is_known_by_its_name_or_folder():
 
 @pytest.mark.parametrize(("as_documents", "prompted"), [(False, "query: It sank."), (True, "passage: It sank.")])
 def test_e5_reads_each_text_after_its_prompt(as_documents, prompted):
-    expected = similarity._model(E5).encode([prompted], normalize_embeddings=True)
+    expected = embeddings._model(E5).encode([prompted], normalize_embeddings=True)
     np.testing.assert_allclose(embed(E5, ["It sank."], as_documents), expected, atol=1e-5)
 
 

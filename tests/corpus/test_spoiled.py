@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from raybias.corpus.checks import refuse_spoiled
-from raybias.corpus.importing import Importer
-from raybias.corpus.reading.fields import DocumentRow, QuestionRow
+from raybias.corpus.formats.fields import DocumentRow, QuestionRow
+from raybias.corpus.importer import Importer
 from raybias.corpus.records import join_sentences
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.errors import InputError

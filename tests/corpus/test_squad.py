@@ -5,9 +5,9 @@ import pytest
 
 from raybias.corpus.extractive import build_corpus, load_squad
 from raybias.corpus.records import NO_ANSWER
-from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares, draw_splits
 from raybias.corpus.store import load_corpus, save_corpus
+from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from tests.reader import tiny
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from raybias.corpus.people import MAX_PEOPLE, generate, name_of, save_people
 from raybias.corpus.store import load_corpus
-from raybias.corpus.synthid import SynthId
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import MAX_PEOPLE, generate, name_of, save_people
+from raybias.corpus.synthetic.synthid import SynthId
+from raybias.corpus.synthetic.synthlang import SynthLang
 
 
 def test_the_published_size_has_unique_names_and_the_published_splits():

@@ -15,11 +15,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from raybias.corpus.importing import Importer
-from raybias.corpus.reading.fields import QUESTION_COLUMNS, column_names, parse_question
-from raybias.corpus.reading.published import find_published
-from raybias.corpus.reading.row import Columns
-from raybias.corpus.reading.tables import read_rows
+from raybias.corpus.formats.fields import QUESTION_COLUMNS, column_names, parse_question
+from raybias.corpus.formats.published import find_published
+from raybias.corpus.formats.row import Columns
+from raybias.corpus.formats.tables import read_rows
+from raybias.corpus.importer import Importer
 from raybias.errors import InputError
 from tests.commands import write_lines
 

@@ -8,10 +8,11 @@ from urllib.request import urlopen
 
 import pytest
 
-from raybias.corpus import patience, wiki
+from raybias.corpus import wiki
 from raybias.corpus.store import load_corpus
 from raybias.corpus.wiki import Wiki, dump_leads
 from raybias.errors import InputError, RunError
+from raybias.io import retries
 from tests.commands import RAYBIAS, require, run, write_lines
 from tests.corpus.servers import scripted
 from tests.ray_backend.servers import running
@@ -96,7 +97,7 @@ def test_a_real_wiki_gives_each_lead_once_across_continuations_redirects_and_sub
 
 
 def test_a_busy_wiki_is_asked_again_later_by_a_client_that_names_itself(monkeypatch):
-    monkeypatch.setattr(patience, "BACK_OFF", lambda _: 0)
+    monkeypatch.setattr(retries, "BACK_OFF", lambda _: 0)
     faults = {1: (200, {"Retry-After": 1}, {"error": {"code": "maxlag"}}), 2: (429, {}, ""), 3: (502, {}, "")}
     with (
         scripted(lambda number, _: faults.get(number, (200, {}, "<html>"))) as server,
@@ -139,14 +140,14 @@ def test_formulas_powers_and_list_items_keep_their_meaning():
 
 @pytest.mark.parametrize("failure", [(500, {}, ""), (200, {}, {"error": {"info": "Broken"}}), (200, {}, "Fatal error")])
 def test_a_page_that_fails_is_named_and_costs_no_other_page(failure, monkeypatch):
-    monkeypatch.setattr(patience, "BACK_OFF", lambda _: 0)
+    monkeypatch.setattr(retries, "BACK_OFF", lambda _: 0)
     rows, notes = collect(dict.fromkeys(FILMS, "<p>It won.</p>"), lambda titles: "Film 07" in titles and failure)
     assert [row.title for row in rows] == FILMS[:7] + FILMS[8:]
     assert [note.partition(":")[0] for note in notes] == ['"Film 07" is left out']
 
 
 def test_a_wiki_that_goes_away_leaves_the_pages_so_far_and_an_error_if_there_are_none(monkeypatch):
-    monkeypatch.setattr(patience, "BACK_OFF", lambda _: 0)
+    monkeypatch.setattr(retries, "BACK_OFF", lambda _: 0)
     extracts = dict.fromkeys(FILMS, "<p>It won.</p>")
     rows, notes = collect(extracts, lambda titles: titles[0] >= "Film 20" and (503, {}, ""))
     assert (len(rows), "incomplete: it stops after 20 article(s)" in notes[-1]) == (20, True)

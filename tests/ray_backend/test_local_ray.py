@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from raybias.corpus.importing import Importer
-from raybias.corpus.people import generate
+from raybias.corpus.importer import Importer
 from raybias.corpus.store import load_corpus
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthlang import SynthLang
 from tests.commands import HANDBOOK, TUNE_DAR
 from tests.ray_backend.watched import Watched
 
@@ -42,8 +42,8 @@ def test_ray_data_builds_the_corpora_that_one_process_builds_and_a_second_local_
 from pathlib import Path
 from raybias.cli import main
 from raybias.corpus import importing
-from raybias.corpus.people import save_people
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import save_people
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.ray_backend.data import spread
 save_people(SynthLang(people=50, seed=4), Path("people"), spread(2), facts_per_part=35)
 importing._CHARACTERS_PER_CHUNK = 100

@@ -17,7 +17,7 @@ from raybias.scoring.predictions import read_predictions
 from tests.commands import ROOT, TUNE_DAR
 from tests.ray_backend.servers import RayCluster, kill, s3_server
 from tests.ray_backend.watched import Watched
-from tests.reader import tiny as reading
+from tests.reader import tiny
 
 pytestmark = pytest.mark.slow
 
@@ -121,8 +121,8 @@ def test_a_sweep_on_s3_survives_a_killed_worker_a_lost_node_and_a_killed_driver(
 
 
 def test_a_reader_on_two_workers_under_zero_2_answers_as_its_export_does(cluster, project, cli):
-    encoder, test = reading.encoder(project / "bert"), reading.squad(project / "b", 7, first=66)
-    cli("corpus", "squad", "--train", reading.squad(project / "a"), "--test", test, "--out", "ships")
+    encoder, test = tiny.encoder(project / "bert"), tiny.squad(project / "b", 7, first=66)
+    cli("corpus", "squad", "--train", tiny.squad(project / "a"), "--test", test, "--out", "ships")
     settings = [f"model={encoder.name}", "corpus=ships", "reader.method=unanswerable", "reader.questions=32"]
     settings += ["reader.epochs=2", "training.zero_stage=2", "resources.workers=2", "search.baselines=false"]
     script = [sys.executable, ROOT / "experiments" / "single_sentence_reader.py"]

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from raybias.corpus.people import generate, save_people
 from raybias.corpus.store import load_corpus, save_corpus
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import generate, save_people
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io import s3
 from raybias.io.storage import files_under, names_in, remove, typed_location, write_bytes
@@ -136,9 +136,9 @@ def test_only_the_newest_checkpoint_is_kept_and_restored(bucket):
 def test_ray_data_workers_write_and_read_the_bucket_with_the_drivers_keys(bucket, server, tmp_path):
     program = f"""
 import os
-from raybias.corpus.mapping import map_documents
-from raybias.corpus.people import generate, save_people
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.mapper import map_documents
+from raybias.corpus.synthetic.people import generate, save_people
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io.storage import typed_location
 from raybias.ray_backend.cluster import connected

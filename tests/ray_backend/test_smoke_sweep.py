@@ -10,9 +10,9 @@ import psutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from raybias.corpus.people import generate
 from raybias.corpus.store import load_corpus
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import read_predictions
 from raybias.version import code_version

@@ -7,8 +7,8 @@ from itertools import cycle
 import torch
 
 from raybias.corpus.extractive import build_corpus
-from raybias.corpus.sentences import Splitter
 from raybias.corpus.splits import SplitShares
+from raybias.corpus.text.sentences import Splitter
 from raybias.io.hub import ModelSource
 from raybias.tasks.reader.model import SpanModel
 from raybias.tasks.reader.windows import Framer

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from raybias.corpus.records import NO_ANSWER, Question
-from raybias.corpus.words import words
+from raybias.corpus.text.words import words
 from raybias.errors import InputError
 from raybias.scoring.predictions import Prediction
 from raybias.sweep.plan import make_plan

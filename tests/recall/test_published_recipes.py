@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from raybias.corpus.titles import written_forms
+from raybias.corpus.text.titles import written_forms
 from raybias.errors import InputError
 from raybias.sweep.presets import load_settings
 from raybias.tasks.recall.encoding import encode

@@ -7,9 +7,9 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
-from raybias.corpus.people import generate
 from raybias.corpus.records import join_sentences
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.reporting.report.charts import heat_map
 from raybias.reporting.report.viewer import as_script, viewer_data
 from raybias.reporting.table import Interval, Table

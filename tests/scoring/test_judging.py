@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from raybias.corpus.writing.chat import Chat
-from raybias.corpus.writing.replies import Reply
+from raybias.corpus.questions.endpoint import Chat
+from raybias.corpus.questions.endpoint_replies import Reply
 from raybias.scoring.judging import asks_for, judge, read_verdict
 from raybias.scoring.predictions import Prediction, write_predictions
 from tests.commands import RAYBIAS, run

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from raybias.corpus.people import generate
-from raybias.corpus.synthlang import SynthLang
-from raybias.corpus.writing.chat import Chat
+from raybias.corpus.questions.endpoint import Chat
+from raybias.corpus.synthetic.people import generate
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.reporting.plot import saved
 from raybias.studies.exhibits import Judge, Run, sections_of
 from raybias.studies.planning import Design

@@ -2,10 +2,10 @@
 
 import pytest
 
+from raybias.corpus.questions.phrases import phrases
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
 from raybias.corpus.store import load_corpus, save_corpus
-from raybias.corpus.titles import naming_its_subject, quoting
-from raybias.corpus.writing.phrases import phrases
+from raybias.corpus.text.titles import naming_its_subject, quoting
 from raybias.tasks.question_writer import write_questions
 from raybias.tasks.recall.encoding import encode
 from raybias.tasks.recall.settings import Recipe

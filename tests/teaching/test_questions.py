@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from raybias.corpus.importing import Importer
+from raybias.corpus.importer import Importer
 from raybias.corpus.question_sheet import is_question_sheet
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
 from raybias.io.hub import EXPORTED_FILES, ModelSource

@@ -48,11 +48,11 @@ def import_(
     overwrite: Overwrite = False,
 ) -> None:
     """Build a corpus from your documents, and your questions if you have some."""
-    from raybias.corpus.importing import Importer
-    from raybias.corpus.reading.fields import column_names
-    from raybias.corpus.reading.published import find_published
-    from raybias.corpus.sentences import Splitter
+    from raybias.corpus.formats.fields import column_names
+    from raybias.corpus.formats.published import find_published
+    from raybias.corpus.importer import Importer
     from raybias.corpus.splits import SplitShares
+    from raybias.corpus.text.sentences import Splitter
     from raybias.ray_backend.data import spread
 
     shares = common.from_flags(SplitShares, val_share=val_share, test_share=test_share, seed=seed)
@@ -100,8 +100,8 @@ def wiki(
     overwrite: Overwrite = False,
 ) -> None:
     """Collect the lead sections of a category's articles, or of a dump's."""
-    from raybias.corpus.importing import Importer
-    from raybias.corpus.sentences import Splitter
+    from raybias.corpus.importer import Importer
+    from raybias.corpus.text.sentences import Splitter
     from raybias.corpus.wiki import WIKIPEDIA, Wiki, dump_leads
     from raybias.ray_backend.data import spread
 
@@ -132,7 +132,7 @@ def synthlang(
     overwrite: Overwrite = False,
 ) -> None:
     """Invent people and the languages they speak."""
-    from raybias.corpus.synthlang import SynthLang
+    from raybias.corpus.synthetic.synthlang import SynthLang
 
     sizes = {"people": people, "facts": facts, "val_people": val_people, "test_people": test_people}
     _invent(
@@ -151,15 +151,15 @@ def synthid(
     overwrite: Overwrite = False,
 ) -> None:
     """Invent people and their random ids."""
-    from raybias.corpus.synthid import SynthId
+    from raybias.corpus.synthetic.synthid import SynthId
 
     sizes = {"people": people, "facts": facts, "val_people": val_people, "test_people": test_people}
     _invent(common.from_flags(SynthId, **sizes, seed=seed), out, workers, overwrite)
 
 
 def _invent(settings: Any, out: str, workers: int | None, overwrite: bool) -> None:
-    from raybias.corpus.people import save_people
     from raybias.corpus.store import read_manifest
+    from raybias.corpus.synthetic.people import save_people
     from raybias.ray_backend.data import spread
     from raybias.reporting.corpus_view import show_summary
 
@@ -183,8 +183,8 @@ def squad(
 ) -> None:
     """Build a reader's corpus from questions that come with their paragraphs."""
     from raybias.corpus.extractive import build_corpus
-    from raybias.corpus.sentences import Splitter
     from raybias.corpus.splits import SplitShares
+    from raybias.corpus.text.sentences import Splitter
 
     shares = common.from_flags(SplitShares, val_share=val_share, test_share=test_share, seed=seed)
     files = {split: path for split, path in zip(SPLITS, (train, val, test), strict=True) if path}

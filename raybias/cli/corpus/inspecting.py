@@ -21,8 +21,8 @@ def show(
     """Count a corpus, show examples, and warn of what would spoil an experiment."""
     from raybias.corpus.checks import warnings_about
     from raybias.corpus.extractive import load_squad
-    from raybias.corpus.sentences import Splitter
     from raybias.corpus.store import load_corpus
+    from raybias.corpus.text.sentences import Splitter
     from raybias.reporting.corpus_view import show_corpus
 
     place = typed_location(source)
@@ -48,7 +48,7 @@ def passages(folder: Folder) -> None:
 
 def export(folder: Folder, out: Out, overwrite: Overwrite = False) -> None:
     """Write a corpus as documents.jsonl and questions.jsonl."""
-    from raybias.corpus.exporting import DOCUMENTS, LAYOUT, QUESTIONS, export_corpus, import_command
+    from raybias.corpus.export import DOCUMENTS, LAYOUT, QUESTIONS, export_corpus, import_command
     from raybias.corpus.store import load_corpus
 
     claim = claim_folder(typed_location(out), LAYOUT, overwrite, [folder])

@@ -56,13 +56,13 @@ def generate(
 ) -> None:
     """Write questions on each sentence: with a small local model, through an endpoint, or as blanks."""
     from raybias.corpus.default_models import WRITER
-    from raybias.corpus.importing import Importer
-    from raybias.corpus.sentences import Splitter
+    from raybias.corpus.importer import Importer
+    from raybias.corpus.questions.cloze import GENERATOR
+    from raybias.corpus.questions.endpoint import Chat, default_cache
+    from raybias.corpus.questions.generator import KEPT, ModelWriter, with_questions, write_clozes
     from raybias.corpus.splits import SplitShares
     from raybias.corpus.store import MANIFEST, load_corpus, read_manifest
-    from raybias.corpus.writing.chat import Chat, default_cache
-    from raybias.corpus.writing.cloze import GENERATOR
-    from raybias.corpus.writing.generating import KEPT, ModelWriter, with_questions, write_clozes
+    from raybias.corpus.text.sentences import Splitter
     from raybias.ray_backend.data import spread
     from raybias.reporting.corpus_view import listed
     from raybias.tasks.question_writer import write_questions
@@ -128,8 +128,8 @@ def sheet(
     seed: Seed = 0,
 ) -> None:
     """Export a sample of questions for you to label, for `filter --labels`."""
+    from raybias.corpus.questions.label_sheet import write_sheet
     from raybias.corpus.store import load_corpus
-    from raybias.corpus.writing.sheet import write_sheet
 
     if out.suffix.lower() != ".xlsx":
         raise InputError(f"{out}: the sheet is an .xlsx file, since a spreadsheet would rewrite the cells of a CSV")
@@ -153,9 +153,9 @@ def filter_(
     overwrite: Overwrite = False,
 ) -> None:
     """Keep the best share of the questions."""
+    from raybias.corpus.questions.filters import FOLDS, filter_questions
+    from raybias.corpus.questions.label_sheet import read_labels
     from raybias.corpus.store import load_corpus, read_manifest
-    from raybias.corpus.writing.filtering import FOLDS, filter_questions
-    from raybias.corpus.writing.sheet import read_labels
 
     if not 0 < keep <= 1:
         raise InputError(f"--keep: should be a share above 0 and up to 1, not {keep:g}")

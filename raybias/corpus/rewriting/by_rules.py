@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import Rewrite, numbered
-from raybias.corpus.words import subjects
+from raybias.corpus.text.words import subjects
 
 _OPENING = (
     r"(?:(?:In|On|At|By|For|From|As|After|Before|During|Since|With|Until|Following|According|Although|When|While"

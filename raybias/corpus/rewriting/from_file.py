@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from raybias.corpus.reading.json_rows import JsonObject, json_entries
+from raybias.corpus.formats.json_rows import JsonObject, json_entries
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import Rewrite
-from raybias.corpus.words import words
+from raybias.corpus.text.words import words
 from raybias.errors import InputError
 
 _LEAST_SHARED = 0.7  # of a typical paragraph's words

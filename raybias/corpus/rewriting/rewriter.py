@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import Decontextualizer, Rewrite, Unchanged
-from raybias.corpus.words import words
+from raybias.corpus.text.words import words
 from raybias.errors import InputError
 from raybias.io.storage import typed_path
 
@@ -69,7 +69,7 @@ def keeps_facts(sentence: str, rewrite: str) -> bool:
 
 
 def _named(name: str, note: Callable[[str], None]) -> Decontextualizer:
-    from raybias.corpus.rewriting import by_chat, by_rules, by_seq2seq, from_file
+    from raybias.corpus.rewriting import by_endpoint, by_rules, by_seq2seq, from_file
 
     if not re.match(_NAME, name):
         raise InputError(f'decontextualizer "{name}": expected {_NAMES}')
@@ -79,5 +79,5 @@ def _named(name: str, note: Callable[[str], None]) -> Decontextualizer:
     if kind == "seq2seq":
         return by_seq2seq.Seq2Seq(argument, note)
     if kind == "openai":
-        return by_chat.ChatRewriter(argument, note)
+        return by_endpoint.ChatRewriter(argument, note)
     return by_rules.Rules() if kind == "rules" else Unchanged()

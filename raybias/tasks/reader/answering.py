@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from raybias.corpus.records import Document, Span
 from raybias.corpus.rewriting.protocol import Rewrite
-from raybias.corpus.words import occurrences
+from raybias.corpus.text.words import occurrences
 from raybias.errors import RunError
 from raybias.tasks.reader.model import SpanModel, by_length
 from raybias.tasks.reader.settings import Style

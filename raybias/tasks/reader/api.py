@@ -11,7 +11,7 @@ import torch
 
 from raybias.corpus.records import Corpus, Document
 from raybias.corpus.rewriting.rewriter import Rewriter
-from raybias.corpus.sentences import Splitter
+from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource, find_model
 from raybias.scoring.predictions import Prediction

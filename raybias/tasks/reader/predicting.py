@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from raybias.corpus.records import Corpus, Question
 from raybias.corpus.rewriting.protocol import Rewrite
-from raybias.corpus.words import spaced
+from raybias.corpus.text.words import spaced
 from raybias.scoring.audit import answered
 from raybias.scoring.predictions import Prediction
 from raybias.tasks.reader.answering import Answer, Query, answer_all

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from raybias.corpus.records import Question
-from raybias.corpus.words import spaced, words
+from raybias.corpus.text.words import spaced, words
 
 NEAREST = 5
 _SCORES_AT_ONCE = 20_000_000

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import torch
 from pydantic import BeforeValidator
 
-from raybias.corpus.reading.json_rows import JsonObject, json_entries
-from raybias.corpus.reading.row import Row, Text
+from raybias.corpus.formats.json_rows import JsonObject, json_entries
+from raybias.corpus.formats.row import Row, Text
 from raybias.corpus.rewriting.by_seq2seq import BEFORE_REWRITE, MAX_TOKENS, choi_input
 from raybias.errors import InputError
 from raybias.io.destinations import Claim, new_folder

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from raybias.corpus.records import Corpus, Question, Split
-from raybias.corpus.sentences import Splitter
 from raybias.corpus.store import load_corpus
+from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.reporting.model_card import CardText

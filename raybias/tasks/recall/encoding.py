@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from raybias.corpus.mapping import Mapper
+from raybias.corpus.mapper import Mapper
 from raybias.corpus.records import Corpus, Question
-from raybias.corpus.words import words
+from raybias.corpus.text.words import words
 from raybias.errors import InputError
 from raybias.modeling.vocabulary import rows_of
 from raybias.tasks.recall.cutting import room_for_sentences

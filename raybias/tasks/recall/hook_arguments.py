@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from raybias.corpus.mapping import Mapper
+from raybias.corpus.mapper import Mapper
 from raybias.corpus.records import Document, Question, join_sentences
 from raybias.modeling.piece import Piece
 from raybias.strict import Settings

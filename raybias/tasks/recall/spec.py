@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from raybias.corpus.records import Corpus, Document, Question
-from raybias.corpus.synthlang import SynthLang
+from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.io.storage import local_copy

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
-from raybias.corpus.mapping import Mapper
+from raybias.corpus.mapper import Mapper
 from raybias.corpus.records import Corpus, Question
-from raybias.corpus.sentences import Splitter
+from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from raybias.reporting.verdict import OVERLAP
 from raybias.scoring.answers import exact_match, f1

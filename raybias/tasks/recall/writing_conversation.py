@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from raybias.corpus.default_models import ENCODER
-from raybias.corpus.mapping import Mapper, map_rows
+from raybias.corpus.mapper import Mapper, map_rows
+from raybias.corpus.questions.endpoint import default_cache
 from raybias.corpus.records import Corpus
-from raybias.corpus.similarity import embed
-from raybias.corpus.words import words
-from raybias.corpus.writing.chat import default_cache
+from raybias.corpus.text.embeddings import embed
+from raybias.corpus.text.words import words
 from raybias.io.hub import ModelSource
 from raybias.io.storage import make_folder, write_bytes
 from raybias.modeling.piece import Piece

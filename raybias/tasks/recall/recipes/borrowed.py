@@ -13,12 +13,12 @@ import regex
 from pydantic import Field
 
 from raybias.corpus.default_models import ABSTAINING_READER
+from raybias.corpus.questions.rules import share_in
 from raybias.corpus.records import Document, Question
 from raybias.corpus.rewriting.protocol import text_at
 from raybias.corpus.rewriting.rewriter import Rewriter
-from raybias.corpus.titles import written_forms
-from raybias.corpus.words import occurrences, spaced, subjects, words
-from raybias.corpus.writing.rules import share_in
+from raybias.corpus.text.titles import written_forms
+from raybias.corpus.text.words import occurrences, spaced, subjects, words
 from raybias.errors import InputError
 from raybias.io.hub import find_model
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext

@@ -12,9 +12,9 @@ from dataclasses import replace
 import regex
 from pydantic import Field
 
+from raybias.corpus.questions.phrases import NAME, without_names
 from raybias.corpus.records import Document
-from raybias.corpus.words import subjects
-from raybias.corpus.writing.phrases import NAME, without_names
+from raybias.corpus.text.words import subjects
 from raybias.errors import InputError
 from raybias.modeling.piece import Piece
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext, Visit

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from raybias.corpus.default_models import READER
-from raybias.corpus.words import words
+from raybias.corpus.text.words import words
 from raybias.modeling.piece import Piece, shared_opening
 from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, TextContext, Visit
 from raybias.tasks.recall.recipes.part import BuiltIn

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import regex
 
 from raybias.corpus.records import Document, Question
-from raybias.corpus.titles import written_forms
-from raybias.corpus.words import CJK
+from raybias.corpus.text.titles import written_forms
+from raybias.corpus.text.words import CJK
 
 _WORD = regex.compile(rf"([{CJK}]|[^\W{CJK}]+)")
 _CLOSING = regex.compile(r"[\s\p{Sentence_Terminal}]+$")

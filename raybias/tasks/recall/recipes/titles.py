@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from raybias.corpus.titles import written_forms
+from raybias.corpus.text.titles import written_forms
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext
 from raybias.tasks.recall.recipes.part import BuiltIn
 

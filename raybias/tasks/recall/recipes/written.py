@@ -7,7 +7,7 @@ from statistics import fmean
 from pydantic import Field
 
 from raybias.corpus.default_models import ABSTAINING_READER, WRITER
-from raybias.corpus.titles import naming_its_subject, quoting, written_forms
+from raybias.corpus.text.titles import naming_its_subject, quoting, written_forms
 from raybias.errors import InputError
 from raybias.tasks.question_writer import WORDINGS, write_questions
 from raybias.tasks.recall.hook_arguments import DocumentText, TextContext

@@ -1,0 +1,170 @@
+"""Builds a corpus from documents and questions: reads, links, locates and splits."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from raybias.corpus.copies import drop_repeats, join_copies
+from raybias.corpus.formats.fields import DOCUMENT_COLUMNS, QUESTION_COLUMNS, DocumentRow, QuestionRow, parse_question
+from raybias.corpus.formats.folders import DocumentReader
+from raybias.corpus.formats.row import Columns
+from raybias.corpus.formats.tables import Source, read_rows
+from raybias.corpus.locate.chunks import Work, analyse_chunks
+from raybias.corpus.locate.in_corpus import search_corpus
+from raybias.corpus.locate.indexes import check_indexes
+from raybias.corpus.locate.linker import Link, Linker
+from raybias.corpus.mapper import Mapper
+from raybias.corpus.merge import as_rows, with_earlier_documents
+from raybias.corpus.records import Corpus, Document, Question, Split
+from raybias.corpus.splits import SplitShares, assign_splits
+from raybias.corpus.text.sentences import Splitter
+from raybias.errors import InputError
+from raybias.io.text_files import check_encoding
+
+PASSAGE_WORDS = 200
+_CHARACTERS_PER_CHUNK = 1_000_000
+
+
+@dataclass(frozen=True)
+class Importer:
+    shares: SplitShares = field(default_factory=SplitShares)
+    splitter: Splitter = field(default_factory=Splitter)
+    encoder: str | None = None  # None: locate by the answer's text alone
+    columns: Mapping[str, str] = field(default_factory=dict)  # the user's name for each of ours
+    passage_words: int = PASSAGE_WORDS
+    mapper: Mapper = map
+    note: Callable[[str], None] = print
+    encoding: str | None = None  # of the text files that do not name their own; None: UTF-8
+
+    def run(
+        self,
+        documents: Sequence[Source],
+        questions: Sequence[tuple[Source, Split | None]] = (),
+        earlier: Corpus | None = None,
+    ) -> Corpus:
+        """Keeps the `earlier` corpus's documents that no new one replaces, and its questions if no file has any."""
+        check_encoding(self.encoding)
+        met: set[str] = set()
+        reader = DocumentReader(
+            Columns(DOCUMENT_COLUMNS, self.columns, met), self.passage_words, self.splitter, self.note, self.encoding
+        )
+        others = {Path(source).resolve() for source, _ in questions}
+        groups = [group for source in documents for group in reader.read(source, others)]
+        if counts := [f"{count:,} {reason}" for reason, count in reader.left_out.most_common()]:
+            self.note(f"words left out: {', '.join(counts)}")
+        if documents and not groups:
+            raise InputError(f"{documents[0]}: holds no text")
+        if earlier:
+            groups = with_earlier_documents(groups, earlier.documents, self.note)
+        columns = Columns(QUESTION_COLUMNS, self.columns, met)
+        asked = [
+            parse_question(row, split)
+            for path, split in questions
+            for row in read_rows(path, columns, self.note, self.encoding)
+        ]
+        for ours, theirs in self.columns.items():
+            if ours not in met:
+                raise InputError(f"--column {ours}={theirs}: no file has such a column")
+        return self.build(groups, as_rows(earlier.questions) if earlier and not questions else asked)
+
+    def build(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow] = ()) -> Corpus:
+        """Fills in the rows, in place: a copy of each would double what a large import holds."""
+        linker = Linker(groups)
+        about: list[list[tuple[QuestionRow, int | None]]] = [[] for _ in groups]
+        loose = []
+        for question in asked:
+            if link := linker.find(question):
+                self._attach(question, link, groups, about)
+            else:
+                loose.append(question)
+        if linker.by_mention:
+            self.note(f"{linker.by_mention:,} question(s) name no document, and go to the one whose title they contain")
+        chunks = list(_chunks(groups, about))
+        analysed = analyse_chunks(self.splitter, self.encoder, chunks, self.mapper)
+        for group, questions, (spans, places) in zip(groups, about, analysed, strict=True):
+            for document, own in zip(group, spans, strict=True):
+                document.spans = own
+            for (question, _), (number, position, how) in zip(questions, places, strict=True):
+                question.document = None if number is None else group[number]
+                question.position, question.located_by = position, how
+        del chunks, about, linker
+        check_indexes(asked, self.note)
+
+        rows, ids = [document for group in groups for document in group], _question_ids(asked)
+        search_corpus(rows, loose, self.encoder, self.note)
+        of_documents, of_questions = assign_splits(rows, asked, ids, self.shares)
+        corpus = Corpus(
+            tuple(
+                Document(d.id, d.title, d.text, d.spans or (), split, d.source, d.paraphrases)
+                for d, split in zip(rows, of_documents, strict=True)
+            ),
+            tuple(
+                Question(
+                    own,
+                    q.document.id if q.document else None,
+                    q.text,
+                    q.answers,
+                    q.position,
+                    q.located_by,
+                    split,
+                    q.generator,
+                )
+                for q, own, split in zip(asked, ids, of_questions, strict=True)
+            ),
+        )
+        return self._without_leaks(corpus, dict(zip(ids, asked, strict=True)))
+
+    def _without_leaks(self, corpus: Corpus, rows: Mapping[str, QuestionRow]) -> Corpus:
+        for step, cause in (
+            (join_copies, "their document has the same text as a held-out one"),
+            (drop_repeats, "they repeat a held-out question and its answer"),
+        ):
+            corpus, left_out = step(corpus)
+            remaining = {question.split for question in corpus.questions}
+            if last := next((question for question in left_out if question.split not in remaining), None):
+                raise rows[last.id].error(f"no {last.split} question can be used, since {cause}")
+            if left_out:
+                places = ", ".join(rows[question.id].where for question in left_out[:10]) + ", ..." * (
+                    len(left_out) > 10
+                )
+                self.note(f"{len(left_out):,} question(s) are left out, since {cause}: {places}")
+        return corpus
+
+    @staticmethod
+    def _attach(
+        question: QuestionRow,
+        link: Link,
+        groups: Sequence[Sequence[DocumentRow]],
+        about: list[list[tuple[QuestionRow, int | None]]],
+    ) -> None:
+        group, number = link
+        if question.position is None:
+            about[group].append((question, number))
+        elif number is not None:
+            question.document = groups[group][number]
+        elif question.names_document:
+            first = groups[group][0]
+            raise question.error(
+                f'has an "index", but {first.file[0]} is cut into passages; name one, such as {first.id}, or remove it'
+            )
+
+
+def _chunks(
+    groups: Sequence[Sequence[DocumentRow]], about: list[list[tuple[QuestionRow, int | None]]]
+) -> Iterator[list[Work]]:
+    """Their size does not depend on the workers, so neither does any batch of embeddings."""
+    chunk, size = [], 0
+    for group, questions in zip(groups, about, strict=True):
+        chunk.append(Work([(d.title, d.text, d.spans) for d in group], [(n, q.text, q.answers) for q, n in questions]))
+        size += sum(len(document.text) for document in group)
+        if size >= _CHARACTERS_PER_CHUNK:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _question_ids(asked: Sequence[QuestionRow]) -> list[str]:
+    """The files' own ids where every question has a different one, else numbers in order."""
+    own = [question.id for question in asked if question.id]
+    return own if len(set(own)) == len(asked) else [f"q{number}" for number in range(1, len(asked) + 1)]

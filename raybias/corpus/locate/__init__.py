@@ -1,0 +1,1 @@
+"""Finds the document and the sentence that answer each question."""

@@ -1,0 +1,45 @@
+"""Turns what a corpus stores back into rows, so that an import can add to it."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from raybias.corpus.formats.fields import DocumentRow, QuestionRow
+from raybias.corpus.records import Document, Question
+
+Group = list[DocumentRow]  # one row of a table, or one file's passages
+
+
+def with_earlier_documents(new: list[Group], earlier: Sequence[Document], note: Callable[[str], None]) -> list[Group]:
+    """A new file takes the place of an earlier one of its name, and a new row that of one with its id."""
+    groups = {}
+    for (name, is_file), own in groupby(earlier, _origin):
+        file = (name, name.rpartition(".")[0]) if is_file else ()
+        groups[name] = [
+            DocumentRow(d.source or d.id, d.id, d.title, d.text, d.spans, None, d.source, d.paraphrases, file)
+            for d in own
+        ]
+    names = [(group[0].file or (group[0].id,))[0] for group in new]
+    changes = {
+        "replaces": [name for name in names if name in groups],
+        "adds": [name for name in names if name not in groups],
+        "keeps": [name for name in groups if name not in names],
+    }
+    for verb, listed in changes.items():
+        if new and listed:
+            note(f"this {verb} {', '.join(listed[:10])}{', ...' * (len(listed) > 10)}")
+    return [*(group for name, group in groups.items() if name not in names), *new]
+
+
+def as_rows(questions: Sequence[Question]) -> list[QuestionRow]:
+    """Without their places, which a new document may have changed."""
+    return [
+        QuestionRow(f'"{q.text}"', q.id, None, None, q.text, q.answers, None, None, q.split, q.generator)
+        for q in questions
+    ]
+
+
+def _origin(document: Document) -> tuple[str, bool]:
+    """The name of its file of prose, or else its id."""
+    name = re.sub(r"#\d+$", "", document.id)
+    return (name, True) if (document.source or "").startswith(name) else (document.id, False)

@@ -1,0 +1,1 @@
+"""Corpora of invented people, whose facts no model can know beforehand."""

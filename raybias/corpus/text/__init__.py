@@ -1,0 +1,1 @@
+"""Sentences, words, titles and embeddings of plain text."""

@@ -1,0 +1,1 @@
+"""A file in, headings and paragraphs out. It knows nothing of corpora."""

@@ -1,0 +1,33 @@
+"""Which reader reads which kind of file."""
+
+from pkgutil import resolve_name
+
+from raybias.documents.blocks import Block, ProseFile, tidied
+from raybias.errors import InputError
+from raybias.io.text_files import reading, suffix_of
+
+MAX_PROSE_BYTES = 200 * 1024**2
+
+# By name, so that a library is imported only when a file needs it.
+_READERS = {
+    ".txt": ("text", "plain_text:text_blocks"),
+    **dict.fromkeys((".md", ".markdown"), ("Markdown", "markdown:markdown_blocks")),
+    ".rst": ("reStructuredText", "rst:rst_blocks"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), ("HTML", "html:html_blocks")),
+    ".docx": ("a Word document", "word:word_blocks"),
+    ".pptx": ("a PowerPoint file", "slides:slide_blocks"),
+    ".epub": ("an EPUB book", "epub:epub_blocks"),
+    ".pdf": ("a PDF", "pdf.structure:pdf_blocks"),
+}
+PROSE_SUFFIXES = tuple(_READERS)
+_READERS[".csv"] = ("a Notion database", "plain_text:database_blocks")
+
+
+def read_blocks(file: ProseFile) -> list[Block]:
+    path = file.path
+    if path.is_file() and path.stat().st_size > MAX_PROSE_BYTES:
+        raise InputError(f"{path}: is larger than the limit of {MAX_PROSE_BYTES // 1024**2} MiB for a file of prose")
+    kind, name = _READERS[".rst" if ".rst.txt" in path.name else suffix_of(path)]  # Sphinx's copy of a source
+    reader = resolve_name(f"{__package__}.{name}")
+    with reading(path, kind):
+        return list(tidied(reader(file), file))

@@ -1,0 +1,1 @@
+"""Reads a PDF: its text, its reading order, and then its headings and paragraphs."""

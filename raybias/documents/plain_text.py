@@ -1,0 +1,85 @@
+"""Finds the headings, lists and tables of plain text, and reads a wiki's table of properties."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from raybias.corpus.text.sentences import looks_like_heading, starts_item
+from raybias.documents.blocks import NOTION_PATH, Block, ProseFile
+from raybias.documents.table_rows import Cell, row_blocks
+
+Line = tuple[str, str]  # its place, and its text
+
+
+def text_blocks(file: ProseFile) -> Iterator[Block]:
+    """A heading is underlined, begins with `#`, or is a short line that starts a paragraph and no sentence."""
+    numbered = [(f":{number}", line) for number, line in enumerate(file.text().split("\n"), start=1)]
+    paragraphs = [list(lines) for filled, lines in groupby(numbered, lambda line: bool(line[1].strip())) if filled]
+    for number, lines in enumerate(paragraphs, start=1):
+        start = 0
+        for first, end in _tables([line for _, line in lines]):
+            yield from _prose(lines[start:first], is_last=False)
+            grid = [[Cell(cell.strip()) for cell in line.split("\t")] for _, line in lines[first:end]]
+            yield from row_blocks(grid, [place for place, _ in lines[first:end]])
+            start = end
+        yield from _prose(lines[start:], is_last=number == len(paragraphs))
+
+
+def database_blocks(file: ProseFile) -> Iterator[Block]:
+    """The CSV that Notion writes for a database, whose rows are facts and not documents."""
+    rows = csv.reader(io.StringIO(NOTION_PATH.sub("", file.text())))
+    found = [([Cell(cell.strip(), not n) for cell in row], f":{rows.line_num}") for n, row in enumerate(rows)]
+    return row_blocks([row for row, _ in found], [place for _, place in found])
+
+
+def _tables(lines: list[str]) -> Iterator[tuple[int, int]]:
+    """Runs of lines with equally many tabs."""
+    first = 0
+    for tabs, run in groupby(lines, _tabs):
+        end = first + len(list(run))
+        if tabs and end - first > 1:
+            yield first, end
+        first = end
+
+
+def _tabs(line: str) -> int:
+    """None, if they only indent the line or follow an item's bullet or number."""
+    cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
+    is_item = len(cells) == 2 and re.fullmatch(r"\S{1,3}[.)]|\W", cells[0])
+    return 0 if len(cells) < 2 or is_item else line.count("\t")
+
+
+def _prose(lines: list[Line], is_last: bool) -> Iterator[Block]:
+    lines = [(place, line.strip()) for place, line in lines]
+    pending: list[Line] = []
+    for (place, line), (_, after) in pairwise([*lines, ("", "")]):
+        if _is_rule(line):
+            continue
+        level = _level(line, after, may_be_bare=not pending and (bool(after) or not is_last))
+        if pending and (level or starts_item(line, pending[-1][1])):
+            yield _joined(pending)
+            pending = []
+        if level:
+            yield Block(place, re.sub(r"^#+ | #+$", "", line), "heading", level)
+        else:
+            pending.append((place, line))
+    if pending:
+        yield _joined(pending)
+
+
+def _level(line: str, after: str, may_be_bare: bool) -> int:
+    if marks := re.match(r"(#{1,6}) ", line):
+        return len(marks[1])
+    if _is_rule(after) and len(line) < 100 and not line.endswith("."):
+        return 1 if after[0] == "=" else 2
+    return 3 if may_be_bare and looks_like_heading(line, after) else 0
+
+
+def _is_rule(line: str) -> bool:
+    return bool(re.fullmatch(r"([=\-~*_])\1{2,}", line))
+
+
+def _joined(lines: list[Line]) -> Block:
+    return Block(lines[0][0], "\n".join(line for _, line in lines))

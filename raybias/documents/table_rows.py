@@ -1,0 +1,90 @@
+"""Writes each row of a document's table as one line that names its columns: `Boat: Ketch | Seats: 6`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from raybias.documents.blocks import Block
+
+_YEAR = re.compile(r"(19|20)\d\d")
+# In a table of two columns, these head the second. Any other word may as well be the first of a list of properties.
+_COLUMN_NAME = re.compile(
+    r"(?i)(\w+ )?(action|address|answer|comments?|contact|date|definition|description|details?|function|location"
+    r"|meaning|name|notes?|owner|purpose|responsible|role|status|type|value)"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """A merged cell is the same object at every place that it covers."""
+
+    text: str
+    header: bool = False  # the file marks it so
+    bold: bool = False
+
+
+def row_blocks(grid: Sequence[Sequence[Cell]], places: Sequence[str]) -> Iterator[Block]:
+    filled = [(row, place) for row, place in zip(grid, places, strict=True) if any(cell.text for cell in row)]
+    while filled and _is_title(filled[0][0]):
+        row, place = filled.pop(0)
+        yield Block(place, row[0].text, "row")
+    rows = [row for row, _ in filled]
+    depth = _header_depth(rows)
+    names = [
+        " ".join(cell.text for cell in dict.fromkeys(row[n] for row in rows[:depth] if n < len(row))).strip(" :")
+        for n in range(max(map(len, rows), default=0))
+    ]
+    used = set()
+    for row, place in filled[depth:]:
+        columns: dict[Cell, list[str]] = {}
+        for name, cell in zip([""] * len(row) if _is_title(row) else names, row, strict=False):
+            if cell.text:
+                columns.setdefault(cell, []).append(name)
+                used.add(name)
+        labels = [", ".join(filter(None, dict.fromkeys(own))) for own in columns.values()]
+        cells = (f"{label}: {cell.text}" if label else cell.text for label, cell in zip(labels, columns, strict=True))
+        yield Block(place, " | ".join(cells), "row")
+    if empty := [name for name in names if name and name not in used]:  # as in a form that is not filled in
+        yield Block(filled[0][1], " | ".join(empty), "row")
+
+
+def _is_title(row: Sequence[Cell]) -> bool:
+    return len(row) > 1 and len(set(row)) == 1
+
+
+def _header_depth(rows: Sequence[Sequence[Cell]]) -> int:
+    """How many rows name the columns: those so marked, or else a first row that differs from the rest."""
+    if len(rows) < 2:
+        return 0
+    marked = (all(cell.header or not cell.text for cell in row) and not _is_title(row) for row in rows)
+    depth = next((number for number, is_header in enumerate(marked) if not is_header), 1)
+    depth = depth or int(_looks_like_header(rows[0], rows[1:]))
+    # A header that spans rows has a second tier beside it.
+    while 0 < depth < len(rows) - 1 and any(cell.text for cell in set(rows[depth - 1]) & set(rows[depth])):
+        depth += 1
+    return depth
+
+
+def _looks_like_header(first: Sequence[Cell], rest: Sequence[Sequence[Cell]]) -> bool:
+    if all(cell.bold or not cell.text for cell in first):
+        return not all(cell.bold or not cell.text for cell in rest[-1]) or len(rest) > 1
+    if first[0].header or first[0].bold or not all(cell.text for cell in first[1:]):
+        return False  # its rows have headers, and its columns none
+    columns = [[row[n].text for row in rest if n < len(row) and row[n].text] for n in range(len(first))]
+    if not all(map(_may_name, first, columns)):
+        return False
+    if any(cell.text in column and cell not in rest[0] for cell, column in zip(first, columns, strict=True)):
+        return False
+    return len(first) > 2 or any(map(_holds_numbers, columns)) or bool(_COLUMN_NAME.fullmatch(first[-1].text))
+
+
+def _may_name(cell: Cell, column: list[str]) -> bool:
+    """A few words, or a year or a longer phrase above numbers."""
+    if _YEAR.fullmatch(cell.text):
+        return _holds_numbers(column) and not any(map(_YEAR.fullmatch, column))
+    is_data = re.search(r"^\W*\d|:$|(\w{5}|\s.+\s.+)\.$", cell.text)  # "Part No." is no sentence
+    return not is_data and len(cell.text.split()) <= (10 if _holds_numbers(column) else 4)
+
+
+def _holds_numbers(column: list[str]) -> bool:
+    return len(column) > 1 and all(re.match(r"([A-Z]{3})?\W*\d", text) for text in column)

@@ -1,0 +1,218 @@
+import pytest
+
+from raybias.errors import InputError
+from tests.documents.files import epub, read
+
+HTML = {
+    "hidden on screens": (
+        "<style>@media screen{i{display:none}}</style><p>A<i>1</i><b class=d-none>2</b><video>3</video> "
+        "<b class='hidden md:inline'>fat</b> cat.<dialog>4</dialog>",
+        ["A fat cat."],
+    ),
+    "menus by their shape": (
+        "<div class=TopNav_x><a href=a>Home</a> <a href=b>Jobs</a></div><p><a href=a>Home</a> &gt; <a href=b>Staff</a>"
+        " &gt; Pay<h2><a class=header href=#p>Pay</a><a href=#p>#</a></h2><p><a href=a>Ann</a> pays <a href=b>Bo</a>",
+        ["Pay", "Ann pays Bo"],
+    ),
+    "attached marks": (
+        "<p>In 1998<a href=#note-4>4</a> it had 7<sup class=fn>2</sup> or 9<sup><a href=#a>5</a>,<a href=#b>6</a></sup>"
+        " by note <a href=#note-4>4</a>.<p id=a>5. Ours.<p><a name=b href=#up>6</a>Theirs.",
+        ["In 1998 it had 7 or 9 by note 4."],
+    ),
+    "marks without links": (
+        "<p>A pond<sup>2</sup> of 5 m<sup>2</sup>.<p><sup>2</sup> In May.<p><sup>14</sup>C decays.",
+        ["A pond of 5 m^2.", "^14C decays."],
+    ),
+    "code by its style": ("<code style='white-space:pre'>a = 1\nb = 2</code>", ["a = 1\nb = 2"]),
+    "years as headers": (
+        "<table><tr><td>Part No.<td>2023<tr><td>A1<td>EUR 5<tr><td>B2<td>EUR 7</table>",
+        ["Part No.: A1 | 2023: EUR 5", "Part No.: B2 | 2023: EUR 7"],
+    ),
+    "two columns of words": (
+        "<table><tr><td>Room<td>Owner<tr><td>Loft<td>Ann</table><table><tr><td>Room<td>Loft<tr><td>Owner<td>Ann</table>",
+        ["Room: Loft | Owner: Ann", "Room | Loft", "Owner | Ann"],
+    ),
+    "Notion's choices": ("<span class=selected-value>red</span><span class=selected-value>tan</span>", ["red, tan"]),
+    "struck": ("It is <s>4</s><del>5</del><b style='text-decoration:line-through'>6</b>7 now.", ["It is 7 now."]),
+    "hidden": ("<p>A<i hidden>1</i><i style='DISPLAY: none !important'>2</i><i class=sr-only>3</i> cat.", ["A cat."]),
+    "style sheet": (
+        "<style>.a{text-decoration:line-through} p .b{display:none} .b.c{display:inline} .d{vertical-align:super}"
+        "@media print{p{display:none}} p::after{display:none}</style>"
+        "<p><span class=a>1</span><span class=b>2</span><span class='b c'>10</span><span class=d>4</span> cells",
+        ["10^4 cells"],
+    ),
+    "scripts": (
+        "2<sup>n+1</sup>, 10<sup>-3</sup> m<sup>2</sup>, 3<sup>rd</sup>, H<sub>2</sub>O, 101<sub>2</sub>, "
+        "3<sup>1</sup>/<sub>2</sub>, 2<sup>2<sup>k</sup></sup>",
+        ["2^(n+1), 10^-3 m^2, 3rd, H2O, 101_2, 3 1/2, 2^(2^k)"],
+    ),
+    "equation": (
+        "Add <math><semantics><mrow><mn>2</mn><mfrac><mn>1</mn><mrow><mi>x</mi><mo>+</mo><mn>1</mn></mrow></mfrac>"
+        "<mo>-</mo><msqrt><msup><mi>y</mi><mn>3</mn></msup></msqrt></mrow><annotation>tex</annotation></semantics>"
+        "</math> now.",
+        ["Add 2 1/(x+1)-√(y^3) now."],
+    ),
+    "footnotes": (
+        "<p>It has 40<a href='#n1'><sup>1</sup></a> rooms.<sup>2</sup> Go<sup>[3]</sup> in.<ol><li id=n1>Seen.</ol>",
+        ["It has 40 rooms. Go in."],
+    ),
+    "numbers": (
+        "<ol start=4><li><p>Go.</p><ol type=i><li>Up<li value=9>On</ol><li>Stop.</ol><ul><li>End</ul>",
+        ["4. Go.", "i. Up", "ix. On", "5. Stop.", "End"],
+    ),
+    "struck items": (
+        "<ol><li style='text-decoration:line-through'>Sit.<li>Go.<li><s>Run.</s></ol><p>End.",
+        ["2. Go.", "End."],
+    ),
+    "mediawiki formula": (
+        "It is <span style='display:none'><math><mi>x</mi></math></span><img class=mwe-math-fallback alt=x>.",
+        ["It is x."],
+    ),
+    "merged cells": (
+        "<table><caption>Beds</caption><tr><th rowspan=2>Hut<th colspan=2>Price<tr><th>May<th>June"
+        "<tr><td rowspan=2>Elm<td>1<td>2<tr><td colspan=2>3<tr><td>Oak<td><td>4</table>",
+        [
+            "Beds",
+            "Hut: Elm | Price May: 1 | Price June: 2",
+            "Hut: Elm | Price May, Price June: 3",
+            "Hut: Oak | Price June: 4",
+        ],
+    ),
+    "unmarked header": (
+        "<table><tr><td>Hut<td>Beds<tr><td>Elm<td>4<tr><td>Oak<td>6</table>",
+        ["Hut: Elm | Beds: 4", "Hut: Oak | Beds: 6"],
+    ),
+    "no header": ("<table><tr><td>Name<td>Elm<tr><td>Beds<td>4</table>", ["Name | Elm", "Beds | 4"]),
+    "layout": ("<table><tr><td><h1>Huts</h1><p>One.<td>Two.<tr><td>Three.</table>", ["Huts", "One.", "Two.", "Three."]),
+    "code": ("<pre><code>if a:\n    <b>b</b>()<br>c()</code></pre>", ["if a:\n    b()\nc()"]),
+    "line breaks": ("It goes<br>on here<br>Not here", ["It goes on here", "Not here"]),
+    "navigation": (
+        "<header><a href=/>Home</a><h1>Pay<a class=headerlink>#</a></h1></header><div>Sign in</div>"
+        "<div><main><div><section id=navigation>By the stars.</section></div></main></div><footer>Imprint</footer>",
+        ["Pay", "By the stars."],
+    ),
+    "no navigation": (
+        "<ul class=menu><li>Soup<li>Fish</ul><p>Lunch is at noon.",
+        ["Soup", "Fish", "Lunch is at noon."],
+    ),
+}
+MARKDOWN = {
+    "one tag closed and one not": (
+        "A <del>b</del> c <del> d.\n\n<del>\n\nOld.\n\n</del>\n\nE.",
+        ["A c <del> d.", "E."],
+    ),
+    "other ways to strike": (
+        "It is ~4~ {--5--}6, or ~7 to ~8 in ~/a and H~2~O.",
+        ["It is 6, or ~7 to ~8 in ~/a and H~2~O."],
+    ),
+    "MyST": (
+        "(a)=\n```{note}\n:class: b\nSee **the**\n{ref}`guide <c>`.\n```\n```{versionadded} 2.1\n```",
+        ["See the guide.", "Added in version 2.1"],
+    ),
+    "generators' tags": (
+        '{% hint style="info" %}\nOne.\n{% endhint %}\n<TabItem value="a">\nTwo.\n</TabItem>\n\n{% a %}3{% b %}',
+        ["One.", "Two.", "{% a %}3{% b %}"],
+    ),
+    "Notion's relation": (f"Ask Ann (Staff/Ann%20{'a1' * 16}.md) first.", ["Ask Ann first."]),
+    "title": ("<title> names a page.\n\nMore.", ["<title> names a page.", "More."]),
+    "script": ("<script> runs.\n\n<textarea> holds.\n\nMore.", ["<script> runs.", "<textarea> holds.", "More."]),
+    "comment": ("<!-- never closed\n\nMore.", ["<!-- never closed", "More."]),
+    "in a block": ("<div>\n<title> and <del> stay.\n</div>\n\nMore.", ["<title> and <del> stay.", "More."]),
+    "del": ("Use <del> here.\n\nIt is <del>4</del>~~5~~6.", ["Use <del> here.", "It is 6."]),
+    "deep": ("".join(f"{'  ' * n}- L{n}\n" for n in range(40)) + "\nEnd.", [*(f"L{n}" for n in range(40)), "End."]),
+    "footnotes": ("It is 40[^a].\n\n[^a]: Seen.\n\nMore.", ["It is 40.", "More."]),
+    "mkdocs": ('!!! note\n    A **cat**.\n\n=== "Linux"\n\n    A *dog*.', ["A cat.", "Linux", "A dog."]),
+    "boxes": (":::tip Keys\nA **cat**.\n:::\n\n> [!NOTE]\n> A dog.", ["Keys", "A cat.", "A dog."]),
+    "notion": ("Owner: Ann\nState: Done\n\n<aside>\nA **cat**.\n\n</aside>", ["Owner: Ann", "State: Done", "A cat."]),
+    "formula": ("Pay $5 or $6 for $a*b*c$.", ["Pay $5 or $6 for $a*b*c$."]),
+    "wiki": ("## Pay {#pay}\nSee [[Leave]], not `[[a]]`.", ["Pay", "See Leave, not [[a]]."]),
+}
+RST = {
+    "roles": (
+        "Call :func:`~a.b.go`, :py:class:`Box` or :ref:`this <x>` for 10\\ :sup:`4`, as |it| says in `Other`_ [#]_."
+        "\n\n.. [#] Seen.",
+        ["Call go, Box or this for 10^4, as it says in Other ."],
+    ),
+    "label": ("See :ref:`pay`.\n\n.. _pay:\n\nWages\n=====\nMore.", ["See Wages.", "Wages", "More."]),
+    "code": (".. code-block:: python\n   :linenos:\n\n   if a:\n       b()", ["if a:\n    b()"]),
+    "signature": (
+        ".. class:: Box(*sizes)\n   :noindex:\n\n   Holds *things*.\n\n   :param sizes: In metres.",
+        ["Box(*sizes)", "Holds things.", "param sizes: In metres."],
+    ),
+    "boxes": (
+        ".. note:: One\n   sentence.\n\n.. versionadded:: 2.1\n   Keys.\n\n.. unheard-of::\n\n   Kept.",
+        ["One sentence.", "Added in version 2.1. Keys.", "Kept."],
+    ),
+    "table": (".. list-table::\n   :header-rows: 1\n\n   * - A\n     - B\n   * - 1\n     - 2", ["A: 1 | B: 2"]),
+    "autodoc": (":orphan:\n\n.. autoclass:: Box\n   :members:\n\n   Holds things.", ["Box", "Holds things."]),
+    "broken table": ("==  ==\nKept here\n==  ==", ["==  ==\nKept here\n==  =="]),
+    "numbers": ("c. Go.\n#. Stop.", ["c. Go.", "d. Stop."]),
+}
+TEXT = {
+    "table": ("Huts:\nHut\tBeds\nElm\t4\nOak\t6", ["Huts:", "Hut: Elm | Beds: 4", "Hut: Oak | Beds: 6"]),
+    "colours": ("It is \x1b[1;32mgreen\x1b[0m.", ["It is green."]),
+    "tabs": ("\tIt goes\n\ton.\n\n1.\tGo.\n2.\tStop.", ["It goes on.", "1. Go.", "2. Stop."]),
+}
+CASES = {
+    f"{name}.{suffix}": case
+    for suffix, cases in {"html": HTML, "md": MARKDOWN, "rst": RST, "txt": TEXT}.items()
+    for name, case in cases.items()
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_markup_is_read_as_it_is_shown(tmp_path, name):
+    source, blocks = CASES[name]
+    assert read(tmp_path, name, source)[0] == blocks
+
+
+def test_markdown_nested_past_the_limit_is_refused_and_not_cut_short(tmp_path):
+    with pytest.raises(InputError, match=r"a\.md:3: lists or quotations are nested too deeply"):
+        read(tmp_path, "a.md", "Start.\n\n" + "> " * 300 + "Deep.")
+
+
+@pytest.mark.parametrize(
+    "directive",
+    [
+        "include:: {}",
+        "INCLUDE:: {}",
+        "literalinclude:: {}",
+        "raw:: html\n   :file: {}",
+        "csv-table::\n   :file: {}",
+        "image:: {}\n   :loading: embed",
+    ],
+)
+def test_no_directive_reads_another_file(tmp_path, directive):
+    (tmp_path / "other.svg").write_text("Private words")
+    blocks, _ = read(tmp_path, "a.rst", f"Start.\n\n.. {directive.format(tmp_path / 'other.svg')}\n\nEnd.")
+    assert (blocks[0], blocks[-1]) == ("Start.", "End.")
+    assert "Private" not in " ".join(blocks)
+
+
+@pytest.mark.parametrize(
+    ("head", "encoding", "text"),
+    [
+        ("<meta charset=windows-1250>", "cp1250", "Łódź"),
+        ('<meta http-equiv="Content-Type" content="text/html; charset=ISO-8859-1">', "cp1252", "“5 €”"),
+        ('<?xml version="1.0" encoding="Shift_JIS"?>', "shift_jis", "東京"),
+        ("<meta charset=windows-1250>", "utf-16", "Łódź"),
+        ("<meta charset=utf-16>", "utf-8", "Łódź"),
+    ],
+)
+def test_a_page_is_read_in_the_charset_that_it_declares_unless_a_mark_says_otherwise(tmp_path, head, encoding, text):
+    assert read(tmp_path, "a.html", f"{head}<p>{text}".encode(encoding))[0] == [text]
+
+
+def test_a_book_is_read_in_the_order_of_its_spine_and_by_its_style_sheet(tmp_path):
+    pages = ['<p>One<a epub:type="noteref">1</a> <i class="old">red </i>hen.</p><aside epub:type="footnote">So</aside>']
+    book = epub([*pages, '<a id="top"/><p>Two.</p>'], **{"a.css": ".old {text-decoration: line-through}"})
+    assert read(tmp_path, "a.epub", book) == (
+        ["One hen.", "Two."],
+        {"in footnotes and their marks": 2, "struck or deleted": 1},
+    )
+
+
+def test_a_locked_book_is_named_as_such(tmp_path):
+    lock = {"META-INF/encryption.xml": '<e><CipherReference URI="book/p%200.xhtml"/></e>'}
+    with pytest.raises(InputError, match=r"a\.epub: is locked by DRM"):
+        read(tmp_path, "a.epub", epub(["x"], **lock))

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 FETCH := import sys; from raybias.corpus.text.embeddings import embed; from raybias.io.hub import find_model; \
-	[embed(name, ["a"]) for name in sys.argv[1:3]]; \
+	[embed(name, ["a"]) for name in sys.argv[1:4]]; \
 	[(model.tokenizer(), model.fetch_weights(), model.file("generation_config.json")) \
 	for model in (find_model(name, kind=None) for name in sys.argv[1:])]
 
@@ -19,10 +19,11 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib raybias >> .venv/install.log 2>&1 || true
 	@touch $@
 
-# Two encoders, and the small models that presets and tests use. After this, all runs offline.
+# Three encoders, and the small models that presets and tests use. After this, all runs offline.
 models: install
 	@HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -c '$(FETCH)' \
-		sentence-transformers/all-MiniLM-L6-v2 intfloat/e5-small-v2 EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct \
+		sentence-transformers/all-MiniLM-L6-v2 intfloat/e5-small-v2 sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 \
+		EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct \
 		distilbert/distilbert-base-cased-distilled-squad cross-encoder/ms-marco-MiniLM-L6-v2 \
 		deepset/tinyroberta-squad2
 

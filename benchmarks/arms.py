@@ -11,10 +11,11 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 
+from raybias.hardware.devices import best_device
 from raybias.modeling.causal import CausalModel, summed_loss
 from raybias.modeling.piece import Piece
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+DEVICE = torch.device(best_device())
 RATE = 1e-5
 WARM_UP = 2  # steps; the first ones also pay for the memory that they touch
 _PADDED_WIDTH, _PADDED_ROWS, _NO_LABEL = 512, 4, -100

@@ -11,7 +11,7 @@ from raybias.results.trials import TrialFolder, load_trials
 
 def main(out: Path) -> None:
     trials = load_trials(out)
-    costs = [TrialFolder.of(out, trial.name).read_outcome()["seconds"] for trial in trials]
+    costs = [TrialFolder.of(out, trial.name).read_outcome().seconds for trial in trials]
     whole, training, evaluating = (
         sum(t.seconds for t in trials),
         *(sum(c[key] for c in costs) for key in ("train", "evaluate")),

@@ -14,19 +14,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from raybias.config.presets import load_settings
 from raybias.corpus.synthetic.people import generate
 from raybias.corpus.synthetic.synthlang import SynthLang
+from raybias.hardware.devices import best_device
 from raybias.modeling.piece import Piece
+from raybias.modeling.prompts import Prompts
 from raybias.scoring.by_position import score
-from raybias.sweep.plan import make_plan
-from raybias.sweep.presets import load_settings
-from raybias.tasks.recall.answering import predict
-from raybias.tasks.recall.encoding import encode
-from raybias.tasks.recall.measures import perplexity
-from raybias.tasks.recall.prompts import Prompts
+from raybias.sweep.planning.plan import make_plan
+from raybias.tasks.recall.data.tokenization import encode
+from raybias.tasks.recall.inference.measures import perplexity
+from raybias.tasks.recall.inference.predictions import predict
 from raybias.tasks.recall.task import RecallTask
-from raybias.tasks.recall.training_data import TrainingData
-from raybias.training.checkpoints import Progress
+from raybias.training.checkpoint_files import Progress
 from raybias.training.loop import train
 
 PRESET = "laptop-study"
@@ -61,7 +61,7 @@ def curve(seed: int, setting: str) -> Iterator[dict[str, Any]]:
     settings = load_settings(
         PRESET, [*SHARED, "search.baselines=false", "search.start_with=[{}]", f"seed={seed}", *setting.split()]
     )
-    plan, device = make_plan(settings), torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    plan, device = make_plan(settings), torch.device(best_device())
     assert isinstance(plan.corpus, SynthLang)
     corpus, source = generate(plan.corpus), plan.sources[settings.model]
     tokens, tokenizer = (
@@ -70,7 +70,8 @@ def curve(seed: int, setting: str) -> Iterator[dict[str, Any]]:
     )
     task = RecallTask(
         source,
-        TrainingData(tokens),
+        tokens,
+        tokens.for_recipes(),
         settings.recipe.parts(),
         settings.recipe.question_share,
         settings.training,

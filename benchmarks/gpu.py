@@ -20,14 +20,15 @@ import torch
 import transformers
 from arms import DEVICE
 
+from raybias.doctor import self_test
 from raybias.errors import RunError, one_line
-from raybias.modeling import kernels, self_test
+from raybias.hardware.devices import use_gpu
 from raybias.modeling.causal import CausalModel, summed_loss
-from raybias.modeling.lora import with_adapters
+from raybias.modeling.frozen_weights import with_adapters
 from raybias.modeling.memory import GIB, step_memory
 from raybias.modeling.model_sizes import size_of
+from raybias.modeling.ops import kernels
 from raybias.modeling.piece import Piece
-from raybias.training.devices import use_gpu
 
 CUDA = DEVICE.type == "cuda"
 BF16 = CUDA and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -10,20 +10,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from raybias.corpus.default_models import ENCODER
 from raybias.corpus.extractive import load_squad
 from raybias.corpus.records import Document, Question
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.corpus.text.sentences import Splitter
+from raybias.hardware.devices import best_device
 from raybias.io.hub import find_model
-from raybias.tasks.reader.answering import Query, answer_all
-from raybias.tasks.reader.encoders import load_encoder
-from raybias.tasks.reader.model import SpanModel
-from raybias.tasks.reader.retrieval import nearest_without_answer
-from raybias.tasks.reader.settings import Style
-from raybias.tasks.reader.windows import Framer
+from raybias.pretrained.reader.encoders import load_encoder
+from raybias.pretrained.reader.model import SpanModel
+from raybias.pretrained.reader.spans import Query, answer_all
+from raybias.pretrained.reader.style import Style
+from raybias.pretrained.reader.windows import Framer
+from raybias.tasks.reader.negatives import nearest_without_answer
 
 ROUNDS = 5
 EVERY = 25  # a round reads each 25th paragraph, with all of its questions
@@ -56,7 +55,7 @@ def seconds(model: SpanModel, style: Style, documents: Sequence[Document], quest
 def reading(path: Path) -> None:
     corpus, source = load_squad(path, Splitter(), lambda _: None), find_model(ENCODER, kind="extractive")
     model = SpanModel(load_encoder(source, trained=False), Framer(source.tokenizer(), Style()))
-    model.to("cuda" if torch.cuda.is_available() else "cpu")
+    model.to(best_device())
     styles = Style(), Style(unit="sentence", force=False)
     seconds(model, styles[0], corpus.documents[:5], corpus.questions)  # warms up
     rounds = []

@@ -19,7 +19,7 @@ class Masked(RecipePart):
     ratio: float = Field(0.2, ge=0, le=1)
 
     def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
-        return np.where(visit.rng.random(len(tokens)) < self.ratio, visit.data.tokens.writable()[-1], tokens)
+        return np.where(visit.rng.random(len(tokens)) < self.ratio, _writable(visit)[-1], tokens)
 
 
 class OwnWords(RecipePart):
@@ -38,7 +38,7 @@ class CorpusWords(RecipePart):
 
     def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
         replaced = visit.rng.random(len(tokens)) < self.ratio
-        return np.where(replaced, visit.rng.choice(visit.data.tokens.writable(), len(tokens)), tokens)
+        return np.where(replaced, visit.rng.choice(_writable(visit), len(tokens)), tokens)
 
 
 class Scheduled(RecipePart):
@@ -49,4 +49,8 @@ class Scheduled(RecipePart):
 
     def corrupt(self, tokens: np.ndarray, visit: Visit) -> np.ndarray:
         replaced = visit.rng.random(len(tokens)) < self.start + (self.end - self.start) * visit.progress
-        return np.where(replaced, visit.rng.choice(visit.data.tokens.writable(), len(tokens)), tokens)
+        return np.where(replaced, visit.rng.choice(_writable(visit), len(tokens)), tokens)
+
+
+def _writable(visit: Visit) -> np.ndarray:
+    return visit.ordinary_tokens[visit.ordinary_tokens < visit.data.writable]

@@ -27,11 +27,11 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from raybias.io.allocator import KEEP_FREED_MEMORY
-from raybias.modeling import cpu_linear
+from raybias.hardware.allocator import KEEP_FREED_MEMORY
+from raybias.modeling.ops import cpu_linear
 from raybias.modeling.packing import share
 from raybias.modeling.piece import Piece
-from raybias.tasks.recall.prompts import Prompts
+from raybias.modeling.prompts import Prompts
 
 BATCH = 32
 OURS, PADDED = "raybias, bare loop", "padded to 512"

@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
+from raybias.config.presets import load_settings
 from raybias.results.trials import Trial
-from raybias.sweep.presets import load_settings
-from raybias.sweep.search import Search
+from raybias.sweep.planning.search import Search
 
 REPLAYS, MOST_LOST, MOST_STEPS = 20, 2.0, 0.5
 SIGNALS = {"em": 1, "likelihood": 1, "loss": -1}

@@ -21,19 +21,19 @@ from arms import DEVICE, WARM_UP, now
 from step import BATCH, Cost, arguments, compare
 
 from raybias.corpus.store import load_corpus
+from raybias.hardware.capacity import memory_here
 from raybias.io.hub import find_model
+from raybias.modeling.generation.batches import generate
+from raybias.modeling.generation.settings import Evaluation
 from raybias.modeling.loading import load_model
 from raybias.modeling.packing import share
 from raybias.modeling.probes import share_prefixes_if_exact
+from raybias.recipes.settings import Recipe
 from raybias.results.trials import TrialFolder, load_trials
-from raybias.sweep.capacity import memory_here
-from raybias.tasks.recall.answering import generate
-from raybias.tasks.recall.encoding import encode
-from raybias.tasks.recall.samples import Samples
-from raybias.tasks.recall.settings import Recipe
-from raybias.tasks.recall.tokens import Tokens
-from raybias.tasks.recall.training_data import TrainingData
-from raybias.tasks.settings import Encoding, Evaluation
+from raybias.tasks.recall.data.samples import Samples
+from raybias.tasks.recall.data.tokenization import encode
+from raybias.tasks.recall.data.tokens import Tokens
+from raybias.tasks.settings import Encoding
 from raybias.training.settings import Training
 
 RAYBIAS = [sys.executable, "-c", "from raybias.cli import main; main()"]
@@ -61,7 +61,7 @@ def through_ray(settings: Sequence[str]) -> Cost:
         if driver.returncode:
             raise SystemExit(f"failed: {' '.join(command)}")
         first, *_, last = TrialFolder.of(out, load_trials(out)[0].name).read_history()[WARM_UP - 1 :]
-    return Cost((last["time"] - first["time"]) / (last["step"] - first["step"]), peak / 2**20)
+    return Cost((last.time - first.time) / (last.step - first.step), peak / 2**20)
 
 
 def _largest_peak(driver: int) -> int:
@@ -87,11 +87,11 @@ def training(given: argparse.Namespace, corpus: Path, tokens: Tokens) -> None:
     def step(samples: Samples, number: int) -> list:
         return [piece for slot in range(BATCH) for piece in samples.at(number, slot)]
 
-    plain = Samples(TrainingData(tokens), [], None, Training(batch_size=BATCH), 0)
+    plain = Samples(tokens, tokens.for_recipes(), [], None, Training(batch_size=BATCH), 0)
     compare(given, [step(plain, number) for number in range(WARM_UP + given.steps)], {"raybias train": run})
     for recipe in (Recipe(dar=True, shuffle=True), Recipe(dar=True, standalone=True)):
         samples, started = (
-            Samples(TrainingData(tokens), recipe.parts(), recipe.question_share, Training(batch_size=BATCH), 0),
+            Samples(tokens, tokens.for_recipes(), recipe.parts(), recipe.question_share, Training(batch_size=BATCH), 0),
             time.perf_counter(),
         )
         for number in range(100):

@@ -1,7 +1,7 @@
 """Measure a language model's bias by answer position, and search for the recipe that removes it.
 
-The public interface is the command line, its settings and the stored formats. In Python only the names below
-and `raybias.cli.main` are public; every other name may change between releases.
+The public interface is the command line, its settings and the stored formats. In Python only the names below, those of
+`raybias.recipes` and `raybias.cli.main` are public; every other name may change between releases.
 """
 
 from importlib import import_module
@@ -10,50 +10,37 @@ from typing import TYPE_CHECKING, Any
 from raybias.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from raybias.analysis.sweep import Sweep, load_sweep
     from raybias.api import run_sweep
-    from raybias.modeling.piece import Piece
+    from raybias.pretrained.reader.reader import Reader
+    from raybias.pretrained.reader.spans import Answer
+    from raybias.recipes.hooks import *
     from raybias.scoring.audit import score
-    from raybias.sweep.finished import Sweep, load_sweep
-    from raybias.sweep.in_process import InProcessExecutor
-    from raybias.tasks.reader.answering import Answer
-    from raybias.tasks.reader.api import Reader
-    from raybias.tasks.recall.hook_arguments import AnswerFormat, DocumentText, Labels, Phase, TextContext, Visit
-    from raybias.tasks.recall.recipes.part import RecipePart
+    from raybias.sweep.trial.in_process import InProcessExecutor
 
+_NAMES_IN = {
+    "analysis.sweep": "Sweep load_sweep",
+    "api": "run_sweep",
+    "pretrained.reader.reader": "Reader",
+    "pretrained.reader.spans": "Answer",
+    "recipes.hooks": "AnswerFormat DocumentText Labels Phase Phases Piece Ragged RecipePart Rules Sentence Stored "
+    "TextContext TokenRows TrainedModel TrainingData Visit",
+    "scoring.audit": "score",
+    "sweep.trial.in_process": "InProcessExecutor",
+}
+_MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names.split()}
 __all__ = [
     "Answer",
-    "AnswerFormat",
-    "DocumentText",
     "InProcessExecutor",
     "InputError",
-    "Labels",
-    "Phase",
-    "Piece",
     "Reader",
-    "RecipePart",
     "RunError",
     "Sweep",
-    "TextContext",
-    "Visit",
     "load_sweep",
     "run_sweep",
     "score",
 ]
-
-_MODULE_OF = {
-    "Answer": "tasks.reader.answering",
-    "InProcessExecutor": "sweep.in_process",
-    "Reader": "tasks.reader.api",
-    "RecipePart": "tasks.recall.recipes.part",
-    "Piece": "modeling.piece",
-    "Sweep": "sweep.finished",
-    **dict.fromkeys(
-        ("AnswerFormat", "DocumentText", "Labels", "Phase", "TextContext", "Visit"), "tasks.recall.hook_arguments"
-    ),
-    "load_sweep": "sweep.finished",
-    "run_sweep": "api",
-    "score": "scoring.audit",
-}
+__all__ += _NAMES_IN["recipes.hooks"].split()
 
 
 def __getattr__(name: str) -> Any:

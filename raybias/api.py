@@ -9,16 +9,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from raybias.analysis.sweep import Sweep
+from raybias.config.presets import NO_PRESET
+from raybias.config.settings import key_types
 from raybias.errors import InputError, RunError
+from raybias.hardware.capacity import Capacity
 from raybias.io.environment import restored_environment
 from raybias.io.storage import typed_location
 from raybias.reporting.terminal import Terminal
-from raybias.sweep.capacity import Capacity
-from raybias.sweep.executor import Executor
-from raybias.sweep.finished import Sweep
-from raybias.sweep.presets import NO_PRESET
 from raybias.sweep.request import Request
-from raybias.sweep.settings import key_types
+from raybias.sweep.trial.executor import Executor
 
 _ONE_AT_A_TIME = threading.RLock()  # a process has one connection to Ray, and one environment
 _SWEEPING = threading.Event()

@@ -1,5 +1,7 @@
 """The errors that reach the user as one message, without a traceback."""
 
+from collections.abc import Callable
+
 
 class InputError(Exception):
     """A file, setting or model that cannot be used. The command exits with status 2."""
@@ -29,3 +31,14 @@ def one_line(error: BaseException) -> str:
     """The type and first line of a library's error, to quote inside one of ours."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+
+
+def damage_of(read: Callable[[], object]) -> str | None:
+    """Why a stored file cannot be read, if it cannot. One from a later release is not damaged, and raises."""
+    try:
+        read()
+    except LaterFormat:
+        raise
+    except InputError as error:
+        return str(error)
+    return None

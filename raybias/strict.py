@@ -1,6 +1,11 @@
-"""The base class of every group of settings."""
+"""The base classes of settings, which are strict, and of the records that are stored as JSON."""
+
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+from raybias.errors import InputError
+from raybias.io.storage import Location, read_stored, write_json
 
 
 class Settings(BaseModel):
@@ -32,3 +37,29 @@ def first_problem(error: ValidationError) -> tuple[str, str]:
     if problem["type"] == "extra_forbidden":
         return key, f"{problem['loc'][-1]} is not known here"
     return key, f"{problem['msg'].removeprefix('Input ')}, not {problem['input']!r}"
+
+
+class Record(BaseModel):
+    """A typed record that is stored as JSON. It keeps the keys that a later release adds."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def as_json(self) -> dict[str, Any]:
+        """The record as plain values, without the optional fields that were never set."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def write(self, path: Location, format_number: int) -> None:
+        write_json(path, {"format": format_number, **self.as_json()})
+
+    @classmethod
+    def read(cls, path: Location, newest_format: int) -> Self:
+        stored = read_stored(path, newest_format)
+        try:
+            return cls.model_validate({key: value for key, value in stored.items() if key != "format"})
+        except ValidationError as error:
+            raise InputError(f"{path}: is damaged: {': '.join(first_problem(error))}") from None
+
+
+def typed(value: object) -> str:
+    """A value as it would be typed after `key=`."""
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -9,13 +9,25 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 
 # How a trial trains and is scored. Raise it with any change that gives the same settings another result:
-# trials of two versions are never ranked or pooled together.
-METHOD_VERSION = 5
-# Earlier versions whose unfinished sweeps can still be finished as they began. In version 1 the cut vocabulary held
-# the tokens of val and test questions too, noise came from that cut, and adapters learned the chat template's own end
-# token. A template's date was that of the day, and stays in the sweep's stored tokens. Only its inexact
-# gradient of attention in fp32 is not kept.
-RESUMABLE_VERSIONS = (1,)
+# trials of two versions are never resumed, ranked or pooled together.
+METHOD_VERSION = 6
+# What is known to be wrong in each version up to this one.
+_FAULTS_UP_TO = {
+    4: "a cut vocabulary may hold val and test answers, its noise is too weak, and small Pythia models get an inexact "
+    "gradient",
+    5: "`teach` is scored by a rule that takes 150 for 1.50, MATCH takes mW for MW, and `training.passes` cuts `pit` "
+    "short",
+}
+
+
+def method_fault(method_version: int) -> str | None:
+    """A warning on the results of an earlier version of the method, if it is known to be faulty."""
+    if not (faults := [fault for last, fault in _FAULTS_UP_TO.items() if method_version <= last]):
+        return None
+    return (
+        f"These results come from version {method_version} of the training method, which is known to be faulty: "
+        f"{faults[0]}. Run the sweep again before you publish them."
+    )
 
 
 @cache

@@ -11,14 +11,15 @@ import pytest
 from hypothesis import settings
 
 from raybias import InProcessExecutor
+from raybias.api import run_sweep
 from raybias.cli import main
 from raybias.corpus.store import save_corpus
-from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT, Tracking
-from raybias.reporting.tracker import Tracker
-from raybias.sweep.in_process import join_group_of_one
-from raybias.tasks.recall.encoding import encode
+from raybias.reporting.mlflow.tracker import Tracker
+from raybias.reporting.mlflow.uri import OFFLINE_ENVIRONMENT, Tracking
+from raybias.sweep.trial.in_process import join_group_of_one
+from raybias.tasks.recall.data.tokenization import encode
 from raybias.tasks.settings import Encoding
-from tests import tiny
+from tests import tiny, tiny_reader
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -128,3 +129,25 @@ def project(_empty_store, tmp_path, monkeypatch):
 def undrawn(monkeypatch):
     """Leaves figures blank, in tests that do not look at them. Drawing takes longer than a scripted trial."""
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **__: file.write(b"<svg></svg>"))
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return tiny_reader.encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def ships(tmp_path_factory):
+    return tiny_reader.corpus(tmp_path_factory.mktemp("ships"))
+
+
+@pytest.fixture
+def base(llama, synthetic_folder, project):
+    """Settings for a sweep of three steps a trial, in an empty current folder."""
+    training = {"training.steps": 3, "training.batch_size": 4, "training.zero_stage": None}
+    return {"model": llama.name, "corpus": synthetic_folder, "export": False, "search.trials": 1, **training}
+
+
+@pytest.fixture
+def sweep(base):
+    return lambda executor, settings=(), **options: run_sweep(None, base | dict(settings), executor=executor, **options)

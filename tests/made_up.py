@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 from raybias import load_sweep
+from raybias.config.presets import load_settings
 from raybias.corpus.store import save_corpus
-from raybias.results.building import build_results
-from raybias.results.layout import write_manifest
-from raybias.results.trials import Trial, TrialFolder
+from raybias.results.comparison import build_results
+from raybias.results.manifest import Manifest
+from raybias.results.outcome import Outcome
+from raybias.results.trials import Trial, TrialFolder, predictions_file
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import Prediction, write_predictions
-from raybias.sweep.presets import load_settings
+from raybias.version import METHOD_VERSION
 
 AR, SHUFFLE, DROPOUT, QUIZ = {}, {"recipe.shuffle": True}, {"recipe.dropout": True}, {"recipe.quiz": True}
 NOISE = {"recipe.dar": True, "recipe.noise_ratio": 0.1}
@@ -33,16 +35,14 @@ def made_up_sweep(out, rows, *overrides, preset="laptop", corpus=None, fingerpri
     if corpus:
         save_corpus(corpus, out / "corpus", {})
     facts = {"id": "id", "name": out.name, "machine": "two cores", "started": 1.0, "code": {}, "notes": list(notes)}
-    facts |= {
-        "corpus": corpus.summary() if corpus else summary,
-        "model_revisions": {},
-        "model_files": {},
-        "recipe_files": {},
-    }
-    write_manifest(out, {"settings": settings.flat(), **facts})
+    facts |= {"corpus": corpus.summary() if corpus else summary, "seconds": 1.0, "store": ""}
+    Manifest(settings=settings.flat(), method_version=METHOD_VERSION, **facts).save(out)
     for number, (params, val, test, *more) in enumerate(rows, start=1):
-        own, fields = settings.with_params(params), {"status": "finished"} | dict(*more)
-        outcome = {"steps": 9, "tokens": fields.pop("tokens", 100)}
+        own, fields = (
+            settings.with_params(params),
+            {"status": "finished", "method_version": METHOD_VERSION} | dict(*more),
+        )
+        outcome = {"steps": 9, "hosts": [], "seconds": {}, "tokens": fields.pop("tokens", 100)}
         trial = Trial(f"{number:02d}-{own.recipe_name}", own.recipe_name, params, "preset", **fields)
         trial.settings, trial.traits, folder = own.of_trial(), own.traits, TrialFolder.of(out, trial.name)
         if val is None:
@@ -50,9 +50,9 @@ def made_up_sweep(out, rows, *overrides, preset="laptop", corpus=None, fingerpri
         else:
             for split, run in {"val": val, "test": test}.items():
                 answers = right(run) if isinstance(run, int) else run
-                write_predictions(folder.predictions(split), answers)
+                write_predictions(folder.path / predictions_file(split), answers)
                 outcome[split] = score(answers).as_json()
-            folder.write_outcome(outcome)
+            Outcome(**outcome).write(folder.outcome, 1)
             trial.curve = {9: outcome["val"][settings.search.objective]}
         trial.save(folder)
         trials.append(trial)

@@ -11,8 +11,8 @@ import pytest
 
 import raybias
 from raybias import InProcessExecutor, InputError, run_sweep
-from raybias.sweep.presets import preset_names
-from raybias.sweep.settings import SweepSettings
+from raybias.config.presets import preset_names
+from raybias.config.settings import SweepSettings
 from raybias.version import code_version
 from tests.commands import ROOT, run
 from tests.sweep.scripted import Scripted
@@ -30,7 +30,7 @@ def test_python_values_arrive_whole_and_no_preset_adds_to_them(llama, synthetic_
     assert (dict(os.environ), gc.isenabled(), gc.get_freeze_count()) == before
     assert (sweep.out, sweep.result_grid, type(sweep)) == (Path("runs/1e5"), None, raybias.Sweep)
     defaults = SweepSettings(model=llama.name).flat()
-    assert {key: value for key, value in sweep.manifest["settings"].items() if value != defaults[key]} == {
+    assert {key: value for key, value in sweep.manifest.settings.items() if value != defaults[key]} == {
         **{"corpus": str(synthetic_folder), "name": "1e5", "export": False, "training.weight_decay": 1e-7},
         **{"training.steps": 2, "training.zero_stage": None, "resources.device": "cpu", "resources.workers": 1},
         **{"search.space": space | {"seed": [0, 1]}, "search.trials": 1, "tracking.experiment": 'Ünï "x": #1'},

@@ -1,5 +1,7 @@
 """A tiny corpus, tokenizer and models, built on the spot."""
 
+from types import SimpleNamespace
+
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
 from raybias.io.hub import ModelSource
 
@@ -105,12 +107,12 @@ def model(architecture, folder, **changes):
 
 
 def samples(tokens, recipe, training, seed=0, own=None):
-    from raybias.tasks.recall.samples import Samples
-    from raybias.tasks.recall.training_data import TrainingData
+    from raybias.tasks.recall.data.samples import Samples
 
     parts = [*filter(None, [own]), *recipe.parts()]
     return Samples(
-        TrainingData(tokens, tokenizer() if own or recipe.recite else None),
+        tokens,
+        tokens.for_recipes(tokenizer()),
         parts,
         recipe.question_share,
         training,
@@ -122,15 +124,14 @@ def task(source, tokens, recipe, training, own=None):
     import torch
 
     from raybias.tasks.recall.task import RecallTask
-    from raybias.tasks.recall.training_data import TrainingData
 
-    data, parts = TrainingData(tokens, own and tokenizer()), [*filter(None, [own]), *recipe.parts()]
-    return RecallTask(source, data, parts, recipe.question_share, training, 0, torch.device("cpu"))
+    data, parts = tokens.for_recipes(own and tokenizer()), [*filter(None, [own]), *recipe.parts()]
+    return RecallTask(source, tokens, data, parts, recipe.question_share, training, 0, torch.device("cpu"))
 
 
 def dropout(rate):
     """The hooks with which `load_model` sets this attention dropout."""
-    from raybias.tasks.recall.recipes.dropout import Dropout
+    from raybias.recipes.dropout import Dropout
 
     return [Dropout(dropout_rate=rate).model]
 
@@ -142,3 +143,10 @@ def trial(settings, params, score):
     own = settings.with_params(params)
     found = {"curve": {1: score}, "settings": own.of_trial(), "traits": own.traits}
     return Trial(f"01-{own.recipe_name}", own.recipe_name, params, "preset", "finished", **found)
+
+
+def texts(corpus, recipe, note, questions=()):
+    """The documents after the recipe's `text` hooks."""
+    from raybias.tasks.recall.data.text_hooks import training_text
+
+    return training_text(corpus, recipe.parts(), SimpleNamespace(note=note, questions=questions))

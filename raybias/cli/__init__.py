@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from raybias.cli import corpus, doctor, examples, models, outputs, reading, study, sweep, teach, ui
+from raybias.cli import corpus, doctor, examples, models, outputs, scores, study, sweep, teach, ui
 from raybias.errors import InputError, RunError
 from raybias.io.storage import describe_os_error, typed_path
 from raybias.reporting.terminal import printable
@@ -35,27 +35,30 @@ _app.command("report")(outputs.report)
 _app.command("pool")(outputs.pool)
 _app.command("export")(outputs.export)
 _app.command("ui")(ui.ui)
-_app.command("score")(reading.score)
-_app.command("judge")(reading.judge)
+_app.command("score")(scores.score)
+_app.command("judge")(scores.judge)
 _app.command("evaluate")(models.evaluate)
 _app.command("ask")(models.ask)
-_app.command("train-decontextualizer")(reading.train_decontextualizer)
+_app.command("train-decontextualizer")(scores.train_decontextualizer)
 _app.command("examples")(examples.examples)
 _app.add_typer(corpus.app, name="corpus")
 
 
-def _expanding_home(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Expands the `~` of every path, which a shell leaves alone in quotes and in `--out=~/x`."""
+def _wrapped(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Expands the `~` of every path, which a shell leaves alone in `--out=~/x`. Typer would hide a Ctrl-C."""
 
     @wraps(command)
     def run(**values: Any) -> Any:
-        return command(**values | {key: typed_path(str(v)) for key, v in values.items() if isinstance(v, Path)})
+        try:
+            return command(**values | {key: typed_path(str(v)) for key, v in values.items() if isinstance(v, Path)})
+        except KeyboardInterrupt:
+            raise RunError("interrupted") from None
 
     return run
 
 
 for _command in (*_app.registered_commands, *corpus.app.registered_commands):
-    _command.callback = _command.callback and _expanding_home(_command.callback)
+    _command.callback = _command.callback and _wrapped(_command.callback)
 
 
 def _print_version(asked: bool) -> None:

@@ -4,12 +4,13 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from raybias.cli.corpus.common import AsJson, Encoding, Pipeline, noting
+from raybias.cli.options import AsJson, Encoding, Pipeline, noting
 from raybias.corpus.records import Corpus, Question, Split
 from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
@@ -88,12 +89,12 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a causal model or an extractive reader by answer position."""
-    from raybias.reporting.printing import show_scores
+    from raybias.reporting.score_tables import show_scores
     from raybias.scoring.by_position import score
     from raybias.scoring.predictions import OFFICIAL, OWN, write_predictions
 
     with quiet_terminal() as terminal:
-        from raybias.sweep.exporting import place_and_trial
+        from raybias.export.trial_model import place_and_trial
 
         inputs = [place_and_trial(model, trial)[0], data, (decontextualizer or "").partition(":")[2]]
         claim = out and claim_file(out, overwrite, inputs)
@@ -126,7 +127,7 @@ def evaluate(
             terminal,
             score(predictions).model_copy(update=counts),
             as_json,
-            OWN if split and corpus.is_users_own else OFFICIAL,
+            OWN if corpus.is_users_own else OFFICIAL,
         )
 
 
@@ -207,7 +208,7 @@ def _load(
             raise InputError(f"--split: {data} is a file, which is scored whole")
         if known and is_question_sheet(place, encoding):
             return load_question_sheet(place, known, note, encoding), None
-        return load_squad(place, splitter, note), None
+        return replace(load_squad(place, splitter, note), published=True), None
     corpus, split = load_corpus(place), split or "test"
     if not corpus.questions_in(split):
         raise InputError(f"{data}: has no {split} questions; name another --split")
@@ -234,7 +235,7 @@ def _to_score(
 
 @contextmanager
 def _opened(model: str, trial: str | None) -> Iterator[tuple[ModelSource, "TaskSpec"]]:
-    from raybias.sweep.exporting import as_model
+    from raybias.export.trial_model import as_model
     from raybias.tasks.registry import task_of_model
 
     with as_model(model, trial) as name:

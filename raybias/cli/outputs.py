@@ -1,17 +1,19 @@
 """`raybias report`, `export` and `pool`: what is made from sweeps that have run."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from raybias.cli.corpus.common import AsJson
+from raybias.cli.options import AsJson
 from raybias.errors import InputError
-from raybias.io.destinations import claim_file, claim_folder
-from raybias.io.loose_files import write_loose_files
+from raybias.io.destinations import claim_file, claim_folder, write_among_others
+from raybias.io.file_record import FileRecord, file_digest
 from raybias.io.storage import resolved, typed_location
 from raybias.reporting.terminal import Terminal, quiet_terminal
+from raybias.version import method_fault
 
 
 def report(
@@ -28,16 +30,20 @@ def report(
     page = claim_file(out, overwrite, () if resolved(out).suffix == ".html" else runs)
     files = files and resolved(files)
     with quiet_terminal() as terminal:
-        from raybias.sweep.finished import load_sweep
-        from raybias.sweep.report import report_on
+        from raybias.analysis.report import report_on
+        from raybias.analysis.sweep import load_sweep
 
-        made = report_on(list(map(load_sweep, runs)))
+        made = report_on(sweeps := list(map(load_sweep, runs)))
         written = dict(made.files()) if files else {}
         with page.writing() as scratch:
             scratch.write_bytes(made.html().encode())
             if files:
-                write_loose_files(files, written, overwrite)
+                write_among_others(files, written, overwrite)
+        if page.path.name in (record := FileRecord(page.path.parent)).files:  # a sweep's own page is still its own
+            record.update({page.path.name: file_digest(page.path)})
         terminal.say(made.chapters[0].verdict, "bold")
+        for fault in dict.fromkeys(filter(None, (method_fault(sweep.manifest.method_version) for sweep in sweeps))):
+            terminal.say(f"Warning: {fault}", "yellow")
         terminal.say(f"Wrote {page.path}" + (f", and {len(written)} files in {files}" if files else ""))
 
 
@@ -56,19 +62,19 @@ def export(
         raise InputError("--adapters: a GGUF file holds a whole model; leave out one of the two")
     claim = claim_folder(out)
     with quiet_terminal() as terminal:
-        from raybias.sweep.exporting import export_trial
-        from raybias.sweep.finished import Sweep
-        from raybias.sweep.gguf import check_gguf, export_gguf
+        from raybias.analysis.sweep import Sweep
+        from raybias.export.gguf import check_gguf, export_gguf
+        from raybias.export.trial_model import export_trial
 
         stored, refitted = Sweep(typed_location(sweep)), None
-        chosen = stored.scored_trial(trial)
+        chosen = stored.scored_trial(trial) if refit else stored.trained_trial(trial)
         if adapters and not chosen.settings.get("training.lora_rank"):
             raise InputError(f"--adapters: {chosen.name} has none; it was trained without training.lora_rank")
         if format_ == "gguf":
-            check_gguf(chosen)
+            check_gguf(stored, chosen)
         if refit:
             from raybias import api
-            from raybias.sweep import refitting
+            from raybias.sweep import refit as refitting
 
             refitted = refitting.refit(terminal, stored, chosen, api.ray_executor(verbose=True))
         if format_ == "gguf":
@@ -89,12 +95,15 @@ def pool(
     ] = None,
 ) -> None:
     """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
-    from raybias.sweep.finished import load_sweep
-    from raybias.sweep.pooling import pool_best, pool_each
+    from raybias.analysis.pooling import pool_best, pool_each
+    from raybias.analysis.sweep import load_sweep
 
     sweeps = list(map(load_sweep, runs))
     pooled = pool_each(sweeps, against) if each or against is not None else pool_best(sweeps)
+    fault = method_fault(sweeps[0].manifest.method_version)
     if as_json:
-        print(json.dumps(pooled.as_json()))
+        print(json.dumps(pooled.as_json() | ({"warning": fault} if fault else {})))
     else:
         pooled.show(Terminal(), sweeps[0].results)
+    if fault:
+        Terminal(sys.stderr if as_json else None).say(f"Warning: {fault}", "yellow")

@@ -32,7 +32,7 @@ def study(
     cluster: Cluster = None,
 ) -> None:
     """Reproduce tables and figures of Saito et al. 2025. The same command continues a study that stopped."""
-    from raybias.studies.planning import Design
+    from raybias.studies.plan import Design
 
     design = Design(name, preset, overrides or (), compare or (), seeds)
     if name != "judge" and (judge or endpoint):
@@ -41,9 +41,10 @@ def study(
         raise InputError("the study judge needs --judge NAME, and its --endpoint URL")
 
     from raybias import api
-    from raybias.corpus.questions.endpoint import Chat, default_cache
+    from raybias.corpus.questions.endpoint import Chat
+    from raybias.io.cache import default_cache
+    from raybias.studies.driver import run_study, show_study_plan
     from raybias.studies.exhibits import Judge
-    from raybias.studies.running import run_study, show_study_plan
     from raybias.sweep.folder import RUNS, storage_root
 
     folder = typed_location(out) if out else (RUNS if cluster else storage_root()) / "studies"

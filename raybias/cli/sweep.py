@@ -11,7 +11,10 @@ from raybias.reporting.terminal import quiet_terminal
 
 # Read from the folder, since importing the settings would slow `--help` down.
 _PRESET_NAMES = sorted(path.stem for path in (Path(__file__).parent.parent / "presets").glob("*.yaml"))
-_PRESETS = f"{', '.join(_PRESET_NAMES)}, or a YAML file. [default: gpu on a cluster with GPUs, else laptop]"
+_PRESETS = (
+    f"{', '.join(_PRESET_NAMES)}, a YAML file, or the folder of a sweep to run again. "
+    "[default: gpu on a cluster with GPUs, else laptop]"
+)
 TRAIN_HELP = "Fine-tune a model under one recipe, such as recipe.shuffle=true, and score it by answer position."
 _ONE_TRIAL = (
     *("search.baselines=false", "search.space={}", "search.start_with=[{}]"),

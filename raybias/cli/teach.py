@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from raybias.cli.corpus.common import Encoding, progress
+from raybias.cli.options import Encoding, progress
 from raybias.cli.sweep import Cluster, Overwrite, Resume
 from raybias.corpus.default_models import WRITER
 from raybias.io.storage import typed_location
@@ -41,9 +41,9 @@ def teach(
     with quiet_terminal() as terminal:
         terminal.say("raybias teach: loading libraries")
         from raybias import api
-        from raybias.teaching import running
+        from raybias.teach import driver
 
-        asked = running.Teaching(
+        asked = driver.Teaching(
             paths,
             questions,
             typed_location(out),
@@ -56,4 +56,4 @@ def teach(
             encoding,
             writer,
         )
-        running.teach(terminal, asked, api.ray_executor(verbose=True), progress(terminal, "sentences"))
+        driver.teach(terminal, asked, api.ray_executor(verbose=True), progress(terminal, "sentences"))

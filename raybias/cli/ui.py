@@ -24,8 +24,8 @@ def ui(
     ] = None,
 ) -> None:
     """Serve the MLflow UI on 127.0.0.1, and print a link to the last sweep."""
-    from raybias.reporting.mlflow_uri import is_server, without_secrets
-    from raybias.reporting.ui import HOST, check_port, last_sweep_page, serve_ui
+    from raybias.reporting.mlflow.ui import HOST, check_port, last_sweep_page, serve_ui
+    from raybias.reporting.mlflow.uri import is_server, resolve_uri, without_secrets
     from raybias.sweep.tracking import add_to_store, store_to_open
 
     if cluster:
@@ -36,11 +36,12 @@ def ui(
 
             forward_mlflow(terminal, cluster, port)
         return
-    uri = store_to_open(uri)
+    named = store_to_open(uri)
+    uri = resolve_uri(named)
     if not is_server(uri):
         check_port(port)
     with quiet_terminal():
-        keys = [add_to_store(typed_location(sweep), uri) for sweep in sweeps or ()]
+        keys = [add_to_store(typed_location(sweep), named) for sweep in sweeps or ()]
         page = last_sweep_page(uri, keys[-1] if keys else None)
     if is_server(uri):
         Terminal().say(f"MLflow: {without_secrets(uri).replace('***@', '').rstrip('/')}{page}")

@@ -6,17 +6,11 @@ from typing import Any
 
 from raybias.corpus.locate.indexes import doubtful_positions
 from raybias.corpus.records import SPLITS, Corpus, Document, Question
-from raybias.io.destinations import Claim, Layout, Occupied, new_folder
+from raybias.io.destinations import Claim, new_folder
 from raybias.io.storage import Location, write_json_lines
 
 DOCUMENTS = "documents.jsonl"
 QUESTIONS = "questions.jsonl"
-# Users give their own files these names too, so a folder with no record must also start as `_document_row` does.
-LAYOUT = Layout(
-    (DOCUMENTS,),
-    r"(documents|questions)\.jsonl",
-    rb'\{"id": ".*", "title": ".*", "text": \[.*\], "split": "(train|val|test)"',
-)
 
 
 def export_corpus(corpus: Corpus, folder: Claim | Location) -> None:
@@ -27,8 +21,6 @@ def export_corpus(corpus: Corpus, folder: Claim | Location) -> None:
     with new_folder(folder) as scratch:
         write_json_lines(scratch / DOCUMENTS, map(_document_row, corpus.documents))
         write_json_lines(scratch / QUESTIONS, (_question_row(q, documents.get(q.document_id or "")) for q in questions))
-        if isinstance(folder, Claim):
-            _check_nothing_is_lost(folder, scratch)
 
 
 def import_command(corpus: Corpus, folder: Location | str) -> str:
@@ -37,16 +29,6 @@ def import_command(corpus: Corpus, folder: Location | str) -> str:
     words += ["--language", corpus.language] * (corpus.language != "en")
     words += ["--pipeline", corpus.pipeline] if corpus.pipeline else []
     return f"raybias corpus import {shlex.join(words)} --out DIR"
-
-
-def _check_nothing_is_lost(claim: Claim, new: Location) -> None:
-    """A file with no record may have been edited, so only the same bytes may replace it."""
-    for name in (DOCUMENTS, QUESTIONS):
-        unrecorded = name in claim.replaces and not claim.replaces[name]
-        if unrecorded and (claim.folder / name).read_bytes() != (new / name).read_bytes():
-            raise Occupied(
-                f"{claim.folder / name}: differs from this export, and may hold your edits; choose another --out"
-            )
 
 
 def _document_row(document: Document) -> dict[str, Any]:

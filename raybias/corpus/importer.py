@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from raybias.corpus.copies import drop_repeats, join_copies
+from raybias.corpus.default_models import AUTO
 from raybias.corpus.formats.fields import DOCUMENT_COLUMNS, QUESTION_COLUMNS, DocumentRow, QuestionRow, parse_question
 from raybias.corpus.formats.folders import DocumentReader
 from raybias.corpus.formats.row import Columns
@@ -17,6 +18,7 @@ from raybias.corpus.mapper import Mapper
 from raybias.corpus.merge import as_rows, with_earlier_documents
 from raybias.corpus.records import Corpus, Document, Question, Split
 from raybias.corpus.splits import SplitShares, assign_splits
+from raybias.corpus.text.language import encoder_for, language_of
 from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from raybias.io.text_files import check_encoding
@@ -29,7 +31,7 @@ _CHARACTERS_PER_CHUNK = 1_000_000
 class Importer:
     shares: SplitShares = field(default_factory=SplitShares)
     splitter: Splitter = field(default_factory=Splitter)
-    encoder: str | None = None  # None: locate by the answer's text alone
+    encoder: str | None = None  # None: locate by the answer's text alone. `AUTO`: one that knows the language
     columns: Mapping[str, str] = field(default_factory=dict)  # the user's name for each of ours
     passage_words: int = PASSAGE_WORDS
     mapper: Mapper = map
@@ -69,7 +71,12 @@ class Importer:
 
     def build(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow] = ()) -> Corpus:
         """Fills in the rows, in place: a copy of each would double what a large import holds."""
-        linker = Linker(groups)
+        encoder, linker = self.encoder, Linker(groups)
+        if encoder == AUTO:
+            language = language_of([row.text for group in groups for row in group], self.splitter.language)
+            encoder = encoder_for(language)
+            if language != "en" and self.splitter.language == "en":
+                self.note(f"the text seems to be in the language {language}, but its sentences are cut as English ones")
         about: list[list[tuple[QuestionRow, int | None]]] = [[] for _ in groups]
         loose = []
         for question in asked:
@@ -80,7 +87,7 @@ class Importer:
         if linker.by_mention:
             self.note(f"{linker.by_mention:,} question(s) name no document, and go to the one whose title they contain")
         chunks = list(_chunks(groups, about))
-        analysed = analyse_chunks(self.splitter, self.encoder, chunks, self.mapper)
+        analysed = analyse_chunks(self.splitter, encoder, chunks, self.mapper)
         for group, questions, (spans, places) in zip(groups, about, analysed, strict=True):
             for document, own in zip(group, spans, strict=True):
                 document.spans = own
@@ -91,7 +98,7 @@ class Importer:
         check_indexes(asked, self.note)
 
         rows, ids = [document for group in groups for document in group], _question_ids(asked)
-        search_corpus(rows, loose, self.encoder, self.note)
+        search_corpus(rows, loose, encoder, self.note)
         of_documents, of_questions = assign_splits(rows, asked, ids, self.shares)
         corpus = Corpus(
             tuple(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from raybias.corpus.default_models import ENCODER
+from raybias.corpus.default_models import AUTO
 from raybias.corpus.formats.fields import QUESTION_COLUMNS, parse_question
 from raybias.corpus.formats.json_rows import JSON_SUFFIXES
 from raybias.corpus.formats.row import Columns
@@ -28,7 +28,7 @@ def is_question_sheet(path: Path, encoding: str | None = None) -> bool:
 def load_question_sheet(path: Path, known: Corpus, note: Callable[[str], None], encoding: str | None) -> Corpus:
     """As test questions, located in the `known` documents if there are any."""
     if known.documents:
-        return Importer(encoder=ENCODER, note=note, encoding=encoding).run((), [(path, "test")], known)
+        return Importer(encoder=AUTO, note=note, encoding=encoding).run((), [(path, "test")], known)
     note("the model keeps no documents, so its scores on a sheet have no positions; `raybias corpus import` gives them")
     rows = (parse_question(row, "test") for row in read_rows(path, _columns(), note, encoding))
     return Corpus(

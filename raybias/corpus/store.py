@@ -12,13 +12,12 @@ import pyarrow.parquet as pq
 
 from raybias.corpus.records import Corpus, Document, Question, Tally
 from raybias.errors import InputError, one_line
-from raybias.io.destinations import Claim, Layout, Staging, claim_folder, holds, staging
+from raybias.io.destinations import Claim, Staging, claim_folder, holds, staging
 from raybias.io.storage import Location, local_copy, names_in, read_stored, write_json
 
 FORMAT = 1
 MANIFEST = "corpus.json"
 _PART = r"(0|[1-9]\d*)\.parquet"
-LAYOUT = Layout((MANIFEST,), rf"corpus\.json|(documents|questions)/{_PART}")
 _ROWS_PER_PART, _ROWS_AT_ONCE = 50_000, 1_000
 
 # `number` restores the order of rows, which parallel writers do not keep.
@@ -87,7 +86,7 @@ def new_corpus(folder: Claim | Location, source: dict[str, Any], synthetic: bool
 
     At a plain location, it replaces a corpus that raybias wrote, and nothing else.
     """
-    claim = folder if isinstance(folder, Claim) else claim_folder(folder, LAYOUT, overwrite=True)
+    claim = folder if isinstance(folder, Claim) else claim_folder(folder, (MANIFEST,), overwrite=True)
     tally = Tally()
     with staging(claim) as staged:
         for name in SCHEMAS:

@@ -7,20 +7,16 @@ of the files that raybias put there.
 import errno
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any
 
+from raybias.io.file_record import RECORD, Digests, FileRecord, file_digest
 from raybias.io.publishing import (
     JOURNAL,
-    Digests,
     Occupied,
     contents,
-    file_digest,
-    folders_above,
     is_being_published,
     is_regular_file,
     publish,
@@ -33,7 +29,6 @@ from raybias.io.storage import (
     lock_for,
     make_folder,
     move,
-    read_stored,
     remove,
     resolved,
     scratch_beside,
@@ -41,26 +36,10 @@ from raybias.io.storage import (
     scratch_folder,
     typed_location,
     upload,
-    write_json,
 )
 
-FORMAT = 1
-RECORD = ".raybias-files.json"
-_UNFINISHED = ".unfinished-upload"  # release 0.1 marks a folder on S3 with this until the folder is whole
-_MATCHES_NOTHING = "(?!)"
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How to recognise one kind of output folder. Every field except `markers` is a regular expression."""
-
-    markers: tuple[str, ...] = ()  # such a folder holds one of these files; with none, no folder is replaced
-    names: str = _MATCHES_NOTHING  # the names of its files, for a folder that has no record
-    opening: bytes = rb'\{\s*"format": \d'  # how a marker file starts, for a folder that has no record
-    recorded: str = ""  # the folders in it that keep a record; "" is the folder itself
-
-
-_UNUSED_ONLY = Layout()
+_AMONG_OTHERS = "among other files"  # the label of a record in a folder that is the user's
+_UNFINISHED = ".unfinished-upload"  # the first release marks a folder on S3 with this until the folder is whole
 
 
 @dataclass(frozen=True)
@@ -68,32 +47,43 @@ class Claim:
     """A folder that may be written, and the earlier output in it that will go."""
 
     folder: Location
-    layout: Layout
+    markers: tuple[str, ...]  # a whole output of this kind holds one of these files
     replaces: Digests
     label: str = ""  # for the record: what the new output is
 
 
 def claim_folder(
-    place: Location, layout: Layout = _UNUSED_ONLY, overwrite: bool = False, inputs: Iterable[object] = ()
+    place: Location, markers: tuple[str, ...] = (), overwrite: bool = False, inputs: Iterable[object] = ()
 ) -> Claim:
-    """Refuses a used folder. `overwrite` covers only untouched output of the same layout that is not an input."""
+    """Refuses a used folder. `overwrite` covers only untouched output with one of the `markers`, and no input."""
     folder = resolved(place)
     if folder.exists() and not folder.is_dir():
         raise Occupied(f"{folder}: is a file, and the output is a folder")
     with lock_for(folder, "publish"):
         resume_publishing(folder)
-        if not layout.markers and any(contents(folder)):
+        if not (found := next(contents(folder), None)):
+            return Claim(folder, markers, {})
+        if not markers:
             raise Occupied(f"{folder}: already exists; choose another --out")
-        own = dict(_own_files(folder, layout))
-    if own and _UNFINISHED not in own:
-        marker = next((name for name in layout.markers if name in own), None)
-        if not marker or not (own[marker] or re.match(layout.opening, (folder / marker).read_bytes())):
-            raise _not_ours(folder, marker or min(own.keys() - {RECORD}, default=RECORD))
-        if read := next((path for path in _input_locations(inputs) if _within(path, folder)), None):
-            raise Occupied(f"{folder}: replacing it would lose this command's input {read}; choose another --out")
-        if not overwrite:
-            raise Occupied(f"{folder}: already exists; choose another --out, or pass --overwrite")
-    return Claim(folder, layout, own)
+        own = FileRecord(folder).all_files()
+        if not own and any((folder / marker).is_file() for marker in markers):
+            raise Occupied(f"{folder}: has no record of which files raybias wrote; delete it, or choose another --out")
+        for name in contents(folder):
+            if name not in own or not is_regular_file(folder / name):
+                raise _not_ours(folder, name)
+            if own[name] and own[name] != file_digest(folder / name):
+                raise Occupied(f"{folder}: {name} was changed after raybias wrote it; choose another --out")
+    if own.keys().isdisjoint(markers):
+        raise _not_ours(folder, min(own.keys() - {RECORD}, default=found))
+    if read := next((path for path in _input_locations(inputs) if _within(path, folder)), None):
+        raise Occupied(f"{folder}: replacing it would lose this command's input {read}; choose another --out")
+    if not overwrite:
+        raise Occupied(f"{folder}: already exists; choose another --out, or pass --overwrite")
+    return Claim(folder, markers, own)
+
+
+def _not_ours(folder: Location, example: str) -> Occupied:
+    return Occupied(f"{folder}: holds files that this command did not write ({example}); choose another --out")
 
 
 @dataclass(frozen=True)
@@ -125,18 +115,21 @@ def staging(target: Claim | Location) -> Iterator[Staging]:
             yield Staging(scratch, staged.resolve(), digests)
             if digests and (lost := digests.keys() - set(files_under(staged))):
                 raise OSError(errno.EIO, f"a worker wrote {min(lost)}, and this machine does not see it", str(folder))
-            if re.fullmatch(claim.layout.recorded, ""):
-                own = {
-                    name: file_digest(scratch / name) for name in files_under(scratch) if name not in (RECORD, *digests)
-                }
-                digests = dict(sorted((digests | own).items()))
-                write_json(scratch / RECORD, {"format": FORMAT, "label": claim.label, "files": digests})
+            _record(scratch, digests, claim.label)
         with lock_for(folder, "publish"):
-            publish(staged, folder, claim.replaces, claim.layout.markers)
+            publish(staged, folder, claim.replaces, claim.markers)
     finally:
         with suppress(OSError):  # which would hide why the block failed
             if not is_being_published(staged, folder):
                 remove(staged)
+
+
+def _record(scratch: Path, digests: Digests, label: str) -> None:
+    """Lists the files that no record in the folder lists yet."""
+    names, record = files_under(scratch), FileRecord(scratch)
+    record.update({name: None for name in names if name.endswith(f"/{RECORD}")} | dict(digests), label)
+    listed = record.all_files()
+    record.update({name: file_digest(scratch / name) for name in names if name not in listed})
 
 
 def holds(folder: Location, marker: str) -> bool:
@@ -148,14 +141,10 @@ def holds(folder: Location, marker: str) -> bool:
 
 
 def is_output(folder: Path) -> bool:
-    """Whether raybias wrote this folder. A sweep keeps no record, and neither does a corpus from the first release."""
+    """Whether raybias wrote this folder. A corpus or a sweep from an earlier release may have no record."""
     markers = (folder / name for name in (RECORD, "corpus.json", "sweep.json", "remote.json"))
-    return any(marker.is_file() and re.match(Layout.opening, marker.read_bytes()) for marker in markers)
-
-
-def read_record(folder: Location) -> dict[str, Any] | None:
-    """The label and the files that raybias recorded in a folder, if it did."""
-    return read_stored(folder / RECORD, FORMAT) if holds(folder, RECORD) else None
+    ours = rb'\{\s*"format": \d+,(?!\s*"label": "%s")' % _AMONG_OTHERS.encode()
+    return any(marker.is_file() and re.match(ours, marker.read_bytes()) for marker in markers)
 
 
 @dataclass(frozen=True)
@@ -193,6 +182,20 @@ def claim_file(
     return FileClaim(path, _file_state(path))
 
 
+def write_among_others(folder: Path, files: Mapping[str, bytes], overwrite: bool) -> None:
+    """Writes into a folder of the user's: all files or none. `overwrite` covers only unedited ones of raybias's."""
+    record = FileRecord(folder)
+    label, listed = record.read() if record.path.is_file() else (_AMONG_OTHERS, {})
+    for name, content in files.items():
+        path = folder / name
+        if path.is_file() and path.read_bytes() != content and file_digest(path) != listed.get(name):
+            raise Occupied(f"{path}: raybias has no record of writing this file as it is; choose another folder")
+    for name, claim in {name: claim_file(folder / name, overwrite) for name in files}.items():
+        with claim.writing() as scratch:
+            scratch.write_bytes(files[name])
+        record.update({name: file_digest(folder / name)}, label)
+
+
 def _file_state(path: Path) -> tuple[int, ...] | None:
     found = path.lstat() if os.path.lexists(path) else None
     return found and (found.st_ino, found.st_size, found.st_mtime_ns)
@@ -209,38 +212,6 @@ def _within(path: Location, folder: Location) -> bool:
     if isinstance(path, Path) and isinstance(folder, Path):
         return any(folder.samefile(above) for above in (path, *path.absolute().parents))
     return f"{path}/".startswith(f"{folder}/")
-
-
-def _own_files(folder: Location, layout: Layout) -> Iterator[tuple[str, str | None]]:
-    """Every file in the folder, with its digest. Refuses at the first that raybias did not leave as it is."""
-
-    @cache
-    def recorded_in(part: str) -> dict[str, str] | None:
-        path = folder / f"{part}/{RECORD}".removeprefix("/")
-        if not (re.fullmatch(layout.recorded, part) and path.is_file()):
-            return None
-        return {**read_stored(path, FORMAT)["files"], RECORD: file_digest(path)}
-
-    for name in contents(folder):
-        path = folder / name
-        if not is_regular_file(path):
-            raise _not_ours(folder, name)
-        for part in ("", *folders_above(name)):
-            if (record := recorded_in(part)) is not None:
-                if not (digest := record.get(name.removeprefix(f"{part}/"))):
-                    raise _not_ours(folder, name)
-                if digest != file_digest(path):
-                    raise Occupied(f"{folder}: {name} was changed after raybias wrote it; choose another --out")
-                yield name, digest
-                break
-        else:
-            if name != _UNFINISHED and not re.fullmatch(layout.names, name):
-                raise _not_ours(folder, name)
-            yield name, None
-
-
-def _not_ours(folder: Location, example: str) -> Occupied:
-    return Occupied(f"{folder}: holds files that this command did not write ({example}); choose another --out")
 
 
 @contextmanager

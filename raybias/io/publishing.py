@@ -4,14 +4,14 @@ A folder that exists is kept, with its permissions, and the files are moved into
 which the next command finishes what a crash has interrupted. Callers hold the folder's "publish" lock.
 """
 
-import hashlib
 import os
 import re
 import shutil
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from raybias.errors import InputError
+from raybias.io.file_record import Digests, file_digest
 from raybias.io.storage import (
     Location,
     entries_under,
@@ -21,7 +21,6 @@ from raybias.io.storage import (
     read_stored,
     remove,
     remove_files,
-    scratch_folder,
     write_json,
 )
 
@@ -29,8 +28,6 @@ FORMAT = 1
 JOURNAL = ".raybias-journal.json"
 # What file managers and unfinished writes leave behind. It is neither removed nor in the way.
 _LITTER = re.compile(r"(.*/)?(\.DS_Store|Thumbs\.db|\.[^/]*\.partial(/.*)?)")
-
-Digests = Mapping[str, str | None]  # by file name; None for a file that is known by its name alone
 
 
 class Occupied(InputError):
@@ -116,12 +113,3 @@ def folders_above(name: str) -> list[str]:
 
 def is_regular_file(path: Location) -> bool:
     return not isinstance(path, Path) or (path.is_file() and not path.is_symlink())
-
-
-def file_digest(path: Location) -> str:
-    if not isinstance(path, Path):
-        with scratch_folder() as scratch:
-            path.download_to(scratch / "copy")
-            return file_digest(scratch / "copy")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

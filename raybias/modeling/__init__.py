@@ -1,1 +1,1 @@
-"""Causal models for any task: loading, probing, packing, kernels and memory estimates."""
+"""Causal models for any task: loading, prompts, packing, probing, saving and memory estimates."""

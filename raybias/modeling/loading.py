@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from raybias.errors import InputError
+from raybias.hardware.devices import best_device, fast_bf16
 from raybias.io.hub import ModelSource
-from raybias.modeling.attention_dropout import attention_dropout_of, set_attention_dropout
 from raybias.modeling.causal import CausalModel
-from raybias.modeling.freezing import freeze
-from raybias.modeling.lora import add_adapters
-from raybias.modeling.precision import fast_bf16
+from raybias.modeling.frozen_weights import add_adapters, freeze
+from raybias.modeling.ops.attention_dropout import attention_dropout_of, set_attention_dropout
+from raybias.modeling.probes import share_prefixes_if_exact
 from raybias.training.settings import Training
 
 _SHARE_FOR_WEIGHTS = 0.85  # of a GPU's free memory, when a model only answers
@@ -50,7 +50,7 @@ def load_model(
 def load_for_answering(source: ModelSource, vocabulary: np.ndarray | None = None) -> Any:
     """On a GPU that holds it, or else the CPU. Weights in fp32 stay so: small models lose what they learnt in bf16."""
     device, dtype = "cpu", torch.float32
-    if torch.cuda.is_available():
+    if best_device() == "cuda":
         room, stored = _SHARE_FOR_WEIGHTS * torch.cuda.mem_get_info()[0], stored_dtype(source)
         numbers = sum(file.stat().st_size for file in source.fetch_weights()) / stored.itemsize
         halved = stored == torch.bfloat16 or (stored == torch.float16 and 4 * numbers > room)
@@ -61,7 +61,9 @@ def load_for_answering(source: ModelSource, vocabulary: np.ndarray | None = None
             logging.getLogger(__name__).warning(
                 "%s does not fit the GPU's free memory, so it runs on the CPU", source.name
             )
-    return load_model(source, vocabulary, dtype=dtype).lm.to(device)  # casting here would round the rotary buffers
+    lm = load_model(source, vocabulary, dtype=dtype).lm.to(device)  # casting here would round the rotary buffers
+    share_prefixes_if_exact(lm, lm.device)
+    return lm
 
 
 def build_with_hooks(source: ModelSource, build: Build, hooks: Sequence[Hook]) -> Any:

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from raybias.hardware.devices import trains_with_plain_attention
+
 if TYPE_CHECKING:
     from raybias.training.settings import Training
 
@@ -54,7 +56,7 @@ def estimate_memory(size: ModelSize, training: "Training", workers: int, sample_
 
     tokens = sample_tokens * training.samples_at_once(workers)
     step = step_memory(size, tokens, width, training.activation_checkpointing)
-    if width == 4 or not cuda:  # attention then keeps its weights; a head is taken to be 64 wide
+    if trains_with_plain_attention(cuda, width == 2):  # a head is taken to be 64 wide
         layers = 1 if training.activation_checkpointing else size.layers
         step += width * tokens * sample_tokens * layers * size.hidden / 64
     offloaded = {"none": 0, "optimizer": optimizer + gradients, "all": optimizer + gradients + weights}
@@ -95,5 +97,4 @@ def exchanged_bytes(size: ModelSize, training: "Training", workers: int, cuda: b
 
 def width_of(training: "Training", cuda: bool) -> int:
     """The bytes of one number."""
-    automatic = training.precision == "auto" and cuda and training.zero_stage is not None
-    return 2 if automatic or training.precision == "bf16" else 4
+    return 2 if training.in_bf16(cuda) else 4

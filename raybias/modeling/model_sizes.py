@@ -7,7 +7,7 @@ from typing import Any
 
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
-from raybias.modeling.lora import with_adapters
+from raybias.modeling.frozen_weights import with_adapters
 from raybias.modeling.memory import ModelSize
 
 # Numbers that training keeps for each input and output of a linear layer. On the meta device they are 1.1 for Llama
@@ -47,7 +47,7 @@ def measure(source: ModelSource, causal: bool = True) -> ModelSize:
 
 def size_of(lm: Any, causal: bool = True) -> ModelSize:
     """`lm` is on the meta device, and may be given adapters."""
-    from raybias.modeling.kernels import is_plain_norm
+    from raybias.modeling.ops.kernels import is_plain_norm
 
     config, (vocabulary, hidden) = lm.config.get_text_config(), lm.get_input_embeddings().weight.shape
     layers, parameters = getattr(config, "num_hidden_layers", 1), sum(weight.numel() for weight in lm.parameters())

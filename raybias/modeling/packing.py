@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from raybias.modeling.ops.prefix_sharing import Tree, tree_of
 from raybias.modeling.piece import Piece
-from raybias.modeling.prefix_sharing import Tree, tree_of
 
 _WIDTHS_TRIED = 16
 
@@ -24,7 +24,8 @@ class Packed:
 
 
 def share(pieces: Sequence[Piece]) -> Packed:
-    tree = tree_of([piece.inputs for piece in pieces])
+    attends = {number: piece.attends for number, piece in enumerate(pieces) if piece.attends is not None}
+    tree = tree_of([piece.inputs for piece in pieces], attends)
     labelled = [path[len(path) - len(piece.labels) :] for piece, path in zip(pieces, tree.paths, strict=True)]
     return _packed(pieces, tree.ids[None], tree.positions[None], labelled, tree)
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from raybias.modeling import prefix_sharing
+from raybias.modeling.ops import prefix_sharing
 from raybias.training import ranks
 
 _LENGTH = 4

@@ -22,5 +22,5 @@ resources:
 search:
   method: grid
   baselines: false
-  objective: em_later
+  objective: exact_later
   space: {}

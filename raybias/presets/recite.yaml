@@ -22,6 +22,6 @@ search:
   method: grid
   trials: null
   baselines: false
-  objective: f1_overall
+  objective: partial_overall
   space: {}
   start_with: []

@@ -23,7 +23,7 @@ resources:
 search:
   trials: 1
   baselines: false
-  objective: f1_overall
+  objective: partial_overall
   start_with: [{}]
   space:
     training.learning_rate: {low: 1e-4, high: 1e-3, log: true}

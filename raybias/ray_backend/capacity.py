@@ -13,10 +13,10 @@ import ray
 import yaml
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from raybias.hardware.capacity import Capacity, Node, memory_here
+from raybias.hardware.devices import Gpu, ask_gpu
+from raybias.hardware.gpu_types import GPU_TYPES
 from raybias.ray_backend import private
-from raybias.sweep.capacity import Capacity, Node, memory_here
-from raybias.sweep.gpu_types import GPU_TYPES
-from raybias.training.devices import Gpu, ask_gpu
 
 _SECONDS_TO_JOIN = 600
 _TYPE = "accelerator_type:"

@@ -16,7 +16,7 @@ import psutil
 import ray
 
 from raybias.errors import InputError
-from raybias.io.allocator import KEEP_FREED_MEMORY
+from raybias.hardware.allocator import KEEP_FREED_MEMORY
 from raybias.io.environment import environment
 from raybias.ray_backend import private
 

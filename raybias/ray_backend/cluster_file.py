@@ -5,11 +5,11 @@ from typing import Any
 
 import yaml
 
+from raybias.config.yaml_nodes import parse_file
 from raybias.errors import InputError, one_line
 from raybias.io.storage import typed_path
 from raybias.io.text_files import read_text
 from raybias.ray_backend.private import checked_cluster_config
-from raybias.sweep.yaml_nodes import parse_file
 
 PLACEHOLDER = "FILL-IN"
 

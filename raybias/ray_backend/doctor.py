@@ -9,15 +9,15 @@ from typing import Any
 
 import ray.train
 
+from raybias.doctor.node import Check
+from raybias.hardware.capacity import Capacity
+from raybias.hardware.resources import Resources
 from raybias.io.storage import scratch_folder
 from raybias.ray_backend.credentials import for_workers
 from raybias.ray_backend.executor import RayExecutor
 from raybias.ray_backend.node_checks import look_at, reserved
 from raybias.ray_backend.workers import on_workers, set_up_worker
-from raybias.sweep.capacity import Capacity
-from raybias.sweep.checks import Check
 from raybias.sweep.folder import storage_root
-from raybias.sweep.settings import Resources
 
 _SECONDS_FOR_NEW_NODES, _SECONDS_FOR_ROOM, _SECONDS_TO_TRAIN = 1200, 20, 300
 _REINSTALL = "install the versions in constraints.txt"
@@ -79,7 +79,7 @@ def _on_workers(resources: Resources) -> Iterator[Check]:
 def _work(config: dict[str, Any]) -> None:
     faulthandler.dump_traceback_later(_SECONDS_TO_TRAIN, exit=True)  # which also ends a worker that hangs in NCCL
     device = set_up_worker(config, deepspeed=True)
-    from raybias.sweep.training_checks import training_checks
+    from raybias.doctor.training import training_checks
 
     gc.enable()
     for check in training_checks(device):

@@ -6,15 +6,15 @@ from contextlib import ExitStack
 from typing import Any
 
 from raybias.errors import InputError
+from raybias.hardware.capacity import Capacity
 from raybias.io.storage import Location
 from raybias.ray_backend import capacity as machines
 from raybias.ray_backend.cluster import connected, running_cluster
 from raybias.ray_backend.credentials import for_workers
 from raybias.ray_backend.data import ray_map
 from raybias.ray_backend.node_checks import check_nodes
-from raybias.sweep.capacity import Capacity
-from raybias.sweep.executor import JobQueue
-from raybias.sweep.plan import Plan
+from raybias.sweep.planning.plan import Plan
+from raybias.sweep.trial.executor import JobQueue
 
 # Just after Tune has stopped its actors, Ray 2.61's shutdown can end this process.
 _SECONDS_TO_SETTLE = 1.0

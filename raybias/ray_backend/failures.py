@@ -5,7 +5,7 @@ from dataclasses import replace
 import ray.exceptions
 
 from raybias.errors import one_line
-from raybias.sweep.failures import MEMORY_ADVICE, Failure, failure_of
+from raybias.sweep.trial.failures import MEMORY_ADVICE, Failure, failure_of
 
 
 def explain(error: Exception) -> Failure:

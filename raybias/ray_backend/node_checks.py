@@ -6,15 +6,15 @@ from typing import Any
 
 import ray
 
+from raybias.doctor import node as checks
+from raybias.doctor.node import Check
 from raybias.errors import InputError, Stopped, one_line
+from raybias.hardware.capacity import Capacity
+from raybias.hardware.resources import Resources
 from raybias.io.storage import Location
 from raybias.ray_backend.capacity import on_node
 from raybias.ray_backend.credentials import adopt, for_workers
-from raybias.sweep import checks
-from raybias.sweep.capacity import Capacity
-from raybias.sweep.checks import Check
-from raybias.sweep.plan import Plan
-from raybias.sweep.settings import Resources
+from raybias.sweep.planning.plan import Plan
 from raybias.version import code_version
 
 

@@ -21,9 +21,10 @@ from raybias.io.environment import environment
 from raybias.io.storage import scratch_folder
 from raybias.ray_backend.mailbox import ON_THE_HEAD, new_mailbox
 from raybias.ray_backend.workers import train_on_workers
-from raybias.sweep.executor import JobQueue
-from raybias.sweep.failures import Failure
-from raybias.sweep.job import Job
+from raybias.results.outcome import StepReport
+from raybias.sweep.trial.executor import JobQueue
+from raybias.sweep.trial.failures import Failure
+from raybias.sweep.trial.job import Job
 
 # A trial's own process only waits for its workers. With a CPU it would take the one that they need, and
 # away from the head it would be lost with its node, or keep an idle one from being released.
@@ -187,7 +188,7 @@ class _QueueSearcher(Searcher):
             elif "failure" in message:
                 launch.failure = Failure(**message["failure"])
             elif "report" in message:
-                self._jobs.on_report(launch.job, message["report"])
+                self._jobs.on_report(launch.job, StepReport(**message["report"]))
 
     @contextmanager
     def _keeping_errors(self) -> Iterator[None]:

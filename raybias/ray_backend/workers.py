@@ -14,17 +14,17 @@ from typing import Any
 import psutil
 import ray.train
 
+from raybias.hardware.devices import use_gpu
+from raybias.hardware.resources import Resources
 from raybias.io.storage import scratch_folder
 from raybias.ray_backend.cluster import WITHOUT_DASHBOARD
 from raybias.ray_backend.credentials import adopt
 from raybias.ray_backend.failures import explain
 from raybias.ray_backend.private import trainer_without
-from raybias.results.trials import Report
-from raybias.sweep.failures import Failure
-from raybias.sweep.job import Job
-from raybias.sweep.metrics import metrics_of_outcome, metrics_of_report
-from raybias.sweep.settings import Resources
-from raybias.training.devices import use_gpu
+from raybias.reporting.metrics import metrics_of_outcome, metrics_of_report
+from raybias.results.outcome import StepReport
+from raybias.sweep.trial.failures import Failure
+from raybias.sweep.trial.job import Job
 
 Work = Callable[[dict[str, Any]], None]
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -148,13 +148,13 @@ def set_up_worker(config: dict[str, Any], deepspeed: bool) -> Any:
 def _work(config: dict[str, Any]) -> None:
     job: Job = config["job"]
     device = set_up_worker(config, deepspeed=job.settings.training.zero_stage is not None)
-    from raybias.sweep.worker import run_job
+    from raybias.sweep.trial.worker import run_job
 
-    def report(report: Report) -> None:
-        ray.train.report({"report": report, "metrics": {"step": report["step"], **metrics_of_report(report)}})
+    def report(report: StepReport) -> None:
+        ray.train.report({"report": report.as_json(), "metrics": {"step": report.step, **metrics_of_report(report)}})
 
     outcome = run_job(job, device, report, on_loaded=_collect_garbage_again)
-    ray.train.report({"metrics": {"step": outcome["steps"], **metrics_of_outcome(outcome)}})
+    ray.train.report({"metrics": {"step": outcome.steps, **metrics_of_outcome(outcome)}})
 
 
 def _collect_garbage_again() -> None:

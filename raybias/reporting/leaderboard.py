@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from raybias.reporting.table import Cell, Interval, Row, Table, interval_of
 from raybias.results.records import Standing, SweepResult, TrialResult
-from raybias.scoring.by_position import RECITED, SUMMARIES, Scores
+from raybias.scoring.bootstrap import SUMMARIES
+from raybias.scoring.by_position import RECITED, Scores
 from raybias.scoring.predictions import METRICS, OFFICIAL
 
 RETRIEVAL = "retrieval"

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from raybias.reporting.table import interval_of
 from raybias.results.records import Cost, SweepResult, TrialResult
 from raybias.scoring.by_position import Scores
+from raybias.scoring.predictions import rule_of
+from raybias.version import method_fault
 
 APART = "A trial that trains on questions about val and test documents is ranked apart; publish its score apart too."
 OVERLAP = "the written questions ask about the tested facts"
 UNMATCHED = "There is no gain, as the baseline has not run under each winner's other settings; see --resume."
-RECOVERED = "Recovered: the share of the later F1 between the biased and normal readers with the same settings."
 _SUMMARIES = {"mean": "as the mean over positions", "overall": "over all questions", "later": "on later sentences"}
 _EQUAL_COST = 1.1  # times the baseline's tokens
 
@@ -55,23 +56,8 @@ def cautions(results: SweepResult) -> list[str]:
     """What a reader of the ranking must know before acting on it."""
     about_best = _about_best(results, results.trial(results.best)) if results.best else ()
     apart = [APART] * any(trial.ranked_apart for trial in results.ranked)
-    return [*_against_retrieval(results), *about_best, *apart]
-
-
-def chatting(trial: TrialResult) -> str | None:
-    if not (chat := trial.chat):
-        return None
-    declined = f"It declined {chat.answerable_declined:.0f}% of the {chat.answerable_n:,} test questions."
-    answered = (
-        f" Of {chat.unanswerable_n} questions on topics that the documents lack (model-labelled), "
-        f"it wrongly answered {chat.unanswerable_answered:.0f}%."
-        if chat.unanswerable_n
-        else ""
-    )
-    return (
-        f"{declined}{answered} On {chat.general_n} general questions it was right {chat.general_before:.0f}% "
-        f"of the time before training, and is {chat.general_after:.0f}% after."
-    )
+    faults = dict.fromkeys(method_fault(trial.method_version) for trial in results.trials)
+    return [*filter(None, faults), *_against_retrieval(results), *about_best, *apart]
 
 
 def disagreement(scores: Scores) -> str:
@@ -110,20 +96,22 @@ def _about_best(results: SweepResult, best: TrialResult) -> Iterator[str]:
         yield f"It ties on val with {tied[0]}."
     if best.test and best.test.disagreements:
         yield disagreement(best.test)
-    yield from filter(None, [chatting(best), forgetting(best)])
+    yield from filter(None, [*best.remarks, forgetting(best)])
 
 
 def _against_retrieval(results: SweepResult) -> Iterator[str]:
     if not (retrieval := results.retrieval):
         return
-    trial, gain = results.trial(retrieval.trial), interval_of(retrieval.trial_gain, "f1_overall", "+")
+    metric = rule_of(results.objective)[1]
+    trial, gain = results.trial(retrieval.trial), interval_of(retrieval.trial_gain, overall := f"{metric}_overall", "+")
     assert trial.test
     assert gain
     ahead = "The trained model" if gain.value > 0 else "Retrieval"
     outcome = f"{ahead} wins" if gain.low > 0 or gain.high < 0 else f"{ahead} is ahead, but not clearly"
     yield (
         f"{outcome if gain.value else 'It is a tie'}: on the same {retrieval.n:,} questions {trial.name} scores "
-        f"{trial.test.f1_overall:.1f} F1 and retrieval {retrieval.f1_overall:.1f}, a difference of {gain}. "
+        f"{getattr(trial.test, overall):.1f} {metric.upper()} and retrieval {getattr(retrieval, overall):.1f}, "
+        f"a difference of {gain}. "
         f"The model {_cost(retrieval.trial_cost)}; retrieval {_cost(retrieval.cost)}."
     )
     if retrieval.on_written_questions:

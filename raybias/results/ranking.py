@@ -1,12 +1,49 @@
-"""Which trials compete, which baseline each is compared with, and which run again on fresh seeds."""
+"""How trials are ranked, which baseline each is compared with, and which run again on fresh seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count, islice
 from statistics import fmean
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from raybias.results.trials import Trial
+from raybias.results.traits import Traits
+from raybias.results.trials import Status, Trial
 
 _SEEDS_APART = 1000  # from those of sweeps that are to be pooled with this one
+
+
+class Ranked(Protocol):
+    """A trial's record, or its result."""
+
+    status: Status
+    rerun_of: str | None
+    traits: Traits
+
+
+T = TypeVar("T", bound=Ranked)
+
+
+class Winners(NamedTuple):
+    best: str | None
+    best_apart: str | None
+    finalists: dict[str, list[Trial]]  # the reruns of each, best first
+
+
+def in_order(scored: Sequence[T], on_val: Callable[[T], float]) -> list[T]:
+    """Without reruns: best on val first, then stopped trials, then those ranked apart. Ties keep their order."""
+    firsts = (trial for trial in scored if not trial.rerun_of)
+    return sorted(firsts, key=lambda t: (t.traits.role == "apart", t.status != "finished", -on_val(t)))
+
+
+def winners(trials: Sequence[Trial], settings: Mapping[str, Any]) -> Winners:
+    """The best is chosen on val alone: on its fresh seeds, if the finalists ran again."""
+    finalists = finals(trials, settings["search.finalists"], settings["search.reruns"], settings["seed"])
+    best = next(iter([*finalists, *(trial.name for trial in ranking(trials))]), None)
+    return Winners(best, next((trial.name for trial in ranking(trials, apart=True)), None), finalists)
+
+
+def to_export(trials: Sequence[Ranked], best: str | None, best_apart: str | None) -> str | None:
+    """A trial that is ranked apart is exported only if the user asked for nothing else."""
+    return best_apart if all(trial.traits.role == "apart" for trial in trials) else best
 
 
 def is_yardstick(trial: Trial) -> bool:
@@ -22,9 +59,9 @@ def is_baseline(trial: Trial) -> bool:
 
 
 def ranking(trials: Sequence[Trial], apart: bool = False) -> list[Trial]:
-    """The searched recipes that finished, best on val first. A tie goes to the earlier trial."""
-    finished = [t for t in trials if t.status == "finished" and not (t.rerun_of or is_yardstick(t))]
-    return sorted((t for t in finished if is_apart(t) == apart), key=lambda trial: -(trial.score or 0.0))
+    """The searched recipes that finished, best on val first."""
+    finished = [t for t in trials if t.status == "finished" and not is_yardstick(t) and is_apart(t) == apart]
+    return in_order(finished, lambda trial: trial.score or 0.0)
 
 
 def differ_in_recipe_alone(one: Trial, other: Trial) -> bool:

@@ -2,12 +2,16 @@
 
 from typing import Any, Self
 
-from raybias.io.storage import Location, write_json
+from raybias.io.file_record import FileRecord
+from raybias.io.storage import Location
 from raybias.results.layout import RESULTS
+from raybias.results.outcome import Perplexity
+from raybias.results.ranking import in_order, to_export
 from raybias.results.traits import Traits, Wording
 from raybias.results.trials import Status, Trial, TrialFolder
 from raybias.scoring.bootstrap import Estimate
-from raybias.scoring.by_position import Record, Scores
+from raybias.scoring.by_position import Scores
+from raybias.strict import Record
 
 FORMAT = 1
 
@@ -16,25 +20,6 @@ class Seconds(Record):
     total: float  # from the trial's launch to its end
     train: float | None
     evaluate: float | None
-
-
-class Perplexity(Record):
-    """Perplexity on unrelated text, before and after training. None: too high to count."""
-
-    before: float | None
-    after: float | None
-
-
-class ChatScores(Record):
-    """How a model that should still chat behaves, in percent. Each figure has its number of questions beside it."""
-
-    unanswerable_answered: float | None  # of questions that the documents cannot answer
-    unanswerable_n: int
-    answerable_declined: float  # of the test questions
-    answerable_n: int
-    general_before: float  # right answers to general questions
-    general_after: float
-    general_n: int
 
 
 class Cost(Record):
@@ -89,18 +74,18 @@ class TrialResult(TestFigures):
     baseline: str | None  # the trial that differs from this one in the recipe alone
     test_gain: Scores | None  # over that baseline
     test_by: dict[str, dict[str, Scores]] | None
-    chat: ChatScores | None = None
+    recipe_scores: dict[str, dict[str, float | None]] = {}  # what recipes measure themselves, by recipe and name
+    remarks: list[str] = []  # the same in sentences
     forced: TestFigures | None = None  # had a model that may abstain been forced to answer
     mlflow_run_id: str | None
 
     @classmethod
     def of(cls, trial: Trial, out: Location) -> Self:
         """The trial's own figures, not yet compared with any other's."""
-        outcome = {} if trial.score is None else TrialFolder.of(out, trial.name).read_outcome()
-        required = [name for name, field in cls.model_fields.items() if field.is_required()]
-        fields = {name: outcome.get(name, getattr(trial, name, None)) for name in required}
+        outcome = {} if trial.score is None else dict(TrialFolder.of(out, trial.name).read_outcome())
+        fields = {name: getattr(trial, name, None) for name, field in cls.model_fields.items() if field.is_required()}
+        fields |= {name: value for name, value in outcome.items() if name in cls.model_fields}
         seconds = {"total": trial.seconds, "train": None, "evaluate": None} | outcome.get("seconds", {})
-        fields |= {"chat": outcome["chat"]} if "chat" in outcome else {}
         apart = trial.traits.role == "apart"
         return cls.model_validate(fields | {"seconds": seconds, "seed": trial.settings["seed"], "ranked_apart": apart})
 
@@ -140,7 +125,8 @@ class SweepResult(Record):
     mlflow_run_id: str | None
 
     def save(self, out: Location) -> None:
-        write_json(out / RESULTS, {"format": FORMAT, **self.as_json()})
+        with FileRecord(out).writing(RESULTS) as path:
+            self.write(path, FORMAT)
 
     @property
     def metric(self) -> str:
@@ -155,8 +141,7 @@ class SweepResult(Record):
     @property
     def ranked(self) -> list[TrialResult]:
         """The scored trials of the search, best on val first. Those ranked apart come last."""
-        scored = [trial for trial in self.trials if trial.val and not trial.rerun_of]
-        return sorted(scored, key=lambda t: (t.ranked_apart, t.status != "finished", -self.on_val(t)))
+        return in_order([trial for trial in self.trials if trial.val], self.on_val)
 
     @property
     def candidates(self) -> list[TrialResult]:
@@ -174,8 +159,8 @@ class SweepResult(Record):
 
     @property
     def to_export(self) -> str | None:
-        """The best trial. One that is ranked apart is exported only if the user asked for nothing else."""
-        return self.best_apart if all(trial.ranked_apart for trial in self.trials) else self.best
+        """The trial whose model the sweep leaves."""
+        return to_export(self.trials, self.best, self.best_apart)
 
     def trial(self, name: str | None) -> TrialResult:
         return next(trial for trial in self.trials if trial.name == name)

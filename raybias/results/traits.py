@@ -19,6 +19,7 @@ class Traits:
     shown_keys: list[str] = field(default_factory=list)  # that always stand beside its name
     derived_keys: list[str] = field(default_factory=list)  # that follow from a budget, and are no choice
     unused: dict[str, Any] = field(default_factory=dict)  # values for settings that are off, for charts that need one
+    readers: list[str] = field(default_factory=list)  # models that answer from what the trained one writes
     answers_by: str = ""  # what gives the answer, if that is not the trained model alone
 
 

@@ -1,18 +1,22 @@
 """A trial's record, and the folder that the driver and the trial's workers share."""
 
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
 from raybias.errors import InputError, one_line
+from raybias.io.file_record import FileRecord
 from raybias.io.storage import Location, names_in, read_stored, write_json
-from raybias.results import format_1
+from raybias.results import earlier_formats
+from raybias.results.layout import MANIFEST, TO_REPAIR, TRIALS
+from raybias.results.outcome import History, Outcome, StepReport
 from raybias.results.traits import Traits
+from raybias.scoring.predictions import Prediction, read_predictions
 
 FORMAT = 1
-TRIALS = "trials"
+_RECORD, OUTCOME, HISTORY, CHECKPOINTS = "trial.json", "outcome.json", "history.json", "checkpoints"
 
 Status = Literal["running", "finished", "stopped", "failed"]
-Report = dict[str, Any]  # one step's training figures, and its val scores if it has any
 
 
 @dataclass
@@ -27,6 +31,7 @@ class Trial:
     seconds: float = 0.0  # from launch to end, over all launches
     restarts: int = 0  # after losing a worker
     micro_batch_size: int | None = None  # where it was fitted to a GPU, or lowered for lack of memory
+    evaluation_batch_size: int | None = None  # where it was lowered for lack of memory
     settings: dict[str, Any] = field(default_factory=dict)  # all that decides its result
     code: dict[str, str | None] = field(default_factory=dict)  # the version and commit of its latest launch
     started: float | None = None  # Unix times
@@ -42,31 +47,43 @@ class Trial:
         return self.curve[max(self.curve)] if self.status in ("finished", "stopped") else None
 
     def save(self, folder: "TrialFolder") -> None:
-        write_json(folder.record, {"format": FORMAT, **asdict(self)})
+        with folder.drivers_file(_RECORD) as path:
+            write_json(path, {"format": FORMAT, **asdict(self)})
 
     @classmethod
     def load(cls, folder: "TrialFolder") -> Self:
-        stored = read_stored(folder.record, FORMAT)
+        stored = read_stored(folder.record, FORMAT) if folder.record.is_file() else {}
+        FileRecord(folder.sweep).checked(folder.in_sweep(_RECORD), TO_REPAIR)
         try:
             curve, traits = (
                 {int(step): score for step, score in stored.pop("curve").items()},
                 stored.pop("traits", None),
             )
-            traits = Traits(**traits) if traits else format_1.traits_of(stored["recipe"], stored["settings"])
+            traits = Traits(**traits) if traits else earlier_formats.traits_of(stored["recipe"], stored["settings"])
             return cls(**{key: value for key, value in stored.items() if key != "format"}, curve=curve, traits=traits)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"{folder.record}: is damaged: {one_line(error)}") from None
 
 
+def trial_folders(out: Location) -> list["TrialFolder"]:
+    """Those that the sweep lists. Without a list, those whose record names them, which a user's copy does not."""
+    if MANIFEST in (files := FileRecord(out).files):
+        listed = (name.split("/") for name in files)
+        folders = [TrialFolder.of(out, path[1]) for path in listed if (path[0], path[-1]) == (TRIALS, _RECORD)]
+    else:
+        folders = [TrialFolder.of(out, name) for name in names_in(out / TRIALS)]
+        folders = [one for one in folders if one.record.is_file() and Trial.load(one).name == one.path.name]
+    return sorted(folders, key=lambda folder: int(folder.path.name.split("-")[0]))
+
+
 def load_trials(out: Location) -> list[Trial]:
-    folders = [TrialFolder.of(out, name) for name in names_in(out / TRIALS)]
-    found = {folder.path.name: Trial.load(folder) for folder in folders if folder.record.is_file()}
-    trials = [trial for name, trial in found.items() if trial.name == name]  # a user's copy is not another trial
-    return sorted(trials, key=lambda trial: int(trial.name.split("-")[0]))
+    return list(map(Trial.load, trial_folders(out)))
 
 
 @dataclass(frozen=True)
 class TrialFolder:
+    """The driver's files in it are in the sweep's record, and the first worker's in the folder's own."""
+
     path: Location
 
     @classmethod
@@ -74,17 +91,22 @@ class TrialFolder:
         return cls(out / TRIALS / name)
 
     @property
+    def sweep(self) -> Location:
+        return self.path.parent.parent
+
+    @property
+    def files(self) -> FileRecord:
+        """Its label says which sweep and settings the files are the work of."""
+        return FileRecord(self.path)
+
+    @property
     def record(self) -> Location:
-        return self.path / "trial.json"
+        return self.path / _RECORD
 
     @property
     def outcome(self) -> Location:
         """The scores and costs, which the first worker writes as its last act."""
-        return self.path / "outcome.json"
-
-    @property
-    def history(self) -> Location:
-        return self.path / "history.json"
+        return self.path / OUTCOME
 
     @property
     def stop_request(self) -> Location:
@@ -92,20 +114,35 @@ class TrialFolder:
 
     @property
     def checkpoints(self) -> Location:
-        return self.path / "checkpoints"
+        return self.path / CHECKPOINTS
 
-    def predictions(self, name: str) -> Location:
-        return self.path / "predictions" / f"{name}.jsonl"
+    @property
+    def was_scoring(self) -> bool:
+        """Whether its worker ended while it worked on scores, and not on training."""
+        return any(not digest and name.endswith((".jsonl", OUTCOME)) for name, digest in self.files.files.items())
 
-    def read_outcome(self) -> dict[str, Any]:
-        return read_stored(self.outcome, FORMAT)
+    def in_sweep(self, name: str) -> str:
+        return f"{self.path.parent.name}/{self.path.name}/{name}"
 
-    def write_outcome(self, outcome: dict[str, Any]) -> None:
-        write_json(self.outcome, {"format": FORMAT, **outcome})
+    def drivers_file(self, name: str) -> AbstractContextManager[Location]:
+        return FileRecord(self.sweep).writing(self.in_sweep(name))
 
-    def read_history(self) -> list[Report]:
+    def read_predictions(self, name: str) -> list[Prediction]:
+        return read_predictions(self.files.checked(predictions_file(name), TO_REPAIR))
+
+    def read_outcome(self) -> Outcome:
+        outcome = Outcome.read(self.files.checked(OUTCOME, TO_REPAIR), FORMAT)
+        return earlier_formats.with_recipe_scores(outcome)
+
+    def read_history(self) -> list[StepReport]:
         """Every report up to the last checkpoint, whether or not a driver was there to hear it."""
-        return list(read_stored(self.history, FORMAT)["reports"]) if self.history.is_file() else []
+        path = self.files.checked(HISTORY, TO_REPAIR)
+        return History.read(path, FORMAT).reports if path.is_file() else []
 
-    def write_history(self, reports: list[Report]) -> None:
-        write_json(self.history, {"format": FORMAT, "reports": reports})
+    def write_history(self, reports: list[StepReport]) -> None:
+        with self.files.writing(HISTORY) as path:
+            History(reports=reports).write(path, FORMAT)
+
+
+def predictions_file(name: str) -> str:
+    return f"predictions/{name}.jsonl"

@@ -9,9 +9,11 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from functools import lru_cache
 
 import regex
+from text_to_num import alpha2digit
 
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
@@ -36,13 +38,44 @@ _BEFORE_NFKC = [
     (regex.compile("[\u2018\u2019\u201a\u02bc\u2032\u00b4]"), "'"),
     (regex.compile("[“”„\u2033]"), '"'),
 ]
-_AFTER_NFKC: list[tuple[regex.Pattern, str | Callable[[regex.Match], str]]] = [
+_CAPITAL = "\u20dd"  # a combining mark that stays beside a letter whose case carries meaning
+_UNIT = "W|Wh|V|Ah|Hz|J|Pa|\u03a9|eV|Sv"
+_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_NUMBERED = r"(?:\b\p{Lu}\w*|\b(?:v|version|release|section|chapter|clause|rule|table|figure|step|item|article)) ?"
+Change = tuple[regex.Pattern, str | Callable[[regex.Match], str]]
+_BEFORE_FOLDING: list[Change] = [
+    # -R is not -r, %M not %m, a megawatt no milliwatt, and a byte no bit. "Ms" is a unit only after a number.
+    (regex.compile(r"(?<=(?<![^\s`'\"(])--?[a-zA-Z]*)[A-Z]|(?<=(?<!\d)%|\\)[A-Z](?![a-zA-Z])"), rf"\g<0>{_CAPITAL}"),
+    (
+        regex.compile(rf"(?<![^\W\d])M(?=(?i:{_UNIT})\b)|(?<=\d ?|^)M(?=(?i:[agslmn])(?:$|(?<=\d ?..)\b))"),
+        rf"\g<0>{_CAPITAL}",
+    ),
+    (regex.compile(r"(?<=(?<![^\W\d])[kKMGT]i?)B(?=(?:ps)?\b)"), rf"\g<0>{_CAPITAL}"),
+    # An amount may end in zeros. A version or a section may not: 1.10 comes after 1.9.
+    (regex.compile(r"(?<=(?<![\d.])\d+)\.00?(?!\.?\d)"), ""),
+    (regex.compile(r"(?<=\p{Sc} ?[\d,]+\.\d)0(?!\.?\d)"), ""),
+    (
+        regex.compile(
+            rf"(?<!{_NUMBERED}|[\d.,])([\d,]+\.\d)0(?= ?[%\p{{Sc}}]| ?(?!or\b|and\b|release|version)\p{{L}})"
+        ),
+        r"\1",
+    ),
+]
+_AFTER_FOLDING: list[Change] = [
     (regex.compile(r"[\p{Cf}\p{Variation_Selector}]"), ""),
     (regex.compile("\u2044"), "/"),
     (regex.compile(r"(?<=\d) ?[\u2013\u2014] ?(?=\d)|(?<=\d) - (?=\d)|[\u2010-\u2013\u2212]"), "-"),
     (regex.compile(r"""(?<!\w)(["']|\*{1,3}|_)(\S.{0,200}?)\1(?!\w)"""), r"\2"),  # quotes, and Markdown's emphasis
     (regex.compile(r"(?<![\w.])\.(?=\d)"), "0."),
     (regex.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})++(?!,?\d)"), lambda number: number[0].replace(",", "")),
+    (
+        regex.compile(rf"\b(\d+(?:\.\d+)?) ({'|'.join(_SCALES)})\b"),
+        lambda n: f"{(Decimal(n[1]) * _SCALES[n[2]]).normalize():f}",
+    ),
+    (regex.compile(rf"\ba(?= (?:{'|'.join(_SCALES)})\b)"), "one"),
+    (regex.compile(r"(?s).+"), lambda text: alpha2digit(text[0], "en", 0)),  # fifty is 50
+    (regex.compile(r"(?<!\d )\bminus (?=\d)"), "-"),
+    (regex.compile(r"(?<=\d) ?per ?cent\b"), "%"),
     # The A of "vitamin A" or of "A 5" is no article.
     (regex.compile(r"^\W*an? (?=\p{L}{2}|\S+ \S)|(?<![\w-])the (?=\S)"), ""),
 ]
@@ -70,10 +103,15 @@ def f1(prediction: str | None, answers: Sequence[str]) -> float:
 
 
 def match(prediction: str | None, answers: Sequence[str]) -> float:
-    """100 if it differs from an answer only in case, spacing, articles or punctuation that means nothing."""
+    """100 if it differs from an answer only in articles, the form of a number, or case and marks with no meaning."""
     if prediction is None:
         return 0.0
     return 100.0 * (_joined(prediction) in map(_joined, answers))
+
+
+def states_answer(text: str, answers: Sequence[str]) -> bool:
+    """Whether an answer stands in the text, word for word by the rule of `match`."""
+    return any(f" {' '.join(_tokens(answer))} " in f" {' '.join(_tokens(text))} " for answer in answers)
 
 
 def overlap(prediction: str | None, answers: Sequence[str]) -> float:
@@ -87,8 +125,11 @@ def overlap(prediction: str | None, answers: Sequence[str]) -> float:
 def _tokens(text: str) -> list[str]:
     for pattern, written in _BEFORE_NFKC:
         text = pattern.sub(written, text)
-    whole = text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    for pattern, replacement in _AFTER_NFKC:
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    for pattern, replacement in _BEFORE_FOLDING:
+        text = pattern.sub(replacement, text)
+    whole = text = text.casefold()
+    for pattern, replacement in _AFTER_FOLDING:
         text = pattern.sub(replacement, text)
     found = [re.sub(r"(?<=[^\W\d])['.](?=[^\W\d])", "", token) for token in _TOKEN.findall(text)]
     return found or whole.split()  # an answer may be a punctuation mark

@@ -5,23 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-
 from raybias.scoring.bootstrap import SUMMARIES, WITHOUT_POSITION, Estimate, estimate, groups_of
 from raybias.scoring.predictions import METRICS, OFFICIAL, Prediction
+from raybias.strict import Record
 
 Run = Sequence[Prediction]
 RECITED = "recited"  # a further metric of a model that recites: whether it wrote the answer's sentence exactly
-
-
-class Record(BaseModel):
-    """A typed record that is stored as JSON. It keeps the keys that a later release adds."""
-
-    model_config = ConfigDict(extra="allow")
-
-    def as_json(self) -> dict[str, Any]:
-        """The record as plain values, without the optional fields that were never set."""
-        return self.model_dump(mode="json", exclude_unset=True)
 
 
 class Figures(Record):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from raybias.analysis.sweep import Sweep
 from raybias.corpus.questions.endpoint import Chat
 from raybias.reporting.leaderboard import positions_of
 from raybias.reporting.plot import by_position, lines
@@ -13,7 +14,6 @@ from raybias.scoring import judging
 from raybias.scoring.by_position import paired_gain, score
 from raybias.scoring.predictions import Prediction
 from raybias.studies.design import Arm, Exhibit
-from raybias.sweep.finished import Sweep
 
 _MOVED_TO = "place of the sentence that was first"
 _ENTROPY_COLUMNS = 4
@@ -49,7 +49,7 @@ class Run:
 
     @property
     def analysis(self) -> dict[str, Any]:
-        return dict(self.sweep.folder(self.trial).read_outcome().get("analysis") or {})
+        return dict(self.sweep.folder(self.trial).read_outcome().analysis or {})
 
 
 RunsOf = Callable[[Arm], Sequence[Run]]  # one for each seed

@@ -1,1 +1,1 @@
-"""A sweep apart from Ray: its settings, its search, its trials and its results."""
+"""Runs a sweep: `driver.py` goes from the settings to the results."""

@@ -1,52 +1,54 @@
 """A sweep from start to end: check the input, prepare the folder, run the trials, show the results."""
 
+import os
 import time
 import traceback
 import uuid
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from raybias.analysis.sweep import own_corpus
 from raybias.corpus.checks import refuse_spoiled
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.corpus.synthetic.people import save_people
 from raybias.corpus.synthetic.synthlang import SynthLang
-from raybias.errors import InputError, RunError
+from raybias.errors import InputError, RunError, Stopped, one_line
+from raybias.export.trial_model import memory_to_export
+from raybias.hardware.capacity import Capacity, memory_here
 from raybias.io.destinations import new_folder
-from raybias.io.storage import Location, names_in, write_bytes
+from raybias.io.file_record import FileRecord
+from raybias.io.storage import Location, describe_os_error, names_in, write_bytes
 from raybias.reporting.corpus_view import corpus_line
-from raybias.reporting.mlflow_uri import command_line, how_to_open, without_secrets
+from raybias.reporting.mlflow.tracker import Tracker
+from raybias.reporting.mlflow.uri import command_line, how_to_open, without_credentials, without_secrets
 from raybias.reporting.plot import plot_by_position
-from raybias.reporting.printing import show_leaderboard
 from raybias.reporting.progress import SweepProgress, duration
+from raybias.reporting.score_tables import show_leaderboard
 from raybias.reporting.terminal import Terminal
-from raybias.reporting.tracker import Tracker
 from raybias.results import layout
-from raybias.results.building import build_results, check_one_method
+from raybias.results.comparison import build_results
+from raybias.results.manifest import Manifest, read_manifest
 from raybias.results.records import SweepResult
-from raybias.results.trials import Trial, load_trials
-from raybias.sweep.capacity import Capacity
-from raybias.sweep.executor import Executor
-from raybias.sweep.folder import check_unchanged, claim_for_new_sweep, continue_method, describe
-from raybias.sweep.inputs import check_inputs, store_inputs
-from raybias.sweep.mlflow_login import open_tracker, without_credentials
-from raybias.sweep.outputs import as_warning, hand_over
-from raybias.sweep.plan import Plan, make_plan
-from raybias.sweep.repairing import set_damage_aside
+from raybias.results.trials import Trial
+from raybias.sweep.damage import Shelf, repair
+from raybias.sweep.folder import claim_for_new_sweep, replace_earlier
+from raybias.sweep.outputs import export_best, write_report
+from raybias.sweep.planning.inputs import store_inputs
+from raybias.sweep.planning.plan import Plan, make_plan
+from raybias.sweep.planning.sizing import Sizing, check_hopeful, fit
+from raybias.sweep.queue import SweepRun
 from raybias.sweep.request import ClaimedSweep, Request, saying_how_to_resume
+from raybias.sweep.resume import check_method, check_unchanged
 from raybias.sweep.retrieval import score_retrieval
-from raybias.sweep.run import SweepRun
-from raybias.sweep.sizing import Sizing, fit
-from raybias.sweep.tracking import SweepTracking
+from raybias.sweep.tracking import SweepTracking, open_tracker
+from raybias.sweep.trial.executor import Executor
 from raybias.version import code_version, git_commit
 
 # How long to wait for an MLflow store that takes nothing.
 _PATIENCE_AT_THE_END, _PATIENCE_WHEN_STOPPING = 120, 3
-LEAKING_CUT = (
-    "this sweep began with a vocabulary that was cut to its val and test answers too, which flatters its scores; "
-    "start a new one for figures to publish"
-)
 
 
 @dataclass(frozen=True)
@@ -81,51 +83,21 @@ def _show_paths(terminal: Terminal, out: Location, mlflow: str) -> None:
     terminal.say(f"MLflow   {mlflow}")
 
 
-def _fit_to_folder(plan: Plan, capacity: Capacity, out: Location, resume: bool) -> Sizing:
-    if not resume:
-        return fit(plan, capacity)
-    manifest = layout.read_manifest(out)
-    continue_method(plan, manifest)
-    sizing = fit(plan, capacity, manifest["settings"]["resources.workers"])
-    check_unchanged(out, manifest, describe(sizing.plan))
-    return sizing
-
-
-def check_hopeful(sizing: Sizing) -> None:
-    """Refuses a sweep whose trials are far too large for the GPUs."""
-    if sizing.hopeless:
-        raise InputError(f"{sizing.warnings[0]}. To try all the same, set resources.workers")
-
-
 def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: ClaimedSweep, started: float) -> Ending:
     """Runs a sweep in a folder that the caller has claimed. `started` is on the monotonic clock."""
-    settings, out, resume, concludes = sweep.settings, sweep.out, sweep.resume, sweep.concludes
+    out = sweep.out
     terminal.say(sweep.headline(capacity), "bold")
-    sizing = _fit_to_folder(make_plan(settings, recipe_files=sweep.recipe_files), capacity, out, resume)
-    check_hopeful(sizing)
+    sizing = _checked(terminal, capacity, sweep)
     plan = sizing.plan
-    if not resume:
-        refuse_spoiled(plan.corpus, settings.corpus)
-    for source in plan.sources.values():
-        # On several nodes each downloads for itself, and a small head has no use for the weights.
-        if len(capacity.nodes) == 1 or not source.revision:
-            source.fetch_weights()
-    if resume:
-        check_inputs(out)
-        set_damage_aside(plan, out, terminal.say)
-        check_one_method(
-            {"this sweep": plan.task.method_version} | {t.name: t.method_version for t in load_trials(out)}
-        )
     executor.check_nodes(plan, capacity, out, terminal.say)
-    tracker = open_tracker(terminal, settings.tracking, out)
+    tracker = open_tracker(terminal, sweep.settings.tracking, out)
     executor.start()
     plan.task.mapper = executor.map
-    if not resume:
+    if not sweep.resume:
         _prepare_folder(plan, sweep, executor, str(capacity), tracker.uri)
-
     with terminal.log_kept_at(out / layout.LOG):
-        manifest, tracking = layout.read_manifest(out), SweepTracking(tracker, out)
-        started -= manifest["seconds"]  # those spent before a resume
+        manifest, tracking = read_manifest(out), SweepTracking(tracker, out)
+        started -= manifest.seconds  # those spent before a resume
         _introduce(terminal, manifest, sizing, out)
         tracking.open()
         try:
@@ -133,15 +105,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
             results = build_results(plan.settings.spec.results, trials, out, time.monotonic() - started)
             _publish(results, out, tracker, tracking)
             executor.close()  # which leaves the machine's memory to retrieval and the export
-            if settings.retrieval and results.ranked:
-                terminal.say("Scoring retrieval on the same questions")
-                with as_warning(terminal, "retrieval is not scored, and --resume tries again"):
-                    results.retrieval = score_retrieval(plan, results, out)
-                    results.save(out)
-            if concludes:
-                show_leaderboard(terminal, results)
-            if concludes and results.succeeded:
-                hand_over(terminal, out, settings.export)
+            lacking = _conclude(terminal, plan, results, sweep)
             _wait_for_mlflow(terminal, tracker, out, _PATIENCE_AT_THE_END)
         except BaseException as error:
             terminal.log(traceback.format_exc())
@@ -150,20 +114,78 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
             raise
         finally:
             with suppress(OSError):  # a full disk may be why we stop
-                layout.write_manifest(out, manifest | {"seconds": time.monotonic() - started})
+                manifest.model_copy(update={"seconds": time.monotonic() - started}).save(out)
+    kept = f"\nThe earlier sweep in {layout.home_of(out)} is as it was." * (layout.home_of(out) != out)
     if not results.succeeded:
-        raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}")
+        raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}{kept}")
+    if lacking:
+        raise Stopped("\n".join(lacking) + kept)
     searched = [trial for trial in trials if trial.chosen_by not in ("match", "rerun")]
     if len(searched) < plan.search.trials and plan.search.is_exhausted(searched):
         terminal.say(f"The search space holds nothing beyond these {len(searched)} trials.")
+    home = replace_earlier(out)
     terminal.say(f"\nDone in {duration(time.monotonic() - started)}.")
-    return Ending(out, tracker.uri, result_grid)
+    return Ending(home, tracker.uri, result_grid)
+
+
+def _checked(terminal: Terminal, capacity: Capacity, sweep: ClaimedSweep) -> Sizing:
+    """Plans the sweep, and refuses all that can be refused before it trains."""
+    out, earlier = sweep.out, read_manifest(sweep.out) if sweep.resume else None
+    if earlier:
+        check_method(out, earlier)
+    plan = make_plan(sweep.settings, recipe_files=sweep.recipe_files, resumed=out if earlier else None)
+    sizing = fit(plan, capacity, earlier.settings["resources.workers"] if earlier else None)
+    check_hopeful(sizing)
+    for variant in plan.variants(["model"]):
+        source = plan.sources[variant.model]
+        if variant.export and sweep.concludes and memory_to_export(variant, source) > memory_here()[0]:
+            raise InputError(f"model {variant.model}: is too large to export on this machine; set export=false")
+        # On several nodes each downloads for itself, and a small head has no use for the weights.
+        if len(capacity.nodes) == 1 or not source.revision:
+            source.fetch_weights()
+    if earlier:
+        check_unchanged(out, earlier, sizing.plan.definition)
+        own_corpus(out)
+        repair(sizing.plan, out, Shelf(out, terminal.say))
+    else:
+        refuse_spoiled(plan.corpus, sweep.settings.corpus)
+    return sizing
+
+
+def _conclude(terminal: Terminal, plan: Plan, results: SweepResult, sweep: ClaimedSweep) -> list[str]:
+    """Makes what follows from the scores. One output's failure does not stop the others; returns what is lacking."""
+    out, lacking = sweep.out, []
+
+    @contextmanager
+    def making(what: str, *command: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            terminal.log(traceback.format_exc())
+            cause = describe_os_error(error) if isinstance(error, OSError) else one_line(error)
+            again = f"\nTo make it elsewhere: {command_line(*command)}" if command else ""
+            lacking.append(f"{what}: {error if isinstance(error, InputError) else cause}{again}")
+
+    if plan.settings.retrieval and results.ranked:
+        terminal.say("Scoring retrieval on the same questions")
+        with making("retrieval is not scored"):
+            results.retrieval = score_retrieval(plan, results, out)
+            results.save(out)
+    if sweep.concludes:
+        show_leaderboard(terminal, results)
+    if sweep.concludes and results.succeeded:
+        with making("the report is not written", "report", str(out), "--out", "FILE"):
+            write_report(out, terminal.say)
+        if plan.settings.export:
+            with making("the best model is not exported", "export", str(out), "--out", "DIR"):
+                export_best(out)
+    return lacking
 
 
 def _prepare_folder(plan: Plan, sweep: ClaimedSweep, executor: Executor, machine: str, store: str) -> None:
-    """Writes the corpus, its tokens and the manifest. Whatever was in the folder stays until all are ready."""
-    out = sweep.out
-    with new_folder(claim_for_new_sweep(sweep.settings, out, sweep.overwrite)) as scratch:
+    """Writes the corpus, its tokens and the manifest: all or none."""
+    out, home = sweep.out, layout.home_of(sweep.out).resolve()
+    with new_folder(claim_for_new_sweep(out)) as scratch:
         if isinstance(plan.corpus, SynthLang):
             # A sweep that takes over all its trials ends at once, and Ray may abort if Ray Data is still closing.
             save_people(plan.corpus, scratch / layout.CORPUS, map if plan.settings.search.reuse else executor.map)
@@ -173,31 +195,33 @@ def _prepare_folder(plan: Plan, sweep: ClaimedSweep, executor: Executor, machine
             corpus = plan.corpus
             save_corpus(corpus, scratch / layout.CORPUS, {"copy_of": plan.settings.corpus})
         notes = store_inputs(plan, corpus, scratch)
-        identity = {"id": uuid.uuid4().hex, "name": out.resolve().name, "started": time.time(), "seconds": 0.0}
-        facts = {
-            "preset": sweep.preset,
-            "machine": machine,
-            "corpus": corpus.summary(),
-            "notes": notes,
-            "store": without_secrets(store),
-        }
-        code = {"version": code_version(), "commit": git_commit()}
-        layout.write_manifest(scratch, identity | describe(plan) | facts | {"code": code})
+        folders = {name: source.name for name, source in plan.sources.items() if not source.revision}
+        Manifest(
+            **dict(plan.definition) | {"preset": sweep.preset, "corpus": corpus.summary()},
+            id=uuid.uuid4().hex,
+            name=home.name,
+            started=time.time(),
+            seconds=0.0,
+            machine=machine,
+            notes=notes,
+            store=without_secrets(store),
+            code={"version": code_version(), "commit": git_commit()},
+            model_folders={name: [os.path.relpath(path, str(home)), path] for name, path in folders.items()},
+        ).save(scratch)
+        FileRecord(scratch).update({layout.LOG: None})
 
 
-def _introduce(terminal: Terminal, manifest: dict[str, Any], sizing: Sizing, out: Location) -> None:
-    terminal.say(f"Corpus: {corpus_line(manifest['corpus'])}")
-    for note in manifest["notes"]:
+def _introduce(terminal: Terminal, manifest: Manifest, sizing: Sizing, out: Location) -> None:
+    terminal.say(f"Corpus: {corpus_line(manifest.corpus)}")
+    for note in manifest.notes:
         terminal.say(f"Note: {note}")
-    if manifest["code"]["version"] != code_version():
-        terminal.say(f"Note: the sweep began under raybias {manifest['code']['version']}, and this is {code_version()}")
-    if sizing.plan.task.method_version == 1 and sizing.plan.settings.encoding.cut_vocabulary:
-        terminal.say(f"Warning: {LEAKING_CUT}", "yellow")
+    if manifest.code["version"] != code_version():
+        terminal.say(f"Note: the sweep began under raybias {manifest.code['version']}, and this is {code_version()}")
     for warning in sizing.warnings:
         terminal.say(f"Warning: {warning}", "yellow")
     search = sizing.plan.search
     reruns = f" and {search.most_reruns} reruns" if search.most_reruns else ""
-    terminal.say(f"{search.trials} trials{reruns}, {sizing}, into {out}")
+    terminal.say(f"{search.trials} trials{reruns}, {sizing}, into {layout.home_of(out)}")
 
 
 def _run_trials(
@@ -219,7 +243,8 @@ def _publish(results: SweepResult, out: Location, tracker: Tracker, tracking: Sw
         trial.mlflow_run_id = tracker.run_id(tracking.key_of(trial.name))
     results.save(out)
     if results.best or results.best_apart:
-        write_bytes(out / layout.PLOT, plot_by_position(results))
+        with FileRecord(out).writing(layout.PLOT) as path:
+            write_bytes(path, plot_by_position(results))
     tracking.close("finished" if results.succeeded else "failed", results)
 
 
@@ -228,5 +253,5 @@ def _wait_for_mlflow(terminal: Terminal, tracker: Tracker, out: Location, patien
         terminal.say(f"Waiting up to {duration(patience)} for MLflow")
     if not tracker.flush(patience) or tracker.refusal:
         cause = tracker.outage or tracker.refusal or "it was too slow"
-        command = command_line("ui", str(out), "--uri", without_credentials(tracker.uri))
+        command = command_line("ui", str(layout.home_of(out)), "--uri", without_credentials(tracker.uri))
         terminal.say(f"Warning: MLflow lacks part of this sweep ({cause}). To send the rest: {command}", "yellow")

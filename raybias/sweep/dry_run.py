@@ -1,25 +1,27 @@
 """Prints what a sweep would do, without starting Ray, downloading or writing anything."""
 
+from raybias.analysis.sweep import own_corpus
+from raybias.config.settings import Range, SweepSettings, serves
 from raybias.corpus.checks import refuse_spoiled
 from raybias.corpus.records import Corpus
 from raybias.corpus.synthetic.people import generate
 from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.corpus.text.words import CHARACTERS_PER_TOKEN
 from raybias.errors import InputError
+from raybias.hardware.capacity import Capacity
 from raybias.io.storage import Location
 from raybias.modeling.memory import GIB
 from raybias.reporting.corpus_view import corpus_line
-from raybias.reporting.mlflow_uri import resolve_uri, without_secrets
+from raybias.reporting.mlflow.uri import resolve_uri, without_secrets
 from raybias.reporting.terminal import Terminal
 from raybias.results import layout
-from raybias.sweep.capacity import Capacity
-from raybias.sweep.costs import SHARE_OF_PEAK, estimate_costs
-from raybias.sweep.folder import check_unchanged, continue_method, describe
-from raybias.sweep.inputs import own_corpus
-from raybias.sweep.plan import Plan, make_plan
+from raybias.results.manifest import read_manifest
+from raybias.strict import typed
+from raybias.sweep.planning.costs import SHARE_OF_PEAK, estimate_costs
+from raybias.sweep.planning.plan import Plan, make_plan
+from raybias.sweep.planning.sizing import Room, Sizing, fit
 from raybias.sweep.request import Request
-from raybias.sweep.settings import Range, SweepSettings, serves
-from raybias.sweep.sizing import Room, Sizing, fit
+from raybias.sweep.resume import check_unchanged
 from raybias.tasks.plan import Inputs
 from raybias.tasks.settings import Params
 
@@ -29,10 +31,11 @@ def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -
     with request.claimed(capacity is None or capacity.is_gpu_cluster) as sweep:
         settings, out = sweep.settings, sweep.out
         terminal.say(sweep.headline(capacity or f"the cluster of {without_secrets(str(request.cluster))}"), "bold")
-        plan = make_plan(settings, dry_run=True, recipe_files=sweep.recipe_files)
+        resumed = out if request.resume and not request.cluster else None
+        plan = make_plan(settings, dry_run=True, recipe_files=sweep.recipe_files, resumed=resumed)
         if not request.resume:
             refuse_spoiled(plan.corpus, settings.corpus)
-        earlier = layout.read_manifest(out) if request.resume and not request.cluster else None
+        earlier = read_manifest(resumed) if resumed else None
     unchecked = [*plan.unchecked, "the model's weights", "the tracking store"]
 
     corpus = generate(plan.corpus) if isinstance(plan.corpus, SynthLang) else plan.corpus
@@ -46,17 +49,16 @@ def show_plan(terminal: Terminal, request: Request, capacity: Capacity | None) -
     terminal.say()
     plain, tokens = _resolved(plan, plan.search.first, tokenized)
     count = _show_tokens(terminal, plan, plain, tokens)
-    workers = earlier["settings"]["resources.workers"] if earlier else None
+    workers = earlier.settings["resources.workers"] if earlier else None
     sizing = _show_fit(terminal, plan, capacity, workers, unchecked)
     if sizing and capacity:
         plan = sizing.plan
         if sizing.room.cuda and not sizing.hopeless:
             _show_costs(terminal, sizing, capacity, plain, count, unchecked)
     if earlier:
-        continue_method(plan, earlier)
-        check_unchanged(out, earlier, describe(plan))
+        check_unchanged(out, earlier, plan.definition)
         own_corpus(out)
-    _show_settings(terminal, _resolved(plan, {}, tokenized)[0], out, remote=bool(request.cluster))
+    _show_settings(terminal, _resolved(plan, {}, tokenized)[0], layout.home_of(out), remote=bool(request.cluster))
     terminal.say("\nNot checked", "bold")
     for what in unchecked:
         terminal.say(f"  {what}")
@@ -75,7 +77,7 @@ def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Inputs | N
     plain = _resolved(plan, search.first, tokenized)[0].of_trial()
     for number, proposal in enumerate(search.fixed, start=1):
         trial = _resolved(plan, proposal.params, tokenized)[0]
-        changed = [f"{k}={_typed(v)}" for k, v in trial.of_trial().items() if k not in plain or plain[k] != v]
+        changed = [f"{k}={typed(v)}" for k, v in trial.of_trial().items() if k not in plain or plain[k] != v]
         terminal.say(f"  {number:02d}-{trial.recipe_name} ({proposal.chosen_by}) {' '.join(changed)}".rstrip())
     if sampled := search.trials - len(search.fixed):
         terminal.say(f"  {sampled} more from Optuna: at random until {search.random_start} have finished, then by TPE")
@@ -83,7 +85,7 @@ def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Inputs | N
             values = (
                 f"{dimension.low:g} to {dimension.high:g}{', log scale' * dimension.log}"
                 if isinstance(dimension, Range)
-                else ", ".join(map(_typed, dimension))
+                else ", ".join(map(typed, dimension))
             )
             switch = settings.spec.switch_of(key)
             terminal.say(f"    {key}: {values}" + (f", when {switch} is on" if switch else ""))
@@ -162,11 +164,6 @@ def _show_settings(terminal: Terminal, settings: SweepSettings, out: Location, r
     for key, value in settings.flat().items():
         unused = (settings.corpus and key.startswith("synthlang")) or not serves(key, settings.task)
         if not (unused or key in ("search.space", "search.start_with")):
-            terminal.say(f"  {key}={_typed(value)}")
+            terminal.say(f"  {key}={typed(value)}")
     store = "the head's" if remote and not settings.tracking.uri else resolve_uri(settings.tracking.uri)
     terminal.say(f"\nOutput  {out}\nMLflow  {without_secrets(store)}")
-
-
-def _typed(value: object) -> str:
-    """A value as it would be typed after `key=`."""
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

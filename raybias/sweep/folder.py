@@ -1,7 +1,8 @@
-"""A sweep's output folder: claiming it, describing it, and reopening it."""
+"""A sweep's output folder: choosing and claiming it, and replacing the sweep that was there."""
 
 import os
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -9,32 +10,25 @@ from typing import Any
 
 from filelock import BaseFileLock, Timeout
 
-from raybias.corpus.records import Corpus
-from raybias.errors import InputError
-from raybias.io.destinations import Claim, Layout, claim_folder, holds
+from raybias.config.settings import SweepSettings
+from raybias.errors import InputError, Stopped
+from raybias.io.destinations import Claim, claim_folder, holds
+from raybias.io.file_record import FileRecord
+from raybias.io.publishing import Occupied, contents, publish
 from raybias.io.storage import (
     Location,
     lock_for,
+    move,
     names_in,
+    remove,
     resolved,
     typed_location,
 )
-from raybias.reporting.mlflow_uri import database_of, resolve_uri
-from raybias.results.layout import MANIFEST, REMOTE
-from raybias.sweep.file_names import RECORDED_FOLDERS, SWEEP_FILES
-from raybias.sweep.plan import Plan
-from raybias.sweep.settings import Resources, SweepSettings, default_settings
-from raybias.sweep.users_files import refuse_users_files
-from raybias.tasks.recipe_files import digest
-from raybias.version import RESUMABLE_VERSIONS
+from raybias.reporting.mlflow.uri import database_of, resolve_uri
+from raybias.results.layout import MANIFEST, REMOTE, REPLACEMENT, REPORT, home_of
 
 RUNS = Path("runs")
-_LAYOUT = Layout((REMOTE, MANIFEST), SWEEP_FILES, recorded=RECORDED_FOLDERS)
-
-METHOD = "the version of the training method"
-# These change no trial's result. A corpus is known by its fingerprint, not by its path.
-_INCIDENTAL = {"name", "corpus", "export", "keep_checkpoints", "search.reuse", "tracking.uri", "tracking.experiment"}
-_INCIDENTAL |= {"retrieval"} | {f"resources.{key}" for key in set(Resources.model_fields) - {"device", "workers"}}
+_MARKERS = (REMOTE, MANIFEST)
 
 
 def storage_root() -> Location:
@@ -47,7 +41,10 @@ def storage_root() -> Location:
 def claimed_folder(
     settings: SweepSettings, out: Location | None, *, resume: bool, overwrite: bool, remote: bool = False
 ) -> Iterator[Location]:
-    """The output folder, which no other sweep on this machine can take until the block or the process ends."""
+    """The folder to work in, which no other sweep on this machine can take until the block or the process ends.
+
+    A sweep that overwrites another works in a subfolder, until `replace_earlier` puts it in the other's place.
+    """
     if resume and overwrite:
         raise InputError("--resume and --overwrite contradict each other")
     with _as_bad_input():
@@ -63,7 +60,8 @@ def claimed_folder(
     try:
         with _as_bad_input():
             _check_usable(settings, out, resume, overwrite, remote)
-        yield out
+            replacing = overwrite and any(contents(out))
+        yield home_of(out) / REPLACEMENT if replacing else newest_sweep_in(out) if resume else out
     finally:
         lock.release()
 
@@ -89,7 +87,7 @@ def latest_folder(name: str, remote: bool) -> Location:
 
 
 def _lock(out: Location) -> BaseFileLock | None:
-    lock = lock_for(out, "sweep")
+    lock = lock_for(home_of(out), "sweep")
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -102,26 +100,55 @@ def _check_usable(settings: SweepSettings, out: Location, resume: bool, overwrit
     if database and isinstance(out, Path) and database.is_relative_to(out.resolve()):
         raise InputError(f"{out}: would hold the MLflow store {database}; choose another --out or tracking.uri")
     if resume:
-        check_resumable(out, remote)
-    elif not overwrite and (holds(out, REMOTE) or holds(out, MANIFEST)):
+        check_resumable(newest_sweep_in(out), remote)
+    elif not overwrite and holds_a_sweep(newest_sweep_in(out)):
         raise InputError(f"{out}: already holds a sweep; pass --resume or --overwrite, or choose another --out")
     else:
-        claim_for_new_sweep(settings, out, overwrite)
+        claim_folder(out, _MARKERS, overwrite, _inputs(settings.model_dump()))
 
 
 def check_resumable(out: Location, remote: bool) -> None:
     with _as_bad_input():
         was_remote = holds(out, REMOTE)
-        if not (was_remote or holds(out, MANIFEST)):
+        if not holds_a_sweep(out):
             raise InputError(f"{out}: holds no sweep to resume")
     if was_remote != remote:
         raise InputError(f"{out}: its sweep was started {'with' if was_remote else 'without'} --cluster")
 
 
-def claim_for_new_sweep(settings: SweepSettings, out: Location, overwrite: bool) -> Claim:
-    claim = claim_folder(out, _LAYOUT, overwrite, _inputs(settings.model_dump()))
-    refuse_users_files(claim)
-    return claim
+def holds_a_sweep(out: Location) -> bool:
+    return any(holds(out, marker) for marker in _MARKERS)
+
+
+def newest_sweep_in(out: Location) -> Location:
+    """The sweep that is to replace the one in this folder, if one has begun, or else the folder itself."""
+    return out / REPLACEMENT if holds_a_sweep(out / REPLACEMENT) else out
+
+
+def claim_for_new_sweep(out: Location) -> Claim:
+    """An earlier attempt to replace the same sweep goes."""
+    if out.name == REPLACEMENT:
+        remove(out)
+    return claim_folder(out, _MARKERS)
+
+
+def replace_earlier(out: Location) -> Location:
+    """Moves a sweep that has succeeded to where the user asked for it, and returns that folder."""
+    if (home := home_of(out)) != out:
+        try:
+            with lock_for(home, "publish"):
+                publish(out, home, FileRecord(home).all_files(), _MARKERS)
+        except Occupied as error:
+            raise Stopped(f"{error}. The new sweep waits in {out}; move that file away") from None
+    return home
+
+
+def keep_edited_report(out: Location, say: Callable[[str], None]) -> None:
+    """Makes way for a new report, unless the old one is as raybias wrote it."""
+    record = FileRecord(out)
+    if (out / REPORT).is_file() and (REPORT not in record.files or any(record.faults(REPORT))):
+        move(out / REPORT, kept := out / f"report-edited-{uuid.uuid4().hex[:8]}.html")
+        say(f"Note: {REPORT} was edited, and is kept as {kept}")
 
 
 def _inputs(value: Any, key: str = "") -> Iterator[str]:
@@ -134,53 +161,3 @@ def _inputs(value: Any, key: str = "") -> Iterator[str]:
             yield from _inputs(own, key)
     elif isinstance(value, str) and key in ("model", "corpus"):
         yield value
-
-
-def describe(plan: Plan) -> dict[str, Any]:
-    """The part of a manifest that is known before the folder is filled."""
-    return {
-        "settings": plan.settings.flat(),
-        "method_version": plan.task.method_version,
-        "corpus": {"fingerprint": plan.corpus.fingerprint if isinstance(plan.corpus, Corpus) else None},
-        "model_revisions": {name: source.revision for name, source in plan.sources.items()},
-        "model_files": {name: source.fingerprint() for name, source in plan.sources.items() if not source.revision},
-        "recipe_files": {place: digest(text) for place, text in plan.recipe_files.items()},
-    }
-
-
-def continue_method(plan: Plan, manifest: Mapping[str, Any]) -> None:
-    """Has a resumed sweep finish under its own version of the method, where this release still can."""
-    if (version := manifest.get("method_version", 1)) in RESUMABLE_VERSIONS:
-        plan.task.method_version = version
-
-
-def deciding_facts(manifest: Mapping[str, Any]) -> dict[str, Any]:
-    """All that a sweep's results depend on. A setting that is newer than the sweep counts at its default."""
-    settings = default_settings() | manifest["settings"]
-    if settings["resources.device"] == "cpu" and settings["training.precision"] == "auto":
-        settings["training.precision"] = "fp32"
-    generated = not settings["corpus"]
-    facts = {"the corpus": "generated" if generated else manifest["corpus"]["fingerprint"]}
-    # The first release stored no version. It stays out of these facts, since a study's folders are named for them.
-    if (method := manifest.get("method_version", 1)) != 1:
-        facts[METHOD] = method
-    facts |= {k: v for k, v in settings.items() if k not in _INCIDENTAL and (generated or "synthlang" not in k)}
-    facts |= {f"the revision of {name}": found for name, found in manifest["model_revisions"].items()}
-    files = manifest["model_files"] | manifest["recipe_files"]
-    return facts | {f"the digest of {name}": found for name, found in files.items()}
-
-
-def first_difference(one: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:
-    return next((key for key in {**one, **other} if one.get(key) != other.get(key)), None)
-
-
-def check_unchanged(out: Location, earlier: Mapping[str, Any], current: Mapping[str, Any]) -> None:
-    """Refuses to resume under other settings, or with another corpus or model."""
-    before, now = deciding_facts(earlier), deciding_facts(current)
-    if before.get(METHOD) != now.get(METHOD):
-        raise InputError(
-            f"{out}: cannot resume: {METHOD} was {before.get(METHOD, 1)} and is now {now.get(METHOD, 1)}, so old and "
-            "new trials could not be compared; finish it with the raybias that began it, or choose another --out"
-        )
-    if key := first_difference(before, now):
-        raise InputError(f"{out}: cannot resume: {key} was {before.get(key)} and is now {now.get(key)}")

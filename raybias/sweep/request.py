@@ -7,13 +7,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from raybias.config.presets import NO_PRESET, default_preset, load_settings, preset_names
+from raybias.config.settings import SweepSettings
 from raybias.errors import InputError, RunError, Stopped
-from raybias.io.storage import Location, describe_os_error
-from raybias.reporting.mlflow_uri import command_line, without_secrets
-from raybias.sweep.folder import claimed_folder, latest_folder
-from raybias.sweep.presets import NO_PRESET, default_preset, load_settings
-from raybias.sweep.resuming import resumed_settings, stored_record, trusted_recipe_files
-from raybias.sweep.settings import SweepSettings
+from raybias.io.storage import Location, describe_os_error, resolved, typed_location
+from raybias.reporting.mlflow.uri import command_line, without_secrets
+from raybias.results import layout
+from raybias.sweep.folder import check_resumable, claimed_folder, holds_a_sweep, latest_folder, newest_sweep_in
+from raybias.sweep.resume import (
+    check_method,
+    resumed_settings,
+    stored_definition,
+    stored_settings,
+    trusted_recipe_files,
+)
 
 
 @dataclass(frozen=True)
@@ -22,9 +29,8 @@ class ClaimedSweep:
 
     preset: str  # its name, for the user to read
     settings: SweepSettings
-    out: Location
+    out: Location  # where it works; see `claimed_folder`
     resume: bool = False
-    overwrite: bool = False
     recipe_files: Mapping[str, str] | None = None  # their text, if it has been read already
     concludes: bool = True
 
@@ -35,7 +41,7 @@ class ClaimedSweep:
 
 @dataclass(frozen=True)
 class Request:
-    preset: str | None  # None: the one that suits the machines
+    preset: str | None  # a name, a file or an earlier sweep's folder; None: the one that suits the machines
     overrides: tuple[str, ...] = ()  # each `key=value`
     out: Location | None = None
     resume: bool = False
@@ -51,7 +57,7 @@ class Request:
             raise InputError(
                 f"--out: with --cluster it is the folder here for the results; {self.cluster} sets storage"
             )
-        if self.preset is not None and not self._names_a_stored_sweep:
+        if self.preset is not None and not (self._names_a_stored_sweep or self._sweep_to_repeat):
             load_settings(self.preset, self.overrides)  # refuses a mistake before any machine is asked
 
     @property
@@ -62,6 +68,16 @@ class Request:
     def _names_a_stored_sweep(self) -> bool:
         return self.resume and self.out is not None
 
+    @property
+    def _sweep_to_repeat(self) -> Location | None:
+        place = typed_location(self.preset) if self.preset and self.preset not in preset_names() else None
+        return place if place and holds_a_sweep(place) else None
+
+    @property
+    def flags(self) -> list[str]:
+        """Those that any further command on this sweep needs."""
+        return ["--cluster", str(self.cluster)] if self.cluster else []
+
     @contextmanager
     def claimed(self, cluster_has_gpus: bool) -> Iterator[ClaimedSweep]:
         """Decides the settings, and holds the output folder for as long as the block runs."""
@@ -69,19 +85,25 @@ class Request:
         out, remote, recipe_files = self.out, bool(self.cluster), None
         if self.resume:
             out = out or latest_folder(load_settings(preset, self.overrides).name, remote)
-            record = stored_record(out, remote)
-            settings = resumed_settings(out, record, self.preset, self.overrides)
-            preset, recipe_files = record.get("preset", NO_PRESET), trusted_recipe_files(out, record)
+            check_resumable(begun := newest_sweep_in(resolved(out)), remote)
+            stored = stored_definition(begun)
+            if not remote:  # one that is still running on its cluster may be followed to its end
+                check_method(begun, stored)
+            settings = resumed_settings(begun, stored, self.preset, self.overrides)
+            preset, recipe_files = stored.preset or NO_PRESET, trusted_recipe_files(layout.home_of(begun), stored)
+        elif earlier := self._sweep_to_repeat:
+            stored = stored_definition(earlier)
+            settings, preset = stored_settings(earlier, stored, self.overrides), stored.preset or NO_PRESET
+            recipe_files = trusted_recipe_files(earlier, stored)
         else:
             settings = load_settings(preset, self.overrides)
         with claimed_folder(settings, out, resume=self.resume, overwrite=self.overwrite, remote=remote) as out:
-            yield ClaimedSweep(preset, settings, out, self.resume, self.overwrite, recipe_files, self.concludes)
+            yield ClaimedSweep(preset, settings, out, self.resume, recipe_files, self.concludes)
 
     def resume_command(self, out: Location) -> str:
         """The folder has the settings. Only those that were typed for a resume are repeated, and no password."""
-        cluster = ["--cluster", str(self.cluster)] if self.cluster else []
         typed = [one for one in self.overrides if self.resume and one == without_secrets(one)]
-        arguments = [*cluster, *typed, "--resume", "--out", str(out)]
+        arguments = [*self.flags, *typed, "--resume", "--out", str(layout.home_of(out))]
         if sys.argv[0].endswith("tune_dar.py"):
             return shlex.join([sys.orig_argv[0], sys.argv[0], *arguments])
         return f"{command_line('sweep')} {shlex.join(arguments)}"

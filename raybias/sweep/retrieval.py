@@ -7,16 +7,17 @@ from dataclasses import replace
 from statistics import fmean
 
 from raybias.corpus.records import Corpus
+from raybias.io.file_record import FileRecord
 from raybias.io.hub import find_model
 from raybias.io.storage import Location
 from raybias.modeling.model_sizes import measure, model_size
+from raybias.pretrained.retriever import MODELS, Retriever, retrievers_of
 from raybias.results import layout
 from raybias.results.records import Cost, Retrieval, SweepResult, TrialResult
 from raybias.results.trials import Trial, TrialFolder
 from raybias.scoring.by_position import paired_gain, score
-from raybias.scoring.predictions import Prediction, read_predictions, write_predictions
-from raybias.sweep.plan import Plan
-from raybias.tasks.retrieval import MODELS, Retriever, retrievers_of
+from raybias.scoring.predictions import Prediction, rule_of, write_predictions
+from raybias.sweep.planning.plan import Plan
 
 _VAL_QUESTIONS = 100  # on which the unit is chosen
 
@@ -25,14 +26,16 @@ def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> Retrieva
     assert isinstance(plan.corpus, Corpus)
     trial = results.trial(results.to_export or results.ranked[0].name)
     folder = TrialFolder.of(out, trial.name)
-    val, test = (read_predictions(folder.predictions(split)) for split in ("val", "test"))
+    val, test = (folder.read_predictions(split) for split in ("val", "test"))
     val = random.Random(0).sample(val, min(len(val), _VAL_QUESTIONS))
     retrievers = retrievers_of(plan.corpus.documents)
-    unit = max(retrievers, key=lambda unit: fmean(found.f1 for found in _answered(retrievers[unit], val)))
+    metric = rule_of(results.objective)[1]
+    unit = max(retrievers, key=lambda unit: fmean(getattr(one, metric) for one in _answered(retrievers[unit], val)))
     started = time.perf_counter()
     found = _answered(retrievers[unit], test)
     seconds = (time.perf_counter() - started) / len(test)
-    write_predictions(out / layout.RETRIEVAL, found)
+    with FileRecord(out).writing(layout.RETRIEVAL) as path:
+        write_predictions(path, found)
     return Retrieval(
         **score(found).as_json(),
         unit=unit,
@@ -57,10 +60,10 @@ def _cost_of(plan: Plan, trial: TrialResult, scorings: int) -> Cost:
     """`scorings` is how often it answered val."""
     assert trial.val
     assert trial.test
-    model, reader = trial.settings["model"], trial.settings.get("recipe.reader")
+    model = trial.settings["model"]
     size = model_size(model, plan.sources[model])
     return Cost(
-        parameters=size and size.parameters + (_parameters(reader) if reader else 0),
+        parameters=size and size.parameters + sum(map(_parameters, trial.traits.readers)),
         seconds_per_answer=(trial.seconds.evaluate or 0) / (scorings * trial.val.n + trial.test.n),
     )
 

@@ -3,24 +3,37 @@
 import math
 import os
 import time
-from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from raybias.errors import InputError, RunError
+from raybias.errors import InputError, RunError, damage_of
 from raybias.io.storage import Location
 from raybias.reporting.leaderboard import for_reading, leaderboard
-from raybias.reporting.mlflow_uri import Tracking, database_of, resolve_uri
-from raybias.reporting.mlflow_view import saved_view
+from raybias.reporting.metrics import metrics_of_outcome, metrics_of_report
+from raybias.reporting.mlflow.tracker import Tracker
+from raybias.reporting.mlflow.uri import (
+    DEFAULT_DATABASE,
+    Tracking,
+    command_line,
+    database_of,
+    resolve_uri,
+    without_credentials,
+    without_secrets,
+)
+from raybias.reporting.mlflow.view import saved_view
+from raybias.reporting.mlflow.writer import Run
 from raybias.reporting.plot import plot_one_trial
-from raybias.reporting.tracker import Run, Tracker
+from raybias.reporting.terminal import Terminal
 from raybias.results import layout
-from raybias.results.building import read_results
+from raybias.results.comparison import read_results
+from raybias.results.layout import home_of
+from raybias.results.manifest import read_manifest
+from raybias.results.outcome import StepReport
 from raybias.results.records import SweepResult, TrialResult
-from raybias.results.trials import Report, Trial, TrialFolder, load_trials
-from raybias.scoring.predictions import METRICS, read_predictions
+from raybias.results.trials import Trial, TrialFolder, load_trials
+from raybias.scoring.predictions import METRICS
 from raybias.sweep.folder import RUNS
-from raybias.sweep.metrics import metrics_of_outcome, metrics_of_report
 from raybias.tasks.registry import TASKS
 
 # MLflow's Compare page opens on the metric that was logged first, and on the first three varying parameters in ASCII
@@ -32,9 +45,9 @@ class SweepTracking:
     def __init__(self, tracker: Tracker, out: Location) -> None:
         self._tracker = tracker
         self._out = out
-        self._manifest = layout.read_manifest(out)
-        self.key: str = self._manifest["id"]
-        settings = self._manifest["settings"]
+        self._manifest = read_manifest(out)
+        self.key: str = self._manifest.id
+        settings = self._manifest.settings
         self._objective: str = settings["search.objective"]
         self._rates = TASKS[settings["task"]].results.wording.heat_map
 
@@ -44,9 +57,13 @@ class SweepTracking:
 
     def open(self, reopen: bool = True) -> None:
         manifest = self._manifest
-        tags = {"corpus": manifest["corpus"]["fingerprint"], "machine": manifest["machine"], "folder": str(self._out)}
+        tags = {
+            "corpus": manifest.corpus["fingerprint"],
+            "machine": manifest.machine,
+            "folder": str(home_of(self._out)),
+        }
         tags |= {"sweep": self.key}
-        run = Run(self.key, manifest["name"], manifest["settings"], tags | _code(manifest["code"]), manifest["started"])
+        run = Run(self.key, manifest.name, manifest.settings, tags | _code(manifest.code), manifest.started)
         self._tracker.start(run, reopen)
         self._tracker.save_view(self.key, saved_view(self.key, list(self._rates), self._objective))
 
@@ -61,8 +78,8 @@ class SweepTracking:
     def launch(self, trial: Trial) -> None:
         self._start(trial, reopen=True)
 
-    def log(self, trial: Trial, report: Report) -> None:
-        self._tracker.log(self.key_of(trial.name), report["step"], metrics_of_report(report), report["time"])
+    def log(self, trial: Trial, report: StepReport) -> None:
+        self._tracker.log(self.key_of(trial.name), report.step, metrics_of_report(report), report.time)
 
     def interrupt(self, trial: Trial) -> None:
         self._tracker.end(self.key_of(trial.name), "interrupted")
@@ -84,9 +101,9 @@ class SweepTracking:
             plot = partial(plot_one_trial, self._name(trial), result.test, self._objective)
             self._tracker.attach(key, layout.PLOT, plot)
             for split in ("val", "test"):
-                self._tracker.attach_table(key, f"{split}_predictions.json", partial(_table, folder.predictions(split)))
+                self._tracker.attach_table(key, f"{split}_predictions.json", partial(_table, folder, split))
         status = "interrupted" if trial.status == "running" else trial.status
-        self._tracker.end(key, status, {"error": trial.error}, ended)
+        self._tracker.end(key, status, {"error": trial.error if self._tracker.takes_text else None}, ended)
 
     def key_of(self, trial_name: str) -> str:
         return f"{self.key}/{trial_name}"
@@ -97,7 +114,7 @@ class SweepTracking:
         others = [
             f"{key.split('.')[-1]}={value}"
             for key, value in trial.params.items()
-            if key not in in_label and value != self._manifest["settings"].get(key)
+            if key not in in_label and value != self._manifest.settings.get(key)
         ]
         return " ".join([trial.traits.label, *others])
 
@@ -105,7 +122,7 @@ class SweepTracking:
         # The comparison view plots a parameter only if every run has it, so settings that are off get a value too.
         params = trial.traits.unused | trial.settings
         params |= {name.capitalize(): params[key] for key, name in self._rates.items()}
-        shared = {"sweep": self.key, "corpus": self._manifest["corpus"]["fingerprint"]}
+        shared = {"sweep": self.key, "corpus": self._manifest.corpus["fingerprint"]}
         tags = {"trial": trial.name, "recipe": trial.recipe, "chosen_by": trial.chosen_by} | shared | _code(trial.code)
         run = Run(self.key_of(trial.name), self._name(trial), params, tags, trial.started or time.time(), self.key)
         self._tracker.start(run, reopen)
@@ -126,21 +143,28 @@ def copy_to_mlflow(out: Location, tracker: Tracker) -> str:
     return tracking.key
 
 
-def store_to_open(uri: str | None) -> str:
-    """The one named, or else the one that the latest sweep in `runs/` logged to, if it needs no password."""
+def store_to_open(uri: str | None) -> str | None:
+    """The one named, or else the one that the latest sweep in `runs/` logged to. None: the default."""
     latest = max(RUNS.glob(f"*/{layout.MANIFEST}"), key=lambda path: path.stat().st_mtime, default=None)
-    if latest and not (uri or os.environ.get("MLFLOW_TRACKING_URI") or latest.with_name(layout.REMOTE).exists()):
-        with suppress(InputError):
-            used: str = layout.read_manifest(latest.parent)["store"]
-            database = database_of(used)
-            if database.is_file() if database else "***" not in used:
-                return used
-    return resolve_uri(uri)
+    if uri or os.environ.get("MLFLOW_TRACKING_URI") or not latest or latest.with_name(layout.REMOTE).exists():
+        return uri
+    if damage_of(lambda: read_manifest(latest.parent)):
+        return None
+    manifest = read_manifest(latest.parent)
+    if not (database := database_of(manifest.store)):
+        return None if "***" in manifest.store else manifest.store  # it needs a password
+    # The stored path is absolute, so in a copy of a project it leads to the original's database.
+    here = (Path(*database.parts[start:]) for start in range(1, len(database.parts)))
+    named = manifest.settings["tracking.uri"]
+    elsewhere = (
+        database_of(resolve_uri(named)) if named else None if database.match(str(DEFAULT_DATABASE)) else database
+    )
+    return next((str(path) for path in (*here, elsewhere) if path and path.is_file()), None)
 
 
-def add_to_store(out: Location, uri: str) -> str:
+def add_to_store(out: Location, uri: str | None) -> str:
     """Returns the sweep's key in the store."""
-    experiment = layout.read_manifest(out)["settings"]["tracking.experiment"]
+    experiment = read_manifest(out).settings["tracking.experiment"]
     return copy_to_mlflow(out, Tracker(Tracking(uri=uri, experiment=experiment)))
 
 
@@ -148,9 +172,27 @@ def _code(code: dict[str, str | None]) -> dict[str, str | None]:
     return {"code_version": code.get("version"), "mlflow.source.git.commit": code.get("commit")}
 
 
-def _table(predictions: Location) -> list[dict[str, Any]]:
+def _table(folder: TrialFolder, split: str) -> list[dict[str, Any]]:
     columns = ("position", "question", "prediction", *METRICS, "id")
     return [
         {name: getattr(row, name) for name in columns} | {"answers": " | ".join(row.answers)}
-        for row in read_predictions(predictions)
+        for row in folder.read_predictions(split)
     ]
+
+
+def open_tracker(terminal: Terminal, tracking: Tracking, out: Location) -> Tracker:
+    """A sweep never stores a password. A resume takes it from the environment, or else logs to the local store."""
+    if "***" not in (hidden := tracking.uri or ""):
+        return Tracker(tracking, terminal.say)
+    named = os.environ.get("MLFLOW_TRACKING_URI", "")
+    uri = named if without_secrets(named) == hidden else without_credentials(hidden)
+    try:
+        return Tracker(tracking.model_copy(update={"uri": uri}), terminal.say)
+    except InputError:
+        command = command_line("ui", str(out), "--uri", "URI")
+        terminal.say(
+            f"Warning: {without_credentials(hidden)} does not answer without its password, which the sweep did not "
+            f"store. The runs go to {DEFAULT_DATABASE}. To send them on later: {command}",
+            "yellow",
+        )
+        return Tracker(tracking.model_copy(update={"uri": str(DEFAULT_DATABASE)}), terminal.say)

@@ -20,8 +20,9 @@ class Lengths:
     document: float
     long_document: float  # the 90th percentile
     question: float
-    question_share: float  # of the union of documents and training questions
     documents: int
+    held_out_documents: int
+    questions: int  # that are trained on
 
 
 def typical_lengths(corpus: Corpus | SynthLang | None) -> Lengths | None:
@@ -31,9 +32,10 @@ def typical_lengths(corpus: Corpus | SynthLang | None) -> Lengths | None:
         some = generate(corpus, range(min(corpus.people, 50)))
         documents, questions = list(some.documents), list(some.questions)
         asked, total = (corpus.people - sum(corpus.held_out)) * len(questions) // len(documents), corpus.people
+        held_out = sum(corpus.held_out)
     else:
         documents, questions = list(corpus.documents), list(corpus.questions_in("train"))
-        asked, total = len(questions), len(documents)
+        asked, total, held_out = len(questions), len(documents), sum(d.split != "train" for d in documents)
     texts = [len(document.title + document.text) / CHARACTERS_PER_TOKEN for document in documents]
     question = _FRAME + fmean(len(q.text + q.answers[0]) for q in questions) / CHARACTERS_PER_TOKEN
-    return Lengths(fmean(texts), float(np.percentile(texts, 90)), question, asked / (asked + total), total)
+    return Lengths(fmean(texts), float(np.percentile(texts, 90)), question, total, held_out, asked)

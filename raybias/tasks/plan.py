@@ -13,7 +13,6 @@ from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.tasks.lengths import Lengths, typical_lengths
 from raybias.tasks.settings import TrialSettings
-from raybias.version import METHOD_VERSION
 
 Note = Callable[[str], None]
 
@@ -42,9 +41,7 @@ class TaskPlan:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        # The driver sets these. A resumed sweep goes on under the version of the method with which it began.
-        self.method_version = METHOD_VERSION
-        self.mapper: Mapper = map
+        self.mapper: Mapper = map  # the driver sets its executor's
 
     @cached_property
     def lengths(self) -> Lengths | None:

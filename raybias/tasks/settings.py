@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, Field
 
+from raybias.modeling.generation.settings import Evaluation
 from raybias.strict import Settings
 from raybias.training.settings import Training
 
@@ -18,17 +19,6 @@ class Encoding(Settings):
     swap: int = Field(1, ge=1)  # the position with which each document's first sentence trades places
 
 
-class Evaluation(Settings):
-    every: int = Field(0, ge=0)  # steps between scorings of val; 0: at the end only
-    batch_size: int = Field(64, ge=1)
-    max_new_tokens: int | None = Field(None, ge=1)  # None: enough for the corpus's longest answer
-    temperature: float = Field(0.0, ge=0)  # 0: greedy
-    top_k: int = Field(0, ge=0)  # 0: no limit
-    top_p: float = Field(1.0, gt=0, le=1)
-    repetition_penalty: float = Field(1.0, gt=0)
-    analyse: bool = False  # perplexity and attention on the test documents, at the end
-
-
 class TrialSettings(Settings):
     """Each task's own groups, such as `recipe`, are further attributes."""
 
@@ -41,6 +31,13 @@ class TrialSettings(Settings):
     encoding: Encoding = Encoding()
     training: Training = Training()
     evaluation: Evaluation = Evaluation()
+
+    def flat(self) -> Params:
+        """Every setting by dotted key."""
+        flat: Params = {}
+        for group, value in self.model_dump().items():
+            flat |= {f"{group}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {group: value}
+        return flat
 
     if TYPE_CHECKING:
 

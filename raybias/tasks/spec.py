@@ -12,7 +12,7 @@ from raybias.errors import InputError
 from raybias.io.hub import Kind, ModelSource
 from raybias.io.storage import Location
 from raybias.reporting.model_card import CardText
-from raybias.results.building import TaskResults
+from raybias.results.comparison import TaskResults
 from raybias.results.traits import Traits
 from raybias.scoring.predictions import Prediction
 from raybias.strict import Settings
@@ -50,8 +50,7 @@ class Learner:
     predict: Callable[[Split], list[Prediction]]
     trains: bool = True
     unrelated_perplexity: Callable[[], float | None] | None = None
-    analyse: Callable[[], dict[str, Any]] | None = None
-    chat: Callable[[], dict[str, Any]] | None = None  # once test is scored, the figures of `ChatScores`
+    measure: Callable[[bool], dict[str, Any]] = lambda _: {}  # further fields of `Outcome`, given if test was scored
 
 
 class TaskSpec(Protocol):
@@ -90,8 +89,10 @@ class TaskSpec(Protocol):
         """What this setting needs in order to act, if that is not there."""
         return f"{switch}: true" if (switch := self.switch_of(key)) and not values[switch] else None
 
-    def mistakes(self, settings: TrialSettings, with_baselines: bool) -> Iterator[tuple[str, str]]:
-        """Settings that contradict each other: the key at fault, and why."""
+    def mistakes(
+        self, settings: TrialSettings, recipe_files: Mapping[str, str] | None = None, with_baselines: bool = False
+    ) -> Iterator[tuple[str, str]]:
+        """Settings that contradict each other: the key at fault, and why. Given its files, a user's code has a say."""
         return iter(())
 
     def is_users_key(self, key: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from raybias.errors import InputError
+from raybias.hardware.devices import fast_bf16
 from raybias.io.storage import scratch_folder
 from raybias.training import ranks
 from raybias.training.optimizer import build_optimizer, clip_gradients, set_learning_rate
@@ -25,11 +26,7 @@ class DeepSpeedEngine:
 
         if device.type == "cpu":
             _skip_shared_memory_op()
-        bf16 = settings.precision == "bf16" or (
-            settings.precision == "auto"
-            and device.type == "cuda"
-            and torch.cuda.is_bf16_supported(including_emulation=False)
-        )
+        bf16 = settings.in_bf16(device.type == "cuda" and fast_bf16("cuda"))
         # DeepSpeed 0.20 reports no gradient norm at stage 0 in fp32, so there the clipping is ours.
         self._own_clipping = settings.zero_stage == 0 and not bf16
         self._max_norm = settings.max_grad_norm

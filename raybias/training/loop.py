@@ -11,7 +11,7 @@ import torch
 
 from raybias.errors import RunError
 from raybias.training import ranks
-from raybias.training.checkpoints import Progress
+from raybias.training.checkpoint_files import Progress
 from raybias.training.engines import Engine
 from raybias.training.settings import Training
 from raybias.training.task import Task

@@ -43,9 +43,9 @@ class Training(Settings):
             return self.learning_rate
         return self.learning_rate * (self.steps - step) / (self.steps - self.warmup_steps)
 
-    def wants_eager_attention(self, device: str) -> bool:
-        """In bf16 on a CPU, the fused attention's backward pass takes as long as all the matrix products."""
-        return device == "cpu" and self.precision == "bf16"
+    def in_bf16(self, cuda: bool) -> bool:
+        """On CUDA, `auto` is taken to be bf16."""
+        return self.precision == "bf16" or (self.precision == "auto" and cuda and self.zero_stage is not None)
 
     def micro_batches(self, workers: int) -> int:
         """How many forward passes each worker makes in one step. ZeRO needs as many on every worker."""

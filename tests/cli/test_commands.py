@@ -172,7 +172,7 @@ def test_the_ui_says_when_there_is_nothing_to_show(tmp_path):
     assert_refused(run(RAYBIAS, "ui", cwd=tmp_path), "no MLflow database here", tmp_path)
 
 
-@pytest.mark.parametrize("module", ["raybias.cli", "raybias.sweep.worker"])
+@pytest.mark.parametrize("module", ["raybias.cli", "raybias.sweep.trial.worker"])
 def test_importing_loads_no_library_that_is_not_yet_needed(module, tmp_path):
     heavy = "{'ray', 'mlflow', 'deepspeed', 'spacy', 'transformers'}"
     done = run([sys.executable, "-c", f"import sys, {module}; print({heavy} & set(sys.modules))"], cwd=tmp_path)

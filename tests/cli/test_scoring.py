@@ -4,8 +4,8 @@ import pytest
 
 from raybias import InputError, score
 from raybias.scoring.audit import read_answers
+from tests import tiny_reader as tiny
 from tests.commands import SQUAD, needs_squad, write_lines
-from tests.reader import tiny
 
 
 @needs_squad

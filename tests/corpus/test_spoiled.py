@@ -15,7 +15,7 @@ from raybias.corpus.importer import Importer
 from raybias.corpus.records import join_sentences
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.errors import InputError
-from tests.cli.test_destinations import raybias
+from tests.io.test_destinations import raybias
 
 FACTS = ("Year", "Port", "Cargo")
 TRUTH = [1, 2, 3] * 30

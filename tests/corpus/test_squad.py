@@ -9,7 +9,7 @@ from raybias.corpus.splits import SplitShares, draw_splits
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
-from tests.reader import tiny
+from tests import tiny_reader as tiny
 
 TEXT = "Zoë left Oslo.\r\nShe saw Lima. Then Oslo again."
 ASKED = {"id": "q", "question": "What did she see?"}

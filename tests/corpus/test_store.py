@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from raybias.corpus.records import Corpus
-from raybias.corpus.store import LAYOUT, load_corpus, load_for_scoring, make_part, save_corpus
+from raybias.corpus.store import MANIFEST, load_corpus, load_for_scoring, make_part, save_corpus
 from raybias.errors import InputError
 from raybias.io.destinations import claim_folder, new_folder
 
@@ -41,7 +41,7 @@ def test_a_lost_file_or_a_later_format_is_refused(corpus, tmp_path):
 
 def test_a_failed_write_leaves_the_old_folder_and_nothing_else(corpus, tmp_path):
     save_corpus(corpus, tmp_path / "c", {})
-    with pytest.raises(OSError, match="disk full"), new_folder(claim_folder(tmp_path / "c", LAYOUT, True)):
+    with pytest.raises(OSError, match="disk full"), new_folder(claim_folder(tmp_path / "c", (MANIFEST,), True)):
         raise OSError("disk full")
     assert [path.name for path in tmp_path.iterdir()] == ["c"]
     assert load_corpus(tmp_path / "c") == corpus

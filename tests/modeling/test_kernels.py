@@ -9,7 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from raybias.modeling import kernels
+from raybias.modeling.ops import kernels
 from tests import tiny
 from tests.modeling.test_prefix_sharing import assert_equals_plain, pieces, probed
 

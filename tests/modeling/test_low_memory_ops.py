@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from raybias.modeling import kernels, low_memory_ops
+from raybias.modeling.ops import kernels, low_memory
 from tests import tiny
 from tests.modeling.test_prefix_sharing import probed
 
@@ -25,10 +25,10 @@ def assert_alike(fast, plain, shapes, dtype, share):
 @BOTH
 @pytest.mark.parametrize("chunk", [1, 150, 10**6])
 def test_the_loss_in_chunks(chunk, dtype, share, monkeypatch):
-    monkeypatch.setitem(low_memory_ops.CHUNK, "cpu", chunk)
+    monkeypatch.setitem(low_memory.CHUNK, "cpu", chunk)
     labels = torch.tensor([3, 0, 49, 3, 7, 20, 1])
     assert_alike(
-        lambda logits: low_memory_ops.CrossEntropy.apply(logits, labels),
+        lambda logits: low_memory.CrossEntropy.apply(logits, labels),
         lambda logits: F.cross_entropy(logits, labels, reduction="none"),
         [(7, 50)],
         dtype,
@@ -40,7 +40,7 @@ def test_the_loss_in_chunks(chunk, dtype, share, monkeypatch):
 @pytest.mark.parametrize("shape", [(32,), (1, 9, 32), (2, 9, 3, 32)])
 def test_the_norm(shape, dtype, share):
     assert_alike(
-        lambda hidden, weight: low_memory_ops.RootMeanSquareNorm.apply(hidden, weight, 0.1),
+        lambda hidden, weight: low_memory.RootMeanSquareNorm.apply(hidden, weight, 0.1),
         lambda hidden, weight: F.rms_norm(hidden, (32,), weight, 0.1),
         [shape, (32,)],
         dtype,
@@ -52,7 +52,7 @@ def test_the_norm(shape, dtype, share):
 @pytest.mark.parametrize(("keys", "scale"), [(6, None), (2, 0.2)])
 def test_attention(keys, scale, dtype, share):
     assert_alike(
-        lambda *three: low_memory_ops.attention(*three, scale, 0.0),
+        lambda *three: low_memory.attention(*three, scale, 0.0),
         lambda *three: F.scaled_dot_product_attention(*three, is_causal=True, scale=scale, enable_gqa=True),
         [(3, 6, 9, 8), (3, keys, 9, 8), (3, keys, 9, 4)],
         dtype,

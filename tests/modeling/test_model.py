@@ -4,11 +4,11 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from raybias.errors import InputError
-from raybias.modeling import attention_dropout
 from raybias.modeling.causal import CausalModel
 from raybias.modeling.loading import load_model
+from raybias.modeling.ops import attention_dropout
 from raybias.modeling.piece import Piece
-from raybias.tasks.recall.settings import Recipe
+from raybias.recipes.settings import Recipe
 from raybias.training.settings import Training
 from tests import tiny
 from tests.training.reference import plain_loss

@@ -6,18 +6,18 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from raybias.io.hub import find_model
-from raybias.modeling import prefix_sharing
 from raybias.modeling.causal import summed_loss
-from raybias.modeling.decoding import decodes_exactly
+from raybias.modeling.generation.batches import generate
+from raybias.modeling.generation.greedy import decodes_exactly
+from raybias.modeling.generation.settings import Evaluation
 from raybias.modeling.loading import load_model
+from raybias.modeling.ops import prefix_sharing
 from raybias.modeling.piece import Piece
-from raybias.tasks.recall.answering import generate
-from raybias.tasks.recall.measures import attention_entropy
-from raybias.tasks.recall.settings import Recipe
-from raybias.tasks.settings import Evaluation
+from raybias.recipes.settings import Recipe
+from raybias.tasks.recall.inference.measures import attention_entropy
 from raybias.training.settings import Training
 from tests import tiny
-from tests.recall.test_answering import greedy
+from tests.tasks.recall.test_inference import greedy
 from tests.training.reference import plain_loss
 
 CPU = torch.device("cpu")

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 import torch
 
-from raybias.modeling import kernels
-from raybias.modeling.distillation import with_divergences
+from raybias.modeling.generation.sampling import sample
+from raybias.modeling.loading import load_for_answering
+from raybias.modeling.ops import kernels
+from raybias.modeling.ops.distillation import with_divergences
 from raybias.modeling.piece import Piece
-from raybias.modeling.sampling import sample
-from raybias.tasks.recall.exporting import load_to_ask
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_drawn_token_is_among_the_likeliest_after_its_own_prefix(llama, seed):
-    lm, rng = load_to_ask(llama).eval(), np.random.default_rng(seed)
+    lm, rng = load_for_answering(llama).eval(), np.random.default_rng(seed)
     prompts = [np.append([5, 6], rng.integers(5, 50, length)) for length in (1, 4, 4)]
     options = {"draws": 30, "ends": range(0, lm.config.vocab_size, 3), "limit": 6, "temperature": 1, "top_k": 3}
     drawn = sample(lm, prompts, [1, 2, 3], **options)

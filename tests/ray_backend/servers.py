@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from raybias.reporting.mlflow_uri import OFFLINE_ENVIRONMENT
+from raybias.reporting.mlflow.uri import OFFLINE_ENVIRONMENT
 from tests.commands import require
 from tests.ray_backend.watched import Watched, fetch, free_port
 

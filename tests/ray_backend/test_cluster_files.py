@@ -9,13 +9,13 @@ import pytest
 import ray
 import yaml
 
+from raybias.config.presets import load_settings
 from raybias.errors import InputError
+from raybias.hardware.devices import Gpu
 from raybias.modeling.memory import export_memory
 from raybias.modeling.model_sizes import PRESET_MODELS
 from raybias.ray_backend.capacity import _ASKED, of_file, with_addable
 from raybias.ray_backend.cluster_file import read_cluster_file
-from raybias.sweep.presets import load_settings
-from raybias.training.devices import Gpu
 from tests import tiny
 from tests.commands import ROOT
 

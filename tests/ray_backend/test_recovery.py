@@ -14,10 +14,10 @@ from torch.testing import assert_close
 from raybias import InProcessExecutor, InputError, run_sweep
 from raybias.io.storage import files_under, typed_location
 from raybias.scoring.predictions import read_predictions
+from tests import tiny_reader as tiny
 from tests.commands import ROOT, TUNE_DAR
 from tests.ray_backend.servers import RayCluster, kill, s3_server
 from tests.ray_backend.watched import Watched
-from tests.reader import tiny
 
 pytestmark = pytest.mark.slow
 

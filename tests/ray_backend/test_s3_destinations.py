@@ -17,7 +17,8 @@ from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io import s3
 from raybias.io.storage import files_under, names_in, remove, typed_location, write_bytes
-from raybias.training.checkpoints import Progress, remove_checkpoints, restore_checkpoint, save_checkpoint
+from raybias.training.checkpoint_files import Progress, remove_checkpoints
+from raybias.training.checkpoints import restore_checkpoint, save_checkpoint
 from tests.ray_backend.servers import s3_server
 from tests.ray_backend.watched import Watched
 

@@ -1,16 +1,17 @@
-"""What the first release stored opens, reports, resumes, exports and answers. Never change the archive to pass."""
+"""What the first release stored opens, reports, exports and answers. Never change the archive to pass."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
 
 from raybias import Reader
 from raybias.scoring.predictions import read_predictions
+from tests.io.test_destinations import contents
+from tests.sweep.test_damage import changed_inside
 
 pytestmark = pytest.mark.usefixtures("released")
-
-KILLED = ["name=killed", "recipe.dar=true", "training.steps=400", "training.checkpoint_every=200"]
 
 
 def said(path):
@@ -85,14 +86,27 @@ def test_an_exported_model_and_an_exported_reader_are_asked(cli):
     assert answer.text == text[answer.start : answer.end] != ""
 
 
-@pytest.mark.usefixtures("without_ray")
-def test_a_killed_sweep_resumes_from_its_checkpoint(cli):
-    before = stored("runs/killed/trials/01-dar/history.json")["reports"]
-    # The command that the first release printed works, and so does the folder alone.
-    cli("train", "--preset", "recall.yaml", *KILLED, "training.zero_stage=2", "--resume", "--dry-run")
-    cli("sweep", "--resume", "--out", "runs/killed")
-    after = stored("runs/killed/trials/01-dar/history.json")["reports"]
-    assert (after[: len(before)], after[len(before)]["step"], after[-1]["step"]) == (before, 220, 400)
-    assert after[len(before)]["train"]["loss"] == pytest.approx(before[-1]["train"]["loss"], rel=0.3)
-    assert stored("runs/killed/results.json")["best"] == "01-dar"
-    assert Path("runs/killed/model/model.safetensors").is_file()
+@pytest.mark.usefixtures("without_ray", "undrawn")
+def test_a_killed_sweep_is_not_continued_but_its_checkpoint_exports_and_the_printed_command_runs_it_again(cli):
+    before = contents("runs/killed")
+    refusal = cli("sweep", "--resume", "--out", "runs/killed", status=2).stderr
+    assert ("the training method was 1" in refusal, contents("runs/killed")) == (True, before)
+    cli("export", "runs/killed", "--trial", "01-dar", "--out", "half")
+    assert "There are none: these weights are from step 200" in Path("half/README.md").read_text()
+    assert cli("ask", "half", "Stop 1 of Ship A?").stdout.strip()
+    cli(*shlex.split(refusal.partition("To run it again: ")[2])[1:], "training.steps=2")
+    again = stored("runs/killed-again/results.json")["trials"][0]
+    assert (again["name"], again["settings"]["training.zero_stage"], again["method_version"] > 1) == ("01-dar", 2, True)
+
+
+def test_report_and_pool_name_the_faults_of_its_method(cli):
+    shown = [cli(command, "runs/recall").stdout for command in ("report", "pool")]
+    shown += [json.loads(cli("pool", "runs/recall", "--json").stdout)["warning"], Path("report.html").read_text()]
+    assert all("version 1 of the training method" in text and "inexact gradient" in text for text in shown)
+
+
+def test_a_checkpoint_that_was_changed_inside_is_not_exported(cli):
+    (path,) = Path("runs/recall/trials/03-shuffle/checkpoints").rglob("*model_states.pt")
+    changed_inside(path)
+    assert str(path) in cli("export", "runs/recall", "--trial", "03-shuffle", "--out", "new", status=2).stderr
+    assert not Path("new").exists()

@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.table import Table
 
-from raybias.reporting.mlflow_uri import resolve_uri, without_secrets
+from raybias.reporting.mlflow.uri import resolve_uri, without_secrets
 from raybias.reporting.progress import Pace, SweepProgress, seconds_left
 from raybias.reporting.terminal import Terminal
 

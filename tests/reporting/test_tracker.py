@@ -9,9 +9,10 @@ import pytest
 from mlflow import MlflowClient
 
 from raybias.errors import InputError, RunError
-from raybias.reporting.mlflow_uri import Tracking, resolve_uri
-from raybias.reporting.tracker import Run, Tracker
-from raybias.reporting.ui import last_sweep_page, serve_ui
+from raybias.reporting.mlflow.tracker import Tracker
+from raybias.reporting.mlflow.ui import last_sweep_page, serve_ui
+from raybias.reporting.mlflow.uri import Tracking, resolve_uri
+from raybias.reporting.mlflow.writer import Run
 from tests.ray_backend.watched import free_port
 
 
@@ -72,8 +73,8 @@ def test_a_write_that_the_store_refuses_is_reported_and_holds_up_no_other(store,
 def test_sweeps_that_start_together_share_a_new_store(tmp_path):
     script = (
         "import sys, mlflow.store.tracking.sqlalchemy_store\n"
-        "from raybias.reporting.mlflow_writer import MlflowWriter, Tracking\n"
-        "print(flush=True); input(); MlflowWriter(Tracking(uri=sys.argv[1]))"
+        "from raybias.reporting.mlflow.writer import MlflowWriter, Tracking\n"
+        "print(flush=True); input(); MlflowWriter(Tracking(uri=sys.argv[1]), print)"
     )
     command = [sys.executable, "-c", script, str(tmp_path / "mlflow.db")]
     sweeps = [Popen(command, stdin=PIPE, stdout=PIPE, text=True) for _ in range(2)]

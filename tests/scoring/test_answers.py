@@ -12,6 +12,11 @@ DIFFERENT = [
     ("x = 1", "x != 1"), ("force", "--force"), ("", "A"), ("", "The"), ("", "?"), ("!", "?"),
     ("the", "A"), ("vitamin", "vitamin A"), ("5", "A 5"), ("काम", "कीमा"), ("5度", "-5度"),
     ("零下5度", "零下-5度"), ("100200", "100\uff0c200"), ("Lima", ""),
+    ("150 pounds", "1.50 pounds"), ("4 degrees", "-4 degrees"), ("5 mW", "5 MW"), ("mW", "MW"), ("in mW", "in MW"),
+    ("5ms", "5Ms"), ("100 Mb", "100 MB"), ("8 Gbps", "8 GBps"), ("-r", "-R"), ("ls -la", "ls -lA"), ("%m", "%M"),
+    (r"\d", r"\D"), ("$450", "$45"), ("version 1.10", "version 1.1"), ("3.10", "3.1"), ("1.0.0", "1.0"),
+    ("Python 3.10 is needed", "Python 3.1 is needed"), ("fifteen", "50"), ("1.000", "1"), ("minus 4", "4"),
+    ("5 million", "5"), ("10.0.0.1", "10.1"),
 ]  # fmt: skip
 SAME = [
     ("O'Neil", "O\u2019Neil"), ("“Lima”", "lima."), ("**Lima**", "`Lima`"), ('"5"', "5"),
@@ -20,7 +25,11 @@ SAME = [
     (".5", "0.5"), ("15.", "15"), ("1990\u20131995", "1990 - 1995"), ("10⁴", "10^4"), ("½", "1/2"),
     ("Straße", "STRASSE"), ("é", "e\u0301"), ("北京\uff0c上海。", "北京、上海"), ("《红楼梦》", "红楼梦"),
     ("\uff11\uff15 元", "15元"), ("है।", "है"), ("", ""), ("COVID-19", "covid 19"), ("- Lima", "Lima"),
-    ("Lima—Peru", "Lima, Peru"),
+    ("Lima—Peru", "Lima, Peru"), ("$45", "$45.00"), ("12.50 euros", "12.5 euros"), ("7.0 hours", "7 hours"),
+    ("£1,200.50", "£1200.5"), ("2.50%", "2.5 percent"), ("fifty", "50"), ("Twenty-five days", "25 days"),
+    ("a hundred and five", "105"), ("1.5 million", "1,500,000"), ("five million", "5 million"), ("first", "1st"),
+    ("minus four degrees", "-4 degrees"), ("500 mL", "500 ml"), ("5 KM", "5 km"), ("5 PM", "5 pm"),
+    ("Ms Quill", "ms quill"), ("MS Word", "ms word"), ("X-Ray", "x-ray"), ("5 MHz", "5MHZ"), ("50% Off", "50% off"),
 ]  # fmt: skip
 
 

@@ -9,9 +9,9 @@ from raybias.corpus.synthetic.people import generate
 from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.reporting.plot import saved
 from raybias.studies.exhibits import Judge, Run, sections_of
-from raybias.studies.planning import Design
-from raybias.tasks.recall.answering import prediction_for
-from raybias.tasks.recall.swapping import swapped
+from raybias.studies.plan import Design
+from raybias.tasks.recall.data.swap import swapped
+from raybias.tasks.recall.inference.predictions import prediction_for
 from tests.corpus.servers import scripted
 from tests.corpus.test_generating import said
 
@@ -32,7 +32,7 @@ def runs_of(arm):
         "median_tokens": 10,
         "documents": 10,
     }
-    folder = SimpleNamespace(read_outcome=lambda: {"analysis": analysis})
+    folder = SimpleNamespace(read_outcome=lambda: SimpleNamespace(analysis=analysis))
     return [Run(SimpleNamespace(corpus=CORPUS, on_test=lambda _: answers, folder=lambda _: folder), "t")] * arm.seeds
 
 

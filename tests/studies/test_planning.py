@@ -1,11 +1,11 @@
 import pytest
 
 from raybias import InProcessExecutor
+from raybias.config.presets import load_settings
 from raybias.errors import InputError
 from raybias.studies.catalogue import STUDIES
-from raybias.studies.planning import Design
-from raybias.studies.running import show_study_plan
-from raybias.sweep.presets import load_settings
+from raybias.studies.driver import show_study_plan
+from raybias.studies.plan import Design
 from tests.commands import ROOT
 
 

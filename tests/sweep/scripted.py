@@ -8,6 +8,8 @@ from mlflow import MlflowClient
 
 from raybias import InProcessExecutor
 from raybias.corpus.store import load_corpus
+from raybias.results.outcome import Outcome, StepReport
+from raybias.results.trials import OUTCOME, predictions_file
 from raybias.scoring.by_position import score
 from raybias.scoring.predictions import Prediction, write_predictions
 
@@ -29,15 +31,17 @@ class Scripted(InProcessExecutor):
         scores = {split: score(predictions).as_json() for split, predictions in answers.items()}
         for step in range(len(history) + 1, job.settings.training.steps + 1):
             self._fault(job, step)
-            history.append({"step": step, "train": {"loss": 1 / step}, "val": scores["val"], "time": time.time()})
+            history.append(StepReport(step=step, train={"loss": 1 / step}, val=scores["val"], time=time.time()))
             folder.write_history(history)
             report(history[-1])
             if folder.stop_request.is_file():
                 break
         for split, predictions in answers.items():
-            write_predictions(folder.predictions(split), predictions)
+            with folder.files.writing(predictions_file(split)) as path:
+                write_predictions(path, predictions)
         costs = {"tokens": 100, "seconds": {"train": 0.0, "evaluate": 0.0}}
-        folder.write_outcome({"steps": len(history), "hosts": ["here"], **costs, **scores})
+        with folder.files.writing(OUTCOME) as path:
+            Outcome(steps=len(history), hosts=["here"], **costs, **scores).write(path, 1)
 
     def _answers(self, job, questions):
         right = self._right(job)

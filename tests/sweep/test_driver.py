@@ -9,7 +9,7 @@ import pytest
 from raybias import InputError, RunError, run_sweep
 from raybias.corpus.store import save_corpus
 from raybias.reporting.progress import SweepProgress
-from raybias.sweep.mlflow_login import open_tracker
+from raybias.sweep.tracking import open_tracker
 from tests.corpus.test_spoiled import ships, with_a_twin
 from tests.ray_backend.servers import mlflow_server
 from tests.ray_backend.watched import free_port

@@ -2,12 +2,12 @@
 
 import pytest
 
+from raybias.config.presets import load_settings
 from raybias.errors import InputError
 from raybias.results.ranking import finals
 from raybias.results.trials import Trial
-from raybias.sweep.plan import make_plan
-from raybias.sweep.presets import load_settings
-from raybias.sweep.search import Search
+from raybias.sweep.planning.plan import make_plan
+from raybias.sweep.planning.search import Search
 from tests import tiny
 
 
@@ -30,6 +30,14 @@ def test_a_budget_in_passes_shows_each_document_that_often(share, llama, corpus_
     arguments = ["training.passes=20", "training.batch_size=4", f"recipe.question_share={share}"]
     samples = read_by(arguments, {}, llama, corpus_folder, tokens)
     assert sum(tokenizer.decode(piece.inputs).startswith("<s> Ship C\n") for (piece,) in samples) == 20
+
+
+def test_pit_gets_as_many_visits_to_documents_as_any_recipe(llama, corpus_folder, tokens, tokenizer):
+    samples = read_by(
+        ["training.passes=40", "training.batch_size=4"], {"recipe.pit": True}, llama, corpus_folder, tokens
+    )
+    visits = sum(tokenizer.decode(piece.inputs).startswith("<s> Ship") for (piece,) in samples)
+    assert visits == pytest.approx(40 * 10, abs=4)
 
 
 def test_two_budgets_at_once_are_refused():

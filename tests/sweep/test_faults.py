@@ -1,8 +1,11 @@
 """Real training in this process, with things going wrong."""
 
+import errno
 import json
+import shlex
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 from unittest.mock import Mock
 
 import psutil
@@ -11,19 +14,21 @@ import torch
 
 from raybias import InProcessExecutor, RunError, run_sweep
 from raybias.results.trials import TrialFolder
-from raybias.sweep.in_process import train_here
+from raybias.sweep.trial.in_process import train_here
+from raybias.tasks.recall.inference import predictions
 from raybias.tasks.recall.task import RecallTask
-from raybias.training.checkpoints import newest_checkpoint
+from raybias.training.checkpoint_files import newest_checkpoint
 from raybias.training.engines import saved_weights
+from tests import tiny
 from tests.commands import require
-from tests.sweep.scripted import raising, results_in, statuses
+from tests.sweep.scripted import Scripted, raising, results_in, statuses
 
-pytestmark = pytest.mark.usefixtures("undrawn")
+pytestmark = pytest.mark.usefixtures("undrawn", "without_ray")
 
 
 def training_with(fault):
     """Calls `fault(job, step)` at each report."""
-    return InProcessExecutor(lambda job, report: train_here(job, lambda one: (report(one), fault(job, one["step"]))))
+    return InProcessExecutor(lambda job, report: train_here(job, lambda one: (report(one), fault(job, one.step))))
 
 
 def test_a_trial_that_loses_its_worker_ends_exactly_as_an_unbroken_one(sweep, project):
@@ -63,14 +68,69 @@ def test_a_trial_that_runs_out_of_memory_goes_on_with_smaller_micro_batches_and_
     assert passes == [(0, 4), (1, 4), (2, 4), (3, 4), (2, 2), (2, 2), (3, 2), (3, 2)]
     assert "its micro-batches now hold 2 sample(s)" in capsys.readouterr().out
     roomy, tight = (TrialFolder.of(project / out, "01-ar").read_history() for out in ("roomy", "tight"))
-    assert [one["train"]["loss"] for one in tight] == pytest.approx([one["train"]["loss"] for one in roomy], rel=1e-6)
+    assert [one.train["loss"] for one in tight] == pytest.approx([one.train["loss"] for one in roomy], rel=1e-6)
 
 
-def test_running_out_of_memory_while_answering_names_its_own_setting_and_is_not_retried(sweep, monkeypatch, capsys):
-    monkeypatch.setattr("raybias.tasks.recall.answering.generate", failing := Mock(side_effect=MemoryError))
-    with pytest.raises(RunError, match="no recipe finished"):
-        sweep(InProcessExecutor())
-    assert (failing.call_count, "lower evaluation.batch_size" in capsys.readouterr().out) == (1, True)
+def test_running_out_of_memory_while_answering_loses_no_step_and_halves_the_batch(sweep, monkeypatch, capsys):
+    settings = {"training.steps": 6, "training.log_every": 1, "evaluation.every": 4, "evaluation.batch_size": 8}
+    roomy = sweep(InProcessExecutor(), settings, out="roomy")
+    usual_loss, usual_generate, steps = RecallTask.loss, predictions.generate, []
+
+    def generate(lm, prompts, ends, limit, evaluation, seed):
+        if evaluation.batch_size > 2:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+        return usual_generate(lm, prompts, ends, limit, evaluation, seed)
+
+    monkeypatch.setattr(predictions, "generate", generate)
+    monkeypatch.setattr(RecallTask, "loss", lambda *given: (steps.append(given[2].step), usual_loss(*given))[1])
+    tight = sweep(InProcessExecutor(), settings, out="tight")
+    assert steps == [0, 1, 2, 3, 4, 5]
+    assert "it now answers 2 question(s) at once" in capsys.readouterr().out
+    assert tight.trials["01-ar"].curve == roomy.trials["01-ar"].curve
+    assert tight.predictions("01-ar").equals(roomy.predictions("01-ar"))
+
+
+def test_a_resume_takes_a_lower_batch_for_answering(sweep):
+    with pytest.raises(KeyboardInterrupt):
+        sweep(Scripted(fault=raising(KeyboardInterrupt(), at=[(2, 1)])), {"search.trials": 2})
+    done = run_sweep(None, {"evaluation.batch_size": 2}, out="runs/sweep", resume=True, executor=(again := Scripted()))
+    assert [job.settings.evaluation.batch_size for job in again.jobs] == [2]
+    assert done.results.trials[1].baseline == "01-ar"
+
+
+def test_a_failed_export_fails_the_sweep_and_names_a_command_that_works(sweep, monkeypatch, cli):
+    with monkeypatch.context() as full:
+        full.setattr("transformers.PreTrainedModel.save_pretrained", Mock(side_effect=OSError(errno.ENOSPC, "full")))
+        with pytest.raises(RunError, match="the best model is not exported: the disk is full") as failed:
+            sweep(InProcessExecutor(), {"export": True})
+    assert Path("runs/sweep/report.html").is_file()
+    for said, model in [("To make it elsewhere: ", "DIR"), ("To continue: ", "runs/sweep/model")]:
+        cli(*shlex.split(str(failed.value).partition(said)[2].splitlines()[0])[1:])
+        assert Path(model, "model.safetensors").is_file()
+
+
+def test_a_quantized_model_is_refused_before_it_trains(base, cli):
+    folder = tiny.model("llama", "bits4", quantization_config={"quant_method": "bitsandbytes", "load_in_4bit": True})
+    for flags in ([], ["--dry-run"]):
+        done = cli(
+            "train", f"model={folder.name}", f"corpus={base['corpus']}", "training.lora_rank=2", *flags, status=2
+        )
+        assert "is quantized" in done.stderr
+    assert not Path("runs/train").exists()
+
+
+def test_a_sweep_with_no_checkpoints_on_the_way_still_leaves_its_model(sweep):
+    sweep(InProcessExecutor(), {"export": True, "training.checkpoint_every": 0})
+    assert Path("runs/sweep/model/model.safetensors").is_file()
+
+
+@pytest.mark.parametrize("kept", [5000, 30], ids=["in a page", "in its header"])
+def test_a_cut_off_mlflow_store_is_set_aside(kept, sweep, capsys):
+    cut = Path("runs/mlflow.db").read_bytes()[:kept]
+    Path("runs/mlflow.db").write_bytes(cut)
+    sweep(Scripted())
+    assert (Path("runs/mlflow.db.damaged-1").read_bytes(), set(statuses().values())) == (cut, {"FINISHED"})
+    assert "mlflow.db is damaged" in capsys.readouterr().out
 
 
 def test_a_worker_that_is_asked_to_stop_scores_test_and_one_that_diverges_says_so(sweep):
@@ -99,14 +159,14 @@ def test_a_full_disk_stops_the_sweep_with_its_last_checkpoint_whole_and_a_resume
     checkpoints, filler = small_disk / "tiny/trials/01-ar/checkpoints", small_disk / "filler"
 
     def leave_room_for_half_a_checkpoint(job, step):
-        if step == 2:
+        if step == 1:
             size = sum(path.stat().st_size for path in newest_checkpoint(checkpoints).rglob("*"))
             with suppress(OSError):
                 filler.write_bytes(bytes(psutil.disk_usage(str(small_disk)).free - size // 2))
 
     with pytest.raises(RunError, match=r"the disk is full.*\nTo continue: .* --resume --out disk/tiny$"):
         sweep(training_with(leave_room_for_half_a_checkpoint), {"training.checkpoint_every": 1}, out="disk/tiny")
-    assert list(checkpoints.iterdir()) == [checkpoints / "step-1"]
+    assert list(checkpoints.glob("*/")) == [checkpoints / "step-1"]
     assert "lm.lm_head.weight" in saved_weights(checkpoints / "step-1", None)
     assert "RUNNING" not in statuses().values()
 

@@ -1,108 +1,127 @@
-"""A sweep's folder: `--overwrite` and `--resume` lose nothing of the user's."""
+"""A sweep's folder: `--overwrite` and `--resume` lose neither the user's files nor a sweep that nothing replaces."""
 
 import io
 import shutil
+from contextlib import chdir
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from raybias.errors import InputError
-from raybias.io.destinations import RECORD, new_folder
-from raybias.io.storage import files_under, read_stored, write_json
+from raybias import InProcessExecutor, InputError, RunError, load_sweep, run_sweep
+from raybias.io.destinations import new_folder
+from raybias.io.file_record import FileRecord
+from raybias.io.storage import files_under
 from raybias.ray_backend.remote import client
 from raybias.reporting.terminal import Terminal
-from raybias.results.layout import write_manifest
-from raybias.results.trials import load_trials
-from raybias.studies.running import _claim_for_report
-from raybias.sweep.folder import claim_for_new_sweep, claimed_folder
-from raybias.sweep.outputs import hand_over
-from raybias.sweep.presets import load_settings
+from raybias.studies.driver import _claim_for_report
 from raybias.sweep.request import Request
-from raybias.training.checkpoints import remove_checkpoints
+from raybias.training.checkpoint_files import remove_checkpoints
 from raybias.version import code_version
-from tests.cli.test_destinations import contents, raybias
+from tests.io.test_destinations import contents, raybias
+from tests.sweep.scripted import Scripted, raising
 
-SWEEP = Path("runs/reader")
-pytestmark = pytest.mark.usefixtures("released", "undrawn")
+SWEEP = Path("runs/sweep")
+pytestmark = pytest.mark.usefixtures("earlier", "undrawn")
 
 
-def overwrite(out, *overrides, meanwhile=lambda: None):
-    settings = load_settings("laptop", overrides)
-    with (
-        claimed_folder(settings, Path(out), resume=False, overwrite=True) as folder,
-        new_folder(claim_for_new_sweep(settings, folder, overwrite=True)) as scratch,
-    ):
-        meanwhile()
-        write_manifest(scratch, {})
+@pytest.fixture(scope="module")
+def _trained(llama, synthetic_folder, tmp_path_factory):
+    settings = {"model": llama.name, "corpus": synthetic_folder, "search.trials": 2, "training.steps": 3}
+    with chdir(folder := tmp_path_factory.mktemp("trained")):
+        run_sweep(None, settings | {"training.zero_stage": None}, executor=InProcessExecutor())
+    return folder / SWEEP
+
+
+@pytest.fixture
+def earlier(_trained, project):
+    """A sweep of two trials, with its model."""
+    shutil.copytree(_trained, SWEEP)
+
+
+@pytest.fixture
+def overwrite(sweep):
+    return lambda executor=None, settings=(): sweep(executor or Scripted(), settings, out=SWEEP, overwrite=True)
+
+
+def resume(executor=None):
+    return run_sweep(out=SWEEP, resume=True, executor=executor or InProcessExecutor())
 
 
 def append(path, text):
     Path(path).write_text(Path(path).read_text() + text)
 
 
-def finish():
-    said = io.StringIO()
-    hand_over(Terminal(said), SWEEP, export=True)
-    return said.getvalue()
+def test_a_sweep_is_replaced_whole(overwrite):
+    assert (overwrite().out, list(load_sweep(SWEEP).trials)) == (SWEEP, ["01-ar"])
+    names = [".raybias-files.json", "by_position.png", "corpus", "report.html", "results.json", "sweep.json"]
+    assert sorted(path.name for path in SWEEP.iterdir()) == [*names, "sweep.log", "tokens", "trials"]
+    assert not list(SWEEP.rglob("state.pt"))
+    overwrite()
 
 
-@pytest.mark.parametrize("name", ["recall", "reader", "killed"])
-def test_a_released_sweep_is_replaced_whole(name):
-    overwrite(f"absent/../runs/{name}")
-    assert [path.name for path in Path("runs", name).iterdir()] == ["sweep.json"]
+def test_the_old_sweep_stays_when_the_new_one_diverges(overwrite):
+    before = contents(SWEEP)
+    with pytest.raises(RunError, match=r"no recipe finished.*\nThe earlier sweep in runs/sweep is as it was"):
+        overwrite(InProcessExecutor(), {"training.learning_rate": 1e30})
+    assert before.items() <= contents(SWEEP).items()
+    assert len(overwrite().trials) == 1
 
 
-def test_a_released_corpus_and_its_export_are_replaced():
-    assert raybias("corpus export corpus --out exported-corpus --overwrite") == 0
-    assert raybias("corpus synthid --people 10 --workers 0 --out corpus --overwrite") == 0
-    assert raybias("corpus export corpus --out exported-corpus --overwrite") == 0
+def test_the_old_sweep_stays_until_an_interrupted_one_is_resumed_to_its_end(overwrite):
+    before = contents(SWEEP)
+    with pytest.raises(KeyboardInterrupt, match=r"--resume --out runs/sweep$"):
+        overwrite(Scripted(fault=raising(KeyboardInterrupt(), at=[(1, 2)])), {"seed": 7})
+    assert before.items() <= contents(SWEEP).items()
+    assert [trial.seed for trial in resume(Scripted()).results.trials] == [7]
+    assert not (SWEEP / "model").exists()
 
 
-def test_a_question_added_to_a_released_export_stops_an_overwrite():
-    append("exported-corpus/questions.jsonl", '{"question": "Mine?", "answer": "Yes"}\n')
-    before = contents()
-    assert raybias("corpus export corpus --out exported-corpus --overwrite") == 2
-    assert contents() == before
+def test_a_file_that_is_edited_meanwhile_holds_the_new_sweep_back(overwrite):
+    with pytest.raises(RunError, match=r"model/README\.md was written while this command ran"):
+        overwrite(Scripted(fault=lambda job, step: append(SWEEP / "model/README.md", "mine")))
+    assert (SWEEP / "model/README.md").rename("mine.md").read_text().endswith("mine")
+    assert len(resume(Scripted()).trials) == 1
 
 
-@pytest.mark.parametrize("copy", ["trials/01-biased.backup", "trials/04-keep", "refits/01-biased.backup"])
-def test_a_copy_of_a_trial_stops_an_overwrite_and_is_no_trial(copy):
-    trials = load_trials(SWEEP)
-    shutil.copytree(SWEEP / "trials/01-biased", SWEEP / copy)
+def test_a_file_that_is_added_meanwhile_stays(overwrite):
+    overwrite(Scripted(fault=lambda job, step: (SWEEP / "model/notes.md").write_text("mine")))
+    assert files_under(SWEEP / "model") == ["notes.md"]
+
+
+@pytest.mark.parametrize("copy", ["trials/01-ar.backup", "trials/04-keep", "refits/01-ar", "my-model"])
+def test_a_copy_of_a_trial_or_a_model_stops_an_overwrite_and_is_no_trial(copy, overwrite):
+    trials = load_sweep(SWEEP).trials
+    shutil.copytree(SWEEP / ("model" if "model" in copy else "trials/01-ar"), SWEEP / copy)
     with pytest.raises(InputError, match=f"did not write .{copy}"):
-        overwrite(SWEEP)
-    assert load_trials(SWEEP) == trials
+        overwrite()
+    assert load_sweep(SWEEP).trials == trials
 
 
-def test_a_refit_and_a_trial_killed_before_its_record_are_replaced():
-    shutil.copytree(SWEEP / "trials/01-biased", SWEEP / "refits/01-biased", ignore=shutil.ignore_patterns("trial.json"))
-    max(SWEEP.glob("trials/*/trial.json")).unlink()
-    overwrite(SWEEP)
-    assert files_under(SWEEP) == ["sweep.json"]
-
-
-@pytest.mark.parametrize(("name", "is_old"), [("model/README.md", True), ("report.html", True), ("report.html", False)])
-def test_an_edit_survives_an_overwrite_and_a_resume(name, is_old):
-    if not is_old:
-        finish()
+@pytest.mark.parametrize("name", ["model/README.md", "report.html"])
+def test_an_edit_survives_an_overwrite_and_a_resume(name, overwrite):
     append(SWEEP / name, "my words")
     edited = (SWEEP / name).read_bytes()
     with pytest.raises(InputError, match=f"{name} was changed"):
-        overwrite(SWEEP)
+        overwrite()
     for _ in range(2):
-        finish()
-        (SWEEP / "sweep.json").touch()  # as a resume does
+        resume()
         assert list(contents(SWEEP).values()).count(edited) == 1
     with pytest.raises(InputError, match="choose another --out"):
-        overwrite(SWEEP)
+        overwrite()
 
 
-def test_a_private_folder_stays_private():
+def test_a_report_that_is_made_again_is_still_the_sweeps(overwrite):
+    (SWEEP / "report.html").write_text("lost")
+    assert raybias(f"report {SWEEP} --out {SWEEP}/report.html --overwrite") == 0
+    assert len(overwrite().trials) == 1
+
+
+def test_a_private_folder_stays_private(overwrite):
     for name in ("model", "trials"):
         (SWEEP / name).chmod(0o700)
-    overwrite(SWEEP)
-    assert {path.name: path.stat().st_mode & 0o777 for path in SWEEP.glob("*/")} == {"model": 0o700, "trials": 0o700}
+    overwrite()
+    assert [(SWEEP / name).stat().st_mode & 0o777 for name in ("model", "trials")] == [0o700, 0o700]
 
 
 def test_a_reports_files_replace_only_their_own():
@@ -112,63 +131,48 @@ def test_a_reports_files_replace_only_their_own():
     before = contents()
     assert (raybias(line), contents()) == (2, before)
     mine.rename("notes/other.csv")
-    assert raybias(line) == raybias("report runs/recall --files notes --overwrite") == 0
-    assert "shuffle" in mine.read_text()
+    assert raybias(line) == raybias(line) == 0
+    assert "01-ar" in mine.read_text()
     append(mine, "mine")
     before = contents()
     assert (raybias(line), contents()) == (2, before)
 
 
-@pytest.mark.parametrize("model", ["trials/03-shuffle", "trials/03-shuffle/checkpoints/step-120"])
+@pytest.mark.parametrize("model", ["trials/01-ar", "trials/01-ar/checkpoints/step-3"])
 def test_the_sweep_around_a_trial_is_an_input(model, capfd):
-    assert raybias(f"evaluate runs/recall/{model} corpus --out runs/recall/results.json --overwrite") == 2
+    assert raybias(f"evaluate {SWEEP}/{model} corpus --out {SWEEP}/results.json --overwrite") == 2
     assert "belongs to the input" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
-    "name", ["model/notes.md", "trials/01-biased/predictions/judged.jsonl", "corpus/documents/a.pdf", "tokens/x"]
+    "name", ["model/notes.md", "trials/01-ar/predictions/judged.jsonl", "corpus/documents/a.pdf", "tokens/x"]
 )
-def test_a_users_file_at_any_depth_stops_an_overwrite(name):
+def test_a_users_file_at_any_depth_stops_an_overwrite(name, overwrite):
     (SWEEP / name).write_text("mine")
     with pytest.raises(InputError, match=f"did not write .{name}"):
-        overwrite(SWEEP)
+        overwrite()
 
 
-def test_a_file_added_while_the_new_sweep_is_prepared_stays():
-    overwrite(SWEEP, meanwhile=lambda: (SWEEP / "model/notes.md").write_text("mine"))
-    assert files_under(SWEEP) == ["model/notes.md", "sweep.json"]
-
-
-@pytest.mark.parametrize("setting", ["corpus={}/corpus", "model={}/model", "search.start_with=[{{model: {}/model}}]"])
-def test_a_sweep_does_not_replace_its_own_input(setting):
+@pytest.mark.parametrize(
+    "setting",
+    [{"corpus": SWEEP / "corpus"}, {"model": SWEEP / "model"}, {"search.start_with": [{"model": SWEEP / "model"}]}],
+)
+def test_a_sweep_does_not_replace_its_own_input(setting, overwrite):
     with pytest.raises(InputError, match="would lose this command's input"):
-        overwrite(SWEEP, setting.format(SWEEP))
-
-
-def test_a_released_model_is_left_alone_by_a_resume():
-    (SWEEP / "model/notes.md").write_text("mine")
-    before = contents(SWEEP / "model")
-    assert finish() == ""
-    assert contents(SWEEP / "model") == before
+        overwrite(settings=setting)
 
 
 def test_a_resume_replaces_the_model_only_if_it_is_outdated_and_untouched():
-    model = SWEEP / "model"
-    shutil.rmtree(model)
-    assert finish() == ""
-    card, record = (model / "README.md").read_text(), read_stored(model / RECORD, 1)
-    (model / "README.md").write_text("my card")
-    assert finish() == ""
-    with pytest.raises(InputError, match=r"model/README\.md was changed"):
-        overwrite(SWEEP)
-    write_json(model / RECORD, record | {"label": "99-earlier-best"})
-    assert "not the sweep's to replace" in finish()
-    assert (model / "README.md").read_text() == "my card"
-    (model / "README.md").write_text(card)
-    assert finish() == ""
-    assert read_stored(model / RECORD, 1)["label"] == record["label"]
-    overwrite(SWEEP)
-    assert not model.exists()
+    card, record = SWEEP / "model/README.md", FileRecord(SWEEP / "model")
+    written, best = card.read_text(), record.label
+    card.write_text("my card")
+    record.update({}, "99-earlier-best")
+    with pytest.raises(RunError, match="not as the sweep wrote them"):
+        resume()
+    assert card.read_text() == "my card"
+    card.write_text(written)
+    resume()
+    assert record.label == best
 
 
 def test_a_studys_edited_table_is_kept_and_the_next_report_goes_beside_it():
@@ -185,31 +189,32 @@ def test_a_studys_edited_table_is_kept_and_the_next_report_goes_beside_it():
 
 
 def test_removing_checkpoints_keeps_a_users_file():
-    folder = Path("runs/killed/trials/01-dar/checkpoints")
-    (folder / "step-200/pytorch_model.bin").write_text("converted")
+    folder = SWEEP / "trials/01-ar/checkpoints"
+    (folder / "step-3/pytorch_model.bin").write_text("converted")
     remove_checkpoints(folder)
-    assert files_under(folder) == ["step-200/pytorch_model.bin"]
+    assert files_under(folder) == ["step-3/pytorch_model.bin"]
 
 
-@pytest.mark.parametrize("status", [0, 2])
-def test_an_overwrite_on_a_cluster_keeps_what_is_added_meanwhile_and_a_refusal_keeps_all(status, monkeypatch):
+@pytest.mark.parametrize("status", [0, 1, 2])
+def test_an_overwrite_on_a_cluster_keeps_the_old_sweep_unless_the_new_one_succeeds(status, monkeypatch):
     def ask(messages, forward=None):
         verb = next(iter(messages))["verb"]
         if verb == "hello":
             yield {"running": False, "news": False, "version": code_version(), "storage": "/storage", "store": "x"}
         elif verb == "follow":
             (SWEEP / "notes.md").write_text("mine")
-            yield {"status": status, "error": "refused"}
+            yield {"status": status, "error": "it went wrong"}
 
     monkeypatch.setattr(client, "Head", lambda file: SimpleNamespace(ask=ask, cluster="mock", is_private=True))
     monkeypatch.setattr(client, "Tracker", lambda tracking: SimpleNamespace(uri="sqlite:///mlflow.db"))
     SWEEP.chmod(0o700)
     before, request = contents(SWEEP), Request("laptop", out=SWEEP, overwrite=True, cluster=Path("cluster.yaml"))
     if status:
-        with pytest.raises(InputError, match="refused"):
+        with pytest.raises((InputError, RunError), match="it went wrong"):
             client.sweep_on_cluster(Terminal(io.StringIO()), request)
-        assert contents(SWEEP) == before | {str(SWEEP / "notes.md"): b"mine"}
+        kept = {name: content for name, content in contents(SWEEP).items() if status == 2 or ".partial" not in name}
+        assert kept == before | {str(SWEEP / "notes.md"): b"mine"}
     else:
         client.sweep_on_cluster(Terminal(io.StringIO()), request)
-        assert sorted(path.name for path in SWEEP.iterdir()) == ["notes.md", "remote.json"]
+        assert sorted(path.name for path in SWEEP.glob("[!.]*")) == ["notes.md", "remote.json"]
     assert SWEEP.stat().st_mode & 0o777 == 0o700

@@ -7,7 +7,7 @@ import pytest
 
 from raybias import InputError, Reader
 from raybias.scoring.predictions import read_predictions
-from tests.reader import tiny
+from tests import tiny_reader as tiny
 from tests.sweep.scripted import runs_in
 
 pytestmark = pytest.mark.usefixtures("without_ray", "project")

@@ -3,16 +3,17 @@ from pathlib import Path
 
 import pytest
 
+from raybias.analysis.pooling import pool_best
+from raybias.config.presets import load_settings
 from raybias.corpus.store import save_corpus
 from raybias.errors import InputError
-from raybias.reporting.printing import show_leaderboard
+from raybias.io.storage import write_json
+from raybias.reporting.score_tables import show_leaderboard
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.verdict import cautions
-from raybias.results.layout import read_manifest, write_manifest
-from raybias.sweep.folder import check_unchanged, claimed_folder, describe
-from raybias.sweep.plan import make_plan
-from raybias.sweep.pooling import pool_best
-from raybias.sweep.presets import load_settings
+from raybias.sweep.folder import claimed_folder
+from raybias.sweep.planning.plan import make_plan
+from raybias.sweep.resume import check_unchanged
 from tests import tiny
 from tests.made_up import AR, ASKED, DROPOUT, NOISE, QUIZ, SHUFFLE, made_up_sweep, right
 
@@ -101,15 +102,12 @@ def test_a_quiz_is_ranked_apart_and_exported_only_if_nothing_else_was_asked_for(
     assert made_up_sweep(tmp_path / "alone", [quiz]).results.to_export == "01-quiz"
 
 
-def test_trials_of_two_versions_of_the_method_are_never_resumed_ranked_or_pooled_together(tmp_path):
-    with pytest.raises(InputError, match=r"is 1 in \S+01-ar and 2 in \S+02-dar"):
+def test_trials_of_two_versions_of_the_method_are_never_ranked_or_pooled_together(tmp_path):
+    with pytest.raises(InputError, match=r"is \d+ in \S+01-ar and 2 in \S+02-dar"):
         made_up_sweep(tmp_path / "mixed", [(AR, 10, 10), (NOISE, 20, 20, {"method_version": 2})])
     sweeps = [made_up_sweep(tmp_path / str(n), [(AR, 10, 10, {"method_version": n + 1})], f"seed={n}") for n in (0, 1)]
     with pytest.raises(InputError, match="trained differently"):
         pool_best(sweeps)
-    earlier = read_manifest(tmp_path / "0")
-    with pytest.raises(InputError, match="cannot resume: the version of the training method was 1 and is now 2"):
-        check_unchanged(tmp_path, earlier, earlier | {"method_version": 2})
 
 
 def claim(out=None, resume=False, overwrite=False):
@@ -120,7 +118,7 @@ def claim(out=None, resume=False, overwrite=False):
 def two_sweeps(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("laptop", "laptop-2"):
-        write_manifest(Path("runs", name), {})
+        write_json(Path("runs", name, "sweep.json"), {"format": 1})
 
 
 @pytest.mark.usefixtures("two_sweeps")
@@ -148,7 +146,7 @@ def test_a_used_folder_is_never_taken_by_accident(options, message):
 
 def test_a_resume_may_move_its_corpus_but_not_change_it_or_the_model(corpus, corpus_folder, tmp_path):
     def described(folder):
-        return describe(make_plan(load_settings("laptop", [f"corpus={folder}", f"model={tmp_path / 'model'}"])))
+        return (make_plan(load_settings("laptop", [f"corpus={folder}", f"model={tmp_path / 'model'}"]))).definition
 
     tiny.model("llama", tmp_path / "model")
     earlier = described(corpus_folder)

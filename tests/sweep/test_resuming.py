@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from raybias import InputError, run_sweep
+from raybias import InProcessExecutor, InputError, run_sweep
+from raybias.config.presets import load_settings, override_settings, preset_names
 from raybias.corpus.store import save_corpus
-from raybias.sweep.mlflow_login import without_credentials
-from raybias.sweep.presets import load_settings, override_settings, preset_names
+from raybias.io.file_record import FileRecord
+from raybias.reporting.mlflow.uri import without_credentials
 from raybias.sweep.request import Request
 from tests.commands import ROOT
 from tests.ray_backend.watched import free_port
@@ -43,10 +44,16 @@ def executor(monkeypatch):
     return executor
 
 
+def rewrite_manifest(text):
+    """With its checksum, as someone could who hands a sweep on."""
+    with FileRecord(Path("runs/p")).writing("sweep.json") as path:
+        path.write_text(text)
+
+
 def edit_manifest(change):
     manifest = json.loads(Path("runs/p/sweep.json").read_text())
     change(manifest)
-    Path("runs/p/sweep.json").write_text(json.dumps(manifest))
+    rewrite_manifest(json.dumps(manifest))
 
 
 def test_only_what_is_typed_can_contradict_the_stored_settings(interrupt, executor, cli, project, monkeypatch):
@@ -114,14 +121,14 @@ def test_a_resume_runs_the_users_own_unchanged_recipe_and_no_other_code(interrup
     assert "mine.py: has changed since the sweep began" in cli(*printed, status=2).stderr
     Path("runs/p/theirs.py").write_text(telltale)
     for place in ("runs/p/theirs.py", "runs.p.theirs"):
-        Path("runs/p/sweep.json").write_text(manifest.replace("mine.py", place))
+        rewrite_manifest(manifest.replace("mine.py", place))
         assert "raybias runs no code from a sweep's folder" in cli(*printed, status=2).stderr
     edit_manifest(lambda manifest: manifest.update(recipe_files={}))
     assert "runs.p.theirs" in cli(*printed, status=2).stderr
     assert not Path("ran").exists()
 
     Path("mine.py").write_text(recipe)
-    Path("runs/p/sweep.json").write_text(manifest)
+    rewrite_manifest(manifest)
     cli(*printed)
     assert len(executor.jobs) == 1
 
@@ -139,3 +146,12 @@ def test_a_sweep_whose_files_were_imported_again_resumes_on_its_own_copy(interru
         "cannot resume: the corpus was" in cli("sweep", "corpus=corpus", "--resume", "--out", "runs/p", status=2).stderr
     )
     assert "27 questions" in cli("sweep", "--resume", "--out", "runs/p").stdout
+
+
+def test_a_model_with_a_relative_path_is_found_from_another_folder(sweep, llama, cli, monkeypatch):
+    shutil.copytree(llama.name, "base")
+    sweep(InProcessExecutor(), {"model": "./base"})
+    monkeypatch.chdir("runs")
+    cli("export", "sweep", "--out", "model")
+    assert run_sweep(None, {"export": True}, out="sweep", resume=True, executor=Scripted()).best == "01-ar"
+    assert Path("sweep/model/model.safetensors").read_bytes() == Path("model/model.safetensors").read_bytes()

@@ -2,11 +2,14 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import raybias
+from raybias.config.presets import load_settings
 from raybias.corpus.store import save_corpus
+from raybias.sweep.planning.plan import make_plan
 from tests.sweep.scripted import Scripted
 
 
@@ -45,3 +48,24 @@ def test_only_squad_2_drops_a_gold_answer_that_is_punctuation_alone(unanswerable
     paragraph = {"context": "Oslo fell.", "qas": [{"id": "a", "question": "What?", "answers": golds}, *unanswerable]}
     (tmp_path / "dev.json").write_text(json.dumps({"data": [{"title": "T", "paragraphs": [paragraph]}]}))
     assert raybias.score(tmp_path / "dev.json", {"a": "", "b": ""}, note=print).by_position[0].em == em
+
+
+def test_a_sheet_is_scored_by_the_own_rule(cli, released):
+    (released / "sheet.csv").write_text("question,answer\nWhat does a ticket cost?,1.50 pounds\n")
+    assert "MATCH" in cli("evaluate", "exported-model", "sheet.csv").stdout.splitlines()[0]
+
+
+@pytest.mark.parametrize("preset", ["teach", "teach-gpu", "recite", "direct"])
+def test_a_preset_for_ones_own_text_ranks_by_the_own_rule(preset, corpus_folder, llama):
+    settings = load_settings(preset, [f"corpus={corpus_folder}", f"model={llama.name}"])
+    assert make_plan(settings, dry_run=True).settings.search.objective in ("overlap_overall", "match_later")
+
+
+def test_retrieval_is_compared_by_the_own_rule(sweep, corpus, project, monkeypatch, capsys):
+    numbers = replace(corpus, questions=tuple(replace(question, answers=("1.5",)) for question in corpus.questions))
+    save_corpus(numbers, project / "numbers", {})
+    monkeypatch.setattr("raybias.sweep.retrieval._parameters", lambda name: 1)
+    right = SimpleNamespace(answer=lambda questions: ["1.5"] * len(questions))
+    monkeypatch.setattr("raybias.sweep.retrieval.retrievers_of", lambda documents: {"sentence": right})
+    sweep(Careless(), {"corpus": "numbers", "retrieval": True})
+    assert "Retrieval wins: on the same 7 questions 01-ar scores 0.0 OVERLAP" in capsys.readouterr().out

@@ -3,10 +3,10 @@ from statistics import fmean
 
 import pytest
 
+from raybias.config.presets import load_settings
 from raybias.errors import InputError
 from raybias.results.trials import Trial
-from raybias.sweep.presets import load_settings
-from raybias.sweep.search import Search
+from raybias.sweep.planning.search import Search
 
 # The first starting point has another share of questions than AR.
 TWO_SHARES = (
@@ -79,7 +79,7 @@ def test_late_trials_keep_what_the_good_ones_share():
         recipe = own.recipe
         return 30 + recipe.shuffle * (25 + 30 * (recipe.order != "mixed")) - 5 * recipe.dar - 5 * recipe.dropout
 
-    late = [trial for seed in range(4) for trial in play(f"seed={seed}", score=score, concurrent=2)[8:]]
+    late = [trial for seed in range(8) for trial in play(f"seed={seed}", score=score, concurrent=2)[8:]]
     assert fmean(trial.params["recipe.shuffle"] for trial in late) > 0.85
 
 
@@ -104,7 +104,7 @@ def test_a_small_space_ends_the_search_early():
     ],
 )
 def test_a_finite_space_is_used_up_even_where_the_samplers_repeat_themselves(key, dimension, expected, monkeypatch):
-    monkeypatch.setattr("raybias.sweep.search._ASKS", 1)
+    monkeypatch.setattr("raybias.sweep.planning.search._ASKS", 1)
     overrides = (f"search.space={{{key}: {dimension}}}", "search.start_with=[]", "search.baselines=false")
     history = play(*overrides, "search.trials=99")
     assert sorted(trial.params[key] for trial in history) == expected
@@ -207,3 +207,26 @@ def test_early_stopping_spares_a_trial_whose_questions_come_last(order, stops):
     search = Search(load_settings("laptop", ["search.early_stopping=true", "search.trials=6"]), real_text=False)
     finished = [Trial(str(n), "ar", {}, "preset", "finished", curve={200: n, 1000: 90}) for n in (10, 20, 30)]
     assert search.should_stop(Trial("new", "dar", {"recipe.order": order}, "tpe", curve={200: 0}), finished) == stops
+
+
+@pytest.mark.parametrize("method", ["optuna", "grid"])
+def test_no_trial_combines_recipes_that_would_be_refused_if_typed(method):
+    space = "{recipe.dar: [false, true], recipe.spans: [false, true], recipe.shuffle: [false, true]}"
+    history = play(
+        *(f"search.space.recipe.{key}=null" for key in ("noise_ratio", "dropout", "order")),
+        f"search.space={space}",
+        "search.start_with=[]",
+        f"search.method={method}",
+    )
+    assert sorted(trial.recipe for trial in history) == ["ar", "dar", "dar+shuffle", "shuffle", "spans"]
+
+
+def test_a_typed_recipe_keeps_the_presets_search_off_those_that_it_excludes():
+    recipes = [trial.recipe for trial in play("recipe.spans=true")[1:]]
+    assert len(recipes) == 11
+    assert all("spans" in name and "dar" not in name and "shuffle" not in name for name in recipes)
+
+
+def test_a_typed_starting_point_is_checked_by_the_same_rules():
+    with pytest.raises(InputError, match=r"recipe\.dar would have no effect beside recipe\.spans"):
+        play("search.start_with=[{recipe.dar: true, recipe.spans: true}]")

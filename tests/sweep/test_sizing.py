@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoConfig
 
+from raybias.config.presets import load_settings
 from raybias.errors import InputError
+from raybias.hardware.capacity import Capacity, Node, memory_here
 from raybias.io.hub import ModelSource, find_model
 from raybias.modeling.memory import GIB, estimate_memory
 from raybias.modeling.model_sizes import PRESET_MODELS, measure
-from raybias.sweep.capacity import Capacity, Node, memory_here
-from raybias.sweep.plan import make_plan
-from raybias.sweep.presets import load_settings
-from raybias.sweep.sizing import fit
+from raybias.sweep.planning.plan import make_plan
+from raybias.sweep.planning.sizing import fit
 from raybias.training.settings import Training
 from tests.full_size import FULL_SIZE
 
@@ -143,7 +143,7 @@ def test_a_gpu_of_unknown_memory_gets_one_worker_and_a_warning():
     ("limit", "held"), [("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")], ids=["v2", "v1"]
 )
 def test_a_containers_limit_bounds_the_memory(limit, held, tmp_path, monkeypatch):
-    monkeypatch.setattr("raybias.sweep.capacity._CGROUP", tmp_path)
+    monkeypatch.setattr("raybias.hardware.capacity._CGROUP", tmp_path)
     (tmp_path / "memory").mkdir()
     (tmp_path / limit).with_name("memory.stat").write_text(f"{held} 300\nfile 500\n")
     (tmp_path / limit).write_text("1000\n")

@@ -9,7 +9,7 @@ from pydantic import Field
 import raybias
 from raybias.corpus.store import load_corpus
 from raybias.reporting.model_card import CardText
-from raybias.results.building import TaskResults
+from raybias.results.comparison import TaskResults
 from raybias.results.traits import Traits, Wording
 from raybias.scoring.predictions import Prediction
 from raybias.strict import Settings
@@ -56,8 +56,8 @@ class LookupTask:
 
 class LookupSpec(TaskSpec):
     name, model_kind, description = "lookup", "causal", "a table"
-    groups = {"lookup": (Lookup, Lookup())}  # noqa: RUF012
-    default_space = {"lookup.reach": [2, 4]}  # noqa: RUF012
+    groups = {"lookup": (Lookup, Lookup())}
+    default_space = {"lookup.reach": [2, 4]}
     results = TaskResults(Wording("first only", "the first answers alone"))
 
     def recipe_name(self, settings):

@@ -8,9 +8,9 @@ import torch
 import torch.distributed as dist
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
-from raybias.modeling import self_test
+from raybias.doctor import self_test
 from raybias.modeling.causal import CausalModel
-from raybias.modeling.lora import add_adapters
+from raybias.modeling.frozen_weights import add_adapters
 from raybias.training import deepspeed_engine, ranks
 from raybias.training.engines import build_engine
 from raybias.training.settings import Training

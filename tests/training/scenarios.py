@@ -12,17 +12,19 @@ from unittest import mock
 import torch
 import torch.distributed as dist
 
+from raybias.config.presets import load_settings
+from raybias.modeling.generation.settings import Evaluation
 from raybias.modeling.loading import load_model
+from raybias.modeling.ops.prefix_sharing import shares
 from raybias.modeling.piece import Piece
-from raybias.modeling.prefix_sharing import shares
-from raybias.sweep.presets import load_settings
-from raybias.tasks.recall.answering import predict
-from raybias.tasks.recall.encoding import encode
-from raybias.tasks.recall.measures import perplexity
-from raybias.tasks.recall.settings import Recipe
-from raybias.tasks.settings import Encoding, Evaluation
+from raybias.recipes.settings import Recipe
+from raybias.tasks.recall.data.tokenization import encode
+from raybias.tasks.recall.inference.measures import perplexity
+from raybias.tasks.recall.inference.predictions import predict
+from raybias.tasks.settings import Encoding
 from raybias.training import ranks
-from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
+from raybias.training.checkpoint_files import Progress
+from raybias.training.checkpoints import restore_checkpoint, save_checkpoint
 from raybias.training.engines import build_engine
 from raybias.training.loop import train
 from raybias.training.settings import Training

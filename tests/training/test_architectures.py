@@ -6,11 +6,12 @@ from transformers import AutoModelForCausalLM
 
 from raybias.errors import InputError
 from raybias.modeling.model_sizes import measure
-from raybias.tasks.recall.asking import AskingStyle
-from raybias.tasks.recall.exporting import export_model
-from raybias.tasks.recall.settings import Recipe
+from raybias.recipes.settings import Recipe
+from raybias.tasks.recall.inference.asker import AskingStyle
+from raybias.tasks.recall.model_folder import export_model
 from raybias.training import deepspeed_engine
-from raybias.training.checkpoints import Progress, save_checkpoint
+from raybias.training.checkpoint_files import Progress
+from raybias.training.checkpoints import save_checkpoint
 from raybias.training.loop import train
 from raybias.training.settings import Training
 from tests import tiny

@@ -1,8 +1,9 @@
 import pytest
 
 from raybias.errors import InputError, RunError
-from raybias.tasks.recall.settings import Recipe
-from raybias.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
+from raybias.recipes.settings import Recipe
+from raybias.training.checkpoint_files import Progress
+from raybias.training.checkpoints import restore_checkpoint, save_checkpoint
 from raybias.training.loop import train
 from raybias.training.settings import Training
 from tests import tiny

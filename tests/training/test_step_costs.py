@@ -8,19 +8,20 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from raybias.config.presets import load_settings
+from raybias.doctor import self_test
 from raybias.errors import RunError
-from raybias.modeling import kernels, low_memory_ops, prefix_sharing, self_test
 from raybias.modeling.causal import CausalModel, summed_loss
-from raybias.modeling.lora import add_adapters
+from raybias.modeling.frozen_weights import add_adapters
 from raybias.modeling.memory import PROCESS, estimate_memory, exchanged_bytes, step_memory, width_of
 from raybias.modeling.model_sizes import PRESET_MODELS, size_of
+from raybias.modeling.ops import kernels, low_memory, prefix_sharing
 from raybias.ray_backend.capacity import of_file
 from raybias.ray_backend.cluster_file import read_cluster_file
-from raybias.sweep.plan import make_plan
-from raybias.sweep.presets import load_settings
-from raybias.sweep.sizing import fit
-from raybias.tasks.recall.settings import Recipe
-from raybias.training.checkpoints import Progress
+from raybias.recipes.settings import Recipe
+from raybias.sweep.planning.plan import make_plan
+from raybias.sweep.planning.sizing import fit
+from raybias.training.checkpoint_files import Progress
 from raybias.training.loop import train
 from raybias.training.settings import Training
 from tests import tiny
@@ -45,7 +46,7 @@ def test_every_model_with_a_listed_size_has_a_shape_here():
 @pytest.mark.parametrize("preset", [*FULL_SIZE, "gemma"])
 def test_a_step_on_the_meta_device_takes_no_more_than_the_estimate_and_not_far_less(preset, monkeypatch):
     """At the model's own width, and three layers deep."""
-    monkeypatch.setitem(low_memory_ops.CHUNK, "meta", low_memory_ops.CHUNK["cuda"])
+    monkeypatch.setitem(low_memory.CHUNK, "meta", low_memory.CHUNK["cuda"])
     monkeypatch.setattr("torch.nn.functional.scaled_dot_product_attention", flash_attention)
     architecture, shape = FULL_SIZE.get(preset, _GEMMA)
     training = load_settings(preset if preset in FULL_SIZE else "gpu").training

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from raybias.errors import InputError
-from raybias.sweep.in_process import join_group_of_one
+from raybias.sweep.trial.in_process import join_group_of_one
 from raybias.training.engines import build_engine, saved_weights
 from raybias.training.settings import Training
 

@@ -4,10 +4,10 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from raybias.tasks.recall.answering import predict
-from raybias.tasks.recall.asking import AskingStyle
-from raybias.tasks.recall.encoding import encode
-from raybias.tasks.recall.exporting import export_model
+from raybias.tasks.recall.data.tokenization import encode
+from raybias.tasks.recall.inference.asker import AskingStyle
+from raybias.tasks.recall.inference.predictions import predict
+from raybias.tasks.recall.model_folder import export_model
 from raybias.training.engines import saved_weights
 from raybias.training.settings import Training
 from tests import tiny

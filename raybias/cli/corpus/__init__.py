@@ -2,17 +2,17 @@
 
 import typer
 
-from raybias.cli.corpus import building, inspecting, questions
+from raybias.cli.corpus import contents, questions, sources
 
 app = typer.Typer(help="Build, inspect and export corpora.", no_args_is_help=True, rich_markup_mode=None)
-app.command("import")(building.import_)
-app.command("squad")(building.squad)
-app.command("wiki")(building.wiki)
-app.command("synthlang")(building.synthlang)
-app.command("synthid")(building.synthid)
+app.command("import")(sources.import_)
+app.command("squad")(sources.squad)
+app.command("wiki")(sources.wiki)
+app.command("synthlang")(sources.synthlang)
+app.command("synthid")(sources.synthid)
 app.command("generate")(questions.generate)
 app.command("sheet")(questions.sheet)
 app.command("filter")(questions.filter_)
-app.command("show")(inspecting.show)
-app.command("passages")(inspecting.passages)
-app.command("export")(inspecting.export)
+app.command("show")(contents.show)
+app.command("passages")(contents.passages)
+app.command("export")(contents.export)

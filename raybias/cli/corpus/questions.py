@@ -1,15 +1,16 @@
 """`raybias corpus generate`, `sheet` and `filter`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from raybias.cli import options as common
 from raybias.cli.consent import Endpoint, Yes, get_consent
-from raybias.cli.corpus import common
-from raybias.cli.corpus.common import Folder, Out, Overwrite, Pipeline, Seed, Workers
-from raybias.corpus.default_models import ENCODER
+from raybias.cli.options import Folder, Out, Overwrite, Pipeline, Seed, Workers
+from raybias.corpus.default_models import AUTO
+from raybias.corpus.text.language import corpus_language, encoder_for
 from raybias.errors import InputError, RunError
 from raybias.io.destinations import claim_file, holds
 from raybias.io.storage import typed_location
@@ -58,14 +59,15 @@ def generate(
     from raybias.corpus.default_models import WRITER
     from raybias.corpus.importer import Importer
     from raybias.corpus.questions.cloze import GENERATOR
-    from raybias.corpus.questions.endpoint import Chat, default_cache
+    from raybias.corpus.questions.endpoint import Chat
     from raybias.corpus.questions.generator import KEPT, ModelWriter, with_questions, write_clozes
     from raybias.corpus.splits import SplitShares
     from raybias.corpus.store import MANIFEST, load_corpus, read_manifest
     from raybias.corpus.text.sentences import Splitter
+    from raybias.io.cache import default_cache
+    from raybias.pretrained.question_writer import write_questions
     from raybias.ray_backend.data import spread
     from raybias.reporting.corpus_view import listed
-    from raybias.tasks.question_writer import write_questions
 
     if not model and (endpoint or paraphrases or split_sentences):
         raise InputError("--endpoint, --paraphrases and --split-sentences need --model")
@@ -82,7 +84,12 @@ def generate(
         splitter = Splitter(language or known.get("language", "en"), pipeline or known.get("pipeline"))
         importer = Importer(splitter=splitter, mapper=spread(workers), note=common.noting(terminal), encoding=encoding)
         corpus = importer.run([source]) if earlier is None else load_corpus(place)
-        if not (model or blanks or writer or splitter.language.startswith("en")):
+        if (
+            not (model or blanks or (writer and reader))
+            and corpus_language(replace(corpus, language=splitter.language)) != "en"
+        ):
+            if writer or reader:
+                raise InputError("the default --writer and --reader know only English, and the text is not; name both")
             terminal.say("The local writer knows only English, so the questions are blanks; see --writer and --model.")
             blanks = True
         generator = model or (GENERATOR if blanks else Path(writer or WRITER).name)
@@ -148,7 +155,7 @@ def filter_(
         Path | None, typer.Option(metavar="FILE", help="A labelled sheet. [default: rank by rules and similarity]")
     ] = None,
     keep: Annotated[float, typer.Option(help="The share of questions to keep.")] = 0.6,
-    encoder: Annotated[str, typer.Option(metavar="NAME", help="A sentence-transformers model.")] = ENCODER,
+    encoder: Annotated[str, typer.Option(metavar="NAME", help="A sentence-transformers model.")] = AUTO,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -162,6 +169,7 @@ def filter_(
     with common.writing_to(out, overwrite, [folder, labels]) as (terminal, claim):
         corpus, earlier = load_corpus(typed_location(folder)), read_manifest(typed_location(folder))["source"]
         known = read_labels(corpus, labels, common.noting(terminal)) if labels else None
+        encoder = encoder_for(corpus_language(corpus)) if encoder == AUTO else encoder
         kept, found = filter_questions(corpus, keep, encoder, known, seed)
         before, after = corpus.summary()["by_position"], kept.summary()["by_position"]
         shares = ", ".join(f"{after.get(group, 0) / count:.0%} at {group}" for group, count in before.items())

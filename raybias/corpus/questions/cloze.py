@@ -11,6 +11,7 @@ import pyarrow as pa
 from raybias.corpus.mapper import Mapper, map_documents
 from raybias.corpus.questions.rules import first_flaw
 from raybias.corpus.records import Document, Span
+from raybias.corpus.text.names import names_of
 from raybias.corpus.text.sentences import LIST_MARK, Splitter
 from raybias.corpus.text.words import CJK, spaced, subjects, words
 from raybias.io.storage import Location
@@ -61,10 +62,7 @@ def _candidates(parsed: Any) -> Iterator[Span]:
     """Best first; and the later first, since a sentence's news tends to come after its topic."""
     yield from ((entity.start_char, entity.end_char) for entity in reversed(parsed.ents))
     yield from reversed([number.span() for number in _NUMBER.finditer(parsed.text)])
-    names = _runs(
-        parsed, lambda token: token.text[0].isupper() and (not token.is_stop or (token.i and token.text != "I"))
-    )
-    yield from (span for span in names if span[0] > 0 or " " in parsed.text[: span[1]])
+    yield from (name.span() for name in reversed(names_of(parsed.text)) if not parsed.vocab[name[0]].is_stop)
     yield from _runs(parsed, lambda token: token.like_num and token.lower_ != "one")
     yield from _runs(parsed, lambda token: token.text[0].isalpha() and not token.is_stop, most=2)
     # A script without spaces has no tokens here, but its loan words and compounds stand out.

@@ -17,8 +17,9 @@ from urllib.parse import parse_qs
 from raybias.corpus.questions.endpoint_replies import Reply, read_completion
 from raybias.corpus.text.words import CHARACTERS_PER_TOKEN
 from raybias.errors import InputError, RunError
+from raybias.io.cache import make_cache_folder, make_private
+from raybias.io.damaged_files import set_aside_damaged_database
 from raybias.io.retries import Patience, TryLater
-from raybias.io.storage import make_folder
 from raybias.io.urls import is_plain_url
 
 _OPENAI = "https://api.openai.com/v1"
@@ -56,10 +57,6 @@ class Estimate:
     cached: int
     tokens_in: int
     most_tokens_out: int
-
-
-def default_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "raybias")
 
 
 class Chat:
@@ -206,7 +203,10 @@ class Chat:
         }
 
     def _open(self) -> sqlite3.Connection:
-        make_folder(self._database.parent)
+        make_cache_folder(self._database.parent)
+        set_aside_damaged_database(self._database)
+        self._database.touch(0o600)
+        make_private(self._database)
         try:
             database = sqlite3.connect(self._database, timeout=60, check_same_thread=False)
             database.execute("CREATE TABLE IF NOT EXISTS replies (name TEXT PRIMARY KEY, reply TEXT)")

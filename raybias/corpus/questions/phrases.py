@@ -4,22 +4,12 @@ from collections.abc import Collection
 
 import regex
 
-from raybias.corpus.text.words import occurrences, subjects, words
+from raybias.corpus.text.names import names_of, without_names
+from raybias.corpus.text.words import subjects, words
 
-_PART = r"[\p{Lu}\d](?:(?:[\w.'\u2019:/%-]|(?<=\d),(?=\d))*[\w%])?(?:(?<=\b\p{Lu})\.)?"
-# Names and numbers, with those that follow in a list or a date.
-NAME = regex.compile(rf"(?<![\w-]){_PART}(?:(?:,? and |, | & | (?:d[aei]|del|v[ao]n|bin) | ){_PART})*")
 _WORD_OR_MARK = regex.compile(r"\w+(?:[-'\u2019.]\w+)*|\S")
 _LONGEST = 4  # words of a phrase that is no name
 _FEWEST, _WORDS_TO_A_PHRASE = 3, 6
-
-
-def without_names(names: list[str], sentence: str) -> str:
-    """A semicolon stands where each name was."""
-    for name in names:
-        for start in reversed(occurrences(name, sentence)):
-            sentence = f"{sentence[:start]};{sentence[start + len(name) :]}"
-    return sentence
 
 
 def phrases(sentence: str, title: str, stop_words: Collection[str]) -> list[str]:
@@ -27,8 +17,7 @@ def phrases(sentence: str, title: str, stop_words: Collection[str]) -> list[str]
     text = " ".join(sentence.split())
     if (name := subjects(title)[:1]) and name[0] != name[0].lower():
         text = without_names(name, text)
-    # A lone first word has its capital from its place.
-    names = [found for found in NAME.finditer(text) if found.start() or " " in found[0] or found[0][0].isdigit()]
+    names = names_of(text)
     named = {place for found in names for place in range(*found.span())}
     runs: list[list[str]] = [[]]
     for word in _WORD_OR_MARK.finditer(text):

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from raybias.corpus.questions.endpoint import Ask, Chat, default_cache
+from raybias.corpus.questions.endpoint import Ask, Chat
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import Rewrite, numbered
+from raybias.io.cache import default_cache
 
 _TASK = (
     "Rewrite the sentence so that someone who has not read the paragraph understands it. Replace pronouns and vague "

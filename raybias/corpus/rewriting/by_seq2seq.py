@@ -5,6 +5,7 @@ from typing import Any
 
 from raybias.corpus.records import UNDER, Document
 from raybias.corpus.rewriting.protocol import Rewrite, numbered
+from raybias.hardware.devices import best_device
 from raybias.io.hub import find_model
 
 MAX_TOKENS = 512
@@ -32,7 +33,7 @@ class Seq2Seq:
         source, self._note = find_model(name, kind="seq2seq"), note
         self._tokenizer: Any = source.tokenizer()
         self._model = source.load(AutoModelForSeq2SeqLM, dtype=torch.float32)
-        self._model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self._model.to(best_device()).eval()
 
     def rewrite(self, documents: Sequence[Document]) -> list[list[Rewrite]]:
         inputs = [_inputs(document) for document in documents]

@@ -10,6 +10,7 @@ import numpy as np
 
 from raybias.corpus.text.words import subjects
 from raybias.errors import InputError, one_line
+from raybias.hardware.devices import best_device
 from raybias.io.hub import disable_weight_conversion
 
 _E5_PROMPTS = ("query: ", "passage: ")
@@ -45,7 +46,7 @@ def _model(name: str) -> Any:
 
     disable_weight_conversion()
     try:
-        return SentenceTransformer(name, trust_remote_code=False)
+        return SentenceTransformer(name, device=best_device(), trust_remote_code=False)
     except Exception as error:  # the hub and transformers raise many types
         raise InputError(
             f"--encoder {name}: cannot be loaded ({one_line(error)}); an import can do with --encoder none"

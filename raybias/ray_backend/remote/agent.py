@@ -1,19 +1,18 @@
 """The head's side of `--cluster`. Reads one request from standard input, and answers on standard output."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
 
 from raybias.errors import InputError
+from raybias.io.file_record import FileRecord
 from raybias.io.storage import files_under, typed_location
 from raybias.ray_backend.remote.jobs import Disconnected
 from raybias.ray_backend.remote.launch import Launch
 from raybias.ray_backend.remote.messages import Message, decode, encode, file_messages
-from raybias.reporting.mlflow_uri import resolve_uri, without_secrets
-from raybias.sweep.file_names import SWEEP_FILES
+from raybias.reporting.mlflow.uri import resolve_uri, without_secrets
 from raybias.version import code_version
 
 _NO_RAY = "Ray is not running on the head; run `ray up` again"
@@ -72,15 +71,15 @@ def _fetch(request: Message, _: Iterator[Message]) -> Iterator[Message]:
     """All but what is large, or already on the user's machine."""
     out = typed_location(request["out"])
     left = {"corpus", "tokens", "checkpoints", "model", "refits"} - set(request["also"])
-    own = (name for name in files_under(out) if re.fullmatch(SWEEP_FILES, name))  # no other may replace a user's file
-    names = [name for name in own if not left & set(name.split("/"))]
+    own = FileRecord(out).all_files().keys() & set(files_under(out))  # no other may replace a user's file
+    names = [name for name in sorted(own) if not left & set(name.split("/"))]
     yield from file_messages(out, names)
     Launch(request["launch"]).mark_seen()
 
 
 def _page(request: Message, _: Iterator[Message]) -> Iterator[Message]:
     """The latest sweep's page in MLflow. Then holds the connection, and so its tunnel, open."""
-    from raybias.reporting.ui import last_sweep_page
+    from raybias.reporting.mlflow.ui import last_sweep_page
 
     yield {"page": last_sweep_page(resolve_uri(None))}
     while True:

@@ -3,24 +3,22 @@
 import socket
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from raybias.config.settings import SweepSettings
 from raybias.corpus.store import load_corpus
+from raybias.doctor.node import Check
 from raybias.errors import InputError, RunError
+from raybias.io.file_record import RECORD, digest
 from raybias.io.storage import (
-    entries_under,
     files_under,
-    move,
-    read_stored,
-    remove,
     remove_files,
     typed_location,
     typed_path,
-    write_json,
 )
 from raybias.ray_backend.cluster_file import file_of
 from raybias.ray_backend.credentials import hub_token
@@ -28,24 +26,20 @@ from raybias.ray_backend.remote.dashboard import Dashboard
 from raybias.ray_backend.remote.jobs import Disconnected
 from raybias.ray_backend.remote.messages import Message, file_messages, save_file
 from raybias.ray_backend.remote.ssh import Head
-from raybias.reporting.mlflow_uri import Tracking, command_line, how_to_open, is_server
+from raybias.reporting.mlflow.tracker import Tracker
+from raybias.reporting.mlflow.ui import HOST, RUNS_PAGE, check_port
+from raybias.reporting.mlflow.uri import Tracking, command_line, how_to_open, is_server
 from raybias.reporting.terminal import Terminal
-from raybias.reporting.tracker import Tracker
-from raybias.reporting.ui import HOST, RUNS_PAGE, check_port
 from raybias.results import layout
-from raybias.sweep.checks import Check
-from raybias.sweep.folder import check_unchanged, claim_for_new_sweep
-from raybias.sweep.plan import read_recipe_files
+from raybias.results.manifest import Definition, RemoteSweep, read_remote
+from raybias.sweep.folder import claim_for_new_sweep, keep_edited_report, newest_sweep_in, replace_earlier
+from raybias.sweep.planning.plan import read_recipe_files
 from raybias.sweep.request import Request
-from raybias.sweep.resuming import MODELS_UNKNOWN
-from raybias.sweep.settings import SweepSettings
+from raybias.sweep.resume import check_method, check_unchanged
 from raybias.sweep.tracking import copy_to_mlflow
-from raybias.sweep.users_files import set_aside_edited_report
-from raybias.tasks.recipe_files import digest
-from raybias.version import code_version
+from raybias.version import METHOD_VERSION, code_version
 
 _MLFLOW_PORT = 5000
-_REPLACED = ".replaced.partial"  # in the output folder: the earlier sweep's files, until the new one has run
 _SECONDS_BETWEEN_TRIES, _TRIES = 5, 120
 
 
@@ -58,27 +52,23 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
         if not head.is_private and settings.tracking != settings.tracking.without_secrets():
             raise InputError("tracking.uri: Ray would store its password; set MLFLOW_TRACKING_URI on the head")
         recipe_files = read_recipe_files(settings) if sweep.recipe_files is None else sweep.recipe_files
-        described, corpus = _describe(settings)
-        described |= {"preset": preset, "recipe_files": {place: digest(text) for place, text in recipe_files.items()}}
         assert isinstance(out, Path)
-        resume_command = request.resume_command(out)
-        record = read_stored(out / layout.REMOTE, layout.FORMAT) if (out / layout.REMOTE).is_file() else None
-        (hello,) = head.ask([{"verb": "hello", "launch": record and record["launch"]}])
+        definition, corpus = _define(settings, preset, recipe_files)
+        resume_command, home = request.resume_command(out), layout.home_of(out)
+        record = read_remote(newest_sweep_in(home))
+        (hello,) = head.ask([{"verb": "hello", "launch": record and record.launch}])
         if hello["running"] and not request.resume:
-            raise InputError(f"{out}: its sweep is still running on the cluster; follow it with --resume")
+            raise InputError(f"{home}: its sweep is still running on the cluster; follow it with --resume")
         # Coming back to a sweep that has ended only fetches it. A new driver would start GPUs for its failed trials.
-        starts = not (hello["running"] or (hello["news"] and request.resume))
-        replaced, existed = out / _REPLACED, out.exists()
+        starts, existed = not (hello["running"] or (hello["news"] and request.resume)), out.exists()
         if starts and hello["version"] != code_version():
             raise InputError(_other_version(hello, head))
-        if record and request.resume:
-            check_unchanged(out, MODELS_UNKNOWN | record, MODELS_UNKNOWN | described)
-        else:
-            earlier = claim_for_new_sweep(settings, out, request.overwrite).replaces
-            remove(replaced)
-            _move(earlier, out, replaced)  # until the head has accepted the new one
-            record = _new_record(out, hello["storage"], described)
-        order = {"launch": record["launch"], "out": record["out"]}
+        if not (record and request.resume):
+            record = _new_record(out, hello["storage"], definition)
+        elif starts:
+            check_method(out, record, request.flags)
+            check_unchanged(out, record, definition)
+        order = {"launch": record.launch, "out": record.out}
         try:
             if starts:
                 start: Message = {"preset": preset, "settings": settings.model_dump(), "concludes": request.concludes}
@@ -89,9 +79,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
             terminal.say(f"To come back to it: {resume_command}")
             ending = _follow(terminal, head, order, hello["store"])
             if ending["status"] == 2 and not request.resume:
-                remove(out / layout.REMOTE)
-                _move([name for name in entries_under(replaced) if not (out / name).exists()], replaced, out)
-                remove(replaced)
+                remove_files(out, [layout.REMOTE, RECORD])
                 if not existed:
                     with suppress(OSError):
                         out.rmdir()
@@ -106,16 +94,18 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
             raise RunError(f"interrupted\nTo continue: {resume_command}") from None
         except Disconnected as error:
             raise RunError(f"{error}\nThe sweep may still be running. To come back to it: {resume_command}") from None
-        set_aside_edited_report(out, terminal.say)
+        keep_edited_report(out, terminal.say)
         # A caller that compares the trials itself needs their questions.
         store = _fetch(head, order | {"also": [layout.CORPUS] * (not request.concludes)}, out, settings)
-        remove(replaced)
+        record.save(out)  # the head's record of files has replaced the one that listed this
+        if ending["status"] == 0:
+            out = Path(str(replace_earlier(out)))
     if ending["status"] != 0:
         raise RunError(ending["error"] or f"the sweep's process on the head died\nTo continue: {resume_command}")
     if request.concludes:
         if (out / layout.REPORT).is_file():
             terminal.say(f"Report   {out / layout.REPORT}")
-        terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nModels   {record['out']}")
+        terminal.say(f"Results  {out / layout.RESULTS}\nPlot     {out / layout.PLOT}\nModels   {record.out}")
         heads = f", or the head's: {command_line('ui', '--cluster', str(request.cluster))}" * head.is_private
         terminal.say(f"MLflow   {how_to_open(store)}{heads}\n{still_up(request.cluster)}")
     return out
@@ -169,27 +159,23 @@ def _has_gpus(terminal: Terminal, head: Head | Dashboard) -> bool:
     return bool(last["gpus"])
 
 
-def _describe(settings: SweepSettings) -> tuple[Message, Path | None]:
+def _define(settings: SweepSettings, preset: str, recipe_files: Mapping[str, str]) -> tuple[Definition, Path | None]:
     """What a resume must not change, and the corpus if it has to be sent."""
     if settings.model.startswith(".") or (settings.model[0] not in "/~" and typed_path(settings.model).exists()):
         raise InputError(f"model {settings.model}: is not sent; name a hub model, or a folder's path on every node")
     place = typed_location(settings.corpus) if settings.corpus else None
     corpus = place if isinstance(place, Path) else None
     fingerprint = load_corpus(corpus).fingerprint if corpus else settings.corpus
-    return {"settings": settings.flat(), "corpus": {"fingerprint": fingerprint}}, corpus
+    known = {"settings": settings.flat(), "corpus": {"fingerprint": fingerprint}, "preset": preset}
+    digests = {name: digest(text) for name, text in recipe_files.items()}
+    return Definition.model_validate(known | {"method_version": METHOD_VERSION, "recipe_files": digests}), corpus
 
 
-def _move(names: Iterable[str], source: Path, target: Path) -> None:
-    for name in names:
-        move(source / name, target / name)
-        remove_files(source, [name])  # for the folders that are now empty
-
-
-def _new_record(out: Path, storage: str, described: Message) -> Message:
+def _new_record(out: Path, storage: str, definition: Definition) -> RemoteSweep:
     """The sweep's name on the cluster is new, so it can meet no other user's."""
-    name = f"{out.resolve().name}-{uuid.uuid4().hex[:6]}"
-    record = {"format": layout.FORMAT, "launch": name, "out": str(typed_location(storage) / name), **described}
-    write_json(out / layout.REMOTE, record)
+    name = f"{layout.home_of(out).resolve().name}-{uuid.uuid4().hex[:6]}"
+    record = RemoteSweep(**dict(definition), launch=name, out=str(typed_location(storage) / name))
+    record.save(claim_for_new_sweep(out).folder)
     return record
 
 

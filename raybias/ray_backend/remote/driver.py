@@ -7,6 +7,7 @@ import time
 import traceback
 from contextlib import closing
 
+from raybias.config.settings import SweepSettings
 from raybias.errors import InputError, RunError, Stopped, one_line
 from raybias.io.destinations import holds
 from raybias.io.storage import typed_location
@@ -16,7 +17,6 @@ from raybias.reporting.terminal import quiet_terminal
 from raybias.results.layout import MANIFEST
 from raybias.sweep.folder import claimed_folder
 from raybias.sweep.request import ClaimedSweep, saying_how_to_resume
-from raybias.sweep.settings import SweepSettings
 
 
 def _sweep(request: Message, launch: Launch) -> None:
@@ -35,7 +35,7 @@ def _sweep(request: Message, launch: Launch) -> None:
             claimed_folder(settings, out, resume=resume, overwrite=False) as out,
         ):
             sweep = ClaimedSweep(
-                request["preset"], settings, out, resume, False, request["recipe_files"], request["concludes"]
+                request["preset"], settings, out, resume, request["recipe_files"], request["concludes"]
             )
             try:
                 drive(terminal, executor, executor.capacity(terminal.say), sweep, started)

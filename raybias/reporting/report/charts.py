@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from textwrap import shorten
 from typing import Any
 
 import numpy as np
 
-from raybias.reporting.plot import dress, literal, new_figure
-from raybias.reporting.report.effects import CANNOT_TELL, Effect
+from raybias.reporting.plot import dress, new_figure
 from raybias.results.records import SweepResult
 
 Series = Mapping[int, float]  # by step
 
+_MOST_BINS = 7
 MOST_PANELS = 6
-_MOST_BINS, _MOST_BARS = 7, 12
 
 
 def heat_map(results: SweepResult) -> Any | None:
@@ -52,23 +50,6 @@ def heat_map(results: SweepResult) -> Any | None:
         axes.set_title(f"with {rest}" if rest else "with nothing else", fontsize=10)
     figure.colorbar(image, ax=figure.axes, label=f"val {results.objective}")
     return figure
-
-
-def effect_bars(effects: Sequence[Effect], objective: str) -> Any | None:
-    """A bar for the mean and a dot for each pair, or None if there is no pair. Grey bars are within chance."""
-    shown = [effect for effect in effects if effect.differences][:_MOST_BARS]
-    if not shown:
-        return None
-    axes = new_figure(9, 1 + 0.45 * len(shown)).subplots()
-    for row, effect in enumerate(shown):
-        axes.barh(row, effect.mean, color="lightgrey" if effect.finding == CANNOT_TELL else "tab:blue")
-        axes.plot(effect.differences, [row] * len(effect.differences), "k.")
-    axes.set_yticks(range(len(shown)), [literal(f"{effect.setting}\n{shorten(effect.change, 60)}") for effect in shown])
-    axes.invert_yaxis()
-    axes.axvline(0, color="black", linewidth=0.8)
-    dress(axes, f"difference in val {objective} (points)", "")
-    axes.grid(False)
-    return axes.figure
 
 
 def learning_curves(runs: Mapping[str, tuple[Series, Series]], objective: str, baseline: str | None) -> Any:

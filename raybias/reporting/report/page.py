@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from raybias.reporting.plot import saved
-from raybias.reporting.report.seal import sealed
 from raybias.reporting.report.viewer import as_script
 from raybias.reporting.table import Table, shown
 
@@ -47,7 +46,7 @@ class Report:
         environment.filters |= {"shown": shown, "as_script": as_script, "svg": lambda c: _base64(saved(c, "svg"))}
         digest = _base64(hashlib.sha256(script.encode()).digest())
         template = environment.from_string(page)
-        return sealed(template.render(chapters=self.chapters, style=style, script=script, digest=digest))
+        return template.render(chapters=self.chapters, style=style, script=script, digest=digest)
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         for number, chapter in enumerate(self.chapters, start=1):

@@ -1,1 +1,1 @@
-"""The extractive task: training sets, windows of tokens, span decoding, and the `Reader`."""
+"""The extractive task: train a reader that finds answers in every sentence."""

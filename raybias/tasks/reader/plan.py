@@ -10,14 +10,14 @@ from raybias.corpus.records import Corpus
 from raybias.corpus.rewriting.protocol import Rewrite
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.errors import InputError
+from raybias.io.file_record import digest
 from raybias.io.hub import ModelSource
 from raybias.io.storage import Location, read_stored, write_json
+from raybias.pretrained.reader.encoders import encoder_config, longest_input
+from raybias.pretrained.reader.windows import Framer
 from raybias.tasks.plan import Note, TaskPlan
-from raybias.tasks.reader.encoders import encoder_config, longest_input
 from raybias.tasks.reader.settings import Reading
 from raybias.tasks.reader.training_sets import usable_questions
-from raybias.tasks.reader.windows import Framer
-from raybias.tasks.recipe_files import digest
 from raybias.tasks.settings import TrialSettings
 
 FORMAT = 1

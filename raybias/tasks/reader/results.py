@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from raybias.reporting.model_card import CardText
-from raybias.results.building import OnTest, TaskResults
+from raybias.results.comparison import OnTest, TaskResults
 from raybias.results.ranking import differ_in_recipe_alone
 from raybias.results.traits import Wording
 from raybias.results.trials import Trial

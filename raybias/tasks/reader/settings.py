@@ -1,10 +1,11 @@
-"""What a reader trains on, and how it reads."""
+"""The `reader` group of settings: what a reader trains on."""
 
 from typing import Literal
 
 from pydantic import Field
 
 from raybias.corpus.rewriting.rewriter import Name
+from raybias.pretrained.reader.style import Style
 from raybias.strict import Settings
 
 Method = Literal[
@@ -19,20 +20,6 @@ METHODS_OF = dict.fromkeys(("context", "decontextualizer", "check_rewrites"), _B
     "negatives": _WITH_NEGATIVES,
     "force": _WITH_NEGATIVES,
 }
-
-
-class Style(Settings):
-    """How a trained model is to be read with. An exported reader carries it."""
-
-    unit: Literal["paragraph", "sentence"] = "paragraph"
-    one_softmax: bool = False  # across all sentences; otherwise each has its own
-    context: Literal["none", "title", "neighbour"] = "none"
-    force: bool = True
-    max_tokens: int = 384
-    overlap: int = 128
-    max_answer_tokens: int = 30
-    language: str = "en"  # with `pipeline`, how its corpus was split into sentences
-    pipeline: str | None = None
 
 
 class Reading(Settings):

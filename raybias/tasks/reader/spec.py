@@ -30,7 +30,7 @@ class ReaderSpec(TaskSpec):
     name = "reader"
     model_kind = "extractive"
     description = "an extractive reader"
-    groups = {"reader": (Reading, Reading())}  # noqa: RUF012
+    groups = {"reader": (Reading, Reading())}
     budget_keys = ("reader.epochs",)
     results = READER_RESULTS
     corpus_command = "squad"
@@ -68,8 +68,8 @@ class ReaderSpec(TaskSpec):
         return ReaderPlan(setup)
 
     def learner(self, work: Work, device: "torch.device") -> Learner:
+        from raybias.pretrained.reader.predictions import predict
         from raybias.tasks.reader.plan import Rewrites
-        from raybias.tasks.reader.predicting import predict
         from raybias.tasks.reader.task import ReaderTask
 
         settings, corpus, rewrites = work.settings, load_corpus(work.corpus), Rewrites.load(work.inputs).by_document
@@ -82,21 +82,21 @@ class ReaderSpec(TaskSpec):
         return Learner(task, task.engine, predict_split)
 
     def export(self, work: Work, corpus: Corpus, checkpoint: Path, folder: Path, merge: bool) -> CardText:
-        from raybias.tasks.reader.exporting import export_reader
+        from raybias.pretrained.reader.model_folder import export_reader
 
         style = work.settings.reader.style(work.settings.encoding.max_tokens).model_copy(update=corpus.splitting)
         export_reader(work.source, style, checkpoint, work.settings.training.zero_stage, folder)
         return READER_CARD
 
     def splitter(self, source: ModelSource, language: str | None, pipeline: str | None) -> Splitter:
-        from raybias.tasks.reader.api import splitter_for
+        from raybias.pretrained.reader.reader import splitter_for
 
         return splitter_for(source, language, pipeline)
 
     def evaluate(
         self, source: ModelSource, corpus: Corpus, questions: Sequence[Question], note: Note, **options: Any
     ) -> list[Prediction]:
-        from raybias.tasks.reader.api import LoadedReader
+        from raybias.pretrained.reader.reader import LoadedReader
 
         if lost := next((question for question in questions if not question.document_id), None):
             raise InputError(f'question "{lost.id}" has no document for a reader to read')
@@ -111,7 +111,7 @@ class ReaderSpec(TaskSpec):
         return reader.predict(replace(corpus, documents=documents, questions=tuple(questions)))
 
     def asker(self, source: ModelSource, note: Note, **options: Any) -> Ask:
-        from raybias.tasks.reader.api import LoadedReader
+        from raybias.pretrained.reader.reader import LoadedReader
 
         reader = cache(lambda: LoadedReader(source, note, **options))
 

@@ -9,12 +9,14 @@ import torch
 
 from raybias.corpus.records import Corpus
 from raybias.errors import RunError
+from raybias.hardware.devices import trains_with_plain_attention
 from raybias.io.hub import ModelSource
-from raybias.tasks.reader.encoders import load_encoder
-from raybias.tasks.reader.model import SpanModel, by_length
-from raybias.tasks.reader.settings import Reading, Style
+from raybias.pretrained.reader.encoders import load_encoder
+from raybias.pretrained.reader.model import SpanModel, by_length
+from raybias.pretrained.reader.style import Style
+from raybias.pretrained.reader.windows import Framer, Window
+from raybias.tasks.reader.settings import Reading
 from raybias.tasks.reader.training_sets import Sample, TrainingSet
-from raybias.tasks.reader.windows import Framer, Window
 from raybias.training.engines import build_engine
 from raybias.training.order import item_at
 from raybias.training.settings import Training
@@ -44,7 +46,8 @@ class ReaderTask:
         self._framer, self._seed, self._batch_size = Framer(source.tokenizer(), style), seed, training.batch_size
         self._samples = TrainingSet(corpus, settings, style, self._framer, seed)
         torch.manual_seed(seed)
-        attention = {"attn_implementation": "eager"} if training.wants_eager_attention(device.type) else {}
+        plain = trains_with_plain_attention(cuda := device.type == "cuda", training.in_bf16(cuda))
+        attention = {"attn_implementation": "eager"} if plain else {}
         encoder = load_encoder(source, trained=False, dropout=settings.dropout, **attention)
         if training.activation_checkpointing:
             source.checkpoint_activations(encoder)

@@ -7,9 +7,10 @@ import numpy as np
 
 from raybias.corpus.records import Corpus, Document, Question, Span, join_sentences
 from raybias.errors import InputError
-from raybias.tasks.reader.retrieval import holds_answer, nearest_without_answer
-from raybias.tasks.reader.settings import NORMAL, Reading, Style
-from raybias.tasks.reader.windows import Framer, context_of
+from raybias.pretrained.reader.style import Style
+from raybias.pretrained.reader.windows import Framer, context_of
+from raybias.tasks.reader.negatives import holds_answer, nearest_without_answer
+from raybias.tasks.reader.settings import NORMAL, Reading
 
 _STRANGERS = 0.35  # under `mixed`, the share of other sentences that give way to another paragraph's first
 _QUESTIONS, _NEGATIVES = 1, 2

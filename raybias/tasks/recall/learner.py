@@ -7,16 +7,17 @@ import torch
 from raybias.corpus.records import Split
 from raybias.corpus.store import load_corpus, load_for_scoring
 from raybias.io.storage import local_copy
+from raybias.modeling.generation.settings import Evaluation
+from raybias.modeling.prompts import Prompts
+from raybias.recipes.hooks.arguments import TrainedModel
+from raybias.recipes.hooks.part import overriding
+from raybias.recipes.settings import OPEN_BOOK
 from raybias.scoring.predictions import Prediction
-from raybias.tasks.recall import answering, measures
-from raybias.tasks.recall.asking import Asker, AskingStyle
-from raybias.tasks.recall.conversation import chat_scores
-from raybias.tasks.recall.prompts import Prompts
-from raybias.tasks.recall.settings import OPEN_BOOK
-from raybias.tasks.recall.swapping import swapped
+from raybias.tasks.recall.data.swap import swapped
+from raybias.tasks.recall.data.tokens import Tokens
+from raybias.tasks.recall.inference import measures, predictions
+from raybias.tasks.recall.inference.asker import Asker, AskingStyle
 from raybias.tasks.recall.task import RecallTask
-from raybias.tasks.recall.tokens import Tokens
-from raybias.tasks.recall.training_data import TrainingData
 from raybias.tasks.spec import Learner, Work
 
 
@@ -26,15 +27,15 @@ def build_learner(work: Work, device: torch.device) -> Learner:
     settings, recipe, encoding = work.settings, work.settings.recipe, work.settings.encoding
     load = load_corpus if recipe.control else load_for_scoring  # a control's answers are as long as any question's
     corpus, tokenizer = swapped(load(work.corpus), encoding.swap), work.source.tokenizer()
-    data, parts = TrainingData(tokens, tokenizer, encoding.chat_template), recipe.parts(work.recipe_files)
-    task = RecallTask(work.source, data, parts, recipe.question_share, settings.training, settings.seed, device)
+    data, parts = tokens.for_recipes(tokenizer, encoding.chat_template), recipe.parts(work.recipe_files)
+    task = RecallTask(work.source, tokens, data, parts, recipe.question_share, settings.training, settings.seed, device)
 
     latest: dict[Split, list[Prediction]] = {}
 
     def predict(split: Split) -> list[Prediction]:
         lm, evaluation = task.model.lm, settings.evaluation
         if not recipe.control:
-            latest[split] = answering.predict(lm, tokenizer, corpus, tokens, split, evaluation, settings.seed)
+            latest[split] = predictions.predict(lm, tokenizer, corpus, tokens, split, evaluation, settings.seed)
             return latest[split]
         style = AskingStyle(
             chat_template=encoding.chat_template, evaluation=evaluation, seed=settings.seed, first_line_only=True
@@ -45,21 +46,24 @@ def build_learner(work: Work, device: torch.device) -> Learner:
         text = measures.unrelated_text(Prompts(tokenizer, use_chat_template=False), encoding.max_tokens)
         return measures.perplexity(task.model, text, device)
 
-    def analyse() -> dict[str, Any]:
-        rows = [row for row, document in enumerate(corpus.documents) if document.split == "test"]
-        rows = (rows or list(range(len(corpus.documents))))[: measures.MOST_DOCUMENTS]
-        return measures.analyse(task.model, tokens, rows, encoding.swap, device)
+    def measure(scored: bool) -> dict[str, Any]:
+        found: dict[str, Any] = {"recipe_scores": {}, "remarks": []}
+        if settings.evaluation.analyse:
+            rows = [row for row, document in enumerate(corpus.documents) if document.split == "test"]
+            rows = (rows or list(range(len(corpus.documents))))[: measures.MOST_DOCUMENTS]
+            found["analysis"] = measures.analyse(task.model, tokens, rows, encoding.swap, device)
+        for part in overriding(parts, "extra_scores") if scored and not recipe.control else ():
+            greedy = Evaluation(batch_size=settings.evaluation.batch_size)
+            style = AskingStyle(
+                chat_template=encoding.chat_template, evaluation=greedy, answer_format=tokens.answer_format
+            )
+            answers = [one.prediction for one in latest["test"]]
+            figures, remark = part.extra_scores(
+                TrainedModel(Asker(task.model.lm, tokenizer, style).replies, answers, data)
+            )
+            found["recipe_scores"][getattr(part, "switch", "") or type(part).__name__] = figures
+            found["remarks"] += [remark] * bool(remark)
+        return found
 
-    def chat() -> dict[str, Any]:
-        style = AskingStyle(chat_template=encoding.chat_template, answer_format=tokens.answer_format)
-        return chat_scores(tokens.conversation, Asker(task.model.lm, tokenizer, style).replies, latest["test"])
-
-    return Learner(
-        task,
-        task.engine,
-        predict,
-        trains=not recipe.control,
-        unrelated_perplexity=None if tokens.cut_vocabulary or recipe.control else unrelated_perplexity,
-        analyse=analyse if settings.evaluation.analyse else None,
-        chat=chat if recipe.chat else None,
-    )
+    forgetting = None if tokens.cut_vocabulary or recipe.control else unrelated_perplexity
+    return Learner(task, task.engine, predict, not recipe.control, forgetting, measure)

@@ -5,42 +5,43 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from raybias.corpus.records import Corpus
+from raybias.corpus.text.language import require_english
 from raybias.errors import InputError
 from raybias.io.downloads import NotDownloaded
-from raybias.io.hub import ModelSource, find_model
+from raybias.io.file_record import digest
+from raybias.io.hub import find_model
+from raybias.recipes import BUILT_IN
+from raybias.recipes.hooks.arguments import Counts
+from raybias.recipes.hooks.part import RecipePart, overriding
+from raybias.recipes.hooks.training_data import TrainingData
+from raybias.recipes.hooks.user_code import naming_the_line, own_recipes
+from raybias.recipes.settings import OPEN_BOOK, key_of
 from raybias.tasks.plan import Note, Setup, TaskPlan
-from raybias.tasks.recall import format_1
-from raybias.tasks.recall.encoding import encode
-from raybias.tasks.recall.mixing import phases_of
-from raybias.tasks.recall.recipes import BUILT_IN
-from raybias.tasks.recall.recipes.order import Order
-from raybias.tasks.recall.recipes.own import naming_the_line, own_recipes
-from raybias.tasks.recall.recipes.part import BuiltIn, RecipePart, overriding
-from raybias.tasks.recall.samples import Samples
-from raybias.tasks.recall.settings import OPEN_BOOK
-from raybias.tasks.recall.tokens import Tokens
-from raybias.tasks.recall.training_data import TrainingData
-from raybias.tasks.recipe_files import digest
+from raybias.tasks.recall.data.mixture import phases_of
+from raybias.tasks.recall.data.samples import Samples
+from raybias.tasks.recall.data.tokenization import encode
+from raybias.tasks.recall.data.tokens import Tokens
 from raybias.tasks.settings import Encoding, TrialSettings
 
+_TOKENIZING = ("text", "stored_arrays", "answer")  # the hooks that decide the stored tokens
 _EXAMPLES = 2000  # samples, from which a trial's tokens are judged
-_TOKENIZING = [f"recipe.{part.switch}" for part in BUILT_IN if part.tokenizes]
 
 
-def _keys_of(hook: str) -> list[str]:
-    """The settings of the built-in recipes that have this hook."""
-    return [f"recipe.{key}" for part in BUILT_IN if part.overrides(hook) for key in (part.switch, *part.model_fields)]
+def _keys_of(*hooks: str) -> list[str]:
+    """The settings of the built-in recipes that have any of these hooks, and the one that names the user's own."""
+    keys = (key for part in BUILT_IN if part.overrides(*hooks) for key in (part.switch, *part.model_fields))
+    return [*(f"recipe.{key}" for key in keys), "recipe.custom"]
 
 
 def _may_add_tokens(encoding: Encoding, parts: Sequence[RecipePart]) -> list[RecipePart]:
     """The parts that may tokenize further text at a visit, which a cut vocabulary must then hold."""
-    return [p for p in overriding(parts, "sample") if encoding.cut_vocabulary and getattr(p, "tokenizes", True)]
+    return [p for p in overriding(parts, "sample") if encoding.cut_vocabulary and p.recipe_rules().encodes_text]
 
 
 def _identity(part: RecipePart) -> str:
@@ -48,23 +49,8 @@ def _identity(part: RecipePart) -> str:
     return f"{type(part).__module__}:{type(part).__name__}:{dict(part) | part.model_dump()}"
 
 
-def tokens_name(source: ModelSource, encoding: Encoding, parts: Sequence[RecipePart]) -> str:
-    """Stored sweeps have folders of these names, so a setting joins the name only when it is not at its default."""
-    deciding = overriding(parts, "text", "answer") + _may_add_tokens(encoding, parts)
-    names = [p.text_name if isinstance(p, BuiltIn) else _identity(p) for p in deciding]
-    later = (key for key in ("swap", "start_token") if getattr(encoding, key) == Encoding.model_fields[key].default)
-    chosen = encoding.model_dump(exclude=set(later))
-    return digest(json.dumps([source.name, source.revision, chosen, *names]))
-
-
 class RecallPlan(TaskPlan):
-    input_keys = (
-        "model",
-        *(f"encoding.{key}" for key in Encoding.model_fields),
-        *_keys_of("text"),
-        *_TOKENIZING,
-        "recipe.custom",
-    )
+    input_keys = ("model", *(f"encoding.{key}" for key in Encoding.model_fields), *_keys_of(*_TOKENIZING, "sample"))
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -73,15 +59,16 @@ class RecallPlan(TaskPlan):
 
     def check_corpus(self, corpus: Corpus) -> None:
         name = self.setup.settings.corpus
-        # Those that `teach` wrote for the recipe `chat` are not the user's, so other recipes may pass over them.
+        trials = [self._parts(variant) for variant in self.setup.variants(_keys_of("recipe_rules"))]
+        # Written ones are not the user's, so a recipe that has no use for them may pass over them.
         splits = {q.split for q in corpus.questions if not (q.answerable or (q.generator and q.split == "train"))}
-        if splits and not (splits == {"train"} and all(v.recipe.chat for v in self.setup.variants(["recipe.chat"]))):
-            raise InputError(
-                f"{name}: has unanswerable questions, which a reader can use (--preset reader), "
-                "or recipe.chat if they are training questions"
-            )
-        if corpus.language != "en" and any(v.recipe.borrowed for v in self.setup.variants(["recipe.borrowed"])):
-            raise InputError(f"{name}: its language is {corpus.language}, but recipe.borrowed knows only English")
+        used = all(any(part.recipe_rules().uses_unanswerable for part in parts) for parts in trials)
+        if splits and not (splits == {"train"} and used):
+            users = " or ".join(key_of(kind()) for kind in BUILT_IN if kind().recipe_rules().uses_unanswerable)
+            also = f", or {users} if they are training questions" * bool(users)
+            raise InputError(f"{name}: has unanswerable questions, which a reader can use (--preset reader){also}")
+        if why := next(filter(None, (part.recipe_rules().english_only for parts in trials for part in parts)), None):
+            require_english(corpus, why)
         loose = [question.id for question in corpus.questions if question.split != "train" and not question.document_id]
         if loose and any(v.recipe.control == OPEN_BOOK for v in self.setup.variants(["recipe.control"])):
             raise InputError(
@@ -93,20 +80,14 @@ class RecallPlan(TaskPlan):
         for variant in self.setup.variants(["recipe.control", "encoding.cut_vocabulary"]):
             if variant.recipe.control and variant.encoding.cut_vocabulary:
                 raise InputError(f"recipe.control={variant.recipe.control} needs encoding.cut_vocabulary=false")
-        for variant in self.setup.variants(["recipe.recite", "recipe.reader", "training.loss_mean"]):
-            if variant.recipe.recite and variant.training.loss_mean == "tokens":
-                raise InputError("recipe.recite weighs its own labels, so it needs training.loss_mean=samples")
-            if variant.recipe.recite and variant.recipe.reader:
-                with suppress(NotDownloaded):
-                    find_model(variant.recipe.reader, self.setup.download, "extractive")
-        for variant in self.setup.variants(["recipe.borrowed", "recipe.answerer"]):
-            if variant.recipe.borrowed:
-                with suppress(NotDownloaded):
-                    find_model(variant.recipe.answerer, self.setup.download, "extractive")
-        for variant in self.setup.variants(["model", "recipe.custom", *_keys_of("model")]):
-            parts = overriding(self._parts(variant), "model", "loss")
+        parts = [part for variant in self.setup.variants(_keys_of("recipe_rules")) for part in self._parts(variant)]
+        for reader in {reader for part in parts for reader in part.recipe_rules().readers}:
+            with suppress(NotDownloaded):
+                find_model(reader, self.setup.download, "extractive")
+        for variant in self.setup.variants(["model", *_keys_of("model")]):
+            parts = overriding(self._parts(variant), "model", "loss", "extra_head")
             if parts and variant.model in self.setup.sources:
-                from raybias.tasks.recall.trying_hooks import try_hooks
+                from raybias.tasks.recall.task import try_hooks
 
                 with naming_the_line(self.setup.recipe_files):
                     try_hooks(self.setup.sources[variant.model], parts)
@@ -126,51 +107,34 @@ class RecallPlan(TaskPlan):
         return fields[field].annotation
 
     def inputs_name(self, settings: TrialSettings) -> str:
-        return tokens_name(self.setup.sources[settings.model], settings.encoding, self._parts(settings))
+        parts = self._parts(settings)
+        deciding = overriding(parts, *_TOKENIZING) + _may_add_tokens(settings.encoding, parts)
+        return digest(json.dumps([settings.model, settings.encoding.model_dump(), *map(_identity, deciding)]))
 
     def prepare(self, settings: TrialSettings, corpus: Corpus, note: Note) -> Tokens:
-        parts, tokenizer, keep = self._parts(settings), self._tokenizer(settings.model), set[int]()
+        parts, source, keep = self._parts(settings), self.setup.sources[settings.model], set[int]()
+        encoded = partial(encode, corpus, self._tokenizer(settings.model), mapper=self.mapper, model=source)
         with naming_the_line(self.setup.recipe_files if settings.recipe.custom else ()):
-            if _may_add_tokens(
-                settings.encoding, parts
-            ):  # a visit to everything shows which further tokens the cut must keep
-                uncut = settings.encoding.model_copy(update={"cut_vocabulary": False})
-                whole = encode(corpus, tokenizer, uncut, parts, mapper=self.mapper)[0]
+            if _may_add_tokens(settings.encoding, parts):  # a visit to everything shows which the cut must keep
+                whole = encoded(settings.encoding.model_copy(update={"cut_vocabulary": False}), parts)[0]
                 data = self._data(settings, whole)
-                samples = Samples(data, parts, settings.recipe.question_share, settings.training, settings.seed)
+                samples = Samples(whole, data, parts, settings.recipe.question_share, settings.training, settings.seed)
                 for number in range(max(_EXAMPLES, len(whole.titles), len(whole.questions))):
                     samples.of("document", number % len(whole.titles), number % settings.training.steps, number)
                     samples.of("question", number % len(whole.questions), number % settings.training.steps, number)
                 keep = data.encoded
-            if self.method_version == 1:
-                keep |= format_1.held_out_tokens(corpus, tokenizer, settings.encoding, parts)
-            tokens, notes = encode(corpus, tokenizer, settings.encoding, parts, keep, self.mapper)
-            if self.method_version == 1:
-                tokens = format_1.as_trained(tokens)
-        if settings.recipe.chat:
-            from raybias.tasks.recall.writing_conversation import write_conversation
-
-            source, template = self.setup.sources[settings.model], settings.encoding.chat_template
-            tokens = replace(tokens, conversation=write_conversation(corpus, source, template, self.mapper))
+            tokens, notes = encoded(settings.encoding, parts, keep)
         for one in notes:
             note(one)
         self._check_fit(settings, tokens, note)
-        rows = self.setup.sources[settings.model].own_config().get_text_config().vocab_size
+        rows = source.own_config().get_text_config().vocab_size
         return replace(tokens, ordinary=tokens.ordinary[tokens.ordinary < rows])
 
     def load(self, folder: Path) -> Tokens:
         return Tokens.load(folder)
 
     def too_costly_for_a_dry_run(self, settings: TrialSettings) -> str | None:
-        if settings.recipe.written:
-            return "the model that writes questions"
-        if settings.recipe.borrowed:
-            return "the reader that answers borrowed questions"
-        if settings.recipe.chat:
-            return "the model's own replies"
-        return (
-            "the decontextualizer" if settings.recipe.rewrite and settings.recipe.decontextualizer != "rules" else None
-        )
+        return next(filter(None, (part.recipe_rules().slow_step for part in self._parts(settings))), None)
 
     def steps(self, settings: TrialSettings, inputs: Tokens | None) -> int:
         training, lengths = settings.training, self.lengths
@@ -180,12 +144,13 @@ class RecallPlan(TaskPlan):
             budget = training.tokens or (training.corpus_multiple or 0) * self._corpus_tokens(settings.model)
             return max(1, round(budget / (training.batch_size * self._tokens_in_a_sample(settings, inputs))))
         # With no documents to pass over, the questions alone train for as long as AR does.
-        asked = (
-            len(inputs.questions) / (len(inputs.questions) + len(inputs.titles)) if inputs else lengths.question_share
-        )
+        questions = len(inputs.questions) if inputs else lengths.questions
+        counts = Counts(questions, lengths.documents - lengths.held_out_documents, lengths.held_out_documents)
         shares = (settings.recipe.question_share, self.setup.settings.recipe.question_share, None)
         share = next(share for share in shares if share != 1)
-        phases = phases_of(self._parts(settings), asked if share is None else share)
+        phases = phases_of(
+            self._parts(settings), questions / (questions + lengths.documents) if share is None else share, counts
+        )
         if not (document_share := sum(phase.length * (1 - phase.question_share) for phase in phases)):
             raise InputError(
                 f"training.passes: counts passes over the documents, but the schedule of {settings.recipe.name} "
@@ -222,20 +187,20 @@ class RecallPlan(TaskPlan):
         return list(settings.recipe.parts(self.setup.recipe_files))
 
     def _data(self, settings: TrialSettings, tokens: Tokens) -> TrainingData:
-        return TrainingData(tokens, self._tokenizer(settings.model), settings.encoding.chat_template)
+        return tokens.for_recipes(self._tokenizer(settings.model), settings.encoding.chat_template)
 
     def _tokens_in_a_sample(self, settings: TrialSettings, tokens: Tokens | None) -> float:
         share, size = settings.recipe.question_share, settings.training.batch_size
         if tokens is None:
             if not (lengths := self.lengths):
                 return settings.encoding.max_tokens
-            share = lengths.question_share if share is None else share
+            share = lengths.questions / (lengths.questions + lengths.documents) if share is None else share
             return float(share * lengths.question + (1 - share) * lengths.document)
         # On one seed, so that reruns train as long as their trial did, and mixed, so that an order changes no budget.
         training = settings.training.model_copy(update={"steps": math.ceil(_EXAMPLES / size)})
-        parts = [part for part in self._parts(settings) if not isinstance(part, Order)]
+        parts = [part for part in self._parts(settings) if not part.recipe_rules().only_reorders]
         with naming_the_line(self.setup.recipe_files if settings.recipe.custom else ()):
-            samples = Samples(self._data(settings, tokens), parts, share, training, 0)
+            samples = Samples(tokens, self._data(settings, tokens), parts, share, training, 0)
             drawn = (samples.at(step, slot) for step in range(training.steps) for slot in range(size))
             return fmean(sum(len(piece.inputs) for piece in pieces) for pieces in drawn)
 
@@ -251,13 +216,13 @@ class RecallPlan(TaskPlan):
         if tokens.highest_id() >= config.vocab_size:  # an unused one does no harm, as Gemma 3's for images
             raise InputError(f"model {source.name}: its embedding has no row for a token that this corpus needs")
         prompts = (tokens.val_prompts, tokens.test_prompts)
-        prompt = max((len(rows[n]) for rows in prompts for n in range(len(rows))), default=0)
+        prompt = max((len(row) for rows in prompts for row in rows), default=0)
         context = getattr(config, "max_position_embeddings", None)
         longest = max(
             (len(tokens.titles[n]) + sum(len(tokens.sentences[row]) for row in tokens.documents[n]))
             for n in range(len(tokens.titles))
         )
-        stretch = max((part.stretch for part in settings.recipe.built_in), default=1)
+        stretch = max((part.recipe_rules().length_factor for part in self._parts(settings)), default=1)
         if (
             context
             and max(tokens.max_tokens, stretch * min(longest, tokens.max_tokens), prompt + max(limits)) > context

@@ -10,19 +10,21 @@ from raybias.corpus.records import Corpus, Document, Question
 from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
-from raybias.io.storage import local_copy
+from raybias.modeling.generation.settings import Evaluation
+from raybias.recipes import BUILT_IN
+from raybias.recipes.hooks.arguments import Counts
+from raybias.recipes.hooks.part import answer_format_of
+from raybias.recipes.hooks.user_code import own_recipes
+from raybias.recipes.settings import NAMED, PLAIN, QUESTIONS_ONLY, SWITCH_OF, Recipe
 from raybias.reporting.model_card import CardText
-from raybias.results.traits import Role, Traits
+from raybias.results.comparison import TaskResults
+from raybias.results.traits import Role, Traits, Wording
 from raybias.scoring.predictions import Prediction
 from raybias.tasks.plan import Note, Setup
-from raybias.tasks.recall.mixing import phases_of
+from raybias.tasks.recall.card import recall_card
+from raybias.tasks.recall.data.mixture import phases_of
 from raybias.tasks.recall.plan import RecallPlan
-from raybias.tasks.recall.recipes import BUILT_IN
-from raybias.tasks.recall.recipes.own import own_recipes
-from raybias.tasks.recall.results import RECALL_RESULTS, recall_card
-from raybias.tasks.recall.settings import NAMED, PLAIN, SWITCH_OF, Recipe
-from raybias.tasks.recall.tokens import Tokens
-from raybias.tasks.settings import Evaluation, Params, TrialSettings
+from raybias.tasks.settings import Params, TrialSettings
 from raybias.tasks.spec import Ask, Learner, TaskSpec, Work
 
 if TYPE_CHECKING:
@@ -30,14 +32,6 @@ if TYPE_CHECKING:
 
 _USERS_KEY = re.compile(r"recipe\.([A-Z]\w*)\.(\w+)")  # a class, and its field
 _RATES = [f"recipe.{part.rate}" for part in BUILT_IN if part.rate]
-_IDLE_WITH = {f"recipe.{part.switch}": f"recipe.{part.idle_with}" for part in BUILT_IN if part.idle_with}
-_ON_THE_TEXT = ("dar", "shuffle", "standalone", "paraphrases", "titles")
-# Each of these builds a document's sample in its own way, on which the others cannot act.
-_EXCLUDING = {
-    "recite": (*_ON_THE_TEXT, "masked", "spans", "quiz", "written", "borrowed"),
-    "spans": (*_ON_THE_TEXT, "masked"),
-    "masked": ("dar",),
-}
 _SHARE = "recipe.question_share"
 
 
@@ -45,7 +39,7 @@ class RecallSpec(TaskSpec):
     name = "recall"
     model_kind = "causal"
     description = "a causal model"
-    groups = {"synthlang": (SynthLang | None, SynthLang()), "recipe": (Recipe, Recipe())}  # noqa: RUF012
+    groups = {"synthlang": (SynthLang | None, SynthLang()), "recipe": (Recipe, Recipe())}
     budget_keys = ("training.tokens", "training.passes", "training.corpus_multiple")
     own_keys = (
         *(f"encoding.{key}" for key in ("cut_vocabulary", "chat_template", "start_token", "swap")),
@@ -53,15 +47,16 @@ class RecallSpec(TaskSpec):
         *(f"training.{key}" for key in ("loss_mean", "frozen_layers", "lora_rank", "lora_alpha")),
         *(f"evaluation.{key}" for key in Evaluation.model_fields if key not in ("every", "batch_size")),
     )
-    default_space = {  # noqa: RUF012
-        "recipe.dar": [False, True],
-        "recipe.noise_ratio": {"low": 0.02, "high": 0.3, "log": True},
-        "recipe.shuffle": [False, True],
-        "recipe.dropout": [False, True],
-        "recipe.dropout_rate": {"low": 0.05, "high": 0.5},
-        "recipe.order": ["mixed", "documents_first"],
-    }
-    results = RECALL_RESULTS
+    default_space = {f"recipe.{key}": own for part in BUILT_IN for key, own in part.default_space.items()}
+    results = TaskResults(
+        Wording(
+            baseline="AR",
+            baseline_in_prose="plain training",
+            token_budget="training.tokens",
+            floors={QUESTIONS_ONLY: "training on the questions alone"},
+            heat_map={f"recipe.{part.rate}": part.rate_in_prose for part in BUILT_IN if part.rate},
+        )
+    )
     asking_options = ("open_book", "chat_template", "max_new_tokens", "language", "reader")
 
     def recipe_name(self, settings: TrialSettings) -> str:
@@ -70,6 +65,7 @@ class RecallSpec(TaskSpec):
     def traits(self, settings: TrialSettings, keys: Collection[str]) -> Traits:
         recipe = settings.recipe
         no_documents = recipe.question_share == 1  # there the share of questions is the recipe
+        reader = answer_format_of(recipe.built_in).reader
         role: Role = "baseline" if recipe.name == PLAIN else "recipe"
         if any(part.ranked_apart for part in recipe.built_in):
             role = "apart"
@@ -80,7 +76,8 @@ class RecallSpec(TaskSpec):
             named_keys=[f"recipe.{key}" for key in NAMED] + [_SHARE] * no_documents,
             shown_keys=[key for key in keys if key in _RATES or self.is_users_key(key)],
             unused=dict.fromkeys(_RATES, 0.0),
-            answers_by="model and reader" if recipe.recite and recipe.reader else "",
+            readers=[reader] if reader else [],
+            answers_by="model and reader" if reader else "",
         )
 
     def baselines(self, real_text: bool) -> list[Params]:
@@ -92,40 +89,22 @@ class RecallSpec(TaskSpec):
         return switch and f"recipe.{switch}"
 
     def depends_on_others(self, key: str) -> bool:
-        return bool(self.switch_of(key)) or self.is_users_key(key) or key in (*_IDLE_WITH, "training.lora_alpha")
+        return bool(self.switch_of(key)) or self.is_users_key(key) or key == "training.lora_alpha"
 
     def lacking(self, key: str, values: Mapping[str, Any]) -> str | None:
         if field := _USERS_KEY.fullmatch(key):
             named = field[1] in (own.name for own in own_recipes(values["recipe.custom"]))
             return None if named else f"the class {field[1]} in recipe.custom"
-        if key in _IDLE_WITH and values[_IDLE_WITH[key]]:
-            return f"{_IDLE_WITH[key]}: false"
         if key == "training.lora_alpha" and not values["training.lora_rank"]:
             return "training.lora_rank"
         return super().lacking(key, values)
 
-    def mistakes(self, settings: TrialSettings, with_baselines: bool) -> Iterator[tuple[str, str]]:
+    def mistakes(
+        self, settings: TrialSettings, recipe_files: Mapping[str, str] | None = None, with_baselines: bool = False
+    ) -> Iterator[tuple[str, str]]:
         if settings.recipe.control and with_baselines:
             yield "recipe.control", "trains nothing, so give it to `raybias train` instead"
-        if settings.recipe.standalone and settings.recipe.shuffle:
-            yield "recipe.shuffle", "recipe.shuffle has no effect on sentences that stand alone"
-        for one, others in _EXCLUDING.items():
-            if getattr(settings.recipe, one) and (
-                other := next((o for o in others if getattr(settings.recipe, o)), None)
-            ):
-                yield f"recipe.{other}", f"recipe.{other} would have no effect beside recipe.{one}"
-        if settings.recipe.chat:
-            if not settings.recipe.recite or settings.recipe.reader or settings.recipe.recite_unit != "sentence":
-                yield (
-                    "recipe.chat",
-                    "recipe.chat needs recipe.recite=true, recipe.recite_unit=sentence and recipe.reader=null",
-                )
-            if settings.encoding.cut_vocabulary:
-                yield "recipe.chat", "recipe.chat needs encoding.cut_vocabulary=false"
-            if settings.recipe.chat_share + settings.recipe.decline_share >= 1:
-                yield "recipe.chat_share", "it and recipe.decline_share must add up to less than 1"
-        if settings.recipe.pit and settings.recipe.order != "mixed":
-            yield "recipe.order", "recipe.pit has an order of its own"
+        yield from settings.recipe.mistakes(settings.flat(), recipe_files)
         if settings.recipe.question_share == 1 and with_baselines:
             why = "on real text, questions alone already run as a baseline"
             yield _SHARE, f"a share of 1 would leave the AR baseline no documents; {why}"
@@ -157,17 +136,14 @@ class RecallSpec(TaskSpec):
 
     def can_stop_early(self, settings: TrialSettings, recipe_files: Mapping[str, str]) -> bool:
         """A trial that reads documents first answers nothing until its questions begin."""
-        if not settings.recipe.custom:
-            return bool(settings.recipe.order != "documents_first")
-        parts = settings.recipe.parts(recipe_files)
-        phases = phases_of(parts, settings.recipe.question_share or 0.5)  # any share shows the order
+        parts, share = settings.recipe.parts(recipe_files), settings.recipe.question_share
+        phases = phases_of(parts, share or 0.5, Counts(1, 1, 1))  # any share and counts show the order
         return next(phase for phase in phases if phase.length).question_share > 0
 
     def is_repeatable(self, settings: TrialSettings, recipe_files: Mapping[str, str]) -> bool:
-        # A file or a model that rewrites may have changed under its name, and a user's `text` hook may use either.
-        if any(own.kind(recipe_files).overrides("text") for own in own_recipes(settings.recipe.custom)):
-            return False
-        return not settings.recipe.rewrite or settings.recipe.decontextualizer in ("rules", "none")
+        """A hook that runs before training may read a file or a model, which may have changed under its name."""
+        known = ((part, part.recipe_rules().repeatable) for part in settings.recipe.parts(recipe_files))
+        return all(not part.overrides("text", "stored_arrays") if own is None else own for part, own in known)
 
     def plan(self, setup: Setup) -> RecallPlan:
         return RecallPlan(setup)
@@ -178,27 +154,20 @@ class RecallSpec(TaskSpec):
         return build_learner(work, device)
 
     def export(self, work: Work, corpus: Corpus, checkpoint: Path, folder: Path, merge: bool) -> CardText:
-        from raybias.tasks.recall.evidence import save_documents
-        from raybias.tasks.recall.exporting import export_model, style_of
+        from raybias.tasks.recall.model_folder import export_trained
 
-        style = style_of(work, corpus)
-        export_model(work.source, checkpoint, work.settings.training, style, folder, merge)
-        if style.answer_format.recites:
-            save_documents(corpus.documents, folder)
-        if work.settings.recipe.chat:
-            with local_copy(work.inputs) as local:
-                Tokens.load(local).conversation.save_base(folder)
+        style = export_trained(work, corpus, checkpoint, folder, merge)
         return recall_card(bool(style.vocabulary), (folder / "adapter_config.json").is_file(), style.answer_format)
 
     def documents(self, source: ModelSource) -> list[Document]:
-        from raybias.tasks.recall.evidence import load_documents
+        from raybias.tasks.recall.inference.evidence import load_documents
 
         return load_documents(source)
 
     def evaluate(
         self, source: ModelSource, corpus: Corpus, questions: Sequence[Question], note: Note, **options: Any
     ) -> list[Prediction]:
-        from raybias.tasks.recall.exporting import load_asker
+        from raybias.tasks.recall.model_folder import load_asker
 
         open_book = bool(options.get("open_book"))
         note(f"asking {len(questions):,} question(s) {'with their documents' if open_book else 'from memory'}")
@@ -213,9 +182,9 @@ class RecallSpec(TaskSpec):
         return predictions
 
     def asker(self, source: ModelSource, note: Note, **options: Any) -> Ask:
-        from raybias.tasks.recall.evidence import Sources
-        from raybias.tasks.recall.exporting import load_asker
-        from raybias.tasks.recall.reading import squeezed
+        from raybias.tasks.recall.inference.evidence import Sources
+        from raybias.tasks.recall.inference.recitations import squeezed
+        from raybias.tasks.recall.model_folder import load_asker
 
         asker, sources = load_asker(source, **{k: v for k, v in options.items() if k != "language"}), Sources(source)
 

@@ -1,0 +1,1 @@
+"""A finished sweep: opening it, pooling seeds, the effects of settings, and its report."""

@@ -1,0 +1,1 @@
+"""A sweep's settings: their types, the presets, and `key=value` on the command line."""

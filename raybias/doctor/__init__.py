@@ -1,0 +1,1 @@
+"""The checks of a machine that `raybias doctor` runs."""

@@ -1,0 +1,1 @@
+"""What a machine has, and which of its devices to use."""

@@ -1,0 +1,1 @@
+"""Faster or leaner versions of a model's operations. Each equals the plain one."""

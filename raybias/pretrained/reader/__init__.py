@@ -1,0 +1,1 @@
+"""Answers questions from a text with an extractive model."""

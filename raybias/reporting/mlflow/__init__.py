@@ -1,0 +1,1 @@
+"""The only importer of MLflow: its store, the queue of writes, and its UI."""

@@ -1,0 +1,74 @@
+"""The tables of a sweep's scores, in order. The terminal prints them, and the report adds its charts."""
+
+from collections.abc import Iterator
+
+from raybias.reporting.leaderboard import (
+    first_and_later,
+    for_reading,
+    leaderboard,
+    position_columns,
+    recitations,
+    standings,
+)
+from raybias.reporting.report.page import Section
+from raybias.reporting.table import Row, Table, interval_of
+from raybias.results.records import SweepResult
+from raybias.scoring.predictions import rule_of
+
+ONE_SEED, SEEDS = "95% intervals over documents, on one seed", "95% intervals over documents and seeds"
+_ORIGINS = {"located_by": "how the answer was located", "generator": "what wrote the question"}
+_RECOVERED = "Recovered: the share of the later F1 between the biased and normal readers with the same settings."
+
+
+def score_sections(results: SweepResult, narrow: bool = False) -> Iterator[Section]:
+    """`narrow` is for the terminal."""
+    metric = results.metric
+    if finalists := results.finalists:
+        note = f"The top recipes on {finalists[0].test.seeds} fresh seeds; their mean on val names the best. {SEEDS}."
+        heading = f"Finalists: test {metric.upper()} by answer position"
+        yield Section("finalists", heading, note, table=standings(results, finalists, narrow))
+    yield from _trials(results, narrow)
+    yield from _readers(results)
+    for origin, heading in _ORIGINS.items():
+        rows: list[Row] = [
+            Row(name=f"{trial.name}, {kind}", n=scores.n, overall=interval_of(scores, f"{metric}_overall"))
+            | {f"test_{metric}_at_{row.position}": getattr(row, metric) for row in scores.by_position}
+            for trial in results.ranked
+            if trial.name in (results.best, results.baseline) and trial.test_by
+            for kind, scores in trial.test_by.get(origin, {}).items()
+        ]
+        if rows:
+            headings = {"name": "trial", "n": "questions", **position_columns(rows, metric), "overall": "overall [95%]"}
+            yield Section(origin, f"Test {metric.upper()} by {heading}", "", table=Table.of(rows, headings))
+    if recited := recitations({t.name: t.test for t in results.ranked if t.test}, metric):
+        yield Section("recitation", "Recitation", "Of the answer's sentence, word for word, on test.", table=recited)
+
+
+def _trials(results: SweepResult, narrow: bool) -> Iterator[Section]:
+    metric, scored = results.metric, leaderboard(results)[: len(results.ranked) + bool(results.retrieval)]
+    rows = [row for row in leaderboard(results) if not row["rerun_of"] or row["error"]]
+    if narrow:  # the objective's own interval is left out, so that the table fits a window
+        rows = [row | {"test": row[f"test_{results.objective}"]} for row in scored]
+        counts = [{f"test_{metric}_at_{row.position}": row.n for row in t.test.rows} for t in results.ranked if t.test]
+        rows += [{"name": "test questions", **counts[0]}] * all(own == counts[0] for own in counts)
+    heading = f"Test {metric.upper()} by answer position, ranked by val {results.objective}"
+    note = f"Brackets are {ONE_SEED}. A gain is paired by question, over the baseline that differs in the recipe alone."
+    yield Section("leaderboard", heading, note, table=for_reading(results, rows, narrow))
+    if not results.corpus["synthetic"]:  # a synthetic answer is one word, so there F1 repeats EM
+        (other,) = set(rule_of(metric)) - {metric}
+        headings = position_columns(scored, other) | {f"test_{other}_{name}": name for name in ("gap", "mean")}
+        table = Table.of(scored, {"name": "trial"} | headings)
+        yield Section(other, f"Test {other.upper()} by answer position", "", table=table)
+
+
+def _readers(results: SweepResult) -> Iterator[Section]:
+    if table := first_and_later(results):
+        heading = "First and later sentences on test (the paper's table 3, and table 5 where forced)"
+        yield Section("readers", heading, _RECOVERED, table=table)
+        tests = {results.label(trial): trial.test for trial in results.ranked if trial.test}
+        names = list(dict.fromkeys(name for test in tests.values() for name in test.outcomes))
+        rows: list[Row] = [
+            {"reader": label, **{name: 100 * test.outcomes.get(name, 0) / test.n for name in names}}
+            for label, test in tests.items()
+        ]
+        yield Section("outcomes", "How test answers went, in percent", "", table=Table.of(rows))

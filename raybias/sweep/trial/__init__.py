@@ -1,0 +1,1 @@
+"""One trial: its job, the worker that runs it, and the executors that start workers."""

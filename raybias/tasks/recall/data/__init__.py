@@ -1,0 +1,1 @@
+"""From a corpus to tokens, and from tokens to the samples of each step."""

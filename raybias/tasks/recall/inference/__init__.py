@@ -1,0 +1,1 @@
+"""Generates a trained model's replies, and reads the answers out of them."""

@@ -1,0 +1,115 @@
+"""`raybias teach` from files to Ollama, with a real writer, reader and ranker, and a tiny model to train."""
+
+import json
+import os
+import socket
+import subprocess
+from unittest.mock import Mock
+
+import pytest
+import requests
+from tenacity import Retrying, stop_after_delay, wait_fixed
+
+import raybias
+from raybias.analysis import learned_sentences
+from tests import tiny
+from tests.commands import require
+
+SENTENCES = ["The ferry to Oslo leaves at noon.", "Its captain is Ada Quill.", "Tickets cost nine crowns."]
+ASKED = {"When is the boat to Oslo?": "noon", "Who commands the ferry?": "Ada Quill"}
+SMALL = ["--writer", "HuggingFaceTB/SmolLM2-135M-Instruct", "training.zero_stage=null", "training.log_every=100"]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("undrawn", "without_ray")
+def test_from_files_to_ollama_and_on_to_a_changed_file(cli, project, monkeypatch):
+    require("ollama")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project / "cache"))
+    (project / "ferry.md").write_text(" ".join(SENTENCES))
+    (project / "sheet.csv").write_text("question,answer\n" + "".join(f"{q},{a}\n" for q, a in ASKED.items()))
+    base = tiny.model("llama", project / "base", hidden_size=64, intermediate_size=128, initializer_range=0.1)
+    tiny.tokenizer(tiny.CHAT, adds_start=False).save_pretrained(base.name)
+    settings = [*SMALL, "training.steps=500", "training.learning_rate=0.003", "training.frozen_layers=0"]
+    said = cli("teach", "ferry.md", "--questions", "sheet.csv", "--out", "one", "model=base", *settings).stdout
+    assert said.index("Expected time") < said.index("Writing questions") < said.index("and retrieval 100.0")
+
+    sweep = raybias.load_sweep("one")
+    results, (trial,) = sweep.results, sweep.results.trials
+    assert list(sweep.leaderboard()["name"]) == [trial.name, "retrieval"]
+    assert [(row.position, row.f1) for row in results.retrieval.by_position] == [("1", 100), ("2", 100)]
+    assert results.retrieval.trial_gain.f1_overall == pytest.approx(trial.test.f1_overall - 100)
+    assert trial.recipe_scores["chat"]["unanswerable_answered"] < 50
+    assert {one.sentence for one in learned_sentences.tried(sweep)} == set(SENTENCES)
+    scores = json.loads(cli("evaluate", "one/model", "sheet.csv", "--json").stdout)
+    assert scores["by_position"] == trial.test.as_json()["by_position"]
+    assert scores["quizzed"]
+    assert "ask about the tested facts" in (project / "one/model/README.md").read_text()
+    assert (project / "one/model/model.safetensors").stat().st_mode == (project / "ferry.md").stat().st_mode
+
+    taught = sweep.corpus.questions_in("train")[0]
+    answer = json.loads(cli("ask", "one/model", taught.text, "--json").stdout)
+    assert (answer["evidence"], answer["source"]) == (SENTENCES[0], "ferry (ferry.md:1)")
+    cli("export", "one", "--format", "gguf", "--out", "gguf")
+    assert sorted(path.name for path in (project / "gguf").glob("[!.]*")) == ["Modelfile", "model.gguf"]
+    assert ollama_replies(project, ["gguf", "one/model"], taught.text) == [answer["reply"]] * 2
+
+    (project / "ferry.md").write_text(
+        " ".join(["The ferry to Oslo leaves at six.", SENTENCES[1], "Dogs travel on the upper deck."])
+    )
+    said = cli("teach", "ferry.md", "--from", "one", "--out", "two", *SMALL, "training.steps=2", "retrieval=no").stdout
+    assert "this replaces ferry.md" in said
+    assert "Not learned: Dogs travel on the upper deck." in said
+    assert "It forgot 0 " in said
+    two = raybias.load_sweep("two")
+    assert (
+        two.results.trials[0].recipe_scores["chat"]["general_before"] == trial.recipe_scores["chat"]["general_before"]
+    )
+    assert two.manifest.settings["model"] == str(project / "one/model")
+    assert "set aside:\n  When is the boat to Oslo? (noon)" in said
+    assert [question.text for question in two.corpus.questions_in("test")] == ["Who commands the ferry?"]
+    assert {path.stat().st_mode & 0o077 for path in (project / "cache/raybias").rglob("*")} == {0}
+    assert "Sentences that were not learned" in (project / "two/report.html").read_text()
+
+
+def ollama_replies(project, folders, question):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    environment = os.environ | {"HOME": str(project), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
+    with subprocess.Popen(["ollama", "serve"], env=environment) as server:
+        try:
+            Retrying(stop=stop_after_delay(60), wait=wait_fixed(0.2))(requests.get, f"http://{address}")
+            replies = []
+            for number, folder in enumerate(folders):
+                subprocess.run(["ollama", "create", f"m{number}"], cwd=project / folder, env=environment, check=True)
+                asked = {"model": f"m{number}", "stream": False, "messages": [{"role": "user", "content": question}]}
+                replies.append(requests.post(f"http://{address}/api/chat", json=asked).json())
+            return [reply["message"]["content"].strip() for reply in replies]
+        finally:
+            server.terminate()
+
+
+@pytest.mark.usefixtures("project", "without_ray")
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "name the documents"),
+        (("a.md", "training.stepz=3"), "training.stepz"),
+        (("a.md", "corpus=x"), "builds its own corpus"),
+        (("a.md", "recipe.recite=false"), "recipe.chat needs recipe.recite"),
+        (("--from", "runs"), "is not a sweep's folder"),
+        (("a.md",), "a.md"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_question_is_written(cli, arguments, cause):
+    done = cli("teach", *arguments, "--out", "taught", status=2)
+    assert cause in done.stderr
+    assert "Writing" not in done.stdout
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_ctrl_c_while_questions_are_written_says_how_to_go_on(cli, project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project / "cache"))
+    monkeypatch.setattr("raybias.pretrained.question_writer.map_rows", Mock(side_effect=KeyboardInterrupt))
+    (project / "ferry.md").write_text(" ".join(SENTENCES))
+    said = cli("teach", "ferry.md", "--out", "taught", *SMALL, status=1).stderr
+    assert "interrupted. The questions so far are cached; the same command goes on" in said

@@ -11,15 +11,15 @@ from raybias.corpus.formats.row import Columns
 from raybias.corpus.formats.tables import Source, read_rows
 from raybias.corpus.locate.chunks import Work, analyse_chunks
 from raybias.corpus.locate.in_corpus import search_corpus
-from raybias.corpus.locate.indexes import check_indexes
+from raybias.corpus.locate.indexes import borne_out, check_indexes, check_searched, withhold_row_numbers
 from raybias.corpus.locate.linker import Link, Linker
 from raybias.corpus.mapper import Mapper
-from raybias.corpus.merge import as_rows, with_earlier_documents
+from raybias.corpus.merge import as_rows, file_names, with_earlier_documents
 from raybias.corpus.records import Corpus, Document, Question, Split
 from raybias.corpus.splits import SplitShares, assign_splits
 from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
-from raybias.io.text_files import check_encoding
+from raybias.io.text_files import checked_encoding
 
 PASSAGE_WORDS = 200
 _CHARACTERS_PER_CHUNK = 1_000_000
@@ -30,7 +30,7 @@ class Importer:
     shares: SplitShares = field(default_factory=SplitShares)
     splitter: Splitter = field(default_factory=Splitter)
     encoder: str | None = None  # None: locate by the answer's text alone
-    columns: Mapping[str, str] = field(default_factory=dict)  # the user's name for each of ours
+    columns: Mapping[str, str] | None = None  # the user's name for each of ours; None: the command has no --column
     passage_words: int = PASSAGE_WORDS
     mapper: Mapper = map
     note: Callable[[str], None] = print
@@ -43,13 +43,13 @@ class Importer:
         earlier: Corpus | None = None,
     ) -> Corpus:
         """Keeps the `earlier` corpus's documents that no new one replaces, and its questions if no file has any."""
-        check_encoding(self.encoding)
+        encoding = checked_encoding(self.encoding)
         met: set[str] = set()
         reader = DocumentReader(
-            Columns(DOCUMENT_COLUMNS, self.columns, met), self.passage_words, self.splitter, self.note, self.encoding
+            Columns(DOCUMENT_COLUMNS, self.columns, met), self.passage_words, self.splitter, self.note, encoding
         )
         others = {Path(source).resolve() for source, _ in questions}
-        groups = [group for source in documents for group in reader.read(source, others)]
+        groups = list(reader.read(documents, others, file_names(earlier.documents if earlier else ())))
         if counts := [f"{count:,} {reason}" for reason, count in reader.left_out.most_common()]:
             self.note(f"words left out: {', '.join(counts)}")
         if documents and not groups:
@@ -60,16 +60,17 @@ class Importer:
         asked = [
             parse_question(row, split)
             for path, split in questions
-            for row in read_rows(path, columns, self.note, self.encoding)
+            for row in read_rows(path, columns, self.note, encoding)
         ]
-        for ours, theirs in self.columns.items():
+        for ours, theirs in (self.columns or {}).items():
             if ours not in met:
                 raise InputError(f"--column {ours}={theirs}: no file has such a column")
         return self.build(groups, as_rows(earlier.questions) if earlier and not questions else asked)
 
-    def build(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow] = ()) -> Corpus:
+    def _locate(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow]) -> None:
         """Fills in the rows, in place: a copy of each would double what a large import holds."""
         linker = Linker(groups)
+        linker.take_subjects(asked, self.note)
         about: list[list[tuple[QuestionRow, int | None]]] = [[] for _ in groups]
         loose = []
         for question in asked:
@@ -89,9 +90,15 @@ class Importer:
                 question.position, question.located_by = position, how
         del chunks, about, linker
         check_indexes(asked, self.note)
+        rows = [document for group in groups for document in group]
+        check_searched(asked, search_corpus(rows, loose, self.encoder, self.note))
 
+    def build(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow] = ()) -> Corpus:
+        withheld = [] if "index" in (self.columns or {}) else withhold_row_numbers(asked)
+        self._locate(groups, asked)
         rows, ids = [document for group in groups for document in group], _question_ids(asked)
-        search_corpus(rows, loose, self.encoder, self.note)
+        if restored := borne_out(withheld, max((len(row.spans or ()) for row in rows), default=0), self.note):
+            self._locate(groups, restored)
         of_documents, of_questions = assign_splits(rows, asked, ids, self.shares)
         corpus = Corpus(
             tuple(

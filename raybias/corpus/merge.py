@@ -10,6 +10,10 @@ from raybias.corpus.records import Document, Question
 Group = list[DocumentRow]  # one row of a table, or one file's passages
 
 
+def file_names(documents: Sequence[Document]) -> set[str]:
+    return {name for name, is_file in map(_origin, documents) if is_file}
+
+
 def with_earlier_documents(new: list[Group], earlier: Sequence[Document], note: Callable[[str], None]) -> list[Group]:
     """A new file takes the place of an earlier one of its name, and a new row that of one with its id."""
     groups = {}
@@ -20,15 +24,16 @@ def with_earlier_documents(new: list[Group], earlier: Sequence[Document], note: 
             for d in own
         ]
     names = [(group[0].file or (group[0].id,))[0] for group in new]
+    known = {*names, *(group[0].replaces for group in new)}
     changes = {
-        "replaces": [name for name in names if name in groups],
+        "replaces": [name for name in groups if name in known],
         "adds": [name for name in names if name not in groups],
-        "keeps": [name for name in groups if name not in names],
+        "keeps": [name for name in groups if name not in known],
     }
     for verb, listed in changes.items():
         if new and listed:
             note(f"this {verb} {', '.join(listed[:10])}{', ...' * (len(listed) > 10)}")
-    return [*(group for name, group in groups.items() if name not in names), *new]
+    return [*(group for name, group in groups.items() if name not in known), *new]
 
 
 def as_rows(questions: Sequence[Question]) -> list[QuestionRow]:

@@ -11,11 +11,12 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from raybias.corpus.formats.fields import DocumentRow, parse_document
-from raybias.corpus.formats.row import Columns, OptionalText, plain
+from raybias.corpus.formats.row import Columns, OptionalText
 from raybias.corpus.formats.tables import read_rows
 from raybias.corpus.text.stops import ends_in_stop
 from raybias.errors import InputError, RunError
 from raybias.io.retries import Patience, TryLater
+from raybias.io.text_files import plain
 from raybias.io.urls import is_plain_url
 
 WIKIPEDIA = "https://en.wikipedia.org/w/api.php"

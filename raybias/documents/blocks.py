@@ -10,9 +10,8 @@ from typing import Literal
 
 import regex
 
-from raybias.corpus.formats.row import check_length, plain
 from raybias.corpus.text.words import CJK, words
-from raybias.io.text_files import read_text
+from raybias.io.text_files import check_length, plain, read_text
 
 Kind = Literal["heading", "paragraph", "numbered", "row", "code"]
 Reason = Literal[
@@ -60,12 +59,15 @@ class ProseFile:
     """A file that is being read, and the count of the words that its reader leaves out."""
 
     path: Path
-    encoding: str | None = None
+    encoding: str = "utf-8"
     note: Callable[[str], None] = print
     left_out: Counter[Reason] = field(default_factory=Counter)
 
     def text(self) -> str:
-        return read_text(self.path, self.encoding)
+        text = read_text(self.path, self.encoding)
+        for number, line in enumerate(text.split("\n"), start=1):  # before a parser spends minutes on it
+            check_length(f"{self.path}:{number}", len(line) * (";base64," not in line))  # a picture is no text
+        return text
 
     def leave_out(self, reason: Reason, text: str) -> None:
         if count := len(words(text)):

@@ -3,8 +3,7 @@
 from pkgutil import resolve_name
 
 from raybias.documents.blocks import Block, ProseFile, tidied
-from raybias.errors import InputError
-from raybias.io.text_files import reading, suffix_of
+from raybias.io.text_files import check_file_size, reading, suffix_of
 
 MAX_PROSE_BYTES = 200 * 1024**2
 
@@ -25,8 +24,7 @@ _READERS[".csv"] = ("a Notion database", "plain_text:database_blocks")
 
 def read_blocks(file: ProseFile) -> list[Block]:
     path = file.path
-    if path.is_file() and path.stat().st_size > MAX_PROSE_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {MAX_PROSE_BYTES // 1024**2} MiB for a file of prose")
+    check_file_size(path, MAX_PROSE_BYTES)
     kind, name = _READERS[".rst" if ".rst.txt" in path.name else suffix_of(path)]  # Sphinx's copy of a source
     reader = resolve_name(f"{__package__}.{name}")
     with reading(path, kind):

@@ -37,7 +37,7 @@ def html_blocks(file: ProseFile) -> list[Block]:
 def page_text(data: bytes, name: str, encoding: str | None) -> str:
     declared = html_body_declared_encoding(data)
     # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
-    return decoded(data, name, "utf-8" if declared and declared.startswith("utf-16") else declared or encoding)
+    return decoded(data, name, encoding, "utf-8" if declared and declared.startswith("utf-16") else declared)
 
 
 def from_html(page: str, file: ProseFile, place: str | None = None, css: str = "") -> list[Block]:

@@ -8,10 +8,10 @@ from typing import Any
 from docutils import core, nodes, utils
 from docutils.parsers.rst import Directive, directives, languages, roles
 
-from raybias.corpus.formats.row import MAX_ROW_CHARACTERS
 from raybias.documents.blocks import Block, ProseFile, Reason
 from raybias.documents.html import from_html
 from raybias.documents.numbering import numeral_style
+from raybias.io.text_files import MAX_LINE_CHARACTERS
 
 _SETTINGS = {
     "_disable_config": True,
@@ -23,7 +23,7 @@ _SETTINGS = {
     "doctitle_xform": False,
     "docinfo_xform": False,
     "syntax_highlight": "none",
-    "line_length_limit": MAX_ROW_CHARACTERS,
+    "line_length_limit": MAX_LINE_CHARACTERS,
 }
 _CODE = r"code|code-block|sourcecode|doctest|test(code|output)|ipython|math|productionlist|prompt|console"
 _GENERATED = (

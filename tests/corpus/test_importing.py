@@ -8,7 +8,6 @@ import pytest
 from raybias.corpus.checks import warnings_about
 from raybias.corpus.default_models import ENCODER
 from raybias.corpus.export import export_corpus
-from raybias.corpus.formats.row import MAX_ROW_CHARACTERS
 from raybias.corpus.importer import Importer
 from raybias.corpus.splits import SplitShares
 from raybias.errors import InputError
@@ -212,7 +211,7 @@ def test_a_file_as_people_save_it_gives_the_same_corpus(build, tmp_path, save):
 
 def test_input_past_a_limit_is_refused(build, monkeypatch):
     with pytest.raises(InputError, match=r"docs\.jsonl:1: the line is longer than the limit"):
-        build([{"title": "T", "text": "a" * MAX_ROW_CHARACTERS}])
+        build([{"title": "T", "text": "a" * text_files.MAX_LINE_CHARACTERS}])
     monkeypatch.setattr(text_files, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         build()

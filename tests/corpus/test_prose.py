@@ -204,7 +204,7 @@ def test_code_that_is_longer_than_a_passage_is_cut_between_its_lines(tmp_path):
 
 @pytest.mark.parametrize(("name", "stop"), [("a.txt", ""), ("a.md", "."), ("a.txt", ".")])
 def test_many_lines_without_a_blank_one_are_not_one_long_line(tmp_path, monkeypatch, name, stop):
-    monkeypatch.setattr("raybias.corpus.formats.row.MAX_ROW_CHARACTERS", 5000)
+    monkeypatch.setattr("raybias.io.text_files.MAX_LINE_CHARACTERS", 5000)
     lines = [f"The keeper of lock number {n} opened the upper gate for the mail boat{stop}" for n in range(400)]
     (tmp_path / name).write_text("\n".join(lines))
     assert [s for document in Importer().run([tmp_path]).documents for s in document.sentences] == lines

@@ -288,7 +288,7 @@ def test_flags_map_other_columns_and_outrank_the_usual_names(build, clean):
         ("q.csv", b"question,A,B,answer\nQ?,x,y,\n", 'q.csv:2: "answer" is missing'),
         ("q.csv", "question,answer\nx,индия\n".encode("cp1251"), "q.csv:2: is not valid UTF-8"),
         ("q.csv", b"question,answer\nQ?\n", 'q.csv:2: "answer" is missing'),
-        ("q.csv", b"ask,gold\nQ?,a\n", 'q.csv:1: no header row names "question" and "answer"; map yours'),
+        ("q.csv", b"ask,gold\nQ?,a\n", 'q.csv:1: no header row names "question" and "answer"; rename your columns'),
         ("q.csv", b"question,answer\n", "q.csv: is empty"),
         ("q.json", b'[\n{"question": "Q?", "answer": "a"},\n{"question": "Q?"}\n]', 'q.json:3: "answer" is missing'),
         ("q.jsonl", b'{"question": "Q?",\n{"question": "Q?", "answer": "a"}\n', "q.jsonl:1: broken JSON"),

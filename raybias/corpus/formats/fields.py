@@ -13,13 +13,14 @@ from raybias.corpus.formats.row import OptionalText, Placed, Row, Text, field_na
 from raybias.corpus.records import Span, Split, join_sentences
 from raybias.errors import InputError
 
-# Each field's usual names. The first is ours, and wins.
+# Each field's usual names. The first wins.
 _TITLE = ("title", "name", "document_title", "page_title", "subject")
+_MAY_BE_A_TITLE = ("name", "subject")  # in a sheet of questions, these as often name a topic or who asked
 _TEXT = ("text", "data_list", "content", "body", "passage", "context", "summary")
 _DOCUMENT_ID = ("document_id", "doc_id", "wiki_id", "document", "doc", "file", "filename", "file_name")
-_QUESTION = ("question", "query", "prompt", "questions", "q")
-_ANSWER = ("answers", "answer", "response", "completion", "a")
-_INDEX = ("index", "sentence_index")
+_QUESTION = ("question", "query", "prompt", "questions", "q", "instruction")
+_ANSWER = ("answers", "answer", "response", "completion", "a", "output")
+_INDEX = ("sentence_index", "index")
 _LISTS = {*_TEXT, *_ANSWER, "paraphrases"}
 # Where one of these is empty, its next name is tried. Any other empty cell must not let another column stand in.
 _SKIPPED_IF_EMPTY = {*_DOCUMENT_ID, *_INDEX, "question_id", "paraphrases"}
@@ -47,6 +48,7 @@ class DocumentRow(Placed):
     source: str | None = None
     paraphrases: tuple[str, ...] = ()
     file: tuple[str, ...] = ()  # of a passage: its file's name, with and without the suffix
+    replaces: str | None = None  # the name that its file had in an earlier corpus
 
 
 @dataclass(slots=True)
@@ -60,12 +62,22 @@ class QuestionRow(Placed):
     located_by: str | None
     split: Split | None
     generator: str | None
+    subject: str | None = None  # its document's title, if every subject in its table is one
+    bare_index: bool = False  # its position stood under "index" alone, as row numbers do too
     document: DocumentRow | None = None  # once it is linked
     searched: bool = False  # whether a search of the whole corpus found that document
 
     @property
     def names_document(self) -> bool:
         return bool(self.document_id or self.title)
+
+
+def by_table(questions: Iterable[QuestionRow]) -> dict[str, list[QuestionRow]]:
+    """The rows of each file or sheet."""
+    tables: dict[str, list[QuestionRow]] = {}
+    for question in questions:
+        tables.setdefault(re.sub(r"(:|, row |, item )\d+( of .*)?$", "", question.where), []).append(question)
+    return tables
 
 
 def column_names(typed: Iterable[str]) -> dict[str, str]:
@@ -84,7 +96,9 @@ def _id(value: Any) -> str | None:
 
 def _position(value: Any) -> int | None:
     if (index := _id(value)) and not re.fullmatch("[0-9]{1,6}", index):
-        raise ValueError(f"must be a sentence number from 0, or null, not {index[:60]}")
+        raise ValueError(
+            f"must be a sentence number from 0, or null, not {index[:60]}; correct it, or rename the column"
+        )
     return int(index) + 1 if index else None
 
 
@@ -130,7 +144,8 @@ class _Document(BaseModel):
 class _Question(BaseModel):
     id: _Id = _named("question_id", "id", default=None)
     document_id: _Id = _named(*_DOCUMENT_ID, default=None)
-    title: OptionalText = _named(*_TITLE, default=None)
+    title: OptionalText = _named(*(name for name in _TITLE if name not in _MAY_BE_A_TITLE), default=None)
+    subject: _Label = _named(*_MAY_BE_A_TITLE, default=None)
     text: Text = _named(*_QUESTION)
     answers: _Texts = _named("answer", *_ANSWER)
     position: Annotated[int | None, BeforeValidator(_position)] = _named(*_INDEX, default=None)
@@ -140,8 +155,6 @@ class _Question(BaseModel):
 
 
 def parse_document(row: Row) -> DocumentRow:
-    if "question" in row.fields and all(row.fields.get(name) is None for name in _TEXT):
-        raise row.error("holds a question and no text; import this file with --questions")
     given = _prepared(row).parse(_Document)
     body, spans = (given.text, None) if isinstance(given.text, str) else join_sentences(given.text)
     own = given.id or given.title
@@ -151,7 +164,7 @@ def parse_document(row: Row) -> DocumentRow:
 def parse_question(row: Row, file_split: Split | None) -> QuestionRow:
     given = _prepared(row).parse(_Question)
     if given.split and file_split and given.split != file_split:
-        raise row.error(f'"split" is {given.split}, but the file was passed as --{file_split}-questions')
+        raise row.error(f'"split" is {given.split}, but the file is given as {file_split} questions; remove the row')
     return QuestionRow(
         where=row.where,
         id=given.id,
@@ -163,6 +176,8 @@ def parse_question(row: Row, file_split: Split | None) -> QuestionRow:
         located_by=(given.located_by if given.located_by in _LOCATED_BY else "given") if given.position else None,
         split=given.split or file_split,
         generator=given.generator,
+        subject=optional_text(given.subject),
+        bare_index=not {"sentence_index", "located_by"} & row.fields.keys(),
     )
 
 

@@ -5,26 +5,40 @@ import re
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from raybias.corpus.formats.fields import DocumentRow, parse_document
 from raybias.corpus.formats.passages import cut
-from raybias.corpus.formats.row import Columns, plain
+from raybias.corpus.formats.row import Columns, NoColumns
 from raybias.corpus.formats.tables import OLD_FORMATS, TABLE_SUFFIXES, Source, is_on_hub, read_rows
 from raybias.corpus.text.sentences import Splitter
 from raybias.corpus.text.words import spaced
 from raybias.documents.blocks import Block, ProseFile, Reason
-from raybias.documents.formats import PROSE_SUFFIXES, read_blocks
+from raybias.documents.formats import MAX_PROSE_BYTES, PROSE_SUFFIXES, read_blocks
 from raybias.errors import InputError
 from raybias.io.destinations import is_output
-from raybias.io.text_files import open_archive, read_text, reading, suffix_of
+from raybias.io.text_files import check_size, open_archive, plain, read_start, reading, suffix_of
 
 _LITTER = ("Thumbs.db", "desktop.ini", "__MACOSX")
 _NOTION_ID = re.compile(r" [0-9a-f]{32}(?:_all)?(?=[/.]|$)|^Export-[0-9a-f-]{36}[^/]*/")
 _CONFLUENCE_ATTACHMENT = re.compile(r"(^|/)attachments/\d+/")
 _KNOWN = (*PROSE_SUFFIXES, *TABLE_SUFFIXES)
+
+
+@dataclass
+class _File:
+    source: Source
+    names: tuple[str, ...]  # its name within what the user named, and then with one more folder before it each time
+    is_named: bool  # by the user, and not just found in a folder
+    replaces: str | None = None
+
+    @classmethod
+    def of(cls, source: Source, name: str, is_named: bool = False) -> "_File":
+        whole = os.fsencode(os.path.normpath(Path(source).absolute())).decode(errors="replace")
+        parts = plain(whole).removesuffix(".gz").split(os.sep)  # noqa: PTH206
+        return cls(source, tuple("/".join(parts[-n:]) for n in range(name.count("/") + 1, len(parts))), is_named)
 
 
 @dataclass(frozen=True)
@@ -33,17 +47,40 @@ class DocumentReader:
     passage_words: int
     splitter: Splitter
     note: Callable[[str], None]
-    encoding: str | None = None
+    encoding: str
     left_out: Counter[Reason] = field(default_factory=Counter)  # the words that were, of all files so far
 
-    def read(self, source: Source, others: Collection[Path]) -> Iterator[list[DocumentRow]]:
-        """Yields each row alone, and each file's passages together. `others` are files that hold questions."""
-        path = Path(source)
-        if not is_on_hub(source) and path.is_dir():
-            return self._read_folder(path, others)
-        return self._read_zip(path) if suffix_of(path) == ".zip" else self._read_one(source, path.name)
+    def read(
+        self, sources: Sequence[Source], others: Collection[Path], earlier: Collection[str]
+    ) -> Iterator[list[DocumentRow]]:
+        """Yields each row alone, and each file's passages together.
 
-    def _read_folder(self, path: Path, others: Collection[Path]) -> Iterator[list[DocumentRow]]:
+        `others` are files that hold questions, and `earlier` are the names of the files that these may replace.
+        """
+        with tempfile.TemporaryDirectory() as scratch:
+
+            def shown(text: str) -> str:
+                return text.replace(scratch, "")
+
+            reader = replace(self, note=lambda note: self.note(shown(note)))
+            try:
+                found = (file for source in sources for file in reader._files(source, others, scratch))
+                files = _named(list({Path(file.source).resolve(): file for file in found}.values()), earlier)
+                are_tables = [reader._is_table(file.source) for file in files]
+                for file, is_table in zip(files, are_tables, strict=True):
+                    for rows in reader._rows(file) if is_table else reader._passages(file):
+                        for row in rows:
+                            row.where = shown(row.where)
+                        yield rows
+            except InputError as error:
+                raise InputError(shown(str(error))) from None
+
+    def _files(self, source: Source, others: Collection[Path], scratch: str) -> list[_File]:
+        path = Path(source)
+        if is_on_hub(source) or not (path.is_dir() or suffix_of(path) == ".zip"):
+            return [_File.of(source, path.name, is_named=True)]
+        if not path.is_dir():
+            path = _unpacked(path, Path(f"{scratch}{path.resolve()}"), self.encoding)
         found = _files_in(path, self.note)
         files = {file.relative_to(path).as_posix(): file for file in found if file.resolve() not in others}
         from_notion = any(map(_NOTION_ID.search, files))
@@ -59,32 +96,18 @@ class DocumentReader:
         if unread := [name for name in files if not is_read(name)]:
             names = ", ".join(unread[:10]) + ", ..." * (len(unread) > 10)
             self.note(f"{path}: {len(unread):,} file(s) of other kinds are not read: {names}")
-        for name in filter(is_read, files):
-            yield from self._read_one(files[name], name)
+        return [_File.of(files[name], name) for name in filter(is_read, files)]
 
-    def _read_zip(self, path: Path) -> Iterator[list[DocumentRow]]:
-        """As the folder that it holds. Notion packs a large export as zip files within a zip file."""
-        with tempfile.TemporaryDirectory() as folder:
+    def _rows(self, file: _File) -> Iterator[list[DocumentRow]]:
+        try:
+            yield from ([parse_document(row)] for row in read_rows(file.source, self.columns, self.note, self.encoding))
+        except NoColumns as error:
+            if file.is_named:
+                raise
+            self.note(f"a table in the folder is not read: {error}")
 
-            def named(text: str) -> str:
-                return text.replace(folder, str(path))
-
-            try:
-                _unpack(path, folder, self.encoding)
-                inside = _files_in(Path(folder))
-                for part in inside if all(suffix_of(file) == ".zip" for file in inside) else ():
-                    _unpack(part, folder, self.encoding)
-                    part.unlink()
-                for rows in replace(self, note=lambda note: self.note(named(note)))._read_folder(Path(folder), ()):
-                    yield [replace(row, where=named(row.where)) for row in rows]
-            except InputError as error:
-                raise InputError(named(str(error))) from None
-
-    def _read_one(self, source: Source, name: str) -> Iterator[list[DocumentRow]]:
-        path, name = Path(source), plain(os.fsencode(name).decode(errors="replace")).removesuffix(".gz")
-        if is_on_hub(source) or self._is_table(path):
-            yield from ([parse_document(row)] for row in read_rows(source, self.columns, self.note, self.encoding))
-            return
+    def _passages(self, file: _File) -> Iterator[list[DocumentRow]]:
+        path, name = Path(file.source), file.names[0]
         blocks = read_blocks(ProseFile(path, self.encoding, self.note, self.left_out))
         if not blocks:
             self.note(f"{path}: holds no text")
@@ -92,20 +115,41 @@ class DocumentReader:
         stem = _without_page_ids(name.rpartition(".")[0], blocks[0])
         passages = cut(blocks, stem, self.passage_words, self.splitter)
         ids = [f"{name}#{number}" for number in range(1, len(passages) + 1)] if passages[1:] else [name]
+        origin = ((name, stem), file.replaces)
         yield [
-            DocumentRow(f"{path}{p.place}", own, p.title, p.text, p.spans, None, name + p.place, file=(name, stem))
+            DocumentRow(f"{path}{p.place}", own, p.title, p.text, p.spans, None, name + p.place, (), *origin)
             for own, p in zip(ids, passages, strict=True)
         ]
 
-    def _is_table(self, path: Path) -> bool:
-        suffix = suffix_of(path)
-        if suffix and suffix not in (*_KNOWN, *OLD_FORMATS) and path.exists():
+    def _is_table(self, source: Source) -> bool:
+        """Refuses a file of the wrong kind or size, before any time goes into the others."""
+        path, suffix = Path(source), suffix_of(Path(source))
+        if is_on_hub(source) or not path.exists():
+            return True  # and its reader says what is wrong
+        if suffix and suffix not in (*_KNOWN, *OLD_FORMATS):
             raise InputError(f"{path}: {suffix} files cannot be read; these can: {', '.join(_KNOWN)}, .zip")
+        is_table = suffix not in PROSE_SUFFIXES and not _is_database(path)
         if suffix == ".txt":  # as Excel calls its tab-separated export
-            top = [line.split("\t") for line in read_text(path, self.encoding)[:10_000].strip().split("\n")[:5]]
+            top = [line.split("\t") for line in read_start(path, self.encoding).strip().splitlines()[:5]]
             headers = (cells for cells in top[:-1] if cells[1:] and all(len(cell.split()) < 4 for cell in cells))
-            return any(map(self.columns.found_in, headers))
-        return suffix not in PROSE_SUFFIXES and not _is_database(path)
+            is_table = any(map(self.columns.found_in, headers))
+        check_size(path, path.stat().st_size, None if is_table else MAX_PROSE_BYTES)
+        return is_table
+
+
+def _named(files: list[_File], earlier: Collection[str]) -> list[_File]:
+    """Each takes the name that it had earlier, or else its shortest. Files that share one get folders before it."""
+    shortest = {file.names[0] for file in files}
+    for file in files:
+        own = [name for name in file.names if name in earlier and (name == file.names[0] or name not in shortest)]
+        if own:
+            file.replaces, file.names = own[-1], file.names[file.names.index(own[-1]) :]
+    while True:
+        counts = Counter(file.names[0] for file in files)
+        if not (shared := [file for file in files if counts[file.names[0]] > 1 and file.names[1:]]):
+            return files
+        for file in shared:
+            file.names = file.names[1:]
 
 
 def _is_database(path: Path) -> bool:
@@ -119,9 +163,28 @@ def _without_page_ids(stem: str, first: Block) -> str:
     return page[1] if page and named_so else _NOTION_ID.sub("", stem)
 
 
-def _unpack(path: Path, folder: str, encoding: str | None) -> None:
-    with reading(path, "a zip file"):
-        zipfile.ZipFile(open_archive(path), metadata_encoding=encoding or "utf-8").extractall(folder)
+def _unpacked(path: Path, folder: Path, encoding: str) -> Path:
+    """Notion packs a large export as zip files within a zip file."""
+
+    def unpack(files: list[Path]) -> None:
+        with reading(path, "a zip file"):
+            archives = [zipfile.ZipFile(open_archive(file), metadata_encoding=encoding) for file in files]
+            parts = [part for archive in archives for part in archive.infolist()]
+            check_size(path, sum(part.file_size for part in parts))
+            for part in parts:  # a .txt file may be a table
+                if suffix_of(Path(part.filename)) in PROSE_SUFFIXES and not part.filename.endswith(".txt"):
+                    check_size(path / part.filename, part.file_size, MAX_PROSE_BYTES)
+            for archive in archives:
+                archive.extractall(folder)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    unpack([path])
+    inside = _files_in(folder)
+    if all(suffix_of(file) == ".zip" for file in inside):
+        unpack(inside)
+        for part in inside:
+            part.unlink()
+    return folder
 
 
 def _files_in(folder: Path, note: Callable[[str], None] | None = None) -> list[Path]:

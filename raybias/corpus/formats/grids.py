@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from raybias.corpus.formats.row import MAX_ROW_CHARACTERS, Columns, Row, Unreadable, check_length, fields_of
+from raybias.corpus.formats.row import Columns, NoColumns, Row, Unreadable, fields_of
 from raybias.errors import InputError
-from raybias.io.text_files import read_text
+from raybias.io.text_files import MAX_LINE_CHARACTERS, check_length, read_text
 
 ROWS_ABOVE_HEADER = 50
 
@@ -25,7 +25,7 @@ Line = tuple[str, Sequence[Any]]  # where it is, and its cells
 def csv_rows(path: Path, columns: Columns, encoding: str | None = None) -> Iterator[Row]:
     """The delimiter is the one that makes a header appear, whatever the file's name says."""
     text = read_text(path, encoding)
-    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
     top = [match[0] for match in islice(re.finditer(r"[^\n]+", text), ROWS_ABOVE_HEADER)]
     for line in top:
         for delimiter in ",;\t|":
@@ -36,9 +36,7 @@ def csv_rows(path: Path, columns: Columns, encoding: str | None = None) -> Itera
 
 
 def no_header(path: Path, columns: Columns, first: str) -> InputError:
-    wanted = " and ".join(f'"{names[0]}"' for names in columns.needed)
-    example = " or ".join(f"--column {names[0]}=NAME" for names in columns.needed)
-    return InputError(f"{path}:1: no header row names {wanted}; map yours with {example}. It begins: {first[:100]}")
+    return NoColumns(f"{path}:1: no header row names {columns.wanted}; {columns.advice}. It begins: {first[:100]}")
 
 
 def below_header(lines: Iterable[Line], columns: Columns, delimited: bool = False) -> Iterator[Row]:

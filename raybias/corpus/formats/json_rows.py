@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from raybias.corpus.formats.row import Columns, Row, check_length, fields_of
+from raybias.corpus.formats.row import Columns, Row, fields_of
 from raybias.errors import InputError
-from raybias.io.text_files import read_bytes, read_text, suffix_of
+from raybias.io.text_files import check_length, read_start, read_text, suffix_of
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines")
 
@@ -19,7 +19,7 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines")
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=fields_of)
 # Files joined with `cat` carry a byte order mark at the start of each part.
 _SPACE = re.compile(r"[\s\ufeff]*")
-_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*(?:[\[{]|\Z)")
+_JSON_START = re.compile(r"\s*(?:[\[{]|\Z)")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
@@ -46,7 +46,7 @@ class Cursor:
     """A place in a text that only moves on, and knows its line."""
 
     def __init__(self, path: Path, decoder: json.JSONDecoder = _DECODER, encoding: str | None = None) -> None:
-        if suffix_of(path) not in JSON_SUFFIXES and path.is_file() and not _JSON_START.match(read_bytes(path)):
+        if suffix_of(path) not in JSON_SUFFIXES and path.is_file() and not _JSON_START.match(read_start(path)):
             kind = f"is a {suffix_of(path)} file" if suffix_of(path) else "has no suffix to name its format"
             raise InputError(f"{path}: {kind}, and does not hold JSON")
         self.path, self.text, self._decoder = path, read_text(path, encoding), decoder

@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
@@ -10,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from raybias.errors import InputError
+from raybias.io.text_files import plain
 
-MAX_ROW_CHARACTERS = 1_000_000
 _EMPTY = "is missing or empty"
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -87,11 +86,11 @@ class Columns:
     """What a table must have, and the user's own names for its columns."""
 
     needed: tuple[tuple[str, ...], ...]  # one name out of each
-    theirs: Mapping[str, str] = field(default_factory=dict)  # by our name
+    theirs: Mapping[str, str] | None = None  # by our name; None: the command has no --column
     met: set[str] = field(default_factory=set)  # those of our names whose column some file had
 
     def renamed(self, fields: dict[str, Any]) -> dict[str, Any]:
-        present = {ours: name for ours, name in self.theirs.items() if name in fields}
+        present = {ours: name for ours, name in (self.theirs or {}).items() if name in fields}
         if not present:
             return fields
         self.met.update(present)
@@ -102,6 +101,19 @@ class Columns:
     def found_in(self, header: Iterable[Any]) -> bool:
         names = self.renamed({field_name(cell): cell for cell in header if isinstance(cell, str) and len(cell) < 200})
         return all(any(name in names for name in choices) for choices in self.needed)
+
+    @property
+    def wanted(self) -> str:
+        return " and ".join(f'"{names[0]}"' for names in self.needed)
+
+    @property
+    def advice(self) -> str:
+        options = " or ".join(f"--column {names[0]}=NAME" for names in self.needed)
+        return "rename your columns" + f", or map them with {options}" * (self.theirs is not None)
+
+
+class NoColumns(InputError):
+    """The file holds no table with the columns that are needed."""
 
 
 def field_name(typed: str) -> str:
@@ -118,19 +130,5 @@ def fields_of(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def plain(value: Any) -> Any:
-    """Text that looks the same must be the same, or a right answer would fail to match."""
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value).replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
-    if isinstance(value, dict):
-        return {name: plain(item) for name, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, list) else value
-
-
 def shown(value: Any) -> str:
     return json.dumps(value, default=str)[:60]
-
-
-def check_length(where: str, characters: int) -> None:
-    if characters > MAX_ROW_CHARACTERS:
-        raise InputError(f"{where}: the line is longer than the limit of {MAX_ROW_CHARACTERS:,} characters")

@@ -10,8 +10,9 @@ from pydantic import AliasChoices, BeforeValidator, Field, field_validator
 
 from raybias.corpus.formats.json_rows import JsonObject, Name, json_entries
 from raybias.corpus.formats.mrqa import Unmarked
-from raybias.corpus.formats.row import MAX_ROW_CHARACTERS, Row, Text
+from raybias.corpus.formats.row import Row, Text
 from raybias.errors import InputError
+from raybias.io.text_files import MAX_LINE_CHARACTERS
 
 # pandas writes whole numbers with a point, once their column has a gap.
 _Offset = Annotated[int, BeforeValidator(lambda n: int(n) if isinstance(n, float) and n.is_integer() else n)]
@@ -97,8 +98,8 @@ def read_squad(path: Path) -> list[Asked]:
         context, nested = paragraph.parse(_Paragraph).context, "qas" in paragraph.fields
         entries = paragraph.each("qas", "question") if nested else [paragraph]
         unmarked = Unmarked(context) if any({"qid", "detected_answers"} & set(e.fields) for e in entries) else None
-        if not (unmarked.text if unmarked else context).strip() or len(context) > MAX_ROW_CHARACTERS:
-            raise paragraph.error(f'"context" must hold 1 to {MAX_ROW_CHARACTERS:,} characters')
+        if not (unmarked.text if unmarked else context).strip() or len(context) > MAX_LINE_CHARACTERS:
+            raise paragraph.error(f'"context" must hold 1 to {MAX_LINE_CHARACTERS:,} characters')
         number = count + 1 if nested else flat.setdefault((title, context), count + 1)
         count = max(count, number)
         for entry in entries:

@@ -1,11 +1,12 @@
 """Reads a table in any format."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
-from raybias.corpus.formats.grids import csv_rows
+from raybias.corpus.formats.grids import ROWS_ABOVE_HEADER, csv_rows
 from raybias.corpus.formats.json_rows import JSON_SUFFIXES, json_rows
-from raybias.corpus.formats.row import Columns, Row
+from raybias.corpus.formats.row import Columns, NoColumns, Row
 from raybias.corpus.formats.typed_rows import HUB, hub_rows, parquet_rows
 from raybias.corpus.formats.workbooks import xlsx_rows
 from raybias.errors import InputError
@@ -25,11 +26,17 @@ def is_on_hub(source: Source) -> bool:
 def read_rows(
     source: Source, columns: Columns, note: Callable[[str], None], encoding: str | None = None
 ) -> Iterator[Row]:
-    row = None
-    for row in hub_rows(str(source)) if is_on_hub(source) else _file_rows(Path(source), columns, note, encoding):
+    rows = hub_rows(str(source)) if is_on_hub(source) else _file_rows(Path(source), columns, note, encoding)
+    if not (top := list(islice(rows, ROWS_ABOVE_HEADER))):
+        raise NoColumns(f"{source}: is empty")
+    if not any(columns.found_in(row.fields) for row in top):
+        has = ", ".join(top[0].fields)[:100] or "nothing"
+        raise NoColumns(f"{top[0].where}: lacks one of {columns.wanted}; {columns.advice}. It has: {has}")
+    for row in chain(top, rows):
+        # Alpaca's layout cuts a question in two.
+        if all(isinstance(row.fields.get(name), str) for name in ("instruction", "input")):
+            row.fields["instruction"] = f"{row.fields['instruction'].strip()}\n{row.fields['input'].strip()}"
         yield Row(row.where, columns.renamed(row.fields), row.printed) if columns.theirs else row
-    if row is None:
-        raise InputError(f"{source}: is empty")
 
 
 def _file_rows(path: Path, columns: Columns, note: Callable[[str], None], encoding: str | None) -> Iterator[Row]:

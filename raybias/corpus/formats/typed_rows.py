@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from raybias.corpus.formats.row import Row, Unreadable, check_length, fields_of
+from raybias.corpus.formats.row import Row, Unreadable, fields_of
 from raybias.errors import InputError
-from raybias.io.text_files import MAX_FILE_BYTES, read_bytes, reading, too_large
+from raybias.io.text_files import check_length, check_size, read_bytes, reading
 
 HUB = "hf:"
 
@@ -25,8 +25,7 @@ def parquet_rows(path: Path) -> Iterator[Row]:
 def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
     with reading(path, "Parquet"):
         file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
-        if sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)) > MAX_FILE_BYTES:
-            raise too_large(path)
+        check_size(path, sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
         features = None
         if b"ClassLabel" in (file.schema_arrow.metadata or {}).get(b"huggingface", b""):
             from datasets import Features

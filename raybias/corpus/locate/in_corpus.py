@@ -15,19 +15,23 @@ _COSINES_AT_ONCE = 10_000_000
 
 def search_corpus(
     documents: Sequence[DocumentRow], loose: Sequence[QuestionRow], encoder: str | None, note: Callable[[str], None]
-) -> None:
+) -> list[QuestionRow]:
     """Gives each question the document and position of its sentence, in place, where that is beyond doubt.
 
     A question that has an index keeps it, and gains a document only if the sentence found stands at that index.
+    Those whose answer stands at another are returned.
     """
+    elsewhere: list[QuestionRow] = []
     if not loose:
-        return
+        return elsewhere
     places = [(document, k) for document in documents for k in range(1, len(document.spans or ()) + 1)]
     sentences = [document.text[start:end] for document in documents for start, end in document.spans or ()]
     for question, (number, how) in zip(loose, _search(sentences, loose, encoder), strict=True):
         if number and question.position in (None, places[number - 1][1]):
             question.document, question.position = places[number - 1]
             question.located_by, question.searched = question.located_by or how, True
+        elif how == "answer_text":
+            elsewhere.append(question)
     if found := sum(question.searched for question in loose):
         note(f"{found:,} question(s) name no document, and are located by a search of all documents")
     if lost := [question.where for question in loose if question.position is None]:
@@ -35,6 +39,7 @@ def search_corpus(
             f"{len(lost):,} question(s) name no document, and are left unlocated, since no one sentence clearly "
             f"answers them: {', '.join(lost[:10])}{', ...' * (len(lost) > 10)}"
         )
+    return elsewhere
 
 
 def _search(sentences: Sequence[str], asked: Sequence[QuestionRow], encoder: str | None) -> Iterator[Found]:

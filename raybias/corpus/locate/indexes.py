@@ -1,16 +1,16 @@
 """Checks the sentence numbers that a user's questions give against their documents' text."""
 
-import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
-from raybias.corpus.formats.fields import DocumentRow, QuestionRow
+from raybias.corpus.formats.fields import DocumentRow, QuestionRow, by_table
 from raybias.corpus.locate.in_document import positions_holding
 from raybias.corpus.records import Corpus, Document, Question, Split
 from raybias.corpus.text.words import spaced
 
 Q = TypeVar("Q", QuestionRow, Question)
+Withheld = tuple[str, list[tuple[QuestionRow, QuestionRow]]]  # a table, and each row with a copy of it as it was given
 
 # A paraphrased answer may have its words in another sentence by chance. So many may, however short or long the table.
 _FEW, _SMALL_SHARE = 4, 0.05
@@ -21,14 +21,10 @@ def check_indexes(asked: Sequence[QuestionRow], note: Callable[[str], None]) -> 
 
     Each table is judged by its own rows, so that a right one cannot hide a wrong one.
     """
-    tables = defaultdict(list)
     for question in asked:
         _check_range(question)
-        if question.document and question.located_by == "given":
-            table = re.sub(r"(:|, row |, item )\d+( of .*)?$", "", question.where)
-            tables[table].append((question, question.document))
-    for rows in tables.values():
-        wrong, fault = _compare_with_text(rows)
+    for rows in by_table(question for question in asked if question.located_by == "given").values():
+        wrong, fault = _compare_with_text((row, row.document) for row in rows if row.document)
         if fault:
             raise wrong[0].error(fault)
         for question in wrong:
@@ -38,6 +34,44 @@ def check_indexes(asked: Sequence[QuestionRow], note: Callable[[str], None]) -> 
             note(
                 f"{len(wrong):,} question(s) are left unlocated, since their answer stands in another sentence "
                 f'than their "index" says: {places}'
+            )
+
+
+def withhold_row_numbers(asked: Sequence[QuestionRow]) -> list[Withheld]:
+    """Takes the positions from each table whose "index" may only number its rows, for the text to decide."""
+    withheld = []
+    for table, rows in by_table(question for question in asked if question.position and question.bare_index).items():
+        numbers = [row.position or 0 for row in rows]
+        if (numbers[1:] and numbers == sorted(set(numbers))) or len(set(numbers)) > max(2, 0.8 * len(rows)):
+            withheld.append((table, [(row, replace(row)) for row in rows]))
+            for row in rows:
+                row.position = row.located_by = None
+    return withheld
+
+
+def borne_out(withheld: list[Withheld], longest: int, note: Callable[[str], None]) -> list[QuestionRow]:
+    """The rows that get their positions back, now that they are located without. `longest` is in sentences."""
+    restored = []
+    for table, rows in withheld:
+        agree = [row.position == given.position for row, given in rows if row.position]
+        fit = all((given.position or 0) <= longest for _, given in rows)
+        if not fit or agree.count(False) >= max(1, agree.count(True)):
+            note(f'{table}: "index" numbers the rows, so it is not read; name it "sentence_index" if it is positions')
+            continue
+        for row, given in rows:
+            row.position, row.located_by, row.document, row.searched = given.position, given.located_by, None, False
+            restored.append(row)
+    return restored
+
+
+def check_searched(asked: Sequence[QuestionRow], elsewhere: Sequence[QuestionRow]) -> None:
+    """Refuses a table if a search found most of its answers `elsewhere` than their index says."""
+    linked = by_table(question for question in asked if question.document and question.located_by == "given")
+    for table, wrong in by_table(elsewhere).items():
+        if len(wrong) > len(linked.get(table, ())):
+            raise wrong[0].error(
+                f'{len(wrong):,} answer(s), such as this, stand in another sentence than their "index" says, '
+                "counted from 0; correct the column, or rename it"
             )
 
 

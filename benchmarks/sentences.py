@@ -19,7 +19,7 @@ import sentencex
 import spacy
 
 from raybias.corpus.text.sentences import Splitter
-from raybias.corpus.text.stops import ends_in_stop
+from raybias.documents.lines import ends_in_stop
 
 Split = Callable[[str, str], Iterable[str]]  # from a language and a text to its sentences
 Case = tuple[str, list[str]]  # a language, and true sentences

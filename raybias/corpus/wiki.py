@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from raybias.corpus.formats.fields import DocumentRow, parse_document
 from raybias.corpus.formats.row import Columns, OptionalText
 from raybias.corpus.formats.tables import read_rows
-from raybias.corpus.text.stops import ends_in_stop
+from raybias.documents.lines import ends_in_stop
 from raybias.errors import InputError, RunError
 from raybias.io.retries import Patience, TryLater
 from raybias.io.text_files import plain

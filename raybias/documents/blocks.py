@@ -10,7 +10,7 @@ from typing import Literal
 
 import regex
 
-from raybias.corpus.text.words import CJK, words
+from raybias.documents.lines import CJK, words
 from raybias.io.text_files import check_length, plain, read_text
 
 Kind = Literal["heading", "paragraph", "numbered", "row", "code"]

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from lxml import etree
 
 from raybias.documents.blocks import Block, ProseFile
-from raybias.documents.html import from_html, page_text
+from raybias.documents.html.structure import from_html, page_text
 from raybias.errors import InputError
 from raybias.io.text_files import open_archive
 

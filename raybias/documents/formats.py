@@ -12,7 +12,7 @@ _READERS = {
     ".txt": ("text", "plain_text:text_blocks"),
     **dict.fromkeys((".md", ".markdown"), ("Markdown", "markdown:markdown_blocks")),
     ".rst": ("reStructuredText", "rst:rst_blocks"),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), ("HTML", "html:html_blocks")),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), ("HTML", "html.structure:html_blocks")),
     ".docx": ("a Word document", "word:word_blocks"),
     ".pptx": ("a PowerPoint file", "slides:slide_blocks"),
     ".epub": ("an EPUB book", "epub:epub_blocks"),

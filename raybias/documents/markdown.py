@@ -17,7 +17,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
 from raybias.documents.blocks import NOTION_PATH, Block, ProseFile
-from raybias.documents.html import BLOCK_TAGS, from_html
+from raybias.documents.html.structure import BLOCK_TAGS, from_html
 from raybias.errors import InputError
 
 _MOST_NESTING = 200  # a list and its item are two levels

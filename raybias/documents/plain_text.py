@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from raybias.corpus.text.sentences import looks_like_heading, starts_item
 from raybias.documents.blocks import NOTION_PATH, Block, ProseFile
+from raybias.documents.lines import looks_like_heading, starts_item
 from raybias.documents.table_rows import Cell, row_blocks
 
 Line = tuple[str, str]  # its place, and its text

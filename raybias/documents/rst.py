@@ -9,7 +9,7 @@ from docutils import core, nodes, utils
 from docutils.parsers.rst import Directive, directives, languages, roles
 
 from raybias.documents.blocks import Block, ProseFile, Reason
-from raybias.documents.html import from_html
+from raybias.documents.html.structure import from_html
 from raybias.documents.numbering import numeral_style
 from raybias.io.text_files import MAX_LINE_CHARACTERS
 

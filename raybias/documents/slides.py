@@ -11,7 +11,7 @@ from pptx.shapes.group import GroupShape
 
 from raybias.documents.blocks import MONOSPACED, Block, ProseFile
 from raybias.documents.equations import OMML, office_equation
-from raybias.documents.html import from_html
+from raybias.documents.html.structure import from_html
 from raybias.documents.numbering import numeral, numeral_style
 from raybias.io.text_files import open_archive
 

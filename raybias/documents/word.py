@@ -14,7 +14,7 @@ from lxml import etree
 
 from raybias.documents.blocks import MONOSPACED, Block, ProseFile, Reason
 from raybias.documents.equations import OMML, office_equation
-from raybias.documents.html import HEADINGS, from_html
+from raybias.documents.html.structure import HEADINGS, from_html
 from raybias.documents.numbering import numeral, numeral_style
 from raybias.io.text_files import open_archive
 

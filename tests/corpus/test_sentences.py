@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raybias.corpus.locate.in_document import Query, locate
-from raybias.corpus.text.sentences import Splitter, looks_like_heading
+from raybias.corpus.text.sentences import Splitter
 from raybias.corpus.text.words import TitleIndex
+from raybias.documents.lines import looks_like_heading
 from raybias.errors import InputError
 
 CASES = [line.split("\t") for line in Path(__file__).with_name("sentences.tsv").read_text("utf-8").splitlines()]

@@ -11,8 +11,9 @@ import pyarrow as pa
 from raybias.corpus.mapper import Mapper, map_documents
 from raybias.corpus.questions.rules import first_flaw
 from raybias.corpus.records import Document, Span
-from raybias.corpus.text.sentences import LIST_MARK, Splitter
+from raybias.corpus.text.sentences import Splitter
 from raybias.corpus.text.words import CJK, spaced, subjects, words
+from raybias.documents.lines import LIST_MARK
 from raybias.io.storage import Location
 
 GENERATOR = "cloze"

@@ -12,11 +12,11 @@ import regex
 import sentencex
 
 from raybias.corpus.records import Span
-from raybias.corpus.text.stops import ends_in_stop, mended
-from raybias.corpus.text.words import CJK, subjects
+from raybias.corpus.text.stops import mended
+from raybias.corpus.text.words import subjects
+from raybias.documents.lines import LIST_MARK, ends_in_stop, looks_like_heading, starts_item
 from raybias.errors import InputError
 
-LIST_MARK = re.compile(r"[ \t]*(?:[-*+\u2013]\s|[\u2022\u25e6\u25aa\u30fb]\s?|\(?\d{1,2}[.)]\s|\(?[a-z]\)\s)")
 _NEED_A_DICTIONARY = ("ja", "ko", "th", "vi", "zh")  # for spaCy to find their words
 _QUOTE_OR_BRACKET = regex.compile(r"[\p{Ps}\p{Pe}\p{Pi}\p{Pf}\"`]|(?<!\w)'|'(?!\w)")
 # sentencex 1.0 takes quadratic time on text outside ASCII. A window ends between two words, where no sentence does.
@@ -62,27 +62,6 @@ def spans_between(text: str, starts: set[int]) -> tuple[Span, ...]:
         if piece.strip():
             spans.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
     return tuple(spans)
-
-
-def starts_item(line: str, before: str) -> bool:
-    """A wrapped sentence too may have its last number at the start of a line."""
-    mark = LIST_MARK.match(line)
-    wrapped = (
-        mark and re.match(r"\s*(?!1\.)\d+\.", line) and before.rpartition(" ")[2] in {*_JOINING_WORDS, "was", "were"}
-    )
-    return bool(mark and not wrapped)
-
-
-def looks_like_heading(line: str, after: str) -> bool:
-    """Too short to have been wrapped, and neither a whole sentence nor the start of one that the next line ends."""
-    short = len(line) < (20 if re.search(f"[{CJK}]", line) else 50) and len(line.split()) <= 8
-    unfinished = not (ends_in_stop(line) or re.search("[:;,\u3001][\"')\u201d\u300d]*$", line))
-    last = line.rpartition(" ")[2]
-    dangling = after and (after[0].islower() or last in _JOINING_WORDS)
-    return short and unfinished and not dangling and not line[0].islower() and not re.match(r"[-*+\u2022]", line)
-
-
-_JOINING_WORDS = {"a", "an", "and", "as", "at", "by", "for", "from", "in", "is", "of", "on", "or", "the", "to", "with"}
 
 
 def _line_breaks(text: str) -> Iterator[int]:

@@ -101,11 +101,6 @@ def mended(text: str, proposed: set[int], language: str) -> set[int]:
     return starts - set(_inside_titles(text))
 
 
-def ends_in_stop(line: str) -> bool:
-    """Whether it ends as a sentence does, in any script."""
-    return bool(regex.match(r"(?r)[\p{Sentence_Terminal}…།][\p{Pe}\p{Pi}\p{Pf}\"'\s]*", line))
-
-
 def _inside_titles(text: str) -> Iterator[int]:
     for title in _WORK_TITLE.finditer(text):
         yield from range(title.start() + 1, title.end() + (title[0][-1] != "』"))  # which also closes a quotation

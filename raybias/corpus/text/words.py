@@ -1,22 +1,14 @@
 """Compares texts by their words."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 import regex
 
 from raybias.corpus.records import UNDER
+from raybias.documents.lines import CJK, words
 
 CHARACTERS_PER_TOKEN = 4  # for estimates, where there is no tokenizer
-CJK = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each character counts as a word
-# A number keeps its inner points and commas, so that "5" is not found in "1.5". To `re`, a vowel sign
-# such as Hindi's would be no part of its word.
-_WORD = regex.compile(rf"\d+(?:[.,]\d+)+|[{CJK}]|[^\W{CJK}]+")
-
-
-def words(text: str) -> tuple[str, ...]:
-    return tuple(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
 
 
 def spaced(text: str) -> str:

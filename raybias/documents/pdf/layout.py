@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import chain, groupby, pairwise, takewhile
 from statistics import median
 
-from raybias.corpus.text.words import words
 from raybias.documents.blocks import LEVEL, RAISED, SENTENCE_END, ProseFile
+from raybias.documents.lines import words
 from raybias.documents.pdf.right_to_left import reads_leftward
 from raybias.documents.pdf.text import Piece
 

@@ -10,9 +10,9 @@ from statistics import median
 
 import pypdfium2
 
-from raybias.corpus.text.sentences import starts_item
 from raybias.documents.blocks import SENTENCE_END, Block, ProseFile, Reason
-from raybias.documents.hyphens import Hyphens
+from raybias.documents.lines import starts_item
+from raybias.documents.pdf.hyphens import Hyphens
 from raybias.documents.pdf.layout import UNFINISHED, Line, body_lines, body_size, text_of
 from raybias.documents.pdf.text import Piece, page_pieces
 from raybias.documents.table_rows import Cell, row_blocks

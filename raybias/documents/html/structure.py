@@ -10,8 +10,8 @@ from w3lib.encoding import html_body_declared_encoding
 
 from raybias.documents.blocks import LEVEL, LOWERED, RAISED, Block, Kind, ProseFile
 from raybias.documents.equations import web_equation
+from raybias.documents.html.body import keep_body
 from raybias.documents.numbering import numeral, numeral_style
-from raybias.documents.page_body import keep_body
 from raybias.documents.table_rows import Cell, row_blocks
 from raybias.errors import InputError
 from raybias.io.text_files import decoded, read_bytes

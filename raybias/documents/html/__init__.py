@@ -1,0 +1,1 @@
+"""Reads HTML, into which most other formats are turned first."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from raybias.cli.corpus.common import Encoding, progress
+from raybias.cli.corpus.common import AllowOmissions, Encoding, progress
 from raybias.cli.sweep import Cluster, Overwrite, Resume
 from raybias.corpus.default_models import WRITER
 from raybias.io.storage import typed_location
@@ -30,6 +30,7 @@ def teach(
     preset: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="[default: teach, or teach-gpu]")] = None,
     writer: Annotated[str, typer.Option(metavar="NAME", help="The model that writes questions.")] = WRITER,
     encoding: Encoding = None,
+    allow_omissions: AllowOmissions = False,
     resume: Resume = False,
     overwrite: Overwrite = False,
     cluster: Cluster = None,
@@ -55,5 +56,6 @@ def teach(
             cluster,
             encoding,
             writer,
+            allow_omissions,
         )
         running.teach(terminal, asked, api.ray_executor(verbose=True), progress(terminal, "sentences"))

@@ -35,6 +35,7 @@ class Importer:
     mapper: Mapper = map
     note: Callable[[str], None] = print
     encoding: str | None = None  # of the text files that do not name their own; None: UTF-8
+    allow_omissions: bool = False  # go on where most of a file's text is left out
 
     def run(
         self,
@@ -45,9 +46,8 @@ class Importer:
         """Keeps the `earlier` corpus's documents that no new one replaces, and its questions if no file has any."""
         encoding = checked_encoding(self.encoding)
         met: set[str] = set()
-        reader = DocumentReader(
-            Columns(DOCUMENT_COLUMNS, self.columns, met), self.passage_words, self.splitter, self.note, encoding
-        )
+        columns = Columns(DOCUMENT_COLUMNS, self.columns, met)
+        reader = DocumentReader(columns, self.passage_words, self.splitter, self.note, encoding, self.allow_omissions)
         others = {Path(source).resolve() for source, _ in questions}
         groups = list(reader.read(documents, others, file_names(earlier.documents if earlier else ())))
         if counts := [f"{count:,} {reason}" for reason, count in reader.left_out.most_common()]:

@@ -31,6 +31,8 @@ Reason = Literal[
 
 # Readers put these around raised and lowered text, whose meaning depends on what stands before it.
 RAISED, LOWERED, LEVEL = "\ufdd0", "\ufdd1", "\ufdd2"
+BOXES = "\u2610\u2612"  # a tick box, by whether it is ticked
+BLACKED_OUT = "\u2588"
 SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$", regex.REVERSE)
 NOTE_MARK = re.compile(r"[\[(]?(?:\d{1,3}(?:[,\u2013-] ?\d{1,3})*|[a-z]|[ivx]{1,5}|[*\u2020\u2021\u00a7]+)[\])]?")
 MONOSPACED = re.compile("Courier|Consol|Menlo|Mono$")  # the name of a font in an Office file
@@ -52,6 +54,7 @@ class Block:
     text: str  # a numbered item's first word is its number
     kind: Kind = "paragraph"
     level: int = 0  # of a heading, from 1
+    bold: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def tidied(blocks: Iterable[Block], file: ProseFile) -> Iterator[Block]:
         else:
             parts = _paragraphs([line.strip() for line in lines])
             texts = [" ".join(_WRAPPED_CJK.sub("", part).split()) for part in parts]
-        yield from (replace(block, text=text) for text in texts if text)
+        yield from (replace(block, text=text) for text in texts if text.strip(f"{BOXES}{BLACKED_OUT} "))
 
 
 def grouped(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Reads Markdown, with the additions of GitHub, MkDocs, Docusaurus and Notion."""
+"""Reads Markdown, with the additions of GitHub, MkDocs, Docusaurus, Obsidian and Notion."""
 
 import re
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
 from raybias.documents.blocks import NOTION_PATH, Block, ProseFile
+from raybias.documents.dialects import as_shown, is_mdx
 from raybias.documents.html.structure import BLOCK_TAGS, from_html
 from raybias.errors import InputError
 
@@ -30,11 +31,8 @@ _NEED_AN_END = {
     *("pre", "script", "style", "svg", "iframe", "button"),
 }
 _FENCE_OF_A_BOX = re.compile(r"(?m)^ {0,3}(?::{3,}|/{3}(?= |$)) *(?:\{?[\w-]+\}?)?[ |\[]*(.*?)\]?$")
-# A line that only instructs a site's generator: GitBook's and Hugo's tags, MDX's components, and MyST's labels.
-_INSTRUCTION = re.compile(
-    r"(?m) *(?:\{%[^{}]*%\}|\{\{[<%][^{}]*[>%]\}\}|</?(?:Tabs|TabItem)\b[^<>]*>"
-    r"|\([\w.-]+\)=|import .* from ['\"]@.*) *$"
-)
+# A line that only instructs a site's generator: GitBook's and Hugo's tags, and MyST's labels.
+_INSTRUCTION = re.compile(r"(?m) *(?:\{%[^{}]*%\}|\{\{[<%][^{}]*[>%]\}\}|\([\w.-]+\)=) *$")
 _FENCED_BOX = re.compile(
     r"\{(?:note|tip|hint|important|attention|caution|warning|danger|error|seealso|admonition|dropdown|tab(?:-item)?"
     r"|version(added|changed))\}(.*)"
@@ -43,7 +41,7 @@ _STRUCK = re.compile(r"(?<![\w~])~(?=\w)[^~]*(?<=[\w.%])~(?![\w~/])|\{--.*?--\}"
 _ROLE = re.compile(r"\{[a-z:]+\}$")  # MyST's, as in {ref}`title <target>`
 _TAB = re.compile(r'(?m)^( *)===\+? (".*")$')
 _NOT_SHOWN = re.compile(r"^\[![A-Za-z]+\][+-]?|^\[(?:TOC|\[_TOC_\])\]$|\{:? ?[#.][\w-]+[^{}]*\}$")
-_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|]+\|)?([^\W\d][^\[\]|]*)\]\]")
+_WIKI_LINK = re.compile(r"\[\[(?![\d\W]+\]\])(?:[^\[\]|]+\||#)?([^\s\[\]|][^\[\]|]*?)(?:#\^[\w-]+)?\]\]")
 
 
 def markdown_blocks(file: ProseFile) -> list[Block]:
@@ -51,7 +49,8 @@ def markdown_blocks(file: ProseFile) -> list[Block]:
     if front := _FRONT_MATTER.match(text):
         file.leave_out("in comments and metadata", front[0])
         text = "\n" * front[0].count("\n") + text[front.end() :]
-    markdown = _parser()
+    mdx = is_mdx(text, file)
+    markdown, text = _parser(mdx), as_shown(text, front[0] if front else "", mdx, file)
     tokens = markdown.parse(_TAB.sub(r"\1!!! tab \2", text))
     _keep_extra_cells(tokens, text.split("\n"))
     blocks = [token for token in tokens if token.type == "html_block"]
@@ -167,12 +166,13 @@ def _formula(self: Any, tokens: Sequence[Token], number: int, options: Any, env:
 
 
 @cache
-def _parser() -> MarkdownIt:
+def _parser(mdx: bool) -> MarkdownIt:
     markdown = MarkdownIt("commonmark", {"maxNesting": _MOST_NESTING}).enable(["table", "strikethrough"])
     markdown.use(admon_plugin).use(deflist_plugin).use(
         footnote_plugin, inline=False, move_to_end=False, always_match_refs=True
     )
     markdown.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_labels=False)
+    markdown.disable(["code"] * mdx)  # where text is indented within components
     interrupts: Any = {"alt": ["paragraph", "reference", "blockquote"]}
     markdown.block.ruler.at("html_block", _closed_html_block, interrupts)
     markdown.block.ruler.before("fence", "box_fence", _box_fence, interrupts)

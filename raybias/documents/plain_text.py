@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 
 from raybias.documents.blocks import NOTION_PATH, Block, ProseFile
 from raybias.documents.lines import looks_like_heading, starts_item
-from raybias.documents.table_rows import Cell, row_blocks
+from raybias.documents.table_rows import Cell, row_blocks, with_typed_tables
 
 Line = tuple[str, str]  # its place, and its text
 
@@ -18,13 +18,10 @@ def text_blocks(file: ProseFile) -> Iterator[Block]:
     numbered = [(f":{number}", line) for number, line in enumerate(file.text().split("\n"), start=1)]
     paragraphs = [list(lines) for filled, lines in groupby(numbered, lambda line: bool(line[1].strip())) if filled]
     for number, lines in enumerate(paragraphs, start=1):
-        start = 0
-        for first, end in _tables([line for _, line in lines]):
-            yield from _prose(lines[start:first], is_last=False)
-            grid = [[Cell(cell.strip()) for cell in line.split("\t")] for _, line in lines[first:end]]
-            yield from row_blocks(grid, [place for place, _ in lines[first:end]])
-            start = end
-        yield from _prose(lines[start:], is_last=number == len(paragraphs))
+        runs = groupby(with_typed_tables(Block(*line) for line in lines), lambda block: block.kind == "row")
+        for is_table, run in runs:
+            own = ([(block.place, block.text) for block in run], number == len(paragraphs))
+            yield from [Block(*row, "row") for row in own[0]] if is_table else _prose(*own)
 
 
 def database_blocks(file: ProseFile) -> Iterator[Block]:
@@ -32,23 +29,6 @@ def database_blocks(file: ProseFile) -> Iterator[Block]:
     rows = csv.reader(io.StringIO(NOTION_PATH.sub("", file.text())))
     found = [([Cell(cell.strip(), not n) for cell in row], f":{rows.line_num}") for n, row in enumerate(rows)]
     return row_blocks([row for row, _ in found], [place for _, place in found])
-
-
-def _tables(lines: list[str]) -> Iterator[tuple[int, int]]:
-    """Runs of lines with equally many tabs."""
-    first = 0
-    for tabs, run in groupby(lines, _tabs):
-        end = first + len(list(run))
-        if tabs and end - first > 1:
-            yield first, end
-        first = end
-
-
-def _tabs(line: str) -> int:
-    """None, if they only indent the line or follow an item's bullet or number."""
-    cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
-    is_item = len(cells) == 2 and re.fullmatch(r"\S{1,3}[.)]|\W", cells[0])
-    return 0 if len(cells) < 2 or is_item else line.count("\t")
 
 
 def _prose(lines: list[Line], is_last: bool) -> Iterator[Block]:
@@ -74,7 +54,8 @@ def _level(line: str, after: str, may_be_bare: bool) -> int:
         return len(marks[1])
     if _is_rule(after) and len(line) < 100 and not line.endswith("."):
         return 1 if after[0] == "=" else 2
-    return 3 if may_be_bare and looks_like_heading(line, after) else 0
+    is_capitals = line.isupper() and len(line) < 80 and line[-1].isalpha() and not after
+    return 3 if may_be_bare and (is_capitals or looks_like_heading(line, after)) else 0
 
 
 def _is_rule(line: str) -> bool:

@@ -1,8 +1,8 @@
 """Writes each row of a document's table as one line that names its columns: `Boat: Ketch | Seats: 6`."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from raybias.documents.blocks import Block
 
@@ -23,6 +23,34 @@ class Cell:
     bold: bool = False
 
 
+def with_typed_tables(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Two or more lines in a row that tabs cut into equally many cells are a table."""
+    run: list[tuple[Block, list[str]]] = []
+    for block in (*blocks, Block("", "")):
+        lines = block.text.split("\n")
+        for line in [replace(block, text=text) for text in lines] if all("\t" in text for text in lines) else [block]:
+            cells = _typed_cells(line, len(run[0][1]) if run else 0)
+            if run and len(cells) != len(run[0][1]):
+                grid = [[Cell(text, bold=row.bold) for text in own] for row, own in run]
+                yield from row_blocks(grid, [row.place for row, _ in run]) if run[1:] else [run[0][0]]
+                run = []
+            if cells:
+                run.append((line, cells))
+            elif line.text:
+                yield line
+
+
+def _typed_cells(line: Block, width: int) -> list[str]:
+    """None, if tabs only indent the line or follow a label. Tabs in a row align a cell, unless one is missing."""
+    cells = [cell.strip() for cell in line.text.split("\t")]
+    filled = [*filter(None, cells)]
+    is_item = len(filled) == 2 and re.match(r"(\S{1,3}[.)]|\W|.*:)\t|[\d.]+\t(\S+ ){4}|.{300}", "\t".join(filled))
+    if line.kind != "paragraph" or len(filled) < 2 or is_item or "\n" in line.text:
+        return []
+    has_corner = not width and not cells[0] and not re.search(r"\t\t", line.text)
+    return cells if has_corner or (len(filled) < width == len(cells)) else filled
+
+
 def row_blocks(grid: Sequence[Sequence[Cell]], places: Sequence[str]) -> Iterator[Block]:
     filled = [(row, place) for row, place in zip(grid, places, strict=True) if any(cell.text for cell in row)]
     while filled and _is_title(filled[0][0]):
@@ -34,6 +62,12 @@ def row_blocks(grid: Sequence[Sequence[Cell]], places: Sequence[str]) -> Iterato
         " ".join(cell.text for cell in dict.fromkeys(row[n] for row in rows[:depth] if n < len(row))).strip(" :")
         for n in range(max(map(len, rows), default=0))
     ]
+    folds = (n for n in range(2, len(names)) if all(names) and names == names[:n] * (len(names) // n))
+    if width := next(folds, 0):  # a long table that is cut in parts, which stand side by side
+        for start in range(0, len(names), width):
+            part = [[Cell(name, True) for name in names[:width]], *(row[start : start + width] for row in rows[depth:])]
+            yield from row_blocks(part, [place for _, place in filled[depth - 1 :]])
+        return
     used = set()
     for row, place in filled[depth:]:
         columns: dict[Cell, list[str]] = {}

@@ -52,6 +52,7 @@ class Teaching:
     cluster: str | None = None
     encoding: str | None = None
     writer: str = WRITER
+    allow_omissions: bool = False
 
 
 def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: Callable[[int, int], None]) -> Sweep:
@@ -127,6 +128,7 @@ def _imported(terminal: Terminal, asked: Teaching, earlier: Sweep | None) -> Cor
     if kept:
         kept = replace(kept, questions=tuple(q for q in kept.questions_in("test") if not q.generator))
     importer = Importer(encoder=ENCODER, note=lambda note: terminal.say(f"Note: {note}"), encoding=asked.encoding)
+    importer = replace(importer, allow_omissions=asked.allow_omissions)
     return importer.run(asked.paths, [(asked.questions, "test")] if asked.questions else (), kept or None)
 
 

@@ -14,6 +14,9 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+from openpyxl.styles import Font
 
 from raybias.corpus.formats.fields import QUESTION_COLUMNS, column_names, parse_question
 from raybias.corpus.formats.published import find_published
@@ -119,6 +122,28 @@ def test_a_spreadsheets_numbers_are_read_as_it_shows_them(build):
     table = [QUESTIONS[0], *((1917, "Q?", value) for value, _ in shown.values())]
     formats = {f"C{row}": form for row, (_, form) in enumerate(shown.values(), start=2)}
     assert [q.answers[0] for q in build("q.xlsx", workbook(table, formats=formats)).questions] == list(shown)
+
+
+def test_what_is_struck_or_hidden_in_a_workbook_is_left_out_and_named(build):
+    old, struck = TextBlock(InlineFont(strike=True), "20"), Font(strike=True)
+    book, file, notes = openpyxl.Workbook(), io.BytesIO(), []
+    sheet = book.active
+    for row in [
+        ("answers", "question", "answer"),
+        ("old", "A?", CellRichText(old, "25 days")),
+        *[("old", "B?", "b")] * 3,
+    ]:
+        sheet.append(row)
+    sheet.row_dimensions[3].hidden = sheet.column_dimensions["A"].hidden = True
+    sheet["B4"].font = sheet["C4"].font = struck
+    book.save(file)
+    questions = build("q.xlsx", file.getvalue(), note=notes.append).questions
+    assert [(q.text, *q.answers) for q in questions] == [("A?", "25 days"), ("B?", "b")]
+    assert [note.rpartition(": ")[2] for note in notes[:3]] == ["A", "C2, B4, C4", "3"]
+    sheet["C5"].font = struck
+    book.save(file := io.BytesIO())
+    with pytest.raises(InputError, match='row 5: "answer" is struck through'):
+        build("q.xlsx", file.getvalue())
 
 
 def stored(book, cell):

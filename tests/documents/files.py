@@ -74,14 +74,18 @@ def column(x, y, lines, **options):
     return [text(x, y - 12 * number, line, **options) for number, line in enumerate(lines)]
 
 
-def pdf(*pages):
-    """Each page is a list of drawing commands. The font Hebrew has its alphabet at A to [, and Bad names no letters."""
+def pdf(*pages, fields=()):
+    """Each page is a list of drawing commands. The font Hebrew has its alphabet at A to [, and Bad names no letters.
+
+    `fields` are the dictionaries of the first page's annotations.
+    """
     simple = "<</Type/Font/Subtype/Type1/BaseFont/{}{}>>"
     hebrew = "/Encoding<</Differences[65" + "".join(f"/uni{0x5D0 + n:04X}" for n in range(27)) + "]>>"
     hebrew += f"/FirstChar 32/LastChar 91/Widths[{'500 ' * 60}]"
     fonts = {
         "Plain": simple.format("Helvetica", ""),
         "Bold": simple.format("Helvetica-Bold", ""),
+        "Italic": simple.format("Times-Italic", ""),
         "Code": simple.format("Courier", ""),
         "Hebrew": simple.format("Ivrit", hebrew),
         "Bad": "<</Type/Font/Subtype/Type0/BaseFont/X/Encoding/Identity-H/DescendantFonts"
@@ -89,11 +93,18 @@ def pdf(*pages):
     }
     resources = "<</Font<<" + "".join(f"/{name}{font}" for name, font in fonts.items()) + ">>>>"
     kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>", resources]
+    annotations = " ".join(f"{4 + 2 * len(pages) + number} 0 R" for number in range(len(fields)))
+    objects = [
+        f"<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[{annotations}]>>>>",
+        f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
+        resources,
+    ]
     for stream in map("".join, pages):
         objects.append(
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources 3 0 R/Contents {len(objects) + 2} 0 R>>"
+            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources 3 0 R/Contents {len(objects) + 2} 0 R"
+            f"/Annots[{annotations * (len(objects) == 3)}]>>"
         )
         objects.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
+    objects += [f"<</Type/Annot{field}>>" for field in fields]
     numbered = "".join(f"{number} 0 obj\n{body}\nendobj\n" for number, body in enumerate(objects, start=1))
     return f"%PDF-1.4\n{numbered}trailer\n<</Root 1 0 R>>\n%%EOF".encode("latin-1")

@@ -9,7 +9,11 @@ from raybias.corpus.importer import Importer
 from raybias.corpus.text.sentences import Splitter
 
 FOLDER = Path(__file__).parents[3] / "shared" / "cases"
-CASES = json.loads((FOLDER / "expected.json").read_text("utf-8")) if FOLDER.is_dir() else []
+CASES = [
+    {"must": [], "must_not": []} | case | {"file": str(listed.parent.relative_to(FOLDER) / case["file"])}
+    for listed in sorted(FOLDER.glob("**/expected.json"))
+    for case in json.loads(listed.read_text("utf-8"))
+]
 
 
 @pytest.mark.skipif(not CASES, reason="there is no ../shared/cases beside the checkout")
@@ -27,3 +31,11 @@ def test_a_collected_document_gives_its_right_value(case):
         assert any(all(part in sentence for part in parts) for sentence in sentences), sentences
     assert set(case.get("lines", [])) <= {line.strip() for sentence in sentences for line in sentence.split("\n")}
     assert case.get("title", "") in titles
+
+
+@pytest.mark.skipif(not CASES, reason="there is no ../shared/cases beside the checkout")
+@pytest.mark.parametrize("name", ["struck_questions.xlsx", "alpaca.json"])
+def test_a_collected_sheet_gives_its_three_questions(name):
+    questions = Importer().run([FOLDER / "more/ferry.md"], [(FOLDER / "more" / name, "test")]).questions
+    assert [(q.answers[0], q.position) for q in questions] == [("25 days", 1), ("at six", 2), ("on Fridays", 3)]
+    assert "deckhands" in questions[0].text

@@ -1,9 +1,59 @@
 import pytest
 
+from raybias.corpus.importer import Importer
+from raybias.corpus.records import UNDER
+from raybias.documents.blocks import ProseFile
+from raybias.documents.formats import read_blocks
 from raybias.errors import InputError
 from tests.documents.files import epub, read
 
 HTML = {
+    "answers that open by a script": (
+        "<script></script><dl><dt>Is it free?<dd style='display:none'>On Mondays.</dl><h2>Pay</h2><p hidden>Draft.</p>"
+        "<button aria-expanded=false aria-controls=a>Parking</button><div id=a hidden>In the yard.</div>"
+        "<button>Save</button><p class=hidden>It was saved.<div role=dialog id=b hidden>Sure?</div>",
+        ["Is it free?", "On Mondays.", "Pay", "Parking", "In the yard."],
+    ),
+    "answers that open by a style": (
+        "<style>input{display:none} .body{max-height:0;overflow:hidden} :checked~.body{max-height:9em}</style><div>"
+        "<input type=checkbox id=a><label for=a>Dogs</label><div class=body>On a lead.</div></div>"
+        "<details><summary>Cats</summary>In a box.</details>",
+        ["Dogs", "On a lead.", "Cats", "In a box."],
+    ),
+    "questions on buttons, styled elsewhere": (
+        "<link rel=stylesheet href=a.css><button class=accordion>Fees</button><div class=panel>Two pounds.</div>"
+        "<div><button role=tab>Mac</button></div><div role=tabpanel hidden>Drag it.</div><button>Top</button>",
+        ["Fees", "Two pounds.", "Mac", "Drag it."],
+    ),
+    "a question with nothing to open it": ("<p>Why?<p hidden>Secret.", ["Why?"]),
+    "a filled form": (
+        "<p>Pets: <input type=radio> Yes <input type=radio checked> No<p>Room <select><option>A<option selected>B"
+        "</select> for <input value=3> <input type=hidden value=x><input type=password value=y>nights.",
+        ["Pets: \u2610 Yes \u2612 No", "Room B for 3 nights."],
+    ),
+    "unseen": (
+        "<style>.a{color:white} .b{background:rgb(0,0,0)} .c{font:0/0 a}</style><p>A <span class=a>one</span>"
+        "<i style='color:transparent'>two</i><font color=#FEFEFE>three</font><i class=c>four</i>"
+        "<i style='text-indent:-999em'>five</i> fee of <span class=b>six</span>.",
+        ["A fee of \u2588."],
+    ),
+    "seen all the same": (
+        "<div style='background:url(a.png)'><p style='color:#fff'>One.</div><div style='font-size:0'>"
+        "<p style='font-size:12px'>Two.</div><p style='opacity:0;transition:opacity 1s'>Three.<p style='opacity:0.5'>"
+        "Four.<table bgcolor=black><tr><td><font color=yellow>Five.</font></table><p style='font-size:0.8em'>Six.",
+        ["One.", "Two.", "Three.", "Four.", "Five.", "Six."],
+    ),
+    "white on a colour from elsewhere": ("<link rel=stylesheet href=a.css><p style='color:#fff'>One.", ["One."]),
+    "lists of links": (
+        "<ul><li><a href=a>Home</a><li><a href=b>Jobs</a><li><a href=c>Help</a></ul><p>[<a href=a>Up</a>] "
+        "[<a href=b>Back</a>] [<a href=c>Next</a>]<p>Ask:"
+        "<ul><li><a href=a>Ann</a><li><a href=b>Bo</a><li><a href=c>Cy</a></ul>",
+        ["Ask:", "Ann", "Bo", "Cy"],
+    ),
+    "a folded table": (
+        "<table><tr><th>Hut<th>Beds<th>Hut<th>Beds<tr><td>Elm<td>4<td>Ash<td>8<tr><td>Oak<td>6<td><td></table>",
+        ["Hut: Elm | Beds: 4", "Hut: Oak | Beds: 6", "Hut: Ash | Beds: 8"],
+    ),
     "hidden on screens": (
         "<style>@media screen{i{display:none}}</style><p>A<i>1</i><b class=d-none>2</b><video>3</video> "
         "<b class='hidden md:inline'>fat</b> cat.<dialog>4</dialog>",
@@ -97,6 +147,22 @@ HTML = {
     ),
 }
 MARKDOWN = {
+    "Obsidian": (
+        "It is %%not\n\nyet%% ==**ten**==.^[Ask the cook.] ^a1\n\n#todo #staff/pay\n\nSee [[#Keys]] and [[Pay#^b2]]"
+        " ![[a.png]].\n\n`%%` and `%%` if a == b.\n\n```\n%%time\n```\n\n%%\nNever closed.",
+        ["It is ten.", "See Keys and Pay.", "%% and %% if a == b.", "%%time"],
+    ),
+    "Liquid": (
+        "---\nfee: 9\n---\nPay {%- comment -%}not\n8{%- endcomment -%} {{ page.fee }} {# or 7 #}at [the\n"
+        "{% # a note %}\ndesk]({{ site.url }}/a) in {{ site.town }}.\n\n{% highlight c %}\na = *b*c;\n{% endhighlight %}\n\n"
+        "{% raw %}Type {% comment %}a{% endcomment %}.{% endraw %}",
+        ["Pay 9 at the desk in {{ site.town }}.", "a = *b*c;", "Type {% comment %}a{% endcomment %}."],
+    ),
+    "contents": (
+        "# Pay\n## Contents\n- [A](#a)\n- [B](#b)\n### A\nOne.\n### B\nTwo.",
+        ["Pay", "A", "One.", "B", "Two."],
+    ),
+    "the contents of a box": ("## Contents\n- Tape\n- Gauze", ["Contents", "Tape", "Gauze"]),
     "one tag closed and one not": (
         "A <del>b</del> c <del> d.\n\n<del>\n\nOld.\n\n</del>\n\nE.",
         ["A c <del> d.", "E."],
@@ -127,6 +193,15 @@ MARKDOWN = {
     "formula": ("Pay $5 or $6 for $a*b*c$.", ["Pay $5 or $6 for $a*b*c$."]),
     "wiki": ("## Pay {#pay}\nSee [[Leave]], not `[[a]]`.", ["Pay", "See Leave, not [[a]]."]),
 }
+MDX = {
+    "components": (
+        "import {\n  A,\n} from './a'\nexport const b = {\n  c: 1,\n\n  d: 2,\n}\n\n"
+        "<Card\n  title='Keys'\n  on={() => {a > 1}}\n>\n"
+        "    Ask **Ann**{' '}<Badge n={1} />first.\n</Card>\n\n{/*\nOld.\n\nOlder. */}\n"
+        "<span style={{color: 'red'}}>We</span>\nimport tea.\n\n```js\nimport a from 'a'\n<A />\n```",
+        ["Keys", "Ask Ann first.", "We import tea.", "import a from 'a'\n<A />"],
+    ),
+}
 RST = {
     "roles": (
         "Call :func:`~a.b.go`, :py:class:`Box` or :ref:`this <x>` for 10\\ :sup:`4`, as |it| says in `Other`_ [#]_."
@@ -155,7 +230,7 @@ TEXT = {
 }
 CASES = {
     f"{name}.{suffix}": case
-    for suffix, cases in {"html": HTML, "md": MARKDOWN, "rst": RST, "txt": TEXT}.items()
+    for suffix, cases in {"html": HTML, "md": MARKDOWN, "mdx": MDX, "rst": RST, "txt": TEXT}.items()
     for name, case in cases.items()
 }
 
@@ -164,6 +239,37 @@ CASES = {
 def test_markup_is_read_as_it_is_shown(tmp_path, name):
     source, blocks = CASES[name]
     assert read(tmp_path, name, source)[0] == blocks
+
+
+def test_a_paragraph_keeps_its_line_after_a_comment_is_taken_out(tmp_path):
+    (tmp_path / "a.md").write_text("One. %%a\nb\n\nc%%\n\nTwo.")
+    assert [block.place for block in read_blocks(ProseFile(tmp_path / "a.md"))] == [":1", ":6"]
+
+
+CLAUSE = "The keeper may copy the work and hand it on to any other person. " * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "section", "title"),
+    [
+        ("a.txt", "  {0}. Use of Part {1}.\n\n{2}\n\n", "{0}. Use of Part {1}"),
+        ("a.txt", "{0}. Use of Part {1}. {2}\n\n", "{0}. Use of Part {1}"),
+        ("a.md", "**Part {1}**\n\n{2}\n\n", "Part {1}"),
+        ("a.html", "<p>Section {0}: Part {1}<p>{2}", "Section {0}: Part {1}"),
+    ],
+)
+def test_each_clause_of_a_licence_is_under_its_own_typed_heading(tmp_path, name, section, title):
+    parts = list(enumerate(["One", "Two", "Six"], start=1))
+    (tmp_path / name).write_text("".join(section.format(*part, CLAUSE) for part in parts))
+    documents = Importer(passage_words=60).run([tmp_path]).documents
+    assert [(d.title.split(UNDER)[1:], d.text) for d in documents] == [
+        ([title.format(*p)], CLAUSE.strip()) for p in parts
+    ]
+
+
+def test_the_steps_of_a_list_are_no_headings(tmp_path):
+    steps = ["1. Open Settings. Then wait.", "2. Press Save. Then leave."]
+    assert read(tmp_path, "a.md", "\n".join(steps))[0] == steps
 
 
 def test_markdown_nested_past_the_limit_is_refused_and_not_cut_short(tmp_path):

@@ -2,6 +2,7 @@ import docx
 import pptx
 import pytest
 from lxml import etree
+from pptx.dml.color import RGBColor
 
 from tests.documents.files import NAMESPACES, read, run, saved, word
 
@@ -36,7 +37,59 @@ def math(tag, **parts):
 BOX = "<w:r><w:pict><v:shape><v:textbox><w:txbxContent>{}</w:txbxContent></v:textbox></v:shape></w:pict></w:r>"
 CELLS = [f"<w:tc>{paragraph(run(text))}</w:tc>" for text in ("Dock", "Boat", "Punt")]
 SHADED = '<w:tc><w:tcPr><w:shd w:fill="CCCCCC"/></w:tcPr>'
+FIELD = (
+    '<w:r><w:fldChar w:fldCharType="begin"><w:ffData>{1}</w:ffData></w:fldChar></w:r>'
+    '<w:r><w:instrText> {0} </w:instrText></w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>'
+)
+WHITE = '<w:color w:val="FFFFFF"/>'
 WORD = {
+    "an older form": (
+        paragraph(
+            FIELD.format("FORMCHECKBOX", '<w:checkBox><w:default w:val="0"/></w:checkBox>'),
+            run("Tea"),
+            FIELD.format("FORMCHECKBOX", '<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>'),
+            run("Milk in "),
+            FIELD.format(
+                "FORMDROPDOWN",
+                '<w:ddList><w:result w:val="1"/><w:listEntry w:val="cups"/><w:listEntry w:val="jugs"/></w:ddList>',
+            ),
+            f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Click here')}</w:sdtContent></w:sdt>",
+        ),
+        ["\u2610 Tea \u2612 Milk in jugs"],
+    ),
+    "boxes in Wingdings": (
+        paragraph(
+            run("\u00fe", '<w:rFonts w:ascii="Wingdings"/>'),
+            run(" Tea "),
+            '<w:r><w:sym w:font="Wingdings" w:char="F0A8"/></w:r>',
+            run(" Milk"),
+        ),
+        ["\u2611 Tea \u2610 Milk"],
+    ),
+    "unseen by its colour or size": (
+        paragraph(
+            run("A "),
+            run("1", WHITE),
+            run("2", '<w:sz w:val="2"/>'),
+            run("fee of "),
+            run("3", '<w:highlight w:val="black"/>'),
+        )
+        + paragraph(run("Seen", WHITE), properties='<w:shd w:fill="112233"/>'),
+        ["A fee of \u2588", "Seen"],
+    ),
+    "a table typed with tabs": (
+        paragraph(run("Boat\t\tDock", "<w:b/>"))
+        + "".join(paragraph(run(row)) for row in ("Punt\t\tEast", "Longboat\tWest", "Note:\tRow.", "Also:\tSing.")),
+        ["Boat: Punt | Dock: East", "Boat: Longboat | Dock: West", "Note: Row.", "Also: Sing."],
+    ),
+    "typed with an empty corner and an empty cell": (
+        "".join(paragraph(run(row)) for row in ("\tMay\tJune", "Punt\t1\t2", "Skiff\t\t4")),
+        ["Punt | May: 1 | June: 2", "Skiff | June: 4"],
+    ),
+    "indented rows": (
+        "".join(paragraph(run(row)) for row in ("\tBoat\tSeats", "\tPunt\t2", "\tSkiff\t4")),
+        ["Boat: Punt | Seats: 2", "Boat: Skiff | Seats: 4"],
+    ),
     "raised by hand": (paragraph(run("10"), run("4", '<w:position w:val="6"/>')), ["10^4"]),
     "Symbol font": (paragraph(run("5 "), run("m", '<w:rFonts w:ascii="Symbol"/>'), run("g")), ["5 \u03bcg"]),
     "breaks": (
@@ -133,6 +186,50 @@ def test_slides_are_read_from_the_top_down_with_their_tables_numbers_and_equatio
         ["Boats", "a) Take 10^3", "b) Row 3/4", "Boat: Punt | Seats: 2"],
         {"in speaker notes": 3, "struck or deleted": 1, "hidden": 2},
     )
+
+
+def slide_of(*boxes):
+    """Each box is its column and row, in inches, and its text."""
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    for left, top, text in boxes:
+        shapes.add_textbox(*(int(914_400 * inches) for inches in (left, top, 2.9, 0.9))).text = text
+    return deck, list(shapes)
+
+
+LONG = "Wear the orange vest at all times in the yard"
+
+
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        [(0, 0, "Do"), (0, 1, "Walk\nLook"), (3, 0.1, "Do not"), (3, 1.1, "Run\nShout"), (6, 0, "Ask"), (6, 1, "Why")],
+        [
+            (0, 0, "Do"),
+            (0, 1, LONG),
+            (3, 0, "Do not"),
+            (3, 1, "Run"),
+            (0, 2, "May"),
+            (0, 3, LONG),
+            (3, 2, "Must"),
+            (3, 3, "Eat"),
+        ],
+        [(0, 0, "Monday"), (3, 0, "Closed"), (0, 1, "Tuesday"), (3, 1, LONG)],
+    ],
+    ids=["columns", "cards", "rows"],
+)
+def test_text_on_a_slide_stays_with_its_heading_or_label(tmp_path, boxes):
+    deck, _ = slide_of(*boxes[::-1])
+    assert read(tmp_path, "a.pptx", saved(deck))[0] == "\n".join(text for _, _, text in boxes).split("\n")
+
+
+def test_text_beside_a_slide_or_in_the_colour_behind_it_is_left_out(tmp_path):
+    deck, (_, _, white, on_blue) = slide_of((0, 0, "Seen"), (12, 0, "Parked"), (0, 2, "White"), (0, 4, "On blue"))
+    on_blue.fill.solid()
+    on_blue.fill.fore_color.rgb = RGBColor(0, 0, 99)
+    for shape in (white, on_blue):
+        shape.text_frame.paragraphs[0].runs[0].font.color.rgb = RGBColor(255, 255, 255)
+    assert read(tmp_path, "a.pptx", saved(deck)) == (["Seen", "On blue"], {"hidden": 2})
 
 
 def test_code_on_a_slide_keeps_its_lines(tmp_path):

@@ -26,7 +26,49 @@ def over_two_pages(first, second=()):
 
 STAMPED = [text(50, 770, "Ferry handbook", 14, "Bold"), text(50, 40, "For staff only.")]
 GERMAN = ["Das Tor wird am Morgen von dem", "Pfarrer aufgemacht und bis zum", "Abend nicht wieder geschlossen."]
+BOATS, ROOMS = [("Boat", "Seats"), ("Punt", "2"), ("Skiff", "4")], [("Room", "Beds"), ("Loft", "3"), ("Hall", "9")]
+BOTH = ["Boat: Punt | Seats: 2", "Boat: Skiff | Seats: 4", "Room: Loft | Beds: 3", "Room: Hall | Beds: 9"]
+
+
+def table(x, rows):
+    return [text(x, 700 - 14 * n, left) + text(x + 80, 700 - 14 * n, right) for n, (left, right) in enumerate(rows)]
+
+
 CASES = {
+    "italic ff": ([[text(50, 700, "staff switch off", font="Italic")]], ["staff switch off"]),
+    "tables side by side": ([[*table(50, BOATS), *table(210, ROOMS)]], BOTH),
+    "tables far apart, stored by line": ([[*chain(*zip(table(50, BOATS), table(350, ROOMS), strict=True))]], BOTH),
+    "tables under titles, stored by line": (
+        [
+            [
+                text(50, 716, "Boats"),
+                text(210, 716, "Rooms"),
+                *chain(*zip(table(50, BOATS), table(210, ROOMS), strict=True)),
+            ]
+        ],
+        ["Boats", *BOTH[:2], "Rooms", *BOTH[2:]],
+    ),
+    "unseen": (
+        [
+            [
+                *(text(50, 700, WHOLE), text(50, 680, "White words", state="1 g"), text(50, 660, "Tiny words", 0.5)),
+                *(text(-300, 640, "Off the page"), text(50, 620, "Painted over"), "q 1 g 40 610 200 30 re f Q\n"),
+            ]
+        ],
+        [WHOLE],
+    ),
+    "white on a colour": (
+        [["0 0 0.4 rg 40 690 200 30 re f\n", text(50, 700, "I fill 11 - all.", state="1 g")]],
+        ["I fill 11 - all."],
+    ),
+    "blacked out": ([[text(50, 700, "Pay 5,000 now.", font="Code"), "73 697 32 12 re f\n"]], ["Pay \u2588 now."]),
+    "contents without dots": (
+        [
+            [text(50, 730, "Contents", 18), *table(50, [("Routes", "2"), ("Fares", "2")])],
+            [text(50, 730, "Routes", 14), text(50, 700, WHOLE)],
+        ],
+        ["Routes", WHOLE],
+    ),
     "German columns": (
         [[*chain(*zip(column(50, 700, GERMAN), column(320, 700, GERMAN), strict=True))]],
         [" ".join(GERMAN)] * 2,
@@ -149,6 +191,25 @@ CASES = {
 def test_a_pdf_is_read_as_it_is_shown(tmp_path, name):
     pages, blocks = CASES[name]
     assert read(tmp_path, "a.pdf", pdf(*pages))[0] == blocks
+
+
+def test_a_form_is_read_with_what_was_typed_ticked_and_chosen(tmp_path):
+    lines = {700: "A rent of ______ crowns.", 660: "Pets:    Yes    No", 620: "Room:", 580: "Signed:"}
+    fields = [
+        "/Subtype/Widget/FT/Tx/T(a)/V(1,100)/Rect[109 696 146 710]",
+        "/Subtype/Widget/FT/Tx/T(b)/V(secret)/F 2/Rect[300 696 346 710]",
+        "/Subtype/Widget/FT/Btn/T(c)/AS/Off/Rect[90 658 100 668]",
+        "/Subtype/Widget/FT/Btn/T(d)/V/Yes/AS/Yes/Rect[132 658 142 668]",
+        "/Subtype/Widget/FT/Ch/Ff 131072/T(e)/Opt[[(l)(Loft)][(h)(Hall)]]/V(h)/Rect[120 616 200 630]",
+        "/Subtype/FreeText/Contents(Ann Lee)/Rect[120 576 200 590]",
+    ]
+    file = pdf([text(50, y, line, font="Code") for y, line in lines.items()], fields=fields)
+    assert read(tmp_path, "a.pdf", file)[0] == [
+        "A rent of 1,100 crowns.",
+        "Pets: \u2610 Yes \u2612 No",
+        "Room: Hall",
+        "Signed: Ann Lee",
+    ]
 
 
 def test_short_cells_in_one_column_do_not_shuffle_the_other(tmp_path):

@@ -36,6 +36,7 @@ def import_(
     ] = None,
     passage_words: Annotated[int, typer.Option(min=10, help="Longer files of prose are cut into passages.")] = 200,
     encoding: common.Encoding = None,
+    allow_omissions: common.AllowOmissions = False,
     language: Language = "en",
     pipeline: Pipeline = None,
     encoder: Annotated[
@@ -71,7 +72,7 @@ def import_(
         similar, splitter = None if encoder.lower() == "none" else encoder, Splitter(language, pipeline)
         names, note = column_names(column or ()), common.noting(terminal)
         importer = Importer(shares, splitter, similar, names, passage_words, spread(workers), note, encoding)
-        corpus = importer.run(docs or (), asked)
+        corpus = replace(importer, allow_omissions=allow_omissions).run(docs or (), asked)
         files = [Path(path).name for path in [*(docs or ()), *(path for path, _ in asked)]]
         source = {"files": files, "language": language, "pipeline": pipeline, "encoder": similar, **shares.model_dump()}
         source |= {"published": True} if found else {}

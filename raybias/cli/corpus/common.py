@@ -26,6 +26,9 @@ Workers = Annotated[
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="Of text files that name none, such as cp1252. [default: UTF-8]")
 ]
+AllowOmissions = Annotated[
+    bool, typer.Option("--allow-omissions", help="Go on where most of a file's text is hidden, struck or in notes.")
+]
 Language = Annotated[str, typer.Option(metavar="CODE", help="The text's language, as an ISO 639 code.")]
 Pipeline = Annotated[str | None, typer.Option(metavar="NAME", help="An installed spaCy pipeline. [default: rules]")]
 ValShare = Annotated[float, typer.Option(help="Share of documents for val, unless val is given.")]

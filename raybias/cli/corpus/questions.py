@@ -48,6 +48,7 @@ def generate(
     language: Annotated[str | None, typer.Option(metavar="CODE", help="[default: the corpus's, or en]")] = None,
     pipeline: Pipeline = None,
     encoding: common.Encoding = None,
+    allow_omissions: common.AllowOmissions = False,
     val_share: Annotated[float | None, typer.Option(help=_AS_IMPORTED)] = None,
     test_share: Annotated[float | None, typer.Option(help=_AS_IMPORTED)] = None,
     seed: Annotated[int | None, typer.Option(help=_AS_IMPORTED)] = None,
@@ -80,7 +81,13 @@ def generate(
         chosen = {name: known.get(name) if value is None else value for name, value in flags.items()}
         shares = common.from_flags(SplitShares, **{name: value for name, value in chosen.items() if value is not None})
         splitter = Splitter(language or known.get("language", "en"), pipeline or known.get("pipeline"))
-        importer = Importer(splitter=splitter, mapper=spread(workers), note=common.noting(terminal), encoding=encoding)
+        importer = Importer(
+            splitter=splitter,
+            mapper=spread(workers),
+            note=common.noting(terminal),
+            encoding=encoding,
+            allow_omissions=allow_omissions,
+        )
         corpus = importer.run([source]) if earlier is None else load_corpus(place)
         if not (model or blanks or writer or splitter.language.startswith("en")):
             terminal.say("The local writer knows only English, so the questions are blanks; see --writer and --model.")

@@ -16,6 +16,7 @@ from raybias.corpus.formats.tables import OLD_FORMATS, TABLE_SUFFIXES, Source, i
 from raybias.corpus.text.sentences import Splitter
 from raybias.corpus.text.words import spaced
 from raybias.documents.blocks import Block, ProseFile, Reason
+from raybias.documents.coverage import most_dropped
 from raybias.documents.formats import MAX_PROSE_BYTES, PROSE_SUFFIXES, read_blocks
 from raybias.errors import InputError
 from raybias.io.destinations import is_output
@@ -48,6 +49,7 @@ class DocumentReader:
     splitter: Splitter
     note: Callable[[str], None]
     encoding: str
+    allow_omissions: bool
     left_out: Counter[Reason] = field(default_factory=Counter)  # the words that were, of all files so far
 
     def read(
@@ -108,7 +110,13 @@ class DocumentReader:
 
     def _passages(self, file: _File) -> Iterator[list[DocumentRow]]:
         path, name = Path(file.source), file.names[0]
-        blocks = read_blocks(ProseFile(path, self.encoding, self.note, self.left_out))
+        blocks = read_blocks(prose := ProseFile(path, self.encoding, self.note))
+        self.left_out.update(prose.left_out)
+        if dropped := most_dropped(blocks, prose):
+            if not self.allow_omissions:
+                advice = "If that is right, add --allow-omissions. If not, copy the text into a plain file."
+                raise InputError(f"{dropped}\n{advice}")
+            self.note(dropped)
         if not blocks:
             self.note(f"{path}: holds no text")
             return

@@ -2,23 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
-import cssselect2
-import tinycss2
 from lxml import etree
 
 from raybias.documents.blocks import NOTE_MARK, ProseFile, Reason
+from raybias.documents.html.controls import type_out, unfold
+from raybias.documents.html.styles import apply_styles
 
 _NO_TEXT = ("title", "script", "style", "template")
-_PROPERTIES = (
-    *("display", "visibility", "text-decoration", "text-decoration-line"),
-    *("vertical-align", "font-weight", "white-space"),
-)
 _BY_TAG: dict[str, Reason] = {
     **dict.fromkeys(("del", "s", "strike"), "struck or deleted"),
-    **dict.fromkeys(("nav", "select", "button", "noscript", "iframe", "dialog"), "in navigation"),
+    **dict.fromkeys(("nav", "button", "noscript", "iframe", "dialog"), "in navigation"),
     "svg": "in charts and diagrams",
     **dict.fromkeys(("rp", "video", "audio"), "hidden"),
     "rt": "in footnotes and their marks",
@@ -43,12 +38,18 @@ _TRAIL = re.compile(rf"(?i)\s*+(you are here:\s*)?(\0{_STEP}\s*+)+\0({_STEP}[^.\
 _BOX_LABELS = ("note", "tip", "hint", "info", "important", "attention", "caution", "warning", "danger", "see also")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _SECTIONS = ("article", "section", "main", "aside", "blockquote", "figure")
+_FOR_SCREENS = "//style[not(@media) or @media='all' or @media='screen'][not(parent::noscript)]"
+_IN_THE_TEXT = "ancestor::li | ancestor::pre | ancestor::table[.//th] | .//th | .//h1"
 _MAIN = "//main | //*[@role='main' or @id='main-content']"
 
 
 def keep_body(root: Any, file: ProseFile, css: str = "") -> None:
-    _apply_styles(root, css + "".join(style.text or "" for style in root.iter("style") if _is_for_screen(style)))
+    has_script = root.find(".//script") is not None
+    css += "".join(style.text or "" for style in root.xpath(_FOR_SCREENS))
     etree.strip_elements(root, *_NO_TEXT, with_tail=False)
+    apply_styles(root, css, file)
+    unfold(root, has_script)
+    type_out(root)
     for choice in root.xpath("//span[contains(@class, 'selected-value')][following-sibling::span]"):
         choice.tail = ", "  # Notion sets a property's values apart by their style alone
     mains = [main for main in root.xpath(_MAIN) if len(_text(main).split()) > 1]
@@ -89,11 +90,10 @@ def keep_body(root: Any, file: ProseFile, css: str = "") -> None:
 
 def _reason(element: Any, page_size: int) -> Reason | None:
     if element.tag in _BY_TAG:
-        is_content = element.tag == "button" and element.getparent().tag in _HEADINGS  # an accordion's heading
-        return None if is_content else _BY_TAG[element.tag]
+        return _BY_TAG[element.tag]
     if element.tag in ("header", "footer") and next(element.iterancestors(*_SECTIONS), None) is None:
         return "in navigation"
-    if _is_only_links(element) or _is_a_menu(element):
+    if _is_only_links(element) or _is_a_menu(element) or _is_a_list_of_pages(element):
         return "in navigation"
     if not element.attrib:
         return None
@@ -132,6 +132,27 @@ def _is_a_menu(element: Any) -> bool:
         return False
     size, linked = _sizes(element)
     return 2 * linked >= size and len(element.findall(".//a")) > 1 and element.find(".//pre") is None
+
+
+def _is_a_list_of_pages(element: Any) -> bool:
+    """Nothing but links within one site. Links in a table's data, or after a colon, are what a text has to say."""
+    if element.tag not in ("ul", "ol", "div", "p", "center", "table") or len(element) < 1 + (element.tag != "table"):
+        return False
+    if any(re.search(r"[^\W\d]|,", text) for text in _unlinked(element)) or element.xpath(_IN_THE_TEXT):
+        return False
+    links = [link.get("href") for link in element.iterfind(".//a[@href]") if _text(link).strip()]
+    sites = {re.match(r"(?:(?:https?:)?//[^/]*|\w+:.*)?", link)[0] for link in links}  # type: ignore[index]
+    before = element.xpath("normalize-space(preceding-sibling::node()[normalize-space()][1])")
+    return len(links) > 2 and len(sites) <= 1 + len(links) // 4 and not before.endswith(":")
+
+
+def _unlinked(element: Any) -> Iterator[str]:
+    walk = etree.iterwalk(element, events=("start", "end"))
+    for event, part in walk:
+        if event == "start" and part.tag == "a" and part.get("href"):
+            walk.skip_subtree()
+        elif part is not element or event == "start":
+            yield (part.text if event == "start" else part.tail) or ""
 
 
 def _sizes(element: Any) -> list[int]:
@@ -174,50 +195,6 @@ def _footnotes(root: Any) -> Iterator[Any]:
                 parent = element.getparent()
                 only_marks = not "".join(parent.xpath("text()")).strip(" []();,") if parent.tag == "sup" else False
                 yield parent if only_marks else element
-
-
-def _apply_styles(root: Any, css: str) -> None:
-    """Turns what the page's own styles say about text into the tags and attributes that say the same."""
-    matcher, styles = cssselect2.Matcher(), {}
-    for rule in _rules(css):
-        if declared := _declared(rule.content):
-            with suppress(cssselect2.SelectorError):  # a browser too passes over a rule that it does not know
-                for selector in cssselect2.compile_selector_list(rule.prelude):
-                    matcher.add_selector(selector, declared)
-    for wrapper in cssselect2.ElementWrapper.from_html_root(root).iter_subtree() if matcher.order else ():
-        if rules := [declared for _, _, pseudo, declared in matcher.match(wrapper) if not pseudo]:
-            styles[wrapper.etree_element] = {key: value for declared in rules for key, value in declared.items()}
-    for element in root.xpath("//*[@style]"):
-        styles[element] = styles.get(element, {}) | _declared(element.get("style"))
-    for element, style in styles.items():
-        if style.get("display") == "none" or style.get("visibility") in ("hidden", "collapse"):
-            element.set("hidden", "")
-        elif "line-through" in style.get("text-decoration", "") + style.get("text-decoration-line", ""):
-            element.set("class", "strikethrough")
-        elif element.tag == "span" and style.get("vertical-align") in ("super", "sub"):
-            element.tag = style["vertical-align"][:3]
-        elif element.tag == "span" and style.get("font-weight") in ("bold", "600", "700"):
-            element.tag = "b"
-        elif element.tag in ("div", "code") and style.get("white-space") == "pre" and "\n" in _text(element).strip():
-            element.tag = "pre"
-
-
-def _rules(css: Any) -> Iterator[Any]:
-    """Those that hold on every screen."""
-    for rule in tinycss2.parse_stylesheet(css):
-        if rule.type == "qualified-rule":
-            yield rule
-        elif rule.type == "at-rule" and tinycss2.serialize(rule.prelude).strip() in ("screen", "all"):
-            yield from _rules(rule.content or [])
-
-
-def _declared(source: Any) -> dict[str, str]:
-    found = (one for one in tinycss2.parse_blocks_contents(source) if one.type == "declaration")
-    return {d.lower_name: tinycss2.serialize(d.value).strip().lower() for d in found if d.lower_name in _PROPERTIES}
-
-
-def _is_for_screen(style: Any) -> bool:
-    return style.get("media", "all") in ("all", "screen") and style.getparent().tag != "noscript"
 
 
 def _opens_a_paragraph(element: Any) -> bool:

@@ -26,7 +26,8 @@ _SCRIPTS = {"sup": RAISED, "sub": LOWERED}
 _BREAK = "\u2028"
 _BREAK_BEFORE_A_SENTENCE = regex.compile(rf"{_BREAK}(?!\s*+\p{{Ll}})")
 # The parser drops what follows an early end of the page, and old pages nest thousands of open fonts.
-_IGNORED_TAGS = re.compile(r"(?i)</(html|body)>|</?font\b(?![^<>]*style)[^<>]*>(?<!</font>)|<(title|script)\b[^<>]*/>")
+_IGNORED_TAGS = re.compile(r"(?i)</(html|body)>|<(title|script)\b[^<>]*/>")
+_FONT = re.compile(r"(?i)<font\b(?![^<>]*style)[^<>]*>")
 _MOST_COLUMNS = 1000  # as in browsers
 
 
@@ -42,6 +43,7 @@ def page_text(data: bytes, name: str, encoding: str | None) -> str:
 
 def from_html(page: str, file: ProseFile, place: str | None = None, css: str = "") -> list[Block]:
     """A block's place is its element's `data-place`, else the one before it, else `place`. None: its line."""
+    page = _FONT.sub("", page) if len(_FONT.findall(page)) > 200 + page.lower().count("</font") else page
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(b"<html>" + _IGNORED_TAGS.sub("", page).encode(), parser)
     if fatal := next(iter(parser.error_log.filter_from_fatals()), None):
@@ -60,17 +62,20 @@ def _blocks(root: Any, place: str) -> Iterator[Block]:
     number = ""  # of a list's item, until its first text comes
     numbers: dict[Any, str] = {}
     kind: Kind = "paragraph"
+    bold, is_plain = 0, False  # how many bold elements are open, and whether some of the pieces are in none
 
     def close() -> Iterator[Block]:
-        nonlocal number
+        nonlocal number, is_plain
         text = "".join(pieces)
         pieces.clear()
         for part in [text.replace(_BREAK, "\n")] if whole is not None else _BREAK_BEFORE_A_SENTENCE.split(text):
             if part.strip():
                 own = "numbered" if number and kind == "paragraph" else kind
                 part = f"{number} {part}" if number and kind != "code" else part
-                yield Block(place, part.replace(_BREAK, "\n"), own, HEADINGS[whole.tag] if kind == "heading" else 0)
+                level = HEADINGS[whole.tag] if kind == "heading" else 0
+                yield Block(place, part.replace(_BREAK, "\n"), own, level, not is_plain and any(map(str.isalpha, part)))
                 number = ""
+        is_plain = False
 
     walk = etree.iterwalk(root, events=("start", "end"))
     for event, element in walk:
@@ -78,6 +83,8 @@ def _blocks(root: Any, place: str) -> Iterator[Block]:
         text = (element.text if opens else element.tail if element is not root else "") or ""
         if tag in _SCRIPTS:
             pieces.append(_SCRIPTS[tag] if opens else LEVEL)
+        elif tag in ("b", "strong"):
+            bold += 1 if opens else -1
         elif tag == "br":
             pieces.append(_BREAK * opens)
         elif opens and tag in ("math", "m:math", "mml:math"):
@@ -103,6 +110,7 @@ def _blocks(root: Any, place: str) -> Iterator[Block]:
                 walk.skip_subtree()
                 text = ""
         pieces.append(text)
+        is_plain = is_plain or (not bold and any(map(str.isalpha, text)))
     yield from close()
 
 

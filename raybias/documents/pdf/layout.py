@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, groupby, pairwise, takewhile
 from statistics import median
@@ -161,9 +162,26 @@ def _in_reading_order(pieces: list[Piece]) -> list[Line]:
                 parts = [above, *sides[:: -1 if reads_leftward(text_of(rights)) else 1], below]
                 return [line for part in parts for line in _in_reading_order(part)]
     lines = _lines(pieces)
-    if len(lines) == len(rows) or _is_grid(rows):
+    if len(lines) == len(rows) or (_is_grid(rows) and not _stores_two_tables(lines)):
         lines = rows
     return [sorted(line, key=lambda piece: piece.left, reverse=reads_leftward(text_of(line))) for line in lines]
+
+
+def _stores_two_tables(lines: list[Line]) -> bool:
+    """Several rows of cells, and then several more that begin higher up, to the right of them."""
+    rows = [sorted(line, key=lambda piece: piece.left) for line in lines if line[1:]]
+    for n in range(2, len(rows) - 1):
+        lefts, rights = rows[n - 2 : n], rows[n : n + 2]
+        is_beside = max(row[-1].right for row in lefts) < min(row[0].left for row in rights)
+        goes_down = all(a[0].y > b[0].y and len(a) == len(b) for a, b in (lefts, rights))
+        if is_beside and goes_down and rights[0][0].y > lefts[1][0].y and names_rows([row[0] for row in rights]):
+            return True
+    return False
+
+
+def names_rows(column: Sequence[Piece]) -> bool:
+    """As the first column of a table does, and not one of figures or bullets that a table goes on with."""
+    return all(re.search(r"[^\W\d]|\d:\d", cell.text) for cell in column)
 
 
 def _is_grid(rows: list[Line]) -> bool:

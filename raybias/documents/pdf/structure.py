@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import median
 
 import pypdfium2
 
 from raybias.documents.blocks import SENTENCE_END, Block, ProseFile, Reason
 from raybias.documents.lines import starts_item
+from raybias.documents.outline import CONTENTS
 from raybias.documents.pdf.hyphens import Hyphens
-from raybias.documents.pdf.layout import UNFINISHED, Line, body_lines, body_size, text_of
+from raybias.documents.pdf.layout import UNFINISHED, Line, body_lines, body_size, names_rows, text_of
 from raybias.documents.pdf.text import Piece, page_pieces
 from raybias.documents.table_rows import Cell, row_blocks
 from raybias.errors import InputError
@@ -33,7 +34,8 @@ def pdf_blocks(file: ProseFile) -> Iterator[Block]:
     for page in body_lines(pages, body, file):
         is_contents = _lists_pages(page, len(pages))
         for line in page:
-            if is_contents and (_LEADER.search(text_of(line)) or (line[1:] and line[-1].text.isdecimal())):
+            is_entry = _LEADER.search(text_of(line)) or (line[1:] and line[-1].text.isdecimal())
+            if is_contents and (is_entry or CONTENTS.fullmatch(text_of(line))):
                 file.leave_out("in navigation", text_of(line))
             else:
                 lines.append(_cells(line))
@@ -43,6 +45,7 @@ def pdf_blocks(file: ProseFile) -> Iterator[Block]:
 def _pages(file: ProseFile) -> list[list[Piece]]:
     pages, unreadable, blank = [], [], []
     with closing(pypdfium2.PdfDocument(read_bytes(file.path))) as document:
+        document.init_forms()
         for number, page in enumerate(document, start=1):
             before = file.left_out[_UNNAMED]
             pages.append(page_pieces(page, number, file))
@@ -67,6 +70,10 @@ def _lists_pages(lines: list[Line], pages: int) -> bool:
     numbers = [
         int(n) for line in lines if (found := _LEADER.search(text_of(line))) for n in re.findall(r"\d+", found[0])
     ]
+    if any(CONTENTS.fullmatch(text_of(line)) for line in lines):  # then the dots may be missing, or the pages
+        numbers = numbers or [int(line[-1].text) for line in lines if line[1:] and line[-1].text.isdecimal()]
+        if pages > 1 and numbers[1:] and numbers == sorted(numbers):
+            return True
     return bool(numbers) and max(numbers) <= pages
 
 
@@ -90,6 +97,22 @@ def _cells(line: Line) -> Line:
         else:
             cells.append(piece)
     return cells
+
+
+def _gutter(lines: list[Line]) -> float | None:
+    """Between two tables that stand side by side: under the second of two titles, or in a wide gap in the middle."""
+    full = [line for line in lines if len(line) == max(map(len, lines))]
+    columns = list(zip(*full, strict=True))
+    edges = [(min(cell.left for cell in column), max(cell.right for cell in column)) for column in columns]
+    gaps = [after[0] - before[1] for before, after in pairwise(edges)]
+    steps = [after[0] - before[0] for before, after in pairwise(edges)]
+    for n in range(1, len(gaps) - 1):
+        starts = (edges[0][0], edges[n + 1][0])
+        is_titled = len(lines[0]) == 2 and all(abs(a.left - b) < a.size for a, b in zip(lines[0], starts, strict=True))
+        is_wide = all(gaps[n] > 2 * gaps[k] and steps[n] > 1.5 * steps[k] for k in range(len(gaps)) if k != n)
+        if full[1:] and names_rows(columns[n + 1]) and (is_titled or (is_wide and 2 * (n + 1) == len(edges))):
+            return edges[n + 1][0] - gaps[n] / 2
+    return None
 
 
 @dataclass(frozen=True)
@@ -175,7 +198,7 @@ class _Typeset:
         is_bold = all(piece.bold for line in lines for piece in line) and first.size >= self.size
         if is_bold and len(text) < 80 and not text[0].islower() and not re.search(r"[.,:;!]$", text):
             return Block(place, text, "heading", len(self.headings) + 1)
-        return Block(place, text, "numbered" if _NUMBER.fullmatch(text.partition(" ")[0]) else "paragraph")
+        return Block(place, text, "numbered" if _NUMBER.fullmatch(text.partition(" ")[0]) else "paragraph", 0, is_bold)
 
     def _table_end(self, lines: list[Line], start: int) -> int:
         """A table is two or more lines whose gaps line up, and the lines over which their cells wrap."""
@@ -202,6 +225,9 @@ class _Typeset:
 
     def _table(self, lines: list[Line]) -> Iterator[Block]:
         columns = max(lines, key=len)
+        if gutter := _gutter(lines):
+            sides = ([[p for p in line if (p.left < gutter) == is_left] for line in lines] for is_left in (True, False))
+            return chain(*(self.blocks([line for line in side if line]) for side in sides))
         rows: list[list[Line]] = []
         for above, line in pairwise([lines[0], *lines]):
             own = [max(range(len(columns)), key=lambda n: cell.overlap(columns[n])) for cell in line]

@@ -1,24 +1,22 @@
-"""Gets a PDF page's text from PDFium, as pieces of lines with their place and their type."""
+"""Joins a PDF page's letters into pieces of lines with their place and their type."""
 
-import ctypes
-import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import pypdfium2.raw as pdfium
 
 from raybias.documents.blocks import LEVEL, LOWERED, RAISED, ProseFile
+from raybias.documents.pdf.forms import filled_in
+from raybias.documents.pdf.letters import Letter, shown_letters
 from raybias.documents.pdf.right_to_left import RIGHT_TO_LEFT, as_read
 
 _GAP = 0.8  # of the font's size: a wider space may lie between two columns
 _EDGE = 30  # points
-_MONOSPACED = re.compile(r"(?i)mono(?!type)|courier|consol|menlo|tt\d|monl|typewriter|txtt")
-_BOLD = re.compile(r"(?i)bold|black|demi|-medi|bx\d|cmb\d")
 _PRESENTATION_FORM = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]+")
 _ACCENTS = dict(
     zip("\u00b4\u00a8\u02c6\u02dc\u02c7\u02da\u00b8", "\u0301\u0308\u0302\u0303\u030c\u030a\u0327", strict=True)
@@ -50,26 +48,8 @@ class Piece:
         return min(self.right, other.right) - max(self.left, other.left)
 
 
-class _Style(NamedTuple):
-    size: float
-    angle: int  # degrees
-    bold: bool
-    monospaced: bool
-    pale: bool
-    invisible: bool
-
-
-class _Letter(NamedTuple):
-    text: str  # with the space before it
-    left: float
-    right: float
-    y: float
-    style: _Style
-    unnamed: bool  # its font does not say which letter it is
-
-
 def page_pieces(page: Any, number: int, file: ProseFile) -> list[Piece]:
-    letters, (_, foot, _, top) = list(_letters(page)), page.get_bbox()
+    letters, (_, foot, _, top) = filled_in(list(shown_letters(page, file)), page), page.get_bbox()
     if RIGHT_TO_LEFT.search(_text(letters)):
         letters = [one for _, line in groupby(letters, lambda one: round(one.y / 4)) for one in _as_shown(list(line))]
     # A scan's recognised text is all invisible, and a landscape table is all turned.
@@ -88,65 +68,13 @@ def page_pieces(page: Any, number: int, file: ProseFile) -> list[Piece]:
     return _without_shadows(pieces)
 
 
-def _letters(page: Any) -> Iterator[_Letter]:
-    text_page, box, x, y = page.get_textpage(), pdfium.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
-    raw, styles, space = text_page.raw, {}, ""
-    for index in range(text_page.count_chars()):
-        code = pdfium.FPDFText_GetUnicode(raw, index)
-        text = "-" if code in (2, 0xAD, 0xFFFE) else chr(min(code, 0x10FFFF))  # 2 is a hyphen at a line's end
-        unnamed = pdfium.FPDFText_HasUnicodeMapError(raw, index) == 1
-        if text == " " or (text.isspace() and not unnamed):
-            space = " " if text == " " else space or "\n"
-            continue
-        source = pdfium.FPDFText_GetTextObject(raw, index)
-        if (key := bytes(source)) not in styles:
-            styles[key] = _style(raw, index, source)
-        style = styles[key]
-        pdfium.FPDFText_GetLooseCharBox(raw, index, box)
-        pdfium.FPDFText_GetCharOrigin(raw, index, x, y)
-        if "0" <= text <= "9" and not style.angle and _is_drawn_raised(text_page, index, y.value, style.size):
-            y.value, style = y.value + 0.35 * style.size, style._replace(size=round(0.65 * style.size, 1))
-        turned = {90: (box.bottom, box.top, -x.value), 180: (-box.right, -box.left, -y.value)}
-        turned[270] = (-box.top, -box.bottom, x.value)
-        yield _Letter(space + text, *turned.get(style.angle, (box.left, box.right, y.value)), style, unnamed)
-        space = ""
-
-
-def _is_drawn_raised(text_page: Any, index: int, baseline: float, size: float) -> bool:
-    """A font may have raised digits of its own, which the file sets on the line and names as ordinary ones."""
-    _, bottom, _, top = text_page.get_charbox(index)
-    return baseline + 0.2 * size < bottom < top < baseline + size
-
-
-def _style(text_page: Any, index: int, source: Any) -> _Style:
-    matrix, name, flags = pdfium.FS_MATRIX(), ctypes.create_string_buffer(256), ctypes.c_int()
-    pdfium.FPDFText_GetMatrix(text_page, index, matrix)
-    pdfium.FPDFText_GetFontInfo(text_page, index, name, len(name), flags)
-    colour = [ctypes.c_uint(0), ctypes.c_uint(0), ctypes.c_uint(0), ctypes.c_uint(255)]
-    pdfium.FPDFText_GetFillColor(text_page, index, *colour)
-    font, size = name.value.decode("latin-1"), pdfium.FPDFText_GetFontSize(text_page, index)
-    scale = abs(matrix.a * matrix.d - matrix.b * matrix.c) / (math.hypot(matrix.a, matrix.b) or 1)
-    if (size := abs(size) * scale) < 2:  # a bitmap font has a scale of its own
-        box = pdfium.FS_RECTF()
-        pdfium.FPDFText_GetLooseCharBox(text_page, index, box)
-        size = max(size, box.top - box.bottom, 0.1)
-    return _Style(
-        size=round(size, 1),
-        angle=round(math.degrees(math.atan2(matrix.b, matrix.a)) / 5) * 5 % 360,
-        bold=bool(_BOLD.search(font)),
-        monospaced=bool(_MONOSPACED.search(font)),
-        pale=colour[3].value < 200 or 380 < sum(part.value for part in colour[:3]) < 750,
-        invisible=pdfium.FPDFTextObj_GetTextRenderMode(source) == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE,
-    )
-
-
-def _as_shown(line: list[_Letter]) -> list[_Letter]:
+def _as_shown(line: list[Letter]) -> list[Letter]:
     """From left to right. PDFium's order of Arabic and Hebrew depends on the program that wrote the file."""
     if not RIGHT_TO_LEFT.search(_text(line)):
         return line
     numbered = list(zip(accumulate(len(letter.text) > 1 for letter in line), line, strict=True))  # by word
 
-    def place(letter: _Letter) -> tuple[float, int]:
+    def place(letter: Letter) -> tuple[float, int]:
         own = letter.text[-1]
         if unicodedata.combining(own):  # a vowel sign follows the letter that it stands on
             bases = (one for one in line if not unicodedata.combining(one.text[-1]))
@@ -164,16 +92,17 @@ def _as_shown(line: list[_Letter]) -> list[_Letter]:
     return shown
 
 
-def _runs(letters: Iterator[_Letter]) -> Iterator[list[_Letter]]:
-    run: list[_Letter] = []
+def _runs(letters: Iterator[Letter]) -> Iterator[list[Letter]]:
+    run: list[Letter] = []
     right = 0.0
     for letter in letters:
         if run:
             last, size = run[-1], max(letter.style.size, run[-1].style.size)
             same_line = abs(letter.y - last.y) < 0.65 * size and 3 * min(letter.style.size, last.style.size) > size
             shift = abs(letter.left - last.left) + abs(letter.y - last.y)
-            if letter.text[-1] == last.text[-1] and 0 < shift < 0.6 * (last.right - last.left):
-                continue  # printed twice, to look bold
+            # Printed twice, to look bold. An italic f reaches far over the next, but no letter is this narrow.
+            if letter.text[-1] == last.text[-1] and 0 < shift < 0.14 * size and not letter.style.typed:
+                continue
             apart = letter.left - right > _GAP * size or letter.left < last.left - 2 * size
             if not same_line or apart or letter.style.invisible != last.style.invisible:
                 yield run
@@ -202,7 +131,7 @@ def _strokes(page: Any) -> dict[int, list[tuple[float, float]]]:
     return strokes
 
 
-def _not_struck(run: list[_Letter], strokes: dict[int, list[tuple[float, float]]], file: ProseFile) -> list[_Letter]:
+def _not_struck(run: list[Letter], strokes: dict[int, list[tuple[float, float]]], file: ProseFile) -> list[Letter]:
     """A line that strikes text runs through its middle, and no further than the text does."""
     y, size = max((letter.style.size, letter.y) for letter in run)[::-1]
     near = [
@@ -224,7 +153,7 @@ def _not_struck(run: list[_Letter], strokes: dict[int, list[tuple[float, float]]
     return kept
 
 
-def _readable(run: list[_Letter], file: ProseFile) -> list[_Letter]:
+def _readable(run: list[Letter], file: ProseFile) -> list[Letter]:
     """For a letter without a name PDFium gives its code, which in old TeX fonts is its ASCII and in others is not."""
     if not (unnamed := _text([letter for letter in run if letter.unnamed])):
         return run
@@ -236,12 +165,12 @@ def _readable(run: list[_Letter], file: ProseFile) -> list[_Letter]:
     return [] if all(letter.unnamed for letter in run) else shown
 
 
-def _piece(run: list[_Letter], page: int) -> Piece:
+def _piece(run: list[Letter], page: int) -> Piece:
     sizes = Counter(letter.style.size for letter in run)
     size = max(size for size, count in sizes.items() if 5 * count >= max(sizes.values()))
     y = Counter(round(letter.y, 1) for letter in run if letter.style.size == size).most_common(1)[0][0]
 
-    def script(letter: _Letter) -> str:
+    def script(letter: Letter) -> str:
         lift = (letter.y - y) / size * (letter.style.size < 0.9 * size)
         return RAISED if lift > 0.2 else LOWERED if lift < -0.1 else ""
 
@@ -279,5 +208,5 @@ def _without_shadows(pieces: list[Piece]) -> list[Piece]:
     return kept
 
 
-def _text(letters: list[_Letter]) -> str:
+def _text(letters: list[Letter]) -> str:
     return "".join(letter.text for letter in letters)

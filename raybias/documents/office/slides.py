@@ -1,4 +1,4 @@
-"""Reads a PowerPoint file: each slide's title as a heading, then its shapes from the top down."""
+"""Reads a PowerPoint file: each slide's title as a heading, then its shapes."""
 
 from collections.abc import Iterator
 from html import escape
@@ -13,25 +13,29 @@ from raybias.documents.blocks import MONOSPACED, Block, ProseFile
 from raybias.documents.equations import OMML, office_equation
 from raybias.documents.html.structure import from_html
 from raybias.documents.numbering import numeral, numeral_style
+from raybias.documents.office.slide_layout import blank_unseen, in_reading_order
+from raybias.documents.table_rows import with_typed_tables
 from raybias.io.text_files import open_archive
 
 _RUNNING = (PP_PLACEHOLDER.HEADER, PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.DATE, PP_PLACEHOLDER.SLIDE_NUMBER)
 _TITLES = (PP_PLACEHOLDER.TITLE, PP_PLACEHOLDER.CENTER_TITLE, PP_PLACEHOLDER.VERTICAL_TITLE)
 _RELATION = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
-_SAME_HEIGHT = 180_000  # EMU, half a centimetre
 
 
 def slide_blocks(file: ProseFile) -> list[Block]:
-    blocks = []
-    for number, slide in enumerate(pptx.Presentation(open_archive(file.path)).slides, start=1):
+    blocks: list[Block] = []
+    deck = pptx.Presentation(open_archive(file.path))
+    for number, slide in enumerate(deck.slides, start=1):
         # python-pptx passes over a shape that is stored in two forms, as one with an equation is.
         for both in slide.element.findall(".//{*}AlternateContent"):
             for shape in both.findall("{*}Choice/{*}sp") + both.findall("{*}Choice/{*}graphicFrame"):
                 both.addprevious(shape)
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None:
             file.leave_out("in speaker notes", notes.text)
+        blank_unseen(slide, deck, file)
         hidden = " hidden" * (slide.element.get("show") in ("0", "false"))
-        blocks += from_html(f"<div{hidden}>{''.join(_shapes(slide.shapes, file))}</div>", file, f", slide {number}")
+        page = f"<div{hidden}>{''.join(_shapes(slide.shapes, file))}</div>"
+        blocks += with_typed_tables(from_html(page, file, f", slide {number}"))
     return blocks
 
 
@@ -39,9 +43,9 @@ def _shapes(shapes: Any, file: ProseFile) -> Iterator[str]:
     def role(shape: Any) -> Any:
         return shape.placeholder_format.type if shape.is_placeholder else None
 
-    for shape in sorted(
-        shapes, key=lambda s: (role(s) not in _TITLES, round((s.top or 0) / _SAME_HEIGHT), s.left or 0)
-    ):
+    filled = [shape for shape in shapes if shape.element.xpath(".//a:t | .//a:graphic | .//*[local-name()='oMath']")]
+    apart = [shape for shape in filled if role(shape) in (*_TITLES, *_RUNNING)]
+    for shape in (*apart, *in_reading_order([shape for shape in filled if shape not in apart])):
         element = shape.element
         yield "<div hidden>" if element.find("*/{*}cNvPr").get("hidden") in ("1", "true") else "<div>"
         if isinstance(shape, GroupShape):

@@ -13,9 +13,11 @@ from docx.oxml import OxmlElement
 from lxml import etree
 
 from raybias.documents.blocks import MONOSPACED, Block, ProseFile, Reason
+from raybias.documents.colours import BLACK, WHITE, blend_in, from_hex, unseen
 from raybias.documents.equations import OMML, office_equation
 from raybias.documents.html.structure import HEADINGS, from_html
 from raybias.documents.numbering import numeral, numeral_style
+from raybias.documents.table_rows import with_typed_tables
 from raybias.io.text_files import open_archive
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -35,11 +37,12 @@ _OTHER_PARTS: dict[str, Reason] = {
     "chart": "in charts and diagrams",
     "diagramData": "in charts and diagrams",
 }
+_BOXES = str.maketrans("\U0001f5f9\U0001f5f7\U0001f78e\U0001f78f", "\u2611\u2612\u2610\u2610")  # those of Wingdings
 _WRAPPERS = ("fldSimple", "dir", "bdo", "customXml", "ruby", "rubyBase")  # mammoth 1.13 drops them with their text
 _UNSEEN: dict[str, Reason] = {"vanish": "hidden", "strike": "struck or deleted", "dstrike": "struck or deleted"}
 
 
-def word_blocks(file: ProseFile) -> list[Block]:
+def word_blocks(file: ProseFile) -> Iterator[Block]:
     document = docx.Document(open_archive(file.path))
     body, definitions = document.element.body, {}
     for relation in document.part.rels.values():
@@ -53,6 +56,7 @@ def word_blocks(file: ProseFile) -> list[Block]:
             file.note(f"{file.path}: holds another file, which is not read; saving it in Word merges the two")
     styles = _Styles(definitions.get("styles", ()))
     body.append(OxmlElement("w:p"))  # takes the text of a last paragraph whose end is deleted
+    _blank_what_blends_in(document, styles, file)
     _free_text_boxes(body)
     _remove_unseen(body, styles, file)
     _type_out_breaks_and_symbols(body)
@@ -86,7 +90,8 @@ def word_blocks(file: ProseFile) -> list[Block]:
         include_embedded_style_map=False,
         convert_image=lambda image: [],
     )
-    return [replace(block, place=f", paragraph {n}") for n, block in enumerate(from_html(page.value, file), start=1)]
+    blocks = enumerate(from_html(page.value.translate(_BOXES), file), start=1)
+    return with_typed_tables(replace(block, place=f", paragraph {number}") for number, block in blocks)
 
 
 class _Styles:
@@ -100,6 +105,11 @@ class _Styles:
             seen.add(name)
             yield self._by_id[name]
             name = _value(self._by_id[name], "basedOn")
+
+    def around(self, run: Any) -> list[Any]:
+        """All that can format a run, from the nearest."""
+        paragraph = next(run.iterancestors(f"{_W}p"), run)
+        return [run, *self.of(run, "rPr/rStyle"), paragraph, *self.of(paragraph, "pPr/pStyle")]
 
     def show_a_header(self, table: Any) -> bool:
         look = table.find(f"{_W}tblPr/{_W}tblLook")
@@ -156,16 +166,37 @@ def _free_text_boxes(body: Any) -> None:
                 anchor.addnext(child)
 
 
+def _blank_what_blends_in(document: Any, styles: _Styles, file: ProseFile) -> None:
+    """A shape, or a table's style, may put any colour behind the text."""
+    is_bare = not document.element.xpath("w:background | .//wp:anchor[@behindDoc='1']")
+    for run in document.element.body.iter(f"{_W}r"):
+        sources = styles.around(run)
+        holders = [*run.iterancestors(f"{_W}tc", f"{_W}tbl", f"{_W}txbxContent")]
+        shades = (one.find(f"{_W}{part}Pr/{_W}shd") for one in (*sources, *holders) for part in ("r", "p", "tc", "tbl"))
+        fills = [shade.get(f"{_W}fill") for shade in shades if shade is not None and shade.get(f"{_W}fill") != "auto"]
+        marker, colour = _first(sources, "rPr/highlight"), _first(sources, "rPr/color")
+        is_styled = any(one.tag == f"{_W}txbxContent" or styles.show_a_header(one) for one in holders)
+        paper = from_hex(fills[0]) if fills else WHITE if is_bare and not is_styled else None
+        if marker not in (None, "none"):
+            paper = {"black": BLACK, "white": WHITE}.get(marker or "")
+        # Word turns text of no stated colour white on dark shading, but not under a marker.
+        ink = from_hex(colour) or (BLACK if marker == "black" else None)
+        if blend_in(ink, paper) or _first(sources, "rPr/sz") in ("0", "1", "2"):
+            for text in run.findall(f"{_W}t"):
+                text.text = unseen(text.text or "", paper, file)
+
+
 def _remove_unseen(body: Any, styles: _Styles, file: ProseFile) -> None:
     file.leave_out("in footnotes and their marks", " ".join(map(_text, body.iter(f"{_W}rt"))))  # reading aids
+    for prompt in body.xpath(".//w:sdt[w:sdtPr/w:showingPlcHdr]//w:t"):  # "Click here to enter text."
+        prompt.text = unseen(prompt.text or "", None, file)
     for change in [*body.iter(f"{_W}del", f"{_W}moveFrom")]:
         deleted = change.getparent().getparent() if change.getparent().tag == f"{_W}trPr" else change
         file.leave_out("struck or deleted", _text(deleted))
         for text in deleted.iter("{*}t", "{*}delText"):
             text.text = ""
     for run in [*body.iter(f"{_W}r", f"{OMML}r")]:
-        paragraph = next(run.iterancestors(f"{_W}p"), run)
-        sources = [run, *styles.of(run, "rPr/rStyle"), *styles.of(paragraph, "pPr/pStyle")]
+        sources = styles.around(run)
         if reason := next((why for name, why in _UNSEEN.items() if _is_on(_first(sources, f"rPr/{name}"))), None):
             file.leave_out(reason, _text(run))
             run[:] = run.findall(f"{_W}fldChar")
@@ -185,11 +216,15 @@ def _type_out_breaks_and_symbols(body: Any) -> None:
     for gap in body.iter(f"{_W}br", f"{_W}cr", f"{_W}ptab"):
         gap.tag = f"{_W}tab" if gap.tag == f"{_W}ptab" else f"{_W}br"
         gap.attrib.clear()
-    for text in body.xpath(".//w:r[w:rPr/w:rFonts/@w:ascii = 'Symbol']/w:t"):
-        if all(" " <= letter <= "~" or "\uf020" <= letter <= "\uf0fe" for letter in text.text or ""):
+    for text in body.xpath(".//w:r[w:rPr/w:rFonts[@w:ascii = 'Symbol' or starts-with(@w:ascii, 'Wingdings')]]/w:t"):
+        font = text.getparent().rPr.rFonts.ascii
+        if all(" " <= letter <= "\xfe" or "\uf020" <= letter <= "\uf0fe" for letter in text.text or ""):
             for letter in text.text or "":
-                text.addprevious(OxmlElement("w:sym", {f"{_W}font": "Symbol", f"{_W}char": f"{ord(letter) % 256:X}"}))
+                text.addprevious(OxmlElement("w:sym", {f"{_W}font": font, f"{_W}char": f"{ord(letter) % 256:X}"}))
             text.text = ""
+    for menu in body.xpath(".//w:ffData/w:ddList[w:listEntry]"):  # nor does it read a form's choice
+        choice = menu.findall(f"{_W}listEntry")[int(_value(menu, "result") or _value(menu, "default") or 0)]
+        next(menu.iterancestors(f"{_W}r")).addprevious(_run(choice.get(f"{_W}val")))
 
 
 def _is_shaded(row: Any) -> bool:

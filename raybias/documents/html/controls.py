@@ -1,0 +1,68 @@
+"""Opens what a click would open, and types out what a form's controls show."""
+
+import re
+from typing import Any
+
+from raybias.documents.blocks import BOXES
+
+_HIDDEN = "//*[@hidden or @class='hidden' or @class='hide' or @class='d-none' or contains(@class, ' hidden')]"
+_POINTERS = ("aria-controls", "data-target", "data-bs-target", "href")
+_OF_A_FOLD = re.compile(r"(?i)faq|question|answer|accordion|collaps|expand|toggle|spoiler|\btab-?(pane|content|\b)")
+_POPS_UP = re.compile(r"(?i)modal|dialog|toast|tooltip|alert|status|menu|nav|dropdown|popup|cookie|success|error")
+_QUESTION = re.compile(r"[?\uff1f\u061f]\W*$")
+
+
+def unfold(root: Any, has_script: bool) -> None:
+    """An FAQ's answer and a tab's panel are text, and so is the button that opens one. A pop-up is not."""
+    pointing = root.xpath("//button | //*[@aria-controls or @data-toggle or @data-bs-toggle or @role='tab']")
+    targets = {name.lstrip("#") for one in pointing for key in _POINTERS for name in one.get(key, "").split()}
+    is_alive = has_script or bool(root.xpath("//*[@onclick] | //input | //button | //a[starts-with(@href, '#')]"))
+
+    def is_folded(panel: Any) -> bool:
+        before = next((one for one in panel.itersiblings(preceding=True) if _text(one)), None)
+        is_named = _OF_A_FOLD.search(_names(panel)) or panel.get("id") in targets
+        return bool(is_named or _opens(before)) and not _POPS_UP.search(_names(panel))
+
+    for panel in [panel for panel in root.xpath(_HIDDEN) if is_alive and _text(panel)[1:] and is_folded(panel)]:
+        panel.attrib.pop("hidden", None)
+        panel.set("class", re.sub(r"\b(hidden|hide|d-none)\b", "", panel.get("class", "")))
+    for button in root.xpath("//button"):
+        in_heading = button.xpath("parent::*[self::h1 or self::h2 or self::h3 or self::h4 or self::h5 or self::h6]")
+        after = button.getnext() if button.getnext() is not None else button.getparent().getnext()
+        heads = after is not None and after.tag != "button" and _opens(button) and not _POPS_UP.search(_names(after))
+        if in_heading or heads or button.get("role") == "tab":
+            button.tag = "span" if in_heading else "div"
+
+
+def _opens(element: Any) -> bool:
+    """Whether it is, or holds, a question or a switch."""
+    if element is None or not 0 < len(text := _text(element)) < 300:
+        return False
+    if any(_text(part)[1:] for part in element.xpath("descendant-or-self::*[@hidden]")):  # a whole item, or a panel
+        return False
+    names = " ".join(map(_names, element.iter()))
+    switches = element.xpath("descendant-or-self::*[@aria-expanded or self::summary or self::label[@for]]")
+    is_clicked = element.tag not in ("button", "input") and element.get("onclick")
+    is_switch = switches or is_clicked or _OF_A_FOLD.search(names)
+    return bool(_QUESTION.search(text) or (is_switch and not _POPS_UP.search(names)))
+
+
+def type_out(root: Any) -> None:
+    for control in root.xpath("//input | //select | //*[contains(@class, 'checkbox-o')][not(node())]"):
+        kind, name = control.get("type", "text").lower(), control.get("class", "")
+        if control.tag == "select":
+            shown = ", ".join(map(_text, control.xpath(".//option[@selected]")))
+            control[:] = []
+        elif kind in ("checkbox", "radio") or control.tag != "input":  # the last is Notion's
+            shown = BOXES["checked" in control.attrib or "checkbox-on" in name]
+        else:
+            shown = control.get("value", "") if kind in ("text", "number", "date", "time", "email", "tel") else ""
+        control.tag, control.text = "span", f" {shown} "
+
+
+def _names(element: Any) -> str:
+    return " ".join(element.get(name, "") for name in ("class", "id", "role"))
+
+
+def _text(element: Any) -> str:
+    return str(element.xpath("string()")).strip()

@@ -9,7 +9,7 @@ CJK = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each character 
 # A number keeps its inner points and commas, so that "5" is not found in "1.5". To `re`, a vowel sign
 # such as Hindi's would be no part of its word.
 _WORD = regex.compile(rf"\d+(?:[.,]\d+)+|[{CJK}]|[^\W{CJK}]+")
-LIST_MARK = re.compile(r"[ \t]*(?:[-*+\u2013]\s|[\u2022\u25e6\u25aa\u30fb]\s?|\(?\d{1,2}[.)]\s|\(?[a-z]\)\s)")
+LIST_MARK = re.compile(r"[ \t]*(?:[-*+\u2013]\s|[\u2022\u25e6\u25aa\u30fb]\s?|\(?(?:\d\d?\.)*\d\d?[.)]\s|\(?[a-z]\)\s)")
 _JOINING_WORDS = {"a", "an", "and", "as", "at", "by", "for", "from", "in", "is", "of", "on", "or", "the", "to", "with"}
 
 
@@ -25,8 +25,10 @@ def ends_in_stop(line: str) -> bool:
 def starts_item(line: str, before: str) -> bool:
     """A wrapped sentence too may have its last number at the start of a line."""
     mark = LIST_MARK.match(line)
+    if mark and mark[0].count(".") > 1:  # "... as in Section" and then "2.1. Any"
+        return not before or ends_in_stop(before)
     wrapped = (
-        mark and re.match(r"\s*(?!1\.)\d+\.", line) and before.rpartition(" ")[2] in {*_JOINING_WORDS, "was", "were"}
+        mark and re.match(r"\s*(?!1\.\s)\d+\.", line) and before.rpartition(" ")[2] in {*_JOINING_WORDS, "was", "were"}
     )
     return bool(mark and not wrapped)
 

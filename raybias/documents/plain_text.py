@@ -11,17 +11,18 @@ from raybias.documents.lines import looks_like_heading, starts_item
 from raybias.documents.table_rows import Cell, row_blocks, with_typed_tables
 
 Line = tuple[str, str]  # its place, and its text
+_FRAME = re.compile(r"(?m)^ *([*#])\1{9,} *\n(?: *\1.*\1 *\n)+")  # of stars, around a notice
 
 
 def text_blocks(file: ProseFile) -> Iterator[Block]:
     """A heading is underlined, begins with `#`, or is a short line that starts a paragraph and no sentence."""
-    numbered = [(f":{number}", line) for number, line in enumerate(file.text().split("\n"), start=1)]
+    text = _FRAME.sub(lambda frame: re.sub(r"(?m)^[ \t]*\S|\S *$", "", frame[0]), file.text())
+    numbered = [(f":{number}", line) for number, line in enumerate(text.split("\n"), start=1)]
     paragraphs = [list(lines) for filled, lines in groupby(numbered, lambda line: bool(line[1].strip())) if filled]
     for number, lines in enumerate(paragraphs, start=1):
-        runs = groupby(with_typed_tables(Block(*line) for line in lines), lambda block: block.kind == "row")
-        for is_table, run in runs:
-            own = ([(block.place, block.text) for block in run], number == len(paragraphs))
-            yield from [Block(*row, "row") for row in own[0]] if is_table else _prose(*own)
+        typed = with_typed_tables(Block(*line) for line in lines)
+        for is_table, run in groupby(typed, lambda block: block.kind == "row"):
+            yield from run if is_table else _prose([(b.place, b.text) for b in run], number == len(paragraphs))
 
 
 def database_blocks(file: ProseFile) -> Iterator[Block]:

@@ -154,7 +154,8 @@ MARKDOWN = {
     ),
     "Liquid": (
         "---\nfee: 9\n---\nPay {%- comment -%}not\n8{%- endcomment -%} {{ page.fee }} {# or 7 #}at [the\n"
-        "{% # a note %}\ndesk]({{ site.url }}/a) in {{ site.town }}.\n\n{% highlight c %}\na = *b*c;\n{% endhighlight %}\n\n"
+        "{% # a note %}\ndesk]({{ site.url }}/a) in {{ site.town }}.\n\n"
+        "{% highlight c %}\na = *b*c;\n{% endhighlight %}\n\n"
         "{% raw %}Type {% comment %}a{% endcomment %}.{% endraw %}",
         ["Pay 9 at the desk in {{ site.town }}.", "a = *b*c;", "Type {% comment %}a{% endcomment %}."],
     ),
@@ -224,6 +225,7 @@ RST = {
     "numbers": ("c. Go.\n#. Stop.", ["c. Go.", "d. Stop."]),
 }
 TEXT = {
+    "a frame": ("**********\n* It is  *\n* ours.  *\n**********\n\nEnd.", ["It is ours.", "End."]),
     "table": ("Huts:\nHut\tBeds\nElm\t4\nOak\t6", ["Huts:", "Hut: Elm | Beds: 4", "Hut: Oak | Beds: 6"]),
     "colours": ("It is \x1b[1;32mgreen\x1b[0m.", ["It is green."]),
     "tabs": ("\tIt goes\n\ton.\n\n1.\tGo.\n2.\tStop.", ["It goes on.", "1. Go.", "2. Stop."]),
@@ -265,6 +267,12 @@ def test_each_clause_of_a_licence_is_under_its_own_typed_heading(tmp_path, name,
     assert [(d.title.split(UNDER)[1:], d.text) for d in documents] == [
         ([title.format(*p)], CLAUSE.strip()) for p in parts
     ]
+
+
+def test_a_clause_s_number_is_no_sentence(tmp_path):
+    (tmp_path / "a.txt").write_text("1.10. You may copy it, as in Section\n2.1. Others may not.")
+    sentences = Importer().run([tmp_path]).documents[0].sentences
+    assert sentences[0].startswith("1.10. You may copy it, as in Section 2.1.")
 
 
 def test_the_steps_of_a_list_are_no_headings(tmp_path):

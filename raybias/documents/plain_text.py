@@ -22,7 +22,8 @@ def text_blocks(file: ProseFile) -> Iterator[Block]:
     for number, lines in enumerate(paragraphs, start=1):
         typed = with_typed_tables(Block(*line) for line in lines)
         for is_table, run in groupby(typed, lambda block: block.kind == "row"):
-            yield from run if is_table else _prose([(b.place, b.text) for b in run], number == len(paragraphs))
+            own = list(run)
+            yield from own if is_table else _prose([(b.place, b.text) for b in own], number == len(paragraphs))
 
 
 def database_blocks(file: ProseFile) -> Iterator[Block]:

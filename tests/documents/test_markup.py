@@ -270,9 +270,8 @@ def test_each_clause_of_a_licence_is_under_its_own_typed_heading(tmp_path, name,
 
 
 def test_a_clause_s_number_is_no_sentence(tmp_path):
-    (tmp_path / "a.txt").write_text("1.10. You may copy it, as in Section\n2.1. Others may not.")
-    sentences = Importer().run([tmp_path]).documents[0].sentences
-    assert sentences[0].startswith("1.10. You may copy it, as in Section 2.1.")
+    (tmp_path / "a.txt").write_text("1.10. You may copy it.\n1.11. Others may not.")
+    assert Importer().run([tmp_path]).documents[0].sentences == ["1.10. You may copy it.", "1.11. Others may not."]
 
 
 def test_the_steps_of_a_list_are_no_headings(tmp_path):

@@ -142,7 +142,8 @@ def _is_a_list_of_pages(element: Any) -> bool:
         return False
     links = [link.get("href") for link in element.iterfind(".//a[@href]") if _text(link).strip()]
     sites = {re.match(r"(?:(?:https?:)?//[^/]*|\w+:.*)?", link)[0] for link in links}  # type: ignore[index]
-    before = element.xpath("normalize-space(preceding-sibling::node()[normalize-space()][1])")
+    previous = element.getprevious()
+    before = _text_before(element).strip() or ("" if previous is None else _text(previous).strip())
     return len(links) > 2 and len(sites) <= 1 + len(links) // 4 and not before.endswith(":")
 
 

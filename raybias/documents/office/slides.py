@@ -32,6 +32,9 @@ def slide_blocks(file: ProseFile) -> list[Block]:
                 both.addprevious(shape)
         if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None:
             file.leave_out("in speaker notes", notes.text)
+        for shape in slide.placeholders:  # python-pptx looks up an inherited place anew each time, and slowly
+            if None not in (place := (shape.left, shape.top, shape.width, shape.height)):
+                shape.left, shape.top, shape.width, shape.height = place
         blank_unseen(slide, deck, file)
         hidden = " hidden" * (slide.element.get("show") in ("0", "false"))
         page = f"<div{hidden}>{''.join(_shapes(slide.shapes, file))}</div>"

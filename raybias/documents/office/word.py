@@ -38,6 +38,7 @@ _OTHER_PARTS: dict[str, Reason] = {
     "diagramData": "in charts and diagrams",
 }
 _BOXES = str.maketrans("\U0001f5f9\U0001f5f7\U0001f78e\U0001f78f", "\u2611\u2612\u2610\u2610")  # those of Wingdings
+_TINY = ("0", "1", "2")  # half points
 _WRAPPERS = ("fldSimple", "dir", "bdo", "customXml", "ruby", "rubyBase")  # mammoth 1.13 drops them with their text
 _UNSEEN: dict[str, Reason] = {"vanish": "hidden", "strike": "struck or deleted", "dstrike": "struck or deleted"}
 
@@ -112,7 +113,7 @@ class _Styles:
         return [run, *self.of(run, "rPr/rStyle"), paragraph, *self.of(paragraph, "pPr/pStyle")]
 
     def show_a_header(self, table: Any) -> bool:
-        look = table.find(f"{_W}tblPr/{_W}tblLook")
+        look = table[0].find(f"{_W}tblLook")
         wanted = look is not None and (_is_on(look.get(f"{_W}firstRow")) or int(look.get(f"{_W}val", "0"), 16) & 0x20)
         formats = (style.find(f"{_W}tblStylePr[@{_W}type='firstRow']") for style in self.of(table, "tblPr/tblStyle"))
         return bool(wanted) and any(found is not None for found in formats)
@@ -171,17 +172,20 @@ def _blank_what_blends_in(document: Any, styles: _Styles, file: ProseFile) -> No
     is_bare = not document.element.xpath("w:background | .//wp:anchor[@behindDoc='1']")
     for run in document.element.body.iter(f"{_W}r"):
         sources = styles.around(run)
+        marker, colour, size = (_first(sources, f"rPr/{name}") for name in ("highlight", "color", "sz"))
+        if not (marker or colour or size in _TINY):
+            continue
         holders = [*run.iterancestors(f"{_W}tc", f"{_W}tbl", f"{_W}txbxContent")]
-        shades = (one.find(f"{_W}{part}Pr/{_W}shd") for one in (*sources, *holders) for part in ("r", "p", "tc", "tbl"))
+        settings = [part for one in sources for part in one.iterchildren(f"{_W}rPr", f"{_W}pPr")]
+        shades = (part.find(f"{_W}shd") for part in (*settings, *(holder[0] for holder in holders)))
         fills = [shade.get(f"{_W}fill") for shade in shades if shade is not None and shade.get(f"{_W}fill") != "auto"]
-        marker, colour = _first(sources, "rPr/highlight"), _first(sources, "rPr/color")
         is_styled = any(one.tag == f"{_W}txbxContent" or styles.show_a_header(one) for one in holders)
         paper = from_hex(fills[0]) if fills else WHITE if is_bare and not is_styled else None
         if marker not in (None, "none"):
             paper = {"black": BLACK, "white": WHITE}.get(marker or "")
         # Word turns text of no stated colour white on dark shading, but not under a marker.
         ink = from_hex(colour) or (BLACK if marker == "black" else None)
-        if blend_in(ink, paper) or _first(sources, "rPr/sz") in ("0", "1", "2"):
+        if blend_in(ink, paper) or size in _TINY:
             for text in run.findall(f"{_W}t"):
                 text.text = unseen(text.text or "", paper, file)
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from raybias.api import run_sweep
     from raybias.pretrained.reader.reader import Reader
     from raybias.pretrained.reader.spans import Answer
-    from raybias.recipes.hooks import *
+    from raybias.recipes.hooks import *  # noqa: F403
     from raybias.scoring.audit import score
     from raybias.sweep.trial.in_process import InProcessExecutor
 

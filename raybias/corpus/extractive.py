@@ -9,7 +9,8 @@ from raybias.corpus.formats.squad import Asked, Quote, read_squad
 from raybias.corpus.records import NO_ANSWER, Corpus, Document, Question, Span, Split
 from raybias.corpus.splits import SplitShares, draw_splits
 from raybias.corpus.text.sentences import Splitter
-from raybias.corpus.text.words import occurrences, words
+from raybias.corpus.text.words import occurrences
+from raybias.documents.lines import words
 from raybias.errors import InputError
 
 Note = Callable[[str], None]

@@ -1,7 +1,7 @@
 """Builds a corpus from documents and questions: reads, links, locates and splits."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from raybias.corpus.copies import drop_repeats, join_copies
@@ -12,16 +12,16 @@ from raybias.corpus.formats.row import Columns
 from raybias.corpus.formats.tables import Source, read_rows
 from raybias.corpus.locate.chunks import Work, analyse_chunks
 from raybias.corpus.locate.in_corpus import search_corpus
-from raybias.corpus.locate.indexes import check_indexes
+from raybias.corpus.locate.indexes import borne_out, check_indexes, check_searched, withhold_row_numbers
 from raybias.corpus.locate.linker import Link, Linker
 from raybias.corpus.mapper import Mapper
-from raybias.corpus.merge import as_rows, with_earlier_documents
+from raybias.corpus.merge import as_rows, file_names, with_earlier_documents
 from raybias.corpus.records import Corpus, Document, Question, Split
 from raybias.corpus.splits import SplitShares, assign_splits
 from raybias.corpus.text.language import encoder_for, language_of
 from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
-from raybias.io.text_files import check_encoding
+from raybias.io.text_files import checked_encoding
 
 PASSAGE_WORDS = 200
 _CHARACTERS_PER_CHUNK = 1_000_000
@@ -32,11 +32,12 @@ class Importer:
     shares: SplitShares = field(default_factory=SplitShares)
     splitter: Splitter = field(default_factory=Splitter)
     encoder: str | None = None  # None: locate by the answer's text alone. `AUTO`: one that knows the language
-    columns: Mapping[str, str] = field(default_factory=dict)  # the user's name for each of ours
+    columns: Mapping[str, str] | None = None  # the user's name for each of ours; None: the command has no --column
     passage_words: int = PASSAGE_WORDS
     mapper: Mapper = map
     note: Callable[[str], None] = print
     encoding: str | None = None  # of the text files that do not name their own; None: UTF-8
+    allow_omissions: bool = False  # go on where most of a file's text is left out
 
     def run(
         self,
@@ -45,13 +46,12 @@ class Importer:
         earlier: Corpus | None = None,
     ) -> Corpus:
         """Keeps the `earlier` corpus's documents that no new one replaces, and its questions if no file has any."""
-        check_encoding(self.encoding)
+        encoding = checked_encoding(self.encoding)
         met: set[str] = set()
-        reader = DocumentReader(
-            Columns(DOCUMENT_COLUMNS, self.columns, met), self.passage_words, self.splitter, self.note, self.encoding
-        )
+        columns = Columns(DOCUMENT_COLUMNS, self.columns, met)
+        reader = DocumentReader(columns, self.passage_words, self.splitter, self.note, encoding, self.allow_omissions)
         others = {Path(source).resolve() for source, _ in questions}
-        groups = [group for source in documents for group in reader.read(source, others)]
+        groups = list(reader.read(documents, others, file_names(earlier.documents if earlier else ())))
         if counts := [f"{count:,} {reason}" for reason, count in reader.left_out.most_common()]:
             self.note(f"words left out: {', '.join(counts)}")
         if documents and not groups:
@@ -62,21 +62,17 @@ class Importer:
         asked = [
             parse_question(row, split)
             for path, split in questions
-            for row in read_rows(path, columns, self.note, self.encoding)
+            for row in read_rows(path, columns, self.note, encoding)
         ]
-        for ours, theirs in self.columns.items():
+        for ours, theirs in (self.columns or {}).items():
             if ours not in met:
                 raise InputError(f"--column {ours}={theirs}: no file has such a column")
         return self.build(groups, as_rows(earlier.questions) if earlier and not questions else asked)
 
-    def build(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow] = ()) -> Corpus:
+    def _locate(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow]) -> None:
         """Fills in the rows, in place: a copy of each would double what a large import holds."""
-        encoder, linker = self.encoder, Linker(groups)
-        if encoder == AUTO:
-            language = language_of([row.text for group in groups for row in group], self.splitter.language)
-            encoder = encoder_for(language)
-            if language != "en" and self.splitter.language == "en":
-                self.note(f"the text seems to be in the language {language}, but its sentences are cut as English ones")
+        linker = Linker(groups)
+        linker.take_subjects(asked, self.note)
         about: list[list[tuple[QuestionRow, int | None]]] = [[] for _ in groups]
         loose = []
         for question in asked:
@@ -87,7 +83,7 @@ class Importer:
         if linker.by_mention:
             self.note(f"{linker.by_mention:,} question(s) name no document, and go to the one whose title they contain")
         chunks = list(_chunks(groups, about))
-        analysed = analyse_chunks(self.splitter, encoder, chunks, self.mapper)
+        analysed = analyse_chunks(self.splitter, self.encoder, chunks, self.mapper)
         for group, questions, (spans, places) in zip(groups, about, analysed, strict=True):
             for document, own in zip(group, spans, strict=True):
                 document.spans = own
@@ -96,9 +92,20 @@ class Importer:
                 question.position, question.located_by = position, how
         del chunks, about, linker
         check_indexes(asked, self.note)
+        rows = [document for group in groups for document in group]
+        check_searched(asked, search_corpus(rows, loose, self.encoder, self.note))
 
+    def build(self, groups: Sequence[Sequence[DocumentRow]], asked: Sequence[QuestionRow] = ()) -> Corpus:
+        if self.encoder == AUTO:
+            language = language_of([row.text for group in groups for row in group], self.splitter.language)
+            if language != "en" and self.splitter.language == "en":
+                self.note(f"the text seems to be in the language {language}, but its sentences are cut as English ones")
+            return replace(self, encoder=encoder_for(language)).build(groups, asked)
+        withheld = [] if "index" in (self.columns or {}) else withhold_row_numbers(asked)
+        self._locate(groups, asked)
         rows, ids = [document for group in groups for document in group], _question_ids(asked)
-        search_corpus(rows, loose, encoder, self.note)
+        if restored := borne_out(withheld, max((len(row.spans or ()) for row in rows), default=0), self.note):
+            self._locate(groups, restored)
         of_documents, of_questions = assign_splits(rows, asked, ids, self.shares)
         corpus = Corpus(
             tuple(

@@ -10,9 +10,8 @@ from typing import Literal
 
 import regex
 
-from raybias.corpus.formats.row import check_length, plain
-from raybias.corpus.text.words import CJK, words
-from raybias.io.text_files import read_text
+from raybias.documents.lines import CJK, words
+from raybias.io.text_files import check_length, plain, read_text
 
 Kind = Literal["heading", "paragraph", "numbered", "row", "code"]
 Reason = Literal[
@@ -32,6 +31,8 @@ Reason = Literal[
 
 # Readers put these around raised and lowered text, whose meaning depends on what stands before it.
 RAISED, LOWERED, LEVEL = "\ufdd0", "\ufdd1", "\ufdd2"
+BOXES = "\u2610\u2612"  # a tick box, by whether it is ticked
+BLACKED_OUT = "\u2588"
 SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$", regex.REVERSE)
 NOTE_MARK = re.compile(r"[\[(]?(?:\d{1,3}(?:[,\u2013-] ?\d{1,3})*|[a-z]|[ivx]{1,5}|[*\u2020\u2021\u00a7]+)[\])]?")
 MONOSPACED = re.compile("Courier|Consol|Menlo|Mono$")  # the name of a font in an Office file
@@ -53,6 +54,7 @@ class Block:
     text: str  # a numbered item's first word is its number
     kind: Kind = "paragraph"
     level: int = 0  # of a heading, from 1
+    bold: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,15 @@ class ProseFile:
     """A file that is being read, and the count of the words that its reader leaves out."""
 
     path: Path
-    encoding: str | None = None
+    encoding: str = "utf-8"
     note: Callable[[str], None] = print
     left_out: Counter[Reason] = field(default_factory=Counter)
 
     def text(self) -> str:
-        return read_text(self.path, self.encoding)
+        text = read_text(self.path, self.encoding)
+        for number, line in enumerate(text.split("\n"), start=1):  # before a parser spends minutes on it
+            check_length(f"{self.path}:{number}", len(line) * (";base64," not in line))  # a picture is no text
+        return text
 
     def leave_out(self, reason: Reason, text: str) -> None:
         if count := len(words(text)):
@@ -83,7 +88,7 @@ def tidied(blocks: Iterable[Block], file: ProseFile) -> Iterator[Block]:
         else:
             parts = _paragraphs([line.strip() for line in lines])
             texts = [" ".join(_WRAPPED_CJK.sub("", part).split()) for part in parts]
-        yield from (replace(block, text=text) for text in texts if text)
+        yield from (replace(block, text=text) for text in texts if text.strip(f"{BOXES}{BLACKED_OUT} "))
 
 
 def grouped(text: str) -> str:

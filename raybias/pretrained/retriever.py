@@ -8,7 +8,7 @@ import numpy as np
 from raybias.corpus.default_models import ENCODER, RANKER, READER
 from raybias.corpus.records import Document
 from raybias.corpus.text.embeddings import embed
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.hardware.devices import best_device
 from raybias.io.hub import find_model
 

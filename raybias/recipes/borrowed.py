@@ -18,7 +18,8 @@ from raybias.corpus.records import Document, Question
 from raybias.corpus.rewriting.protocol import text_at
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.corpus.text.titles import written_forms
-from raybias.corpus.text.words import occurrences, spaced, subjects, words
+from raybias.corpus.text.words import occurrences, spaced, subjects
+from raybias.documents.lines import words
 from raybias.errors import InputError
 from raybias.io.hub import find_model
 from raybias.recipes.built_in import BuiltIn

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from raybias.config.settings import SweepSettings
 from raybias.corpus.questions.phrases import most_phrases
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.hardware.devices import best_device
 from raybias.io.hub import find_model
 from raybias.modeling.model_sizes import model_size

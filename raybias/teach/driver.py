@@ -16,7 +16,7 @@ from raybias.corpus.importer import Importer
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import save_corpus
 from raybias.corpus.text.language import require_english
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.errors import InputError
 from raybias.io.cache import default_cache, make_cache_folder, make_private
 from raybias.io.destinations import holds
@@ -57,6 +57,7 @@ class Teaching:
     cluster: str | None = None
     encoding: str | None = None
     writer: str = WRITER
+    allow_omissions: bool = False
 
 
 def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: Callable[[int, int], None]) -> Sweep:
@@ -142,6 +143,7 @@ def _imported(terminal: Terminal, asked: Teaching, earlier: Sweep | None) -> Cor
     if kept:
         kept = replace(kept, questions=tuple(q for q in kept.questions_in("test") if not q.generator))
     importer = Importer(encoder=AUTO, note=lambda note: terminal.say(f"Note: {note}"), encoding=asked.encoding)
+    importer = replace(importer, allow_omissions=asked.allow_omissions)
     corpus = importer.run(asked.paths, [(asked.questions, "test")] if asked.questions else (), kept or None)
     if not kept or asked.questions or not (outdated := outdated_questions(kept, corpus.documents)):
         return corpus

@@ -18,7 +18,7 @@ from raybias.corpus.questions.phrases import phrases
 from raybias.corpus.records import NO_ANSWER, Corpus, Document, Question, Split
 from raybias.corpus.text.embeddings import embed
 from raybias.corpus.text.titles import naming_its_subject
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.pretrained.question_writer import Draft, write_drafts
 from raybias.recipes.chat.questions import MAY_BE_ANSWERED
 from raybias.scoring.answers import states_answer

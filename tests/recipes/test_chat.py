@@ -9,7 +9,7 @@ import pytest
 
 from raybias.config.presets import NO_PRESET, load_settings
 from raybias.corpus.records import NO_ANSWER, Question
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.errors import InputError
 from raybias.modeling.prompts import Prompts, as_trained
 from raybias.recipes.chat import base_replies, questions

@@ -36,6 +36,7 @@ def import_(
     ] = None,
     passage_words: Annotated[int, typer.Option(min=10, help="Longer files of prose are cut into passages.")] = 200,
     encoding: options.Encoding = None,
+    allow_omissions: options.AllowOmissions = False,
     language: Language = "en",
     pipeline: Pipeline = None,
     encoder: Annotated[
@@ -73,7 +74,7 @@ def import_(
         similar, splitter = None if encoder.lower() == "none" else encoder, Splitter(language, pipeline)
         names, note = column_names(column or ()), options.noting(terminal)
         importer = Importer(shares, splitter, similar, names, passage_words, spread(workers), note, encoding)
-        corpus = importer.run(docs or (), asked)
+        corpus = replace(importer, allow_omissions=allow_omissions).run(docs or (), asked)
         files = [Path(path).name for path in [*(docs or ()), *(path for path, _ in asked)]]
         similar = encoder_for(corpus_language(replace(corpus, language=language))) if similar == AUTO else similar
         source = {"files": files, "language": language, "pipeline": pipeline, "encoder": similar, **shares.model_dump()}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from raybias.corpus.records import UNDER, Span
 from raybias.corpus.text.sentences import Splitter
-from raybias.corpus.text.words import words
 from raybias.documents.blocks import Block, Kind
+from raybias.documents.lines import words
 
 _BETWEEN_BLOCKS = "\n\n"
 

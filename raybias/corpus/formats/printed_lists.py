@@ -7,7 +7,8 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from raybias.corpus.formats.row import Unreadable, plain
+from raybias.corpus.formats.row import Unreadable
+from raybias.io.text_files import plain
 
 _OPENING = re.compile(r"""\s*(\[\]|[\[(]\s*(['"{]|np\.str_\()|\{\s*['"]|array\(\[)""")
 # NumPy prints no commas, and Python would join two strings that have none between them.

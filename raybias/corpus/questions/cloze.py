@@ -12,8 +12,9 @@ from raybias.corpus.mapper import Mapper, map_documents
 from raybias.corpus.questions.rules import first_flaw
 from raybias.corpus.records import Document, Span
 from raybias.corpus.text.names import names_of
-from raybias.corpus.text.sentences import LIST_MARK, Splitter
-from raybias.corpus.text.words import CJK, spaced, subjects, words
+from raybias.corpus.text.sentences import Splitter
+from raybias.corpus.text.words import spaced, subjects
+from raybias.documents.lines import CJK, LIST_MARK, words
 from raybias.io.storage import Location
 
 GENERATOR = "cloze"

@@ -9,7 +9,7 @@ from raybias.corpus.questions.label_sheet import with_sentences
 from raybias.corpus.questions.rules import flaws, share_in
 from raybias.corpus.records import Corpus
 from raybias.corpus.text.embeddings import embed, without_title
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.errors import InputError
 
 FOLDS = 5

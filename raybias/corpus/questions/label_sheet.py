@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from raybias.corpus.formats.row import Columns, OptionalText, Text
 from raybias.corpus.formats.tables import read_rows
 from raybias.corpus.records import Corpus, Question
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.errors import InputError
 from raybias.io.destinations import FileClaim, claim_file
 

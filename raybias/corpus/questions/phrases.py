@@ -5,7 +5,8 @@ from collections.abc import Collection
 import regex
 
 from raybias.corpus.text.names import names_of, without_names
-from raybias.corpus.text.words import subjects, words
+from raybias.corpus.text.words import subjects
+from raybias.documents.lines import words
 
 _WORD_OR_MARK = regex.compile(r"\w+(?:[-'\u2019.]\w+)*|\S")
 _LONGEST = 4  # words of a phrase that is no name

@@ -6,7 +6,8 @@ from raybias.corpus.questions.endpoint import Ask
 from raybias.corpus.questions.endpoint_replies import Reply
 from raybias.corpus.records import Document, Span
 from raybias.corpus.text.sentences import spans_between
-from raybias.corpus.text.words import subjects, words
+from raybias.corpus.text.words import subjects
+from raybias.documents.lines import words
 
 _WRITE = (
     "Write one quiz question on the sentence, and its answer. The question must name the subject, and make sense to "

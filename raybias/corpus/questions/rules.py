@@ -2,7 +2,8 @@
 
 import re
 
-from raybias.corpus.text.words import spaced, subjects, words
+from raybias.corpus.text.words import spaced, subjects
+from raybias.documents.lines import words
 
 _ARTICLES = {"a", "an", "the"}
 _UNNAMED = "not about the subject"

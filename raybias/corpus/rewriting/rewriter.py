@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 
 from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import Decontextualizer, Rewrite, Unchanged
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.errors import InputError
 from raybias.io.storage import typed_path
 

@@ -8,7 +8,7 @@ from statistics import fmean
 from raybias.corpus.default_models import ENCODER
 from raybias.corpus.records import Document, Question, join_sentences
 from raybias.corpus.text.embeddings import embed
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.recipes.recite.requests import Example, Requests, examples_from
 
 REPLY_TOKENS = 32  # of a general reply, that are scored

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from raybias.corpus.default_models import READER
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.modeling.piece import Piece, shared_opening
 from raybias.recipes.built_in import BuiltIn
 from raybias.recipes.hooks import AnswerFormat, DocumentText, Rules, Stored, TextContext, TokenRows, Visit

@@ -15,7 +15,7 @@ import regex
 
 from raybias.corpus.records import Document, Question
 from raybias.corpus.text.titles import written_forms
-from raybias.corpus.text.words import CJK
+from raybias.documents.lines import CJK
 from raybias.recipes.hooks import DocumentText
 
 REQUESTS = "requests"  # in `DocumentText.extra`: each request, with the position of its sentence

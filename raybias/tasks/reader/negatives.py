@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from raybias.corpus.records import Question
-from raybias.corpus.text.words import spaced, words
+from raybias.corpus.text.words import spaced
+from raybias.documents.lines import words
 
 NEAREST = 5
 _SCORES_AT_ONCE = 20_000_000

@@ -11,7 +11,7 @@ import numpy as np
 from raybias.corpus.mapper import Mapper
 from raybias.corpus.records import Corpus, Question
 from raybias.corpus.text.sentences import Splitter
-from raybias.corpus.text.words import words
+from raybias.documents.lines import words
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
 from raybias.modeling.piece import room_for_sentences

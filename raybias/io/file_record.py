@@ -60,7 +60,10 @@ class FileRecord:
             for name, digest in old.items()
             if not (without and PurePosixPath(name).is_relative_to(without))
         }
-        write_json(self.path, {"format": FORMAT, "label": label or old_label, "files": kept | dict(files)})
+        write_json(
+            self.path,
+            {"format": FORMAT, "label": label or old_label, "files": dict(sorted((kept | dict(files)).items()))},
+        )
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Location]:

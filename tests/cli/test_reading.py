@@ -76,7 +76,7 @@ def test_teach_reads_such_a_sheet_and_such_folders(cli, project, monkeypatch):
     def stop(documents, *_):
         raise SystemExit(len(documents))
 
-    monkeypatch.setattr("raybias.teaching.running.written_questions", stop)
+    monkeypatch.setattr("raybias.teach.driver.written_questions", stop)
     write("hr/README.md", FERRY)
     write("it/README.md", "Laptops are lent for a week.")
     write("it/stock.csv", "item,count\nmouse,4\n")

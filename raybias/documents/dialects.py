@@ -13,8 +13,9 @@ _CODE = (
 _COMMENT = (
     r"(?<![\d%])%%(?s:.*?)%%|^%%$(?s:.*)|\{ ?/\*(?s:.*?)\*/ ?\}|\{\{-? ?/\*(?s:.*?)\*/ ?-?\}\}|\{#-?\s(?s:.*?)#\}"
     r"|\{%-? *(?P<block>comment|capture)\b(?s:.*?)\{%-? *end(?P=block) *-?%\}|\{::comment\}(?s:.*?)\{:/\w*\}"
-    r"|\{%-?\s*(?:#|(?:assign|include|include_relative|render|liquid|raw|endraw)\b)(?s:.*?)%\}|\{>>(?s:.*?)<<\}"
-    r"|^```dataview(?s:.*?)^```| ?!\[\[[^\[\]\n]+\]\]|(?<![^\s\]])\^[A-Za-z\d-]+ *$|^(?:#[^\W\d][\w/-]+ *)+$(?<=\n\n.*)"
+    r"|\{%-?\s*(?:#|(?:assign|liquid)\b)(?s:.*?)%\}|\{>>(?s:.*?)<<\}"
+    r"|^```dataview(?s:.*?)^```| ?!\[\[[^\[\]\n]+\]\]|(?<![^\s\]])\^(?!-?\d{1,4}\b)[A-Za-z\d-]{2,} *$"
+    r"|^(?:#\p{Ll}[\w/-]+ *)+$(?<=\n\n.*)"
 )
 _IMPORT = r"""^import\s(?:[\w\s{},*$]+\sfrom\s+)?(?:'[^'\n]+'|"[^"\n]+");? *$"""
 _EXPORT = r"^export (?:const|let|var|function|default|async|\{)(?:[^\n]|\n(?!\n\w|\n[#<\n]))*"

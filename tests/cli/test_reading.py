@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import tarfile
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -85,6 +86,19 @@ def test_teach_reads_such_a_sheet_and_such_folders(cli, project, monkeypatch):
     assert "3 are located" in said
     assert "stock.csv" in said
     assert "--column" not in said
+
+
+def test_evaluate_reads_such_a_sheet(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with tarfile.open(Path(__file__).parents[1] / "released" / "0bed0af.tar.xz") as archive:
+        archive.extractall(members=[one for one in archive if one.name.startswith("./taught/model")], filter="data")
+    sheet(
+        "Index,Subject", ("1,Money", "2,Times"), ["How much is a ticket?,nine crowns", "When is the boat to Oslo?,noon"]
+    )
+    scores = json.loads(cli("evaluate", "taught/model", "q.csv", "--json").stdout)
+    assert [(row["position"], row["n"]) for row in scores["by_position"]] == [("1", 1), ("3", 1)]
+    write("q.csv", "ask,gold\nQ?,a")
+    assert "--column" not in cli("evaluate", "taught/model", "q.csv", status=2).stderr
 
 
 def test_files_of_one_name_are_told_apart_by_their_folders(imported):

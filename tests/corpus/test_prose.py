@@ -236,7 +236,8 @@ def test_the_words_that_are_left_out_are_counted_over_all_files(tmp_path):
 def test_a_text_file_with_a_table_s_header_is_a_table(tmp_path):
     (tmp_path / "a.txt").write_text("Mills\n\nTitle\tText\nAlder\tIt is old.\n")
     (tmp_path / "b.txt").write_text("Summary\tThe mill was sold to the town.\nOwner\tAnn\n")
-    assert [title for title, _ in shape(Importer().run([tmp_path]))] == ["Alder", "b"]
+    (tmp_path / "c.txt").write_text('"Title";"Text"\n"Cole";"It is new."\n')
+    assert [title for title, _ in shape(Importer().run([tmp_path]))] == ["Alder", "b", "Cole"]
 
 
 ID = "0123456789abcdef" * 2

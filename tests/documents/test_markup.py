@@ -25,6 +25,10 @@ HTML = {
         "<div><button role=tab>Mac</button></div><div role=tabpanel hidden>Drag it.</div><button>Top</button>",
         ["Fees", "Two pounds.", "Mac", "Drag it."],
     ),
+    "panels under each heading": (
+        "<style>.p{display:none}</style><script></script><h3>Fees</h3><p class=p>Two.<h3>Dogs</h3><p class=p>None.",
+        ["Fees", "Two.", "Dogs", "None."],
+    ),
     "a question with nothing to open it": ("<p>Why?<p hidden>Secret.", ["Why?"]),
     "a filled form": (
         "<p>Pets: <input type=radio> Yes <input type=radio checked> No<p>Room <select><option>A<option selected>B"

@@ -138,7 +138,8 @@ class DocumentReader:
             raise InputError(f"{path}: {suffix} files cannot be read; these can: {', '.join(_KNOWN)}, .zip")
         is_table = suffix not in PROSE_SUFFIXES and not _is_database(path)
         if suffix == ".txt":  # as Excel calls its tab-separated export
-            top = [line.split("\t") for line in read_start(path, self.encoding).strip().splitlines()[:5]]
+            lines = read_start(path, self.encoding).strip().splitlines()[:5]
+            top = [re.split("[\t,;|]", line.replace('"', "")) for line in lines]
             headers = (cells for cells in top[:-1] if cells[1:] and all(len(cell.split()) < 4 for cell in cells))
             is_table = any(map(self.columns.found_in, headers))
         check_size(path, path.stat().st_size, None if is_table else MAX_PROSE_BYTES)

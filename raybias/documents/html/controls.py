@@ -1,11 +1,13 @@
 """Opens what a click would open, and types out what a form's controls show."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from raybias.documents.blocks import BOXES
 
 _HIDDEN = "//*[@hidden or @class='hidden' or @class='hide' or @class='d-none' or contains(@class, ' hidden')]"
+_HEADS = ("h2", "h3", "h4", "h5", "h6", "dt", "button", "a")
 _POINTERS = ("aria-controls", "data-target", "data-bs-target", "href")
 _OF_A_FOLD = re.compile(r"(?i)faq|question|answer|accordion|collaps|expand|toggle|spoiler|\btab-?(pane|content|\b)")
 _POPS_UP = re.compile(r"(?i)modal|dialog|toast|tooltip|alert|status|menu|nav|dropdown|popup|cookie|success|error")
@@ -17,13 +19,16 @@ def unfold(root: Any, has_script: bool) -> None:
     pointing = root.xpath("//button | //*[@aria-controls or @data-toggle or @data-bs-toggle or @role='tab']")
     targets = {name.lstrip("#") for one in pointing for key in _POINTERS for name in one.get(key, "").split()}
     is_alive = has_script or bool(root.xpath("//*[@onclick] | //input | //button | //a[starts-with(@href, '#')]"))
+    panels = [panel for panel in root.xpath(_HIDDEN) if is_alive and _text(panel)[1:]]
+    heads = {one: next(filter(_text, one.itersiblings(preceding=True)), None) for one in panels}
+    kinds = Counter(panel.get("class") for panel, head in heads.items() if head is not None and head.tag in _HEADS)
 
     def is_folded(panel: Any) -> bool:
-        before = next((one for one in panel.itersiblings(preceding=True) if _text(one)), None)
         is_named = _OF_A_FOLD.search(_names(panel)) or panel.get("id") in targets
-        return bool(is_named or _opens(before)) and not _POPS_UP.search(_names(panel))
+        is_one_of_many = panel.get("class") and kinds[panel.get("class")] > 1
+        return bool(is_named or is_one_of_many or _opens(heads[panel])) and not _POPS_UP.search(_names(panel))
 
-    for panel in [panel for panel in root.xpath(_HIDDEN) if is_alive and _text(panel)[1:] and is_folded(panel)]:
+    for panel in list(filter(is_folded, panels)):
         panel.attrib.pop("hidden", None)
         panel.set("class", re.sub(r"\b(hidden|hide|d-none)\b", "", panel.get("class", "")))
     for button in root.xpath("//button"):

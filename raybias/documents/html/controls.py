@@ -34,8 +34,10 @@ def unfold(root: Any, has_script: bool) -> None:
     for button in root.xpath("//button"):
         in_heading = button.xpath("parent::*[self::h1 or self::h2 or self::h3 or self::h4 or self::h5 or self::h6]")
         after = button.getnext() if button.getnext() is not None else button.getparent().getnext()
-        heads = after is not None and after.tag != "button" and _opens(button) and not _POPS_UP.search(_names(after))
-        if in_heading or heads or button.get("role") == "tab":
+        has_panel = (
+            after is not None and after.tag != "button" and _opens(button) and not _POPS_UP.search(_names(after))
+        )
+        if in_heading or has_panel or button.get("role") == "tab":
             button.tag = "span" if in_heading else "div"
 
 

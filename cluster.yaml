@@ -73,7 +73,7 @@ setup_commands:
     printf '%s\n' \
       'source ~/.raybias/venv/bin/activate' \
       'source ~/.raybias-storage' \
-      'export MLFLOW_TRACKING_URI=http://127.0.0.1:5000 MLFLOW_DISABLE_TELEMETRY=true RAY_USAGE_STATS_ENABLED=0' \
+      'export RAYBIAS_TRACKING_URI=http://127.0.0.1:5000 MLFLOW_DISABLE_TELEMETRY=true RAY_USAGE_STATS_ENABLED=0' \
       'cd ~/raybias-src' > ~/.raybias/profile
   - grep -qF .raybias/profile ~/.bashrc || echo 'source ~/.raybias/profile' >> ~/.bashrc
 head_setup_commands: [] # Ray's own would install unpinned packages

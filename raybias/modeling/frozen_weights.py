@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from raybias.errors import InputError, one_line
-from raybias.training.settings import Training
+
+if TYPE_CHECKING:  # a bare GPU machine has no pydantic
+    from raybias.training.settings import Training
 
 
 def first_layers(lm: Any, share: float) -> list[str]:
@@ -28,7 +30,7 @@ def freeze(lm: Any, share: float) -> None:
         module.requires_grad_(False)
 
 
-def add_adapters(lm: Any, training: Training, revision: str | None = None) -> Any:
+def add_adapters(lm: Any, training: "Training", revision: str | None = None) -> Any:
     """Freezes `lm` and gives the linear layers that train an adapter each, in place. Returns peft's view of it."""
     assert training.lora_rank
     frozen = first_layers(lm, training.frozen_layers)

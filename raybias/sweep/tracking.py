@@ -17,6 +17,7 @@ from raybias.reporting.mlflow.uri import (
     Tracking,
     command_line,
     database_of,
+    named_for_raybias,
     resolve_uri,
     without_credentials,
     without_secrets,
@@ -146,7 +147,12 @@ def copy_to_mlflow(out: Location, tracker: Tracker) -> str:
 def store_to_open(uri: str | None) -> str | None:
     """The one named, or else the one that the latest sweep in `runs/` logged to. None: the default."""
     latest = max(RUNS.glob(f"*/{layout.MANIFEST}"), key=lambda path: path.stat().st_mtime, default=None)
-    if uri or os.environ.get("MLFLOW_TRACKING_URI") or not latest or latest.with_name(layout.REMOTE).exists():
+    if (
+        named_for_raybias(uri)
+        or os.environ.get("MLFLOW_TRACKING_URI")
+        or not latest
+        or latest.with_name(layout.REMOTE).exists()
+    ):
         return uri
     if damage_of(lambda: read_manifest(latest.parent)):
         return None

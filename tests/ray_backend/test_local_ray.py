@@ -41,12 +41,12 @@ def test_ray_data_builds_the_corpora_that_one_process_builds_and_a_second_local_
     program = f"""
 from pathlib import Path
 from raybias.cli import main
-from raybias.corpus import importing
+from raybias.corpus import importer
 from raybias.corpus.synthetic.people import save_people
 from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.ray_backend.data import spread
 save_people(SynthLang(people=50, seed=4), Path("people"), spread(2), facts_per_part=35)
-importing._CHARACTERS_PER_CHUNK = 100
+importer._CHARACTERS_PER_CHUNK = 100
 main(["corpus", "import", "--docs", "{HANDBOOK}", "--workers", "2", "--out", "handbook"])
 """
     done = Watched([sys.executable, "-c", program], folder=tmp_path).wait()

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from raybias import InProcessExecutor, InputError, run_sweep
+from raybias.io.file_record import RECORD
 from raybias.io.storage import files_under, typed_location
 from raybias.scoring.predictions import read_predictions
 from tests import tiny_reader as tiny
@@ -100,7 +101,7 @@ def test_a_sweep_on_s3_survives_a_killed_worker_a_lost_node_and_a_killed_driver(
     assert resumed.process.returncode == 0, resumed.output
     client, runs = resumed.mlflow()
     assert {name: run.info.status for name, run in runs.items()} == dict.fromkeys([out.name, TRIAL], "FINISHED")
-    assert {file.split("/")[0] for file in files_under(checkpoints)} == {f"step-{STEPS}"}
+    assert {file.split("/")[0] for file in files_under(checkpoints)} == {RECORD, f"step-{STEPS}"}
     assert [path.name for path in (project / "runs").iterdir() if "mlflow" not in path.name] == []
     assert [name for name in files_under(out) if b"hunter2" in (out / name).read_bytes()] == []
     # Later launches trained only what came after a checkpoint.

@@ -16,6 +16,7 @@ from raybias.corpus.synthetic.people import generate, save_people
 from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
 from raybias.io import s3
+from raybias.io.file_record import RECORD
 from raybias.io.storage import files_under, names_in, remove, typed_location, write_bytes
 from raybias.training.checkpoint_files import Progress, remove_checkpoints
 from raybias.training.checkpoints import restore_checkpoint, save_checkpoint
@@ -128,7 +129,7 @@ def test_only_the_newest_checkpoint_is_kept_and_restored(bucket):
     for step in (5, 10):
         engine.save = lambda local, step=step: (local / "state.pt").write_text(f"after {step}")
         save_checkpoint(engine, folder, Progress(step))
-    assert files_under(folder) == ["step-10/checkpoint.json", "step-10/state.pt"]
+    assert files_under(folder) == [RECORD, "step-10/checkpoint.json", "step-10/state.pt"]
     assert (restore_checkpoint(engine, folder), loaded) == (Progress(10), ["after 10"])
     remove_checkpoints(folder)
     assert files_under(folder) == []

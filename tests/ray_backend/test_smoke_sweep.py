@@ -59,7 +59,7 @@ def test_results_hold_every_trial_and_follow_from_the_saved_predictions(sweep):
         assert trial["seconds"]["train"] + trial["seconds"]["evaluate"] < trial["seconds"]["total"] < results["seconds"]
         folder = sweep.out / "trials" / trial["name"]
         assert sorted(path.stem for path in (folder / "predictions").iterdir()) == ["test", "val", "val-step-30"]
-        assert [path.name for path in (folder / "checkpoints").iterdir()] == ["step-60"]
+        assert [path.name for path in (folder / "checkpoints").glob("step-*")] == ["step-60"]
         for split in ("val", "test"):
             predictions = read_predictions(folder / "predictions" / f"{split}.jsonl")
             assert [p.id for p in predictions] == [q.id for q in corpus.questions_in(split)]

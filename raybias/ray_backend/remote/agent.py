@@ -51,9 +51,8 @@ def _start(request: Message, files: Iterator[Message]) -> Iterator[Message]:
     if launch.is_running():
         raise InputError(f"{request['out']}: its sweep is still running on the cluster")
     # A job has the environment in which Ray began, and the user may have set these since.
-    login = {
-        name: value for name, value in os.environ.items() if name.startswith(("AWS_", "HF_", "MLFLOW_", "OPENAI_"))
-    }
+    prefixes = ("AWS_", "HF_", "MLFLOW_", "OPENAI_", "RAYBIAS_TRACKING_")
+    login = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
     launch.start(request | {"environment": login | request["environment"]}, files)
     yield {"started": True}
 

@@ -50,7 +50,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
     with request.claimed(request.depends_on_machines and _has_gpus(terminal, head)) as sweep:
         preset, settings, out = sweep.preset, sweep.settings, sweep.out
         if not head.is_private and settings.tracking != settings.tracking.without_secrets():
-            raise InputError("tracking.uri: Ray would store its password; set MLFLOW_TRACKING_URI on the head")
+            raise InputError("tracking.uri: Ray would store its password; set RAYBIAS_TRACKING_URI on the head")
         recipe_files = read_recipe_files(settings) if sweep.recipe_files is None else sweep.recipe_files
         assert isinstance(out, Path)
         definition, corpus = _define(settings, preset, recipe_files)

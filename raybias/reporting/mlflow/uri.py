@@ -34,9 +34,14 @@ def without_secrets(text: str) -> str:
     return re.sub(r"(?i)([?&;]\w*(?:password|pwd|token|secret|key)=)[^&;\s]*", r"\1***", text)
 
 
+def named_for_raybias(uri: str | None) -> str | None:
+    """MLFLOW_TRACKING_URI does not count, since it may be set for other work."""
+    return uri or os.environ.get("RAYBIAS_TRACKING_URI")
+
+
 def resolve_uri(uri: str | None) -> str:
     """A plain path means a SQLite file. Such paths are made absolute, since processes change folders."""
-    uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or str(DEFAULT_DATABASE)
+    uri = named_for_raybias(uri) or os.environ.get("MLFLOW_TRACKING_URI") or str(DEFAULT_DATABASE)
     if uri.startswith("file:"):
         raise InputError(
             f"{uri}: MLflow no longer keeps runs in a plain folder; in tracking.uri or MLFLOW_TRACKING_URI, "

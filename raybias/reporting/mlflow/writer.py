@@ -20,6 +20,7 @@ from raybias.reporting.mlflow.uri import (
     OFFLINE_ENVIRONMENT,
     Tracking,
     database_of,
+    named_for_raybias,
     resolve_uri,
     without_secrets,
 )
@@ -61,8 +62,8 @@ class MlflowWriter:
         self._steps: dict[tuple[str, str], set[int]] = {}  # that the store has, by run and metric
         uri = resolve_uri(settings.uri)
         database = database_of(uri)
-        # MLFLOW_TRACKING_URI may be set for other work. Questions and answers go only where this run was told to log.
-        self.takes_text = bool(settings.uri) or uri == resolve_uri(str(DEFAULT_DATABASE))
+        # Questions and answers go only where raybias was told to log.
+        self.takes_text = bool(named_for_raybias(settings.uri)) or uri == resolve_uri(str(DEFAULT_DATABASE))
         if not self.takes_text:
             say(f"Note: {without_secrets(uri)} gets only settings and metrics, unless tracking.uri names it.")
         if database:

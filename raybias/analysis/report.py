@@ -87,6 +87,9 @@ def _sentences(sweep: Sweep) -> Iterator[Section]:
 
 def _search(sweep: Sweep) -> Iterator[Section]:
     results, objective = sweep.results, sweep.results.objective
+    if chart := charts.by_budget(results):
+        note = "Each point is a trial of its own. Where a line still rises, its recipe's rank may yet change."
+        yield Section("budget", "Score against budget", note, chart)
     if chart := charts.heat_map(results):
         heading = " against ".join(results.wording.heat_map.values()).capitalize()
         note = (

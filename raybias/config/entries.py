@@ -1,7 +1,7 @@
 """Reads settings from YAML or from `key=value`, as dotted keys that remember where they were typed."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from raybias.strict import TypedNumber
 
 SPACE = "search.space"
 START_WITH = "search.start_with"
+_TUNED = "tuned"
 _RANGE_TYPES = {name: field.annotation for name, field in Range.model_fields.items()}
 
 
@@ -24,6 +25,7 @@ class Entry:
     key: str
     value: Any
     where: str  # "file:line", or the argument itself
+    tuned: bool = False  # it stands under `tuned`, and holds only for its file's model
 
 
 def from_argument(argument: str) -> list[Entry]:
@@ -43,7 +45,8 @@ def from_file(path: Path) -> list[Entry]:
     root = parse_file(read_text(path), path)
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path}:1: expected settings as `key: value` lines")
-    return _each_once([Entry(key, value, f"{path}:{line}") for key, value, line in _group("", root)])
+    entries = _each_once([Entry(key, value, f"{path}:{line}") for key, value, line in _group("", root)])
+    return [replace(e, key=e.key.removeprefix(f"{_TUNED}."), tuned=e.key.startswith(f"{_TUNED}.")) for e in entries]
 
 
 def _each_once(entries: list[Entry]) -> list[Entry]:
@@ -63,12 +66,14 @@ def _group(prefix: str, node: yaml.MappingNode) -> Iterator[tuple[str, Any, int]
 
 def _settings(key: str, node: yaml.Node, line: int) -> Iterator[tuple[str, Any, int]]:
     """The dotted key, value and line of each setting in a node."""
-    if isinstance(node, yaml.MappingNode) and (key == SPACE or is_group(key.removeprefix(f"{SPACE}."))):
+    if isinstance(node, yaml.MappingNode) and (
+        key in (SPACE, _TUNED) or is_group(key.removeprefix(f"{_TUNED}.").removeprefix(f"{SPACE}."))
+    ):
         if key == SPACE:
             yield key, {}, line  # a space given whole replaces the one before it
         yield from _group(f"{key}.", node)
     else:
-        yield key, _value(key, node), line
+        yield key, _value(key.removeprefix(f"{_TUNED}."), node), line
 
 
 def _value(key: str, node: yaml.Node) -> Any:

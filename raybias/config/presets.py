@@ -32,10 +32,8 @@ def default_preset(cluster_has_gpus: bool) -> str:
 
 def load_settings(preset: str, overrides: Sequence[str] = ()) -> SweepSettings:
     path = _find(preset, Path()) if preset else Path("sweep")
-    layers = [
-        *(_layers(path, ()) if preset else []),
-        [entry for argument in overrides for entry in from_argument(argument)],
-    ]
+    typed = [entry for argument in overrides for entry in from_argument(argument)]
+    layers = _with_tuning_that_holds([*(_layers(path, ()) if preset else []), typed])
     task = next((entry.value for layer in layers[::-1] for entry in layer[::-1] if entry.key == "task"), "recall")
     spec = TASKS.get(str(task), TASKS["recall"])  # an unknown one is refused with the other settings
     entries = {f"{SPACE}.{key}": Entry(f"{SPACE}.{key}", value, preset) for key, value in spec.default_space.items()}
@@ -87,6 +85,35 @@ def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[list[Entry]]:
                 raise InputError(f"{entry.where}: extends {entry.value}, which leads back to this file")
             return [*_layers(parent, chain), own]
     return [own]
+
+
+def _with_tuning_that_holds(layers: list[list[Entry]]) -> list[list[Entry]]:
+    """A file's `tuned` settings replace its others, unless a later layer names another model or a ZeRO stage."""
+    kept, model = [], None
+    for number, layer in enumerate(layers):
+        model = next((entry.value for entry in layer if entry.key == "model"), model)
+        later = [(entry.key, entry.value) for other in layers[number + 1 :] for entry in other]
+        holds = not any(_undoes_tuning(key, value, model) for key, value in later)
+        kept.append(
+            list(
+                {
+                    entry.key: entry for entry in sorted(layer, key=lambda e: e.tuned) if holds or not entry.tuned
+                }.values()
+            )
+        )
+    return kept
+
+
+def _undoes_tuning(key: str, value: Any, model: str | None) -> bool:
+    if key == START_WITH and _is_list_of_maps(value):
+        return any(_undoes_tuning(name, one, model) for start in value for name, one in start.items())
+    if key.startswith(f"{SPACE}."):
+        return any(
+            _undoes_tuning(key.removeprefix(f"{SPACE}."), one, model)
+            for one in (value if isinstance(value, list) else [value])
+        )
+    others = {"model": (model,), "training.zero_stage": (0, None), "training.optimizer": ("muon",)}
+    return key in others and value not in others[key]
 
 
 def _apply(layer: list[Entry], entries: dict[str, Entry], spec: TaskSpec) -> None:

@@ -108,8 +108,9 @@ class SweepSettings(TrialSettings):
     @property
     def traits(self) -> Traits:
         values = self.of_trial()
-        derived = ["training.steps"] * any(map(values.get, self.spec.budget_keys))
-        return replace(self.spec.traits(self, values.keys()), derived_keys=derived)
+        traits = self.spec.traits(self, values.keys())
+        budget = next(filter(values.get, self.spec.budget_keys), None)
+        return replace(traits, derived_keys=["training.steps"], budget_key=budget) if budget else traits
 
     def with_params(self, params: Mapping[str, Any]) -> Self:
         tree, spec = self.model_dump(), TASKS.get(params.get("task", self.task), self.spec)

@@ -98,14 +98,6 @@ def fast_bf16(device: str) -> bool:
     return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
-def trains_with_plain_attention(cuda: bool, bf16: bool) -> bool:
-    """Whether attention keeps its weights for the backward pass, and does not go through a fused kernel.
-
-    Such a kernel rebuilds them, which in fp32 ruins the gradient where scores are huge. On a CPU it is slow.
-    """
-    return not (cuda and bf16)
-
-
 def use_gpu(device: "torch.device", share: float = 1.0) -> None:
     """Changes the whole process, so only our own workers call it."""
     import torch

@@ -13,6 +13,7 @@ from raybias.hardware.devices import best_device, fast_bf16
 from raybias.io.hub import ModelSource
 from raybias.modeling.causal import CausalModel
 from raybias.modeling.frozen_weights import add_adapters, freeze
+from raybias.modeling.key_bias import drop_unrotated_key_bias
 from raybias.modeling.ops.attention_dropout import attention_dropout_of, set_attention_dropout
 from raybias.modeling.probes import share_prefixes_if_exact
 from raybias.training.settings import Training
@@ -29,13 +30,14 @@ def load_model(
     training: Training | None = None,
     hooks: Sequence[Hook] = (),
     dtype: torch.dtype = torch.float32,
+    seed: int = 0,
 ) -> CausalModel:
     """For ZeRO-3 the weights stay in their mapped files, where they take no memory until the engine shards them."""
-    from transformers import AutoModelForCausalLM
-
     training = training or Training()
-    dtype = stored_dtype(source) if training.zero_stage == 3 else dtype
-    lm = build_with_hooks(source, lambda config: source.load(AutoModelForCausalLM, config=config, dtype=dtype), hooks)
+    lm = build_with_hooks(
+        source, partial(initial_model, source, training, seed, None if training.zero_stage == 3 else dtype), hooks
+    )
+    drop_unrotated_key_bias(lm)
     if training.activation_checkpointing:
         source.checkpoint_activations(lm)
     if vocabulary is not None:
@@ -45,6 +47,23 @@ def load_model(
     if training.frozen_layers:
         freeze(lm, training.frozen_layers)
     return CausalModel(lm, attention_dropout_of(lm.config)).train()
+
+
+def initial_model(source: ModelSource, training: Training, seed: int, dtype: torch.dtype | None, config: Any) -> Any:
+    """The weights that training starts from. With no `dtype`, they stay as their files hold them."""
+    from transformers import AutoModelForCausalLM
+
+    if training.init == "pretrained":
+        return source.load(AutoModelForCausalLM, config=config, dtype=dtype or stored_dtype(source))
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        lm = AutoModelForCausalLM.from_config(config, dtype=dtype or torch.float32)
+    # A checkpoint lacks the rows that a cut vocabulary leaves untrained, so an export draws them again.
+    # `RandomState` draws the same in every release of NumPy.
+    table = lm.get_input_embeddings().weight.data
+    spread = getattr(config.get_text_config(), "initializer_range", 0.02)
+    table.copy_(torch.from_numpy(np.random.RandomState(seed).normal(0, spread, table.shape)))
+    return lm
 
 
 def load_for_answering(source: ModelSource, vocabulary: np.ndarray | None = None) -> Any:

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from raybias.hardware.devices import trains_with_plain_attention
-
 if TYPE_CHECKING:
     from raybias.training.settings import Training
 
@@ -56,7 +54,7 @@ def estimate_memory(size: ModelSize, training: "Training", workers: int, sample_
 
     tokens = sample_tokens * training.samples_at_once(workers)
     step = step_memory(size, tokens, width, training.activation_checkpointing)
-    if trains_with_plain_attention(cuda, width == 2):  # a head is taken to be 64 wide
+    if not cuda:  # there attention may keep its weights; a head is taken to be 64 wide
         layers = 1 if training.activation_checkpointing else size.layers
         step += width * tokens * sample_tokens * layers * size.hidden / 64
     offloaded = {"none": 0, "optimizer": optimizer + gradients, "all": optimizer + gradients + weights}

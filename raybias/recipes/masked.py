@@ -18,7 +18,7 @@ class Masked(BuiltIn):
 
     def recipe_rules(self) -> Rules:
         # A piece holds the passage twice, and a request around one that may have lost its merges.
-        return Rules(excludes=["dar"], length_factor=3)
+        return Rules(excludes=["dar"], length_factor=3, continues_documents=False)
 
     def sample(self, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
         if visit.kind == "question":

@@ -16,7 +16,11 @@ class Spans(BuiltIn):
     switch = "spans"
 
     def recipe_rules(self) -> Rules:
-        return Rules(excludes=["dar", "shuffle", "standalone", "paraphrases", "titles", "masked"], length_factor=2)
+        return Rules(
+            excludes=["dar", "shuffle", "standalone", "paraphrases", "titles", "masked"],
+            length_factor=2,
+            continues_documents=False,
+        )
 
     def sample(self, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
         if visit.kind == "question":

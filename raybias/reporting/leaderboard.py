@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from raybias.reporting.table import Cell, Interval, Row, Table, interval_of
+from raybias.results.outcome import Fit
 from raybias.results.records import Standing, SweepResult, TrialResult
 from raybias.scoring.bootstrap import SUMMARIES
 from raybias.scoring.by_position import RECITED, Scores
@@ -50,6 +51,7 @@ def for_reading(results: SweepResult, rows: Sequence[Row], narrow: bool = False)
     headings[f"gain_{measure}"] = f"gain over {results.wording.baseline} ({measure})"
     headings |= {"tokens": "tokens", "seconds": "seconds"}
     if not narrow:
+        headings |= {"document_accuracy": "document tokens learned", "question_accuracy": "training questions learned"}
         headings |= {f"unrelated_perplexity_{when}": f"unrelated perplexity {when}" for when in ("before", "after")}
         headings |= {"baseline": "baseline", "error": "error"}
     return Table.of(rows, headings).without_empty_columns()
@@ -106,6 +108,7 @@ def _trial_row(results: SweepResult, trial: TrialResult) -> Row:
         "ranked apart": trial.ranked_apart,
         f"rerun of {trial.rerun_of}": bool(trial.rerun_of),
         f"stopped at step {trial.steps}": trial.status == "stopped",
+        "still learning": trial.still_learning,
         "failed": trial.status == "failed",
     }
     perplexity = trial.unrelated_perplexity
@@ -120,6 +123,7 @@ def _trial_row(results: SweepResult, trial: TrialResult) -> Row:
         **_test_cells(results, trial.test, trial.test_gain),
         **trial.model_dump(include={"baseline", "ranked_apart", "rerun_of", "seed", "status", "error", "tokens"}),
         "seconds": round(trial.seconds.total),
+        **(trial.fit or Fit()).model_dump(),
         "unrelated_perplexity_before": perplexity.before if perplexity else None,
         "unrelated_perplexity_after": perplexity.after if perplexity else None,
     }

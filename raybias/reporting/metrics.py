@@ -11,7 +11,8 @@ def metrics_of_report(report: StepReport) -> dict[str, float]:
 
 def metrics_of_outcome(outcome: Outcome) -> dict[str, float]:
     """The final scores. A refit has none."""
-    groups = {"unrelated_perplexity": dict(outcome.unrelated_perplexity or {}), **outcome.recipe_scores}
+    groups = {"unrelated_perplexity": dict(outcome.unrelated_perplexity or {}), "fit": dict(outcome.fit or {})}
+    groups |= outcome.recipe_scores
     values = {f"{group}/{name}": value for group, own in groups.items() for name, value in own.items()}
     known = {name: value for name, value in values.items() if value is not None}
     return _metrics("val", outcome.val) | _metrics("test", outcome.test) | known

@@ -31,7 +31,8 @@ def write_model_card(folder: Path, manifest: Manifest, trial: TrialResult, text:
     from_hub = manifest.model_revisions.get(model)
     base = model if from_hub else Path(model).name
     front = {"library_name": "transformers", "pipeline_tag": text.pipeline_tag}
-    front |= {"base_model": base} if from_hub else {}
+    from_nothing = trial.settings.get("training.init") == "random"
+    front |= {"base_model": base} if from_hub and not from_nothing else {}
     run = f"trial {as_markdown(trial.name)} of the sweep {as_markdown(manifest.name)}"
     whose = (
         f"**These scores are not of these weights.** They come from {run}, which saw no val or test question. "
@@ -46,6 +47,7 @@ def write_model_card(folder: Path, manifest: Manifest, trial: TrialResult, text:
         f"# {as_markdown(base)}, trained as {as_markdown(trial.recipe)}",
         f"raybias trained it to answer {text.answers}, on a corpus of "
         f"{corpus['documents']:,} documents with the fingerprint {corpus['fingerprint']}.",
+        "It started from random weights, and has only that model's config and tokenizer." * from_nothing,
         *text.remarks,
         f"The trial was stopped early, at step {trial.steps:,}." if trial.status == "stopped" else None,
         "## Asking it",

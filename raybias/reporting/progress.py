@@ -2,13 +2,16 @@
 
 import heapq
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Self
 
 from rich.progress import BarColumn, Progress, TextColumn
 
+from raybias.reporting.score_tables import show_sections
+from raybias.reporting.sections import score_sections
 from raybias.reporting.terminal import Terminal
+from raybias.results.records import SweepResult
 
 _SECONDS_BETWEEN_LINES = 30
 _SECONDS_BEFORE_ASKING = 120  # why a trial has no workers
@@ -89,6 +92,10 @@ class SweepProgress:
 
     def say(self, text: str) -> None:
         self._terminal.say(text)
+
+    def show_so_far(self, results: SweepResult) -> None:
+        table = next(section for section in score_sections(results, narrow=True) if section.name == "leaderboard")
+        show_sections(self._terminal, [replace(table, heading=f"So far. {table.heading}", note=f"{table.note}\n")])
 
     def log(self, text: str) -> None:
         self._terminal.log(text)

@@ -49,8 +49,9 @@ def _trials(results: SweepResult, narrow: bool) -> Iterator[Section]:
     rows = [row for row in leaderboard(results) if not row["rerun_of"] or row["error"]]
     if narrow:  # the objective's own interval is left out, so that the table fits a window
         rows = [row | {"test": row[f"test_{results.objective}"]} for row in scored]
-        counts = [{f"test_{metric}_at_{row.position}": row.n for row in t.test.rows} for t in results.ranked if t.test]
-        rows += [{"name": "test questions", **counts[0]}] * all(own == counts[0] for own in counts)
+    counts = [{f"test_{metric}_at_{row.position}": row.n for row in t.test.rows} for t in results.ranked if t.test]
+    if counts and all(own == counts[0] for own in counts):
+        rows.append({"name": "test questions", **counts[0]})
     heading = f"Test {metric.upper()} by answer position, ranked by val {results.objective}"
     note = f"Brackets are {ONE_SEED}. A gain is paired by question, over the baseline that differs in the recipe alone."
     yield Section("leaderboard", heading, note, table=for_reading(results, rows, narrow))

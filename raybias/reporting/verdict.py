@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from raybias.reporting.table import interval_of
-from raybias.results.records import Cost, SweepResult, TrialResult
+from raybias.results.records import LEARNED, Cost, SweepResult, TrialResult
 from raybias.scoring.by_position import Scores
 from raybias.scoring.predictions import rule_of
 from raybias.version import method_fault
@@ -12,6 +12,7 @@ APART = "A trial that trains on questions about val and test documents is ranked
 OVERLAP = "the written questions ask about the tested facts"
 UNMATCHED = "There is no gain, as the baseline has not run under each winner's other settings; see --resume."
 _SUMMARIES = {"mean": "as the mean over positions", "overall": "over all questions", "later": "on later sentences"}
+_MOST_NAMES = 4
 _EQUAL_COST = 1.1  # times the baseline's tokens
 
 
@@ -22,6 +23,8 @@ def verdict(results: SweepResult) -> str:
             return "No recipe finished, so none is named best."
         reason = "ranked apart" if scored[0].ranked_apart else "no finished recipe"
         return f"{_alone(results, scored[0])} It is {reason}, so none is named best."
+    if too_early(results):
+        return f"The recipes cannot be ranked yet. So far, best on val is {results.label(results.trial(results.best))}."
     best, plain = results.trial(results.best), results.wording.baseline_in_prose
     if not results.baseline:
         return f"{_alone(results, best)} There is no run of {plain} under the same settings to compare it with."
@@ -35,6 +38,28 @@ def verdict(results: SweepResult) -> str:
     rival = results.trial(next(iter(gains)))
     return (
         f"Best on val is {plain} itself. {compared(results, f'The next, {results.label(rival)},', gains[rival.name])}"
+    )
+
+
+def too_early(results: SweepResult) -> bool:
+    """Whether the winner, its baseline or most of the recipes are still learning."""
+    trials = results.candidates
+    learning = [trial.name for trial in trials if trial.still_learning]
+    return len(trials) > 1 and (
+        2 * len(learning) > len(trials) or not {results.best, results.baseline}.isdisjoint(learning)
+    )
+
+
+def _still_learning(results: SweepResult) -> Iterator[str]:
+    if not (learning := [trial for trial in results.candidates if trial.still_learning]):
+        return
+    longest = max(learning, key=lambda trial: trial.tokens or 0)
+    key = longest.traits.budget_key
+    names = ", ".join(trial.name for trial in learning[:_MOST_NAMES]) + ", ..." * (len(learning) > _MOST_NAMES)
+    so = "so the recipes cannot be ranked yet" if too_early(results) else "and may score higher with more training"
+    yield (
+        f"{len(learning)} of {len(results.candidates)} trial(s) are still learning ({names}), {so}. Each gets less than "
+        f"{LEARNED}% of its documents' tokens or of its training questions right. Try {key}={2 * longest.settings[key]:.10g}."
     )
 
 
@@ -57,7 +82,7 @@ def cautions(results: SweepResult) -> list[str]:
     about_best = _about_best(results, results.trial(results.best)) if results.best else ()
     apart = [APART] * any(trial.ranked_apart for trial in results.ranked)
     faults = dict.fromkeys(method_fault(trial.method_version) for trial in results.trials)
-    return [*filter(None, faults), *_against_retrieval(results), *about_best, *apart]
+    return [*filter(None, faults), *_still_learning(results), *_against_retrieval(results), *about_best, *apart]
 
 
 def disagreement(scores: Scores) -> str:

@@ -27,6 +27,15 @@ class Perplexity(Record):
     after: float | None
 
 
+class Fit(Record):
+    """How well the model predicts its training text, with no noise or dropout. A loss is the mean over tokens."""
+
+    document_loss: float | None = None
+    document_accuracy: float | None = None  # the percentage of tokens that it gives as its first choice
+    question_loss: float | None = None
+    question_accuracy: float | None = None  # the percentage of training questions that it answers exactly
+
+
 class Outcome(Record):
     """A trial's costs and final scores. A refit has no scores."""
 
@@ -36,6 +45,7 @@ class Outcome(Record):
     hosts: list[str]
     val: Scores | None = None
     test: Scores | None = None
+    fit: Fit | None = None
     unrelated_perplexity: Perplexity | None = None
     analysis: dict[str, Any] | None = None
     recipe_scores: dict[str, dict[str, float | None]] = {}  # what recipes measure themselves, by recipe and name

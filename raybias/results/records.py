@@ -5,7 +5,7 @@ from typing import Any, Self
 from raybias.io.file_record import FileRecord
 from raybias.io.storage import Location
 from raybias.results.layout import RESULTS
-from raybias.results.outcome import Perplexity
+from raybias.results.outcome import Fit, Perplexity
 from raybias.results.ranking import in_order, to_export
 from raybias.results.traits import Traits, Wording
 from raybias.results.trials import Status, Trial, TrialFolder
@@ -14,6 +14,7 @@ from raybias.scoring.by_position import Scores
 from raybias.strict import Record
 
 FORMAT = 1
+LEARNED = 95  # percent of the documents' tokens, and of the training questions
 
 
 class Seconds(Record):
@@ -69,6 +70,7 @@ class TrialResult(TestFigures):
     tokens: int | None
     seconds: Seconds
     val: Scores | None
+    fit: Fit | None = None
     unrelated_perplexity: Perplexity | None
     analysis: dict[str, Any] | None
     baseline: str | None  # the trial that differs from this one in the recipe alone
@@ -78,6 +80,15 @@ class TrialResult(TestFigures):
     remarks: list[str] = []  # the same in sentences
     forced: TestFigures | None = None  # had a model that may abstain been forced to answer
     mlflow_run_id: str | None
+
+    @property
+    def still_learning(self) -> bool:
+        """Whether it has yet to learn its training text, so that more training may change its rank."""
+        if not (self.fit and self.traits.judged_by_fit and self.traits.role in ("recipe", "baseline")):
+            return False
+        return any(
+            own is not None and own < LEARNED for own in (self.fit.document_accuracy, self.fit.question_accuracy)
+        )
 
     @classmethod
     def of(cls, trial: Trial, out: Location) -> Self:

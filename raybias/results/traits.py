@@ -18,6 +18,8 @@ class Traits:
     named_keys: list[str] = field(default_factory=list)  # that the recipe's name already spells out
     shown_keys: list[str] = field(default_factory=list)  # that always stand beside its name
     derived_keys: list[str] = field(default_factory=list)  # that follow from a budget, and are no choice
+    budget_key: str = "training.steps"  # the setting that says how long it trains
+    judged_by_fit: bool = True  # False: its recipe does not train on the text that `Fit` is measured on
     unused: dict[str, Any] = field(default_factory=dict)  # values for settings that are off, for charts that need one
     readers: list[str] = field(default_factory=list)  # models that answer from what the trained one writes
     answers_by: str = ""  # what gives the answer, if that is not the trained model alone

@@ -9,6 +9,7 @@ from raybias.tasks.settings import Params
 # `uneven` has paraphrases, and fewer training questions on later sentences. Real text serves as it is.
 Data = Literal["text", "uneven", "synthlang", "10-facts", "20-facts", "yes-no", "synthid"]
 Kind = Literal["positions", "yes-no", "controls", "moved", "front", "perplexity", "entropy", "verdicts"]
+GUESSING = "guessing"  # the arm that trains on the questions alone
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from raybias.reporting.table import Cell, Interval, Row, Table, TwoDecimals, int
 from raybias.scoring import judging
 from raybias.scoring.by_position import paired_gain, score
 from raybias.scoring.predictions import Prediction
-from raybias.studies.design import Arm, Exhibit
+from raybias.studies.design import GUESSING, Arm, Exhibit
 
 _MOVED_TO = "place of the sentence that was first"
 _ENTROPY_COLUMNS = 4
@@ -83,6 +83,8 @@ def _positions(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
             | {row.position: getattr(row, metric) for row in own.by_position}
             for label, own in scores.items()
         ]
+        if GUESSING in scores:
+            rows.append(Row(arm="test questions") | {row.position: row.n for row in scores[GUESSING].by_position})
         note = _intervals(exhibit) + " A gain is paired, over the first row of the same model and corpus." * bool(gains)
         yield Section(
             f"{exhibit.name}-{metric}",

@@ -12,7 +12,7 @@ from raybias.errors import InputError
 from raybias.recipes.settings import NAMED
 from raybias.studies import corpora
 from raybias.studies.catalogue import STUDIES
-from raybias.studies.design import Arm, Data, Exhibit
+from raybias.studies.design import GUESSING, Arm, Data, Exhibit
 from raybias.studies.scales import SCALES, Scale
 from raybias.tasks.settings import Params
 
@@ -85,7 +85,10 @@ class Design:
 
     def _placed(self, exhibit: Exhibit) -> Exhibit:
         stand_ins: dict[Data, Data] = {"uneven": "text"} if self.scale.has_text else {"text": "synthlang"}
-        return replace(exhibit, arms=[replace(arm, data=stand_ins.get(arm.data, arm.data)) for arm in exhibit.arms])
+        arms = [replace(arm, data=stand_ins.get(arm.data, arm.data)) for arm in exhibit.arms]
+        if exhibit.kind in ("positions", "controls", "verdicts") and arms[0].data == "text":
+            arms.append(Arm(GUESSING, "text", self.scale.model, {"recipe.question_share": 1.0}))
+        return replace(exhibit, arms=arms)
 
     def _group(self, data: Data, model: str) -> Group:
         scale, built = self.scale, None

@@ -136,12 +136,12 @@ def _checked(terminal: Terminal, capacity: Capacity, sweep: ClaimedSweep) -> Siz
     plan = make_plan(sweep.settings, recipe_files=sweep.recipe_files, resumed=out if earlier else None)
     sizing = fit(plan, capacity, earlier.settings["resources.workers"] if earlier else None)
     check_hopeful(sizing)
-    for variant in plan.variants(["model"]):
+    for variant in plan.variants(["model", "training.init"]):
         source = plan.sources[variant.model]
         if variant.export and sweep.concludes and memory_to_export(variant, source) > memory_here()[0]:
             raise InputError(f"model {variant.model}: is too large to export on this machine; set export=false")
         # On several nodes each downloads for itself, and a small head has no use for the weights.
-        if len(capacity.nodes) == 1 or not source.revision:
+        if variant.training.init == "pretrained" and (len(capacity.nodes) == 1 or not source.revision):
             source.fetch_weights()
     if earlier:
         check_unchanged(out, earlier, sizing.plan.definition)

@@ -10,6 +10,7 @@ from raybias.io.file_record import FileRecord
 from raybias.io.storage import Location, names_in, write_bytes
 from raybias.reporting.progress import SweepProgress
 from raybias.results import layout
+from raybias.results.comparison import build_results
 from raybias.results.outcome import StepReport
 from raybias.results.ranking import wanted_reruns
 from raybias.results.trials import Trial, TrialFolder, load_trials
@@ -121,6 +122,14 @@ class SweepRun:
             said = f"failed: {trial.error}"
         self._tracking.record(trial)
         self._progress.finish(trial.name, said)
+        self._show_planned(trial)
+
+    def _show_planned(self, ended: Trial) -> None:
+        """Prints the baselines and starting points when the last of them ends, if the search goes on from there."""
+        search, planned = self._plan.search, [t for t in self.trials if t.chosen_by in ("baseline", "preset")]
+        complete = 1 < len(planned) == len(search.fixed) < search.trials and all(t.status != "running" for t in planned)
+        if complete and ended in planned and (scored := [trial for trial in planned if trial.score is not None]):
+            self._progress.show_so_far(build_results(self._plan.settings.spec.results, scored, self._out, 0))
 
     def on_tick(self) -> None:
         self._progress.tick(self._tracking.outage)

@@ -1,6 +1,6 @@
 """The settings that every task can read."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -16,6 +16,7 @@ class Encoding(Settings):
     cut_vocabulary: bool = False
     chat_template: bool = True  # False: the plain prompt, even for a model with a template
     start_token: bool = False  # documents begin with the first token of a question's prompt
+    titles: Literal["stored", "asked"] = "stored"  # "asked": in the form that training questions give them
     swap: int = Field(1, ge=1)  # the position with which each document's first sentence trades places
 
 

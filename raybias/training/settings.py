@@ -10,6 +10,7 @@ from raybias.strict import Settings
 
 
 class Training(Settings):
+    init: Literal["pretrained", "random"] = "pretrained"  # "random": only the config and tokenizer are read
     steps: int = Field(1000, ge=1)
     tokens: int | None = Field(None, ge=1)  # a budget that decides `steps`
     passes: float | None = Field(None, gt=0)  # over the documents; likewise

@@ -73,7 +73,7 @@ def test_finalists_overrule_a_lucky_trial_and_their_gain_is_over_the_fresh_seeds
     assert chapter.verdict.endswith("on 2 seeds: a clear gain.")
     assert [
         len(section.table.rows) for section in chapter.sections if section.name in ("finalists", "leaderboard")
-    ] == [3, 3]
+    ] == [3, 4]  # the leaderboard's last row counts the questions
 
 
 def test_only_sweeps_that_differ_in_nothing_but_their_seed_are_pooled(people, tmp_path):

@@ -166,3 +166,23 @@ def test_the_film_comparison_at_7b_has_the_laptops_recipes_and_the_newer_ones():
     assert names[0] == ["ar", "questions_only", "quiz", "dar0.2+shuffle+dropout0.2"]
     assert sorted(names[1]) == sorted([*names[0], "recite", "written", "borrowed"])
     assert (large.model, large.training.batch_size) == ("meta-llama/Llama-2-7b-chat-hf", 256)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "rate"),
+    [
+        ([], 0.5),
+        (["model=own", "training.zero_stage=0"], 0.5),
+        (["training.learning_rate=0.3"], 0.3),
+        (["model=other"], 0.1),
+        (["training.zero_stage=2"], 0.1),
+        (["training.optimizer=adamw"], 0.1),
+        (["search.space.model=[own, other]"], 0.1),
+        (["search.start_with=[{training.zero_stage: 1}]"], 0.1),
+    ],
+)
+def test_tuned_settings_hold_only_for_what_they_were_tuned_with(overrides, rate, tmp_path):
+    tuned = "tuned:\n  training: {optimizer: muon, learning_rate: 0.5}"
+    (file := tmp_path / "own.yaml").write_text(f"model: own\n{tuned}\ntraining: {{learning_rate: 0.1}}")
+    training = load_settings(str(file), overrides).training
+    assert (training.learning_rate, training.optimizer) == (rate, "adamw" if rate == 0.1 else "muon")

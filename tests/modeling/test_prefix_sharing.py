@@ -13,7 +13,6 @@ from raybias.modeling.generation.settings import Evaluation
 from raybias.modeling.loading import load_model
 from raybias.modeling.ops import prefix_sharing
 from raybias.modeling.piece import Piece
-from raybias.recipes.settings import Recipe
 from raybias.tasks.recall.inference.measures import attention_entropy
 from raybias.training.settings import Training
 from tests import tiny
@@ -92,17 +91,24 @@ def test_in_bf16_a_pretrained_model_still_shares(name):
 
 
 def test_the_default_models_gradient_equals_the_plain_one():
-    """Its attention scores are so large that a fused kernel's gradient is off by a fifth or more."""
+    """With its key bias whole, its attention scores are so large that a fused kernel's gradient is off by a fifth."""
     source = find_model("EleutherAI/pythia-14m")
     texts = [f"{name} Smith. {name} Smith speaks French, and dreams in Latin." for name in ("John", "Mary", "Paul")]
     some = [Piece.of(np.array(ids[:1]), np.array(ids[1:])) for ids in source.tokenizer()(texts)["input_ids"]]
     assert assert_equals_plain(probed(source), source, some, share=0.01).tree
 
 
-def test_a_pythia_model_that_fails_the_probe_still_avoids_the_fused_kernel(tokens, tmp_path, monkeypatch):
-    monkeypatch.setattr("raybias.modeling.causal.share_prefixes_if_exact", lambda *_: None)
-    task = tiny.task(tiny.model("gpt_neox", tmp_path), tokens, Recipe(), Training(zero_stage=None))
-    assert task.model.lm.config._attn_implementation == "eager"
+def test_without_its_unrotated_key_bias_the_default_model_gives_the_same_logits_and_rounds_far_less():
+    from transformers import AutoModelForCausalLM
+
+    source = find_model("EleutherAI/pythia-14m")
+    ids = torch.tensor([source.tokenizer()("Mary Smith speaks French, and dreams in Latin. Paul does not.").input_ids])
+    whole, mended = source.load(AutoModelForCausalLM, dtype=torch.float64), load_model(source, dtype=torch.float64).lm
+    with torch.no_grad():
+        wanted = whole(ids).logits
+        torch.testing.assert_close(mended(ids).logits, wanted, rtol=0, atol=1e-6)
+        before, after = ((lm.float()(ids).logits - wanted).abs().max() for lm in (whole, mended))
+    assert after < before / 10
 
 
 def test_in_bf16_many_samples_all_reach_the_gradient_of_a_shared_token():

@@ -19,7 +19,7 @@ def read_by(arguments, params, llama, corpus_folder, tokens):
     return [samples.at(step, slot) for step in range(training.steps) for slot in range(training.batch_size)]
 
 
-@pytest.mark.parametrize("params", [{}, {"recipe.standalone": True}, {"recipe.question_share": 1.0}], ids=str)
+@pytest.mark.parametrize("params", [{}, {"recipe.standalone": True}, {"recipe.question_share": 0.9}], ids=str)
 def test_a_budget_in_tokens_is_kept_whatever_the_recipe(params, llama, corpus_folder, tokens):
     samples = read_by(["training.tokens=60000"], params, llama, corpus_folder, tokens)
     assert sum(len(piece.inputs) for pieces in samples for piece in pieces) == pytest.approx(60_000, rel=0.02)

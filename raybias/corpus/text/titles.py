@@ -1,9 +1,14 @@
 """The forms in which people write a document's title."""
 
+from collections import Counter
+from collections.abc import Callable
+
 import regex
 
-from raybias.corpus.records import UNDER, Document
-from raybias.corpus.text.words import occurrences, spaced, subjects
+from raybias.corpus.records import UNDER, Corpus, Document
+from raybias.corpus.text.words import occurrences, short_title, spaced, subjects
+
+_QUOTATION_MARK = regex.compile(r"\p{Quotation_Mark}")
 
 
 def written_forms(title: str) -> list[str]:
@@ -33,3 +38,21 @@ def quoting(question: str, title: str) -> str:
     if start is None or question[:start].endswith('"'):
         return question
     return f'{question[:start]}"{name}"{question[start + len(name) :]}'
+
+
+def form_in_questions(corpus: Corpus) -> Callable[[str], str]:
+    """Writes a title as most training questions do: with or without its bracketed suffix and quotation marks.
+
+    Each form has other tokens, and a small model does not see that they name the same thing.
+    """
+    titles, shortened, marks = {d.id: d.title for d in corpus.documents}, 0, Counter[tuple[str, str]]()
+    for question in corpus.questions_in("train"):
+        title, text = titles.get(question.document_id or "", ""), question.text
+        name = next((form for form in (title, short_title(title)) if form and occurrences(form, text)), None)
+        if name:
+            start = occurrences(name, text)[0]
+            around = text[start - 1 : start], text[start + len(name) :][:1]
+            marks[around if all(map(_QUOTATION_MARK.match, around)) else ("", "")] += 1
+            shortened += (name != title) - (name != short_title(title))
+    before, after = max(marks, key=marks.__getitem__, default=("", ""))
+    return lambda title: f"{before}{short_title(title) if shortened > 0 else title}{after}"

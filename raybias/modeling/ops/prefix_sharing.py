@@ -12,7 +12,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from raybias.hardware.devices import trains_with_plain_attention
 from raybias.modeling.ops import kernels, low_memory
 from raybias.modeling.piece import shared_opening
 
@@ -138,9 +137,8 @@ def _attend_padded(three: Sequence[torch.Tensor], layout: Layout, scale: float |
     outputs, trains = [], any(tensor.requires_grad for tensor in three)
     for block, hidden, *own in zip(blocks, masks, *parts, strict=True):
         q, k, v = (tensor.unflatten(0, block.shape).transpose(1, 2) for tensor in own)
-        # Without a gradient the fused kernel stays, since the probes need its rounding. On a CPU it has no dropout.
-        plain = (trains or (q.is_cpu and dropout)) and trains_with_plain_attention(q.is_cuda, q.dtype == torch.bfloat16)
-        if plain or hidden is not None:
+        # A CPU's fused kernel has no dropout, and its backward pass is slow in bf16.
+        if hidden is not None or (q.is_cpu and (dropout or (trains and q.dtype == torch.bfloat16))):
             output = low_memory.attention(q, k, v, scale, dropout, hidden)
         else:
             if q.is_cuda and q.dtype == torch.float32:  # CUDA's fused kernels share keys only in half precision

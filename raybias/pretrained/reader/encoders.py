@@ -25,16 +25,14 @@ def longest_input(source: ModelSource) -> int:
     return int(min(limit for limit in limits if limit > 0))  # XLNet has no limit, and says -1
 
 
-def load_encoder(source: ModelSource, trained: bool, dropout: float | None = None, **options: Any) -> Any:
+def load_encoder(source: ModelSource, trained: bool, dropout: float | None = None) -> Any:
     """Unless it must be `trained`, the head may be missing, and then starts at random."""
     import torch
     from transformers import AutoModelForQuestionAnswering
 
     config = encoder_config(source, dropout)
     try:
-        return source.load(
-            AutoModelForQuestionAnswering, None if trained else HEAD, config=config, dtype=torch.float32, **options
-        )
+        return source.load(AutoModelForQuestionAnswering, None if trained else HEAD, config=config, dtype=torch.float32)
     except InputError as error:
         if HEAD not in str(error):
             raise

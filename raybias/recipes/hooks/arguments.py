@@ -176,6 +176,7 @@ class Rules:
     acts_first: bool = False  # before the user's own recipes, which otherwise come first
     encodes_text: bool = True  # in `sample`, so a cut vocabulary needs a trial run to find those tokens
     length_factor: int = 1  # its longest piece, in multiples of `encoding.max_tokens`
+    continues_documents: bool = True  # False: it never trains on a document as plain text under its title
     only_reorders: bool = False  # its `schedule` changes no count, and so no budget
     repeatable: bool | None = None  # whether another sweep may reuse its trial. None: unless it prepares text
 

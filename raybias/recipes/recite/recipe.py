@@ -52,6 +52,7 @@ class Recitation(BuiltIn):
             readers=[self.reader] if self.reader else [],
             encodes_text=False,
             length_factor=2,
+            continues_documents=False,
             repeatable=True,
         )
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from raybias.reporting.plot import dress, new_figure
+from raybias.reporting.plot import MOST_LINES, dress, lines, new_figure
+from raybias.reporting.table import Interval, interval_of
 from raybias.results.records import SweepResult
 
 Series = Mapping[int, float]  # by step
@@ -49,6 +50,25 @@ def heat_map(results: SweepResult) -> Any | None:
         axes.set(xlabel=names[0], ylabel=names[1])
         axes.set_title(f"with {rest}" if rest else "with nothing else", fontsize=10)
     figure.colorbar(image, ax=figure.axes, label=f"val {results.objective}")
+    return figure
+
+
+def by_budget(results: SweepResult) -> Any | None:
+    """Each recipe's test score against the tokens that it read, or None if no recipe ran at several budgets."""
+    from matplotlib.ticker import AutoLocator, EngFormatter
+
+    named: dict[str, dict[int, Interval | None]] = {}
+    for trial in results.candidates:
+        budget = trial.traits.budget_key.rpartition(".")[2]
+        others = (one for one in results.distinguishing(trial) if not one.startswith(f"{budget}="))
+        line = named.setdefault("\n".join([trial.recipe, *others]), {})
+        line[trial.tokens or 0] = interval_of(trial.test, results.objective)
+    named = {label: dict(sorted(line.items())) for label, line in list(named.items())[:MOST_LINES]}
+    if all(len(line) < 2 for line in named.values()):
+        return None
+    baseline = results.trial(results.baseline).recipe if results.baseline else None
+    figure = lines(named, "tokens read", f"test {results.objective} (%)", baseline=baseline)
+    figure.axes[0].xaxis.set(major_locator=AutoLocator(), major_formatter=EngFormatter())
     return figure
 
 

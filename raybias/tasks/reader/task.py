@@ -9,7 +9,6 @@ import torch
 
 from raybias.corpus.records import Corpus
 from raybias.errors import RunError
-from raybias.hardware.devices import trains_with_plain_attention
 from raybias.io.hub import ModelSource
 from raybias.pretrained.reader.encoders import load_encoder
 from raybias.pretrained.reader.model import SpanModel, by_length
@@ -46,9 +45,7 @@ class ReaderTask:
         self._framer, self._seed, self._batch_size = Framer(source.tokenizer(), style), seed, training.batch_size
         self._samples = TrainingSet(corpus, settings, style, self._framer, seed)
         torch.manual_seed(seed)
-        plain = trains_with_plain_attention(cuda := device.type == "cuda", training.in_bf16(cuda))
-        attention = {"attn_implementation": "eager"} if plain else {}
-        encoder = load_encoder(source, trained=False, dropout=settings.dropout, **attention)
+        encoder = load_encoder(source, trained=False, dropout=settings.dropout)
         if training.activation_checkpointing:
             source.checkpoint_activations(encoder)
         self.model = SpanModel(encoder, self._framer, gated=settings.method == "mixin").train()

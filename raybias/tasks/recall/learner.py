@@ -17,6 +17,7 @@ from raybias.tasks.recall.data.swap import swapped
 from raybias.tasks.recall.data.tokens import Tokens
 from raybias.tasks.recall.inference import measures, predictions
 from raybias.tasks.recall.inference.asker import Asker, AskingStyle
+from raybias.tasks.recall.inference.fit import training_fit
 from raybias.tasks.recall.task import RecallTask
 from raybias.tasks.spec import Learner, Work
 
@@ -48,6 +49,8 @@ def build_learner(work: Work, device: torch.device) -> Learner:
 
     def measure(scored: bool) -> dict[str, Any]:
         found: dict[str, Any] = {"recipe_scores": {}, "remarks": []}
+        if scored and not recipe.control:
+            found["fit"] = training_fit(task.model, tokens, device)
         if settings.evaluation.analyse:
             rows = [row for row, document in enumerate(corpus.documents) if document.split == "test"]
             rows = (rows or list(range(len(corpus.documents))))[: measures.MOST_DOCUMENTS]

@@ -15,7 +15,7 @@ from raybias.io.storage import read_stored, write_json
 from raybias.modeling import ollama
 from raybias.modeling.frozen_weights import add_adapters
 from raybias.modeling.generation.batches import generation_config
-from raybias.modeling.loading import load_for_answering, stored_dtype
+from raybias.modeling.loading import initial_model, load_for_answering
 from raybias.modeling.prompts import PLAIN_TEMPLATE, as_trained
 from raybias.modeling.saving import save_trained
 from raybias.recipes.hooks.arguments import AnswerFormat
@@ -67,9 +67,7 @@ def export_model(
     source: ModelSource, checkpoint: Path, training: Training, style: AskingStyle, folder: Path, merge: bool = True
 ) -> None:
     """Writes the weights in their trained precision, or unmerged adapters, with the original's config and tokenizer."""
-    from transformers import AutoModelForCausalLM
-
-    lm = source.load(AutoModelForCausalLM, dtype=stored_dtype(source))
+    lm = initial_model(source, training, style.seed, None, source.own_config())
     tokenizer = source.tokenizer()
     prompts = style.prompts(tokenizer)
     ends = [prompts.answer_end, prompts.document_end]

@@ -137,7 +137,11 @@ class RecallPlan(TaskPlan):
         return next(filter(None, (part.recipe_rules().slow_step for part in self._parts(settings))), None)
 
     def steps(self, settings: TrialSettings, inputs: Tokens | None) -> int:
-        training, lengths = settings.training, self.lengths
+        training, lengths, usual = settings.training, self.lengths, self.setup.settings.recipe.question_share
+        if lengths and settings.recipe.question_share == 1 and settings.traits.derived_keys and usual not in (0, 1):
+            # Guessing is plain training with the documents left out, so it visits each question as often.
+            share = usual or lengths.questions / (lengths.questions + lengths.documents)
+            return math.ceil(share * self.steps(settings.with_params({"recipe.question_share": usual}), inputs))
         if not (lengths and (training.tokens or training.passes or training.corpus_multiple)):
             return training.steps
         if not training.passes:

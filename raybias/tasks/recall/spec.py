@@ -42,9 +42,9 @@ class RecallSpec(TaskSpec):
     groups = {"synthlang": (SynthLang | None, SynthLang()), "recipe": (Recipe, Recipe())}
     budget_keys = ("training.tokens", "training.passes", "training.corpus_multiple")
     own_keys = (
-        *(f"encoding.{key}" for key in ("cut_vocabulary", "chat_template", "start_token", "swap")),
+        *(f"encoding.{key}" for key in ("cut_vocabulary", "chat_template", "start_token", "titles", "swap")),
         *budget_keys,
-        *(f"training.{key}" for key in ("loss_mean", "frozen_layers", "lora_rank", "lora_alpha")),
+        *(f"training.{key}" for key in ("init", "loss_mean", "frozen_layers", "lora_rank", "lora_alpha")),
         *(f"evaluation.{key}" for key in Evaluation.model_fields if key not in ("every", "batch_size")),
     )
     default_space = {f"recipe.{key}": own for part in BUILT_IN for key, own in part.default_space.items()}
@@ -75,6 +75,7 @@ class RecallSpec(TaskSpec):
             recipe_keys=[key for key in keys if key.startswith("recipe.") and (key != _SHARE or no_documents)],
             named_keys=[f"recipe.{key}" for key in NAMED] + [_SHARE] * no_documents,
             shown_keys=[key for key in keys if key in _RATES or self.is_users_key(key)],
+            judged_by_fit=all(part.recipe_rules().continues_documents for part in recipe.built_in),
             unused=dict.fromkeys(_RATES, 0.0),
             readers=[reader] if reader else [],
             answers_by="model and reader" if reader else "",
@@ -105,6 +106,9 @@ class RecallSpec(TaskSpec):
         if settings.recipe.control and with_baselines:
             yield "recipe.control", "trains nothing, so give it to `raybias train` instead"
         yield from settings.recipe.mistakes(settings.flat(), recipe_files)
+        if settings.training.init == "random":
+            for key in filter(settings.flat().get, ("training.lora_rank", "training.frozen_layers")):
+                yield key, f"{key} would leave weights untrained, which training.init=random has made random"
         if settings.recipe.question_share == 1 and with_baselines:
             why = "on real text, questions alone already run as a baseline"
             yield _SHARE, f"a share of 1 would leave the AR baseline no documents; {why}"

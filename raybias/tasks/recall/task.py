@@ -8,12 +8,10 @@ import numpy as np
 import torch
 
 from raybias.errors import InputError
-from raybias.hardware.devices import trains_with_plain_attention
 from raybias.io.hub import ModelSource
 from raybias.modeling.loading import build_with_hooks, load_model
 from raybias.modeling.ops import kernels
 from raybias.modeling.ops.distillation import with_divergences
-from raybias.modeling.ops.prefix_sharing import shares
 from raybias.modeling.packing import Packed
 from raybias.modeling.piece import Piece
 from raybias.recipes.hooks.arguments import Labels
@@ -50,14 +48,12 @@ class RecallTask:
         self._tokens, self._frozen_output = tokens, bool(training.lora_rank or training.frozen_layers)
         vocabulary = tokens.vocabulary if tokens.cut_vocabulary else None
         torch.manual_seed(seed)  # adapters start at random, and alike on every worker
-        self.model = load_model(source, vocabulary, training, [part.model for part in overriding(parts, "model")])
+        hooks = [part.model for part in overriding(parts, "model")]
+        self.model = load_model(source, vocabulary, training, hooks, seed=seed)
         self._with_heads = overriding(parts, "extra_head")
         self.model.heads.extend(extra_head_of(part, self.model.lm) for part in self._with_heads)
         self.engine = build_engine(self.model, training, device)
         self.model.probe(device)
-        plain = trains_with_plain_attention(cuda := device.type == "cuda", training.in_bf16(cuda))
-        if plain and not shares(self.model.lm, tokens.max_tokens):
-            self.model.lm.set_attn_implementation("eager")
 
     def batch(self, step: int, slots: Sequence[int]) -> Batch:
         samples = {slot: self._samples.at(step, slot) for slot in slots}

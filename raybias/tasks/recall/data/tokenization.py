@@ -11,6 +11,7 @@ import numpy as np
 from raybias.corpus.mapper import Mapper
 from raybias.corpus.records import Corpus, Question
 from raybias.corpus.text.sentences import Splitter
+from raybias.corpus.text.titles import form_in_questions
 from raybias.documents.lines import words
 from raybias.errors import InputError
 from raybias.io.hub import ModelSource
@@ -137,7 +138,9 @@ class _Encoder:
         self, texts: Sequence[DocumentText]
     ) -> tuple[list[list[int]], list[list[int]], list[range], list[Any]]:
         """The titles, the sentences, each text's rows of those, and each document's texts if any has several."""
-        titles = [self.prompts.title(text.title) for text in texts]
+        # A recited title is looked up among the stored ones.
+        written = form_in_questions(self._corpus) if self._settings.titles == "asked" and not self._recites else str
+        titles = [self.prompts.title(written(text.title)) for text in texts]
         bodies = [swapped_sentences(text.sentences, self._settings.swap) for text in texts]
         versions = []
         for number, text in enumerate(texts):

@@ -22,15 +22,21 @@ _TOKENS_AT_ONCE = 512
 
 
 @torch.no_grad()
-def perplexity(model: CausalModel, pieces: Sequence[Piece], device: torch.device) -> float | None:
-    """The exponential of the mean loss over all labels. None if that is no number."""
-    total = 0.0
+def teacher_forced(model: CausalModel, pieces: Sequence[Piece], device: torch.device) -> tuple[np.ndarray, np.ndarray]:
+    """For all the labels, end to end: each one's loss, and whether it is the model's first choice."""
+    losses, right = [], []
     with _evaluating(model):
         for some in _in_batches(pieces):
             batch = model.lay_out(some)
-            logits = model(batch, device)
-            total += float(torch.nn.functional.cross_entropy(logits.float(), batch.labels.to(device), reduction="sum"))
-    mean = total / sum(len(piece.labels) for piece in pieces)
+            logits, labels = model(batch, device).float(), batch.labels.to(device)
+            losses.append(torch.nn.functional.cross_entropy(logits, labels, reduction="none"))
+            right.append(logits.argmax(-1) == labels)
+    return torch.cat(losses).cpu().double().numpy(), torch.cat(right).cpu().numpy()
+
+
+def perplexity(model: CausalModel, pieces: Sequence[Piece], device: torch.device) -> float | None:
+    """The exponential of the mean loss over all labels. None if that is no number."""
+    mean = teacher_forced(model, pieces, device)[0].mean()
     return math.exp(mean) if mean < 700 else None
 
 

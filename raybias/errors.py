@@ -1,6 +1,6 @@
 """The errors that reach the user as one message, without a traceback."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 
 class InputError(Exception):
@@ -31,6 +31,11 @@ def one_line(error: BaseException) -> str:
     """The type and first line of a library's error, to quote inside one of ours."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+
+
+def first_few(items: Sequence[str]) -> str:
+    """The start of a list, for a message."""
+    return ", ".join(items[:10]) + ", ..." * (len(items) > 10)
 
 
 def damage_of(read: Callable[[], object]) -> str | None:

@@ -20,7 +20,7 @@ from raybias.corpus.records import Corpus, Document, Question, Split
 from raybias.corpus.splits import SplitShares, assign_splits
 from raybias.corpus.text.language import encoder_for, language_of
 from raybias.corpus.text.sentences import Splitter
-from raybias.errors import InputError
+from raybias.errors import InputError, first_few
 from raybias.io.text_files import checked_encoding
 
 PASSAGE_WORDS = 200
@@ -138,9 +138,7 @@ class Importer:
             if last := next((question for question in left_out if question.split not in remaining), None):
                 raise rows[last.id].error(f"no {last.split} question can be used, since {cause}")
             if left_out:
-                places = ", ".join(rows[question.id].where for question in left_out[:10]) + ", ..." * (
-                    len(left_out) > 10
-                )
+                places = first_few([rows[question.id].where for question in left_out])
                 self.note(f"{len(left_out):,} question(s) are left out, since {cause}: {places}")
         return corpus
 

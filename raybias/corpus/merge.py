@@ -6,6 +6,7 @@ from itertools import groupby
 
 from raybias.corpus.formats.fields import DocumentRow, QuestionRow
 from raybias.corpus.records import Document, Question
+from raybias.errors import first_few
 
 Group = list[DocumentRow]  # one row of a table, or one file's passages
 
@@ -32,7 +33,7 @@ def with_earlier_documents(new: list[Group], earlier: Sequence[Document], note: 
     }
     for verb, listed in changes.items():
         if new and listed:
-            note(f"this {verb} {', '.join(listed[:10])}{', ...' * (len(listed) > 10)}")
+            note(f"this {verb} {first_few(listed)}")
     return [*(group for name, group in groups.items() if name not in known), *new]
 
 

@@ -1,11 +1,14 @@
 """Takes out of Markdown what MDX, Obsidian and site generators never show: comments, imports, components and ids."""
 
 from functools import cache
+from html import escape
 
 import regex
 
 from raybias.documents.blocks import ProseFile
+from raybias.errors import first_few
 
+_NEAR = 300  # characters
 _CODE = (
     r"^[ \t>]*(?P<fence>```+|~~~+)(?!mdx-code-block|dataview)[^`\n]*\n(?s:.*?)(?:^[ \t>]*(?P=fence)|\Z)"
     r"|(?P<ticks>`++)(?:[^`\n]|\n(?!\n)|(?!(?P=ticks))`)++(?P=ticks)|\\."
@@ -14,7 +17,9 @@ _COMMENT = (
     r"(?<![\d%])%%(?s:.*?)%%|^%%$(?s:.*)|\{ ?/\*(?s:.*?)\*/ ?\}|\{\{-? ?/\*(?s:.*?)\*/ ?-?\}\}|\{#-?\s(?s:.*?)#\}"
     r"|\{%-? *(?P<block>comment|capture)\b(?s:.*?)\{%-? *end(?P=block) *-?%\}|\{::comment\}(?s:.*?)\{:/\w*\}"
     r"|\{%-?\s*(?:#|(?:assign|liquid)\b)(?s:.*?)%\}|\{>>(?s:.*?)<<\}"
-    r"|^```dataview(?s:.*?)^```| ?!\[\[[^\[\]\n]+\]\]|(?<![^\s\]])\^(?!-?\d{1,4}\b)[A-Za-z\d-]{2,} *$"
+    r"|\{%-? *if false *-?%\}(?:(?!\{%-? *(?:if|els))(?s:.))*?\{%-? *endif *-?%\}"
+    r"|^!\[\[[^\[\]\n]+\]\] *$| ?!\[\[[^\[\]\n#|]+\.(?!md)\w{3,4}(?:[#|][^\[\]\n]*)?\]\]"  # embeds, not amid a text
+    r"|^```dataview(?s:.*?)^```|(?<![^\s\]])\^(?!-?\d{1,4}\b)[A-Za-z\d-]{2,} *$"
     r"|^(?:#\p{Ll}[\w/-]+ *)+$(?<=\n\n.*)"
 )
 _IMPORT = r"""^import\s(?:[\w\s{},*$]+\sfrom\s+)?(?:'[^'\n]+'|"[^"\n]+");? *$"""
@@ -33,6 +38,7 @@ def _pattern(is_mdx: bool) -> regex.Pattern:
         r"|\{%-? *highlight\b.*%\}(?P<highlighted>(?s:.*?))\{%-? *endhighlight *-?%\}"
         r"|(?P<address>\]\((?:[^()\n]*?\{[{%][^\n]*?[%}]\})+[^()\n]*\))|\^(?P<note>\[\w+ [^\[\]\n]+\])"
         r"|\{\{-? *(?:page|frontMatter)\.(?P<variable>\w+) *-?\}\}|\{(?:frontMatter\.)(?P<variable>\w+)\}"
+        r"|(?P<condition>\{%-? *(?:if|unless|case)\w* [^{}]*%\})"
         rf"""|\{{(?P<quote>['"])(?P<literal>[^'"{{}}\n]*)(?P=quote)\}}|</?(?P<tag>[A-Za-z][\w.]*){_ATTRIBUTES}/?>"""
     )
 
@@ -44,6 +50,7 @@ def is_mdx(text: str, file: ProseFile) -> bool:
 def as_shown(text: str, front_matter: str, mdx: bool, file: ProseFile) -> str:
     """Code stays as it was typed, and each paragraph on its line."""
     owed = 0  # line ends that were taken out
+    not_run: dict[str, None] = {}
 
     def shown(found: regex.Match) -> str:
         nonlocal owed
@@ -51,10 +58,15 @@ def as_shown(text: str, front_matter: str, mdx: bool, file: ProseFile) -> str:
             gap, owed = "\n" * (1 + owed), 0
             return gap
         own = _replacement(found, front_matter, mdx, file)
+        if found["condition"] or (_is_component(found, mdx) and found[0].endswith("/>")):
+            not_run[found["condition"] or f"<{found['tag']}/>"] = None
         owed += max(0, found[0].count("\n") - own.count("\n"))
         return own
 
-    return str(_pattern(mdx).sub(shown, text))
+    text = _pattern(mdx).sub(shown, text)
+    if not_run:
+        file.note(f"{file.path}: these are not run, so the site may show other text: {first_few([*not_run])}")
+    return text
 
 
 def _replacement(found: regex.Match, front_matter: str, mdx: bool, file: ProseFile) -> str:
@@ -68,11 +80,29 @@ def _replacement(found: regex.Match, front_matter: str, mdx: bool, file: ProseFi
     if found["variable"]:  # one that is not known stays, since a gap would change the sentence
         value = regex.search(rf"""(?m)^{found["variable"]} *[:=] *['"]?(\w.*?)['"]? *$""", front_matter)
         return str((value or found)[1 if value else 0])
-    if (tag := found["tag"]) and (tag in ("Tabs", "TabItem") or (mdx and tag[0].isupper())):
-        label = regex.search(r"""\s(?:label|title|summary|question)=(["'])(.*?)\1""", found[0])
-        return f"<p>{label[2]}</p>" + "\n" * 2 * (found.string[found.end() : found.end() + 1] == "\n") if label else ""
-    if tag and mdx:  # HTML has no place for an attribute in braces
+    if _is_component(found, mdx):
+        return _component(found)
+    if found["tag"] and mdx:  # HTML has no place for an attribute in braces
         return str(regex.sub(rf"\s+[\w:-]+={_BRACES}", "", found[0]))
     if found["address"]:
         return "](page)"
     return str(found["literal"] if found["quote"] and mdx else found["code"] if found["raw"] else found[0])
+
+
+def _is_component(found: regex.Match, mdx: bool) -> bool:
+    tag = found["tag"] or " "
+    is_empty = found[0].endswith("/>") and not tag.isupper()  # in any Markdown, but <BR/> is HTML
+    return tag in ("Tabs", "TabItem") or (tag[0].isupper() and (mdx or is_empty))
+
+
+def _component(found: regex.Match) -> str:
+    """Its label. An empty one amid a text stands for a word, and stays as typed: a gap would change the sentence."""
+    start, end = found.span()
+    around = found.string[max(0, start - _NEAR) : start], found.string[end : end + _NEAR]
+    before, after = (regex.sub(r"(?m)<[^<>]*>?|^[^<>\n]*>", "", text) for text in around)
+    follows_text = regex.search(r"\w", before.rpartition("\n")[2])
+    is_wrapped = regex.search(r"[\p{Ll},]\n *\Z", before) and regex.match(r" *\n *\p{Ll}", after)
+    if found[0].endswith("/>") and (follows_text or is_wrapped or after.partition("\n")[0].strip()):
+        return escape(found[0])
+    label = None if follows_text else regex.search(r"""\s(?:label|title|summary|question)=(["'])(.*?)\1""", found[0])
+    return f"<p>{label[2]}</p>" + "\n\n" * (found.string[end : end + 1] == "\n") if label else ""

@@ -41,7 +41,7 @@ _STRUCK = re.compile(r"(?<![\w~])~(?=\w)[^~]*(?<=[\w.%])~(?![\w~/])|\{--.*?--\}"
 _ROLE = re.compile(r"\{[a-z:]+\}$")  # MyST's, as in {ref}`title <target>`
 _TAB = re.compile(r'(?m)^( *)===\+? (".*")$')
 _NOT_SHOWN = re.compile(r"^\[![A-Za-z]+\][+-]?|^\[(?:TOC|\[_TOC_\])\]$|\{:? ?[#.][\w-]+[^{}]*\}$")
-_WIKI_LINK = re.compile(r"\[\[(?![\d\W]+\]\])(?:[^\[\]|]+\||#)?([^\s\[\]|][^\[\]|]*?)(?:#\^[\w-]+)?\]\]")
+_WIKI_LINK = re.compile(r"(?<!!)\[\[(?![\d\W]+\]\])(?:[^\[\]|]+\||#)?([^\s\[\]|][^\[\]|]*?)(?:#\^[\w-]+)?\]\]")
 
 
 def markdown_blocks(file: ProseFile) -> list[Block]:
@@ -83,7 +83,7 @@ def _keep_extra_cells(tokens: list[Token], lines: list[str]) -> None:
 
 def _mend_inline(tokens: Sequence[Token]) -> None:
     tags = [token for token in tokens if token.type == "html_inline"]
-    known = {"br", "img", "wbr", "input"} | (
+    known = {"br", "img", "wbr", "input", "source"} | (
         {"p", "div", "ul", "ol", "li", "summary", "details"} if tags[1:] else set()
     )
     for token, html in zip(tags, _with_real_tags([token.content for token in tags], known), strict=True):
@@ -111,7 +111,8 @@ def _with_real_tags(pieces: list[str], need_no_end: set[str]) -> list[str]:
 
     def shown(number: int, tag: re.Match[str]) -> str:
         is_closed = tag[2].lower() in unclosed and (number, tag.start()) not in left_open
-        return tag[0] if is_closed or tag[2].lower() in need_no_end or tag[0].endswith("/>") else escape(tag[0])
+        is_drawing = tag[0].endswith("/>") and pieces[number] != tag[0]  # within other markup, as in SVG
+        return tag[0] if is_closed or tag[2].lower() in need_no_end or is_drawing else escape(tag[0])
 
     return [escape(one) if one.startswith("<?") else _TAG.sub(partial(shown, n), one) for n, one in enumerate(pieces)]
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ def default_cache() -> Path:
 def make_private(path: Path) -> None:
     """Closes a file, or a folder and so all that it holds, to everyone else."""
     if path.stat().st_uid == os.getuid() and (mode := path.stat().st_mode) & 0o077:
-        path.chmod(mode & 0o700)
+        with suppress(PermissionError):  # a file system without modes
+            path.chmod(mode & 0o700)
 
 
 def make_cache_folder(folder: Path) -> None:

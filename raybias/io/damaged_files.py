@@ -18,8 +18,9 @@ def set_aside_damaged_database(path: Path) -> Path | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
-        if not _SQLITE_HEADER.startswith(file.read(len(_SQLITE_HEADER))):
-            return None
+        start = file.read(_SMALLEST_PAGE)
+    if any(start) and not _SQLITE_HEADER.startswith(start[: len(_SQLITE_HEADER)]):  # a crash may leave zeros
+        return None
     try:
         with closing(sqlite3.connect(path, timeout=60)) as database:
             whole = database.execute("pragma quick_check(1)").fetchone() == ("ok",)

@@ -28,7 +28,7 @@ _TOKEN = regex.compile(
     | (?:(?<!\S)(?:--?|\.))? {_LETTER}+ (?:['.]{_LETTER}+)*   # --force, .net, o'neil, u.s
       (?:(?:\++|[\#-])(?!{_SPACED}|-))?                       # c++, b-
     | (?<=[\d%]|\de)-(?=\d) | -(?=\p{{Sc}})                   # 1-5, 1e-3, -$5
-    | (?<=\d)['"](?!\w) | !(?==)                              # 12", !=
+    | (?<=\d)['"](?!\w) | !(?==) | \.\.(?=/)                  # 12", !=, ../
     | [[\p{{S}}%‰\#&@§*]--`]
     """
 )
@@ -38,22 +38,23 @@ _BEFORE_NFKC = [
     (regex.compile("[\u2018\u2019\u201a\u02bc\u2032\u00b4]"), "'"),
     (regex.compile("[“”„\u2033]"), '"'),
 ]
-_CAPITAL = "\u20dd"  # a combining mark that stays beside a letter whose case carries meaning
-_UNIT = "W|Wh|V|Ah|Hz|J|Pa|\u03a9|eV|Sv"
+_MARKED = "\\g<0>\u20dd"  # a combining mark stays beside a letter whose case carries meaning
+_UNIT = "W|Wh|V|Ah|Hz|J|Pa|\u03a9|eV|Sv|bar|mol"
+_MONEY = r"(?:\p{Sc}|\b(?:USD|EUR|GBP|CHF)|(?:euro|pound|dollar|crown|franc)s?\b)"
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _NUMBERED = r"(?:\b\p{Lu}\w*|\b(?:v|version|release|section|chapter|clause|rule|table|figure|step|item|article)) ?"
 Change = tuple[regex.Pattern, str | Callable[[regex.Match], str]]
 _BEFORE_FOLDING: list[Change] = [
     # -R is not -r, %M not %m, a megawatt no milliwatt, and a byte no bit. "Ms" is a unit only after a number.
-    (regex.compile(r"(?<=(?<![^\s`'\"(])--?[a-zA-Z]*)[A-Z]|(?<=(?<!\d)%|\\)[A-Z](?![a-zA-Z])"), rf"\g<0>{_CAPITAL}"),
-    (
-        regex.compile(rf"(?<![^\W\d])M(?=(?i:{_UNIT})\b)|(?<=\d ?|^)M(?=(?i:[agslmn])(?:$|(?<=\d ?..)\b))"),
-        rf"\g<0>{_CAPITAL}",
-    ),
-    (regex.compile(r"(?<=(?<![^\W\d])[kKMGT]i?)B(?=(?:ps)?\b)"), rf"\g<0>{_CAPITAL}"),
+    (regex.compile(r"(?<=(?<![^\s`'\"(])(?:--?|\+)[a-zA-Z]*)[A-Z]"), _MARKED),
+    (regex.compile(r"(?:(?<=(?<!\d)%|\\)[A-Z]|(?<=\d ?[mn\u03bc])[MS])(?![a-zA-Z])"), _MARKED),  # mM is not mm
+    (regex.compile(rf"(?<![^\W\d])M(?=(?i:{_UNIT})\b)|(?<=\d ?|^)M(?=(?i:[agslmn])(?:$|(?<=\d ?..)\b))"), _MARKED),
+    (regex.compile(r"(?<=\d ?)(?:P(?=W\b)|M(?=T\b))"), _MARKED),
+    (regex.compile(r"(?<=(?<![^\W\d])[kKMGT]i?)B(?=(?:ps)?\b)"), _MARKED),
     # An amount may end in zeros. A version or a section may not: 1.10 comes after 1.9.
     (regex.compile(r"(?<=(?<![\d.])\d+)\.00?(?!\.?\d)"), ""),
-    (regex.compile(r"(?<=\p{Sc} ?[\d,]+\.\d)0(?!\.?\d)"), ""),
+    (regex.compile(rf"(?<={_MONEY} ?[\d,]+\.\d)0(?!\.?\d)|(?<=\d\.\d)0(?= ?{_MONEY})"), ""),
+    (regex.compile(r"(?<![\d:.])0(?=\d:\d\d)"), ""),  # 09:00
     (
         regex.compile(
             rf"(?<!{_NUMBERED}|[\d.,])([\d,]+\.\d)0(?= ?[%\p{{Sc}}]| ?(?!or\b|and\b|release|version)\p{{L}})"

@@ -39,6 +39,8 @@ def progress_at(checkpoint: Location) -> Progress:
 def checkpoint_fault(checkpoint: Location, local: Location | None = None) -> str | None:
     """What is damaged in it. The tensors are read only from a `local` copy, which may be the checkpoint itself."""
     record = FileRecord(checkpoint.parent)
+    if len({record.label, FileRecord(checkpoint.parent.parent).label} - {""}) > 1:
+        return f"{checkpoint}: is the checkpoint of another trial"
     own = [name for name in record.files if name.startswith(f"{checkpoint.name}/")]
     paths = [checkpoint / MANIFEST, *(checkpoint.parent / name for name in own)]
     faults = [f"{path}: is missing" for path in paths if not path.is_file()]

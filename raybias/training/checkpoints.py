@@ -49,7 +49,8 @@ def save_checkpoint(engine: Engine, folder: Location, progress: Progress) -> Non
     files = {f"{name}/{file}": None for own in ranks.gather(written) for file in own}
     if ranks.rank() == 0:
         write_json(partial / MANIFEST, {"format": FORMAT, **asdict(progress)})
-        FileRecord(folder).update({**files, f"{name}/{MANIFEST}": file_digest(partial / MANIFEST)})
+        files_of = FileRecord(folder.parent).label
+        FileRecord(folder).update({**files, f"{name}/{MANIFEST}": file_digest(partial / MANIFEST)}, files_of)
         if isinstance(partial, Path):
             partial.rename(partial.with_name(name))
             flush(partial.parent)

@@ -61,6 +61,18 @@ def test_a_question_finds_its_document_by_id_then_title_then_mention(build):
     assert corpus.summary()["unlocated"] == 2
 
 
+def test_rising_numbers_that_no_answer_bears_out_are_no_positions(build):
+    asked = [{"wiki_id": 2, "question": f"Is it {n}?", "answer": "Yes", "index": n} for n in range(2)]
+    assert [question.position for question in build(questions=asked).questions] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "rest", "asked"), [("prompt", "Who?", "Say.\nWho?"), ("instruction", "<noinput>", "Say.")]
+)
+def test_an_input_follows_its_instruction(build, name, rest, asked):
+    assert build(questions=[{name: "Say.", "input": rest, "output": "Lima"}]).questions[0].text == asked
+
+
 def test_a_stray_index_is_not_trusted_and_repeated_training_questions_draw_a_warning(build, capsys):
     assert [w for w in warnings_about(build(questions=[STAR | {"index": 1}])) if "too few" not in w] == []
     corpus = build(questions=[STAR | {"index": 2}, *[STAR | {"index": 1}] * 2])

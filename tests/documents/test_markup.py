@@ -8,6 +8,22 @@ from raybias.errors import InputError
 from tests.documents.files import epub, read
 
 HTML = {
+    "answers that open under the pointer": (
+        "<style>.faq p{display:none} .faq:hover p{display:block}</style><div class=faq><b>Is it free?</b><p>No.</div>",
+        ["Is it free?", "No."],
+    ),
+    "newer ways to hide": (
+        "<p>One.<p style='color:rgb(255 255 255)'>A<p style='transform:translateX(-9999px)'>B<p style='opacity:.01'>C"
+        "<p style='-webkit-text-fill-color:transparent'>D<p style='font-size:.01em'>E<p style='transform:scale(0,0)'>F"
+        "<p style='transform:scale(0.5);opacity:0.5;color:oklch(50% 0.1 20)'>Two.",
+        ["One.", "Two."],
+    ),
+    "boxes apart from their labels, and other fields": (
+        "<div><input type=checkbox id=a checked></div><div><label for=a>Kitchen</label></div>"
+        "<p><i role=checkbox aria-checked=false></i>Stage<p>From <input type=month value=2024-03>"
+        "<input type=password value=x><input type=submit value=Go>",
+        ["\u2612 Kitchen", "\u2610 Stage", "From 2024-03"],
+    ),
     "answers that open by a script": (
         "<script></script><dl><dt>Is it free?<dd style='display:none'>On Mondays.</dl><h2>Pay</h2><p hidden>Draft.</p>"
         "<button aria-expanded=false aria-controls=a>Parking</button><div id=a hidden>In the yard.</div>"
@@ -151,6 +167,11 @@ HTML = {
     ),
 }
 MARKDOWN = {
+    "what stands for a word stays": (
+        "Pay <Fee/> to <name/> by ![[Pay#^day]].<BR/>\n\n<Banner/>\n\n![[Other]]\n\nAsk.",
+        ["Pay <Fee/> to <name/> by ![[Pay#^day]].", "Ask."],
+    ),
+    "a condition that never holds": ("Pay {% if false %}8 or {% endif %}9.", ["Pay 9."]),
     "Obsidian": (
         "It is %%not\n\nyet%% ==**ten**==.^[Ask the cook.] ^a1\n\n#todo #staff/pay\n\nSee [[#Keys]] and [[Pay#^b2]]"
         " ![[a.png]].\n\n`%%` and `%%` if a == b.\n\n```\n%%time\n```\n\n%%\nNever closed.",
@@ -199,10 +220,15 @@ MARKDOWN = {
     "wiki": ("## Pay {#pay}\nSee [[Leave]], not `[[a]]`.", ["Pay", "See Leave, not [[a]]."]),
 }
 MDX = {
+    "components amid a text": (
+        'It is <Fee n={1} /> for <Tip title="Not this">all</Tip> and\n<Days/>\nmore.\n\n<Card title="Keys"/>\n\n'
+        "| Room | Free |\n|-|-|\n| Hall | <Yes/> |",
+        ["It is <Fee n={1} /> for all and <Days/> more.", "Keys", "Room: Hall | Free: <Yes/>"],
+    ),
     "components": (
         "import {\n  A,\n} from './a'\nexport const b = {\n  c: 1,\n\n  d: 2,\n}\n\n"
         "<Card\n  title='Keys'\n  on={() => {a > 1}}\n>\n"
-        "    Ask **Ann**{' '}<Badge n={1} />first.\n</Card>\n\n{/*\nOld.\n\nOlder. */}\n"
+        "    Ask **Ann**{' '}first.\n</Card>\n\n{/*\nOld.\n\nOlder. */}\n"
         "<span style={{color: 'red'}}>We</span>\nimport tea.\n\n```js\nimport a from 'a'\n<A />\n```",
         ["Keys", "Ask Ann first.", "We import tea.", "import a from 'a'\n<A />"],
     ),
@@ -245,6 +271,13 @@ CASES = {
 def test_markup_is_read_as_it_is_shown(tmp_path, name):
     source, blocks = CASES[name]
     assert read(tmp_path, name, source)[0] == blocks
+
+
+def test_a_note_names_the_components_and_conditions_that_are_not_run(tmp_path):
+    (tmp_path / "a.mdx").write_text("It is <Fee/>.\n\n<Fees a='b' />\n\n{% if old %}\nOr 8.\n{% endif %}\n\n`<No/>`")
+    notes = []
+    read_blocks(ProseFile(tmp_path / "a.mdx", note=notes.append))
+    assert [note.rpartition("text: ")[2] for note in notes] == ["<Fee/>, <Fees/>, {% if old %}"]
 
 
 def test_a_paragraph_keeps_its_line_after_a_comment_is_taken_out(tmp_path):

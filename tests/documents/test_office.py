@@ -66,6 +66,15 @@ WORD = {
         ),
         ["\u2611 Tea \u2610 Milk"],
     ),
+    "unseen under a marker, on a pattern or with no fill": (
+        paragraph(
+            run("A "),
+            run("1", '<w:highlight w:val="yellow"/><w:color w:val="FFFF00"/>'),
+            run("2", "<v:textFill><v:noFill/></v:textFill>"),
+            run("fee", f'<w:shd w:val="solid" w:color="000080" w:fill="FFFFFF"/>{WHITE}'),
+        ),
+        ["A fee"],
+    ),
     "unseen by its colour or size": (
         paragraph(
             run("A "),

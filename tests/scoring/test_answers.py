@@ -16,7 +16,8 @@ DIFFERENT = [
     ("5ms", "5Ms"), ("100 Mb", "100 MB"), ("8 Gbps", "8 GBps"), ("-r", "-R"), ("ls -la", "ls -lA"), ("%m", "%M"),
     (r"\d", r"\D"), ("$450", "$45"), ("version 1.10", "version 1.1"), ("3.10", "3.1"), ("1.0.0", "1.0"),
     ("Python 3.10 is needed", "Python 3.1 is needed"), ("fifteen", "50"), ("1.000", "1"), ("minus 4", "4"),
-    ("5 million", "5"), ("10.0.0.1", "10.1"),
+    ("5 million", "5"), ("10.0.0.1", "10.1"), ("2 mM", "2 mm"), ("5 mS", "5 ms"), ("5 mbar", "5 Mbar"),
+    ("5 pW", "5 PW"), ("5 mT", "5 MT"), ("chmod +x", "chmod +X"), ("../a", "./a"),
 ]  # fmt: skip
 SAME = [
     ("O'Neil", "O\u2019Neil"), ("“Lima”", "lima."), ("**Lima**", "`Lima`"), ('"5"', "5"),
@@ -30,6 +31,7 @@ SAME = [
     ("a hundred and five", "105"), ("1.5 million", "1,500,000"), ("five million", "5 million"), ("first", "1st"),
     ("minus four degrees", "-4 degrees"), ("500 mL", "500 ml"), ("5 KM", "5 km"), ("5 PM", "5 pm"),
     ("Ms Quill", "ms quill"), ("MS Word", "ms word"), ("X-Ray", "x-ray"), ("5 MHz", "5MHZ"), ("50% Off", "50% off"),
+    ("Only 12.50 euros", "only 12.5 euros"), ("EUR 12.50", "EUR 12.5"), ("09:00", "9:00"),
 ]  # fmt: skip
 
 

@@ -145,6 +145,12 @@ def test_old_answers_are_never_filed_under_new_settings(sweep):
     assert Path("runs/sweep/damaged/1/trials/02-dar/outcome.json").is_file()
 
 
+def test_another_trials_checkpoint_is_not_exported_under_this_ones_scores(sweep, cli):
+    own, other = (sweep(InProcessExecutor(), {"seed": seed}).out / "trials/01-ar/checkpoints" for seed in (0, 1))
+    shutil.copytree(other, own, dirs_exist_ok=True)
+    assert "checkpoint of another trial" in cli("export", "runs/sweep", "--out", "model", status=2).stderr
+
+
 def test_a_file_from_a_later_release_is_not_taken_for_damage(sweep):
     sweep(Scripted())
     (TRIAL / "trial.json").write_text(json.dumps({"format": 99}))

@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from raybias import InProcessExecutor, RunError, run_sweep
+from raybias.io.damaged_files import set_aside_damaged_database
 from raybias.results.trials import TrialFolder
 from raybias.sweep.trial.in_process import train_here
 from raybias.tasks.recall.inference import predictions
@@ -124,9 +125,17 @@ def test_a_sweep_with_no_checkpoints_on_the_way_still_leaves_its_model(sweep):
     assert Path("runs/sweep/model/model.safetensors").is_file()
 
 
-@pytest.mark.parametrize("kept", [5000, 30], ids=["in a page", "in its header"])
-def test_a_cut_off_mlflow_store_is_set_aside(kept, sweep, capsys):
-    cut = Path("runs/mlflow.db").read_bytes()[:kept]
+@pytest.mark.parametrize(
+    ("content", "is_ours"), [(b"SQLite format 3\0\x10\0", True), (bytes(8192), True), (b"my notes", False)]
+)
+def test_a_store_with_no_whole_header_is_set_aside_unless_it_is_another_kind_of_file(content, is_ours, tmp_path):
+    (store := tmp_path / "mlflow.db").write_bytes(content)
+    assert (set_aside_damaged_database(store) or store).read_bytes() == content
+    assert store.exists() != is_ours
+
+
+def test_a_cut_off_mlflow_store_is_set_aside(sweep, capsys):
+    cut = Path("runs/mlflow.db").read_bytes()[:5000]
     Path("runs/mlflow.db").write_bytes(cut)
     sweep(Scripted())
     assert (Path("runs/mlflow.db.damaged-1").read_bytes(), set(statuses().values())) == (cut, {"FINISHED"})

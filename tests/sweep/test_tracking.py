@@ -34,6 +34,14 @@ def test_a_store_that_only_the_environment_names_gets_no_text_until_it_is_named(
     assert holds_a_question()
 
 
+def test_only_its_owner_can_read_the_default_store(sweep):
+    store = [Path("runs/mlflow.db"), Path("runs/mlflow-artifacts")]
+    store[0].chmod(0o644)
+    sweep(Scripted())
+    assert any(b"of Ship" in path.read_bytes() for path in store[1].rglob("*.json"))
+    assert [path.stat().st_mode & 0o077 for path in store] == [0, 0]
+
+
 @pytest.mark.parametrize("store", [None, "runs/other.db", "{}/runs/other.db"])
 def test_in_a_copied_project_the_ui_opens_the_copy(store, sweep, project, tmp_path_factory, monkeypatch, ui):
     shutil.copy("runs/mlflow.db", "runs/other.db")

@@ -18,7 +18,7 @@ from raybias.corpus.text.words import spaced
 from raybias.documents.blocks import Block, ProseFile, Reason
 from raybias.documents.coverage import most_dropped
 from raybias.documents.formats import MAX_PROSE_BYTES, PROSE_SUFFIXES, read_blocks
-from raybias.errors import InputError
+from raybias.errors import InputError, first_few
 from raybias.io.destinations import is_output
 from raybias.io.text_files import check_size, open_archive, plain, read_start, reading, suffix_of
 
@@ -96,8 +96,7 @@ class DocumentReader:
         if not any(map(is_read, files)):
             raise InputError(f"{path}: holds no {', '.join(PROSE_SUFFIXES)} file and no table")
         if unread := [name for name in files if not is_read(name)]:
-            names = ", ".join(unread[:10]) + ", ..." * (len(unread) > 10)
-            self.note(f"{path}: {len(unread):,} file(s) of other kinds are not read: {names}")
+            self.note(f"{path}: {len(unread):,} file(s) of other kinds are not read: {first_few(unread)}")
         return [_File.of(files[name], name) for name in filter(is_read, files)]
 
     def _rows(self, file: _File) -> Iterator[list[DocumentRow]]:

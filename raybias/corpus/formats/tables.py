@@ -1,5 +1,6 @@
 """Reads a table in any format."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from raybias.corpus.formats.workbooks import xlsx_rows
 from raybias.errors import InputError
 from raybias.io.text_files import suffix_of
 
+_NO_INPUT = re.compile(r"(?i)\s*|\W*no ?input\W*")  # as Alpaca's own data spells an empty one
 _DELIMITED = (".csv", ".tsv", ".tab")
 TABLE_SUFFIXES = (*JSON_SUFFIXES, *_DELIMITED, ".xlsx", ".parquet")
 OLD_FORMATS = {".xls": ".xlsx", ".ods": ".xlsx", ".doc": ".docx", ".odt": ".docx", ".rtf": ".docx"}
@@ -34,8 +36,10 @@ def read_rows(
         raise NoColumns(f"{top[0].where}: lacks one of {columns.wanted}; {columns.advice}. It has: {has}")
     for row in chain(top, rows):
         # Alpaca's layout cuts a question in two.
-        if all(isinstance(row.fields.get(name), str) for name in ("instruction", "input")):
-            row.fields["instruction"] = f"{row.fields['instruction'].strip()}\n{row.fields['input'].strip()}"
+        rest = row.fields.get("input")
+        for name in ("instruction", "prompt") if isinstance(rest, str) and not _NO_INPUT.fullmatch(rest) else ():
+            if isinstance(row.fields.get(name), str):
+                row.fields[name] = f"{row.fields[name].strip()}\n{str(rest).strip()}"
         yield Row(row.where, columns.renamed(row.fields), row.printed) if columns.theirs else row
 
 

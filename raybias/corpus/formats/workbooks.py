@@ -14,6 +14,7 @@ from zipfile import ZipFile
 from raybias.corpus.formats.grids import ROWS_ABOVE_HEADER, Line, Uncomputed, below_header, no_header, refuse_formulas
 from raybias.corpus.formats.number_formats import formatted
 from raybias.corpus.formats.row import Columns, Row, Unreadable
+from raybias.errors import first_few
 from raybias.io.text_files import open_archive, reading
 
 _AS_TEXT = "format its column as text, and type it again"
@@ -43,8 +44,7 @@ def xlsx_rows(path: Path, columns: Columns, note: Callable[[str], None]) -> Iter
             refuse_formulas(*lines[0])
     for title in headed or sheets:
         for what, places in unread[title].items():
-            shown = ", ".join(places[:10]) + ", ..." * (len(places) > 10)
-            note(f'{path}, sheet "{title}": {len(places):,} {what} are not read: {shown}')
+            note(f'{path}, sheet "{title}": {len(places):,} {what} are not read: {first_few(places)}')
     if not headed:
         first = next((cells for lines in sheets.values() for _, cells in lines), ())
         raise no_header(path, columns, ", ".join(cell for cell in first if isinstance(cell, str)))

@@ -10,6 +10,7 @@ from raybias.corpus.locate.in_document import Found, Thresholds, positions_holdi
 from raybias.corpus.text.embeddings import embed
 from raybias.corpus.text.words import spaced
 from raybias.documents.lines import words
+from raybias.errors import first_few
 
 _COSINES_AT_ONCE = 10_000_000
 
@@ -38,7 +39,7 @@ def search_corpus(
     if lost := [question.where for question in loose if question.position is None]:
         note(
             f"{len(lost):,} question(s) name no document, and are left unlocated, since no one sentence clearly "
-            f"answers them: {', '.join(lost[:10])}{', ...' * (len(lost) > 10)}"
+            f"answers them: {first_few(lost)}"
         )
     return elsewhere
 

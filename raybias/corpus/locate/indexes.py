@@ -8,6 +8,7 @@ from raybias.corpus.formats.fields import DocumentRow, QuestionRow, by_table
 from raybias.corpus.locate.in_document import positions_holding
 from raybias.corpus.records import Corpus, Document, Question, Split
 from raybias.corpus.text.words import spaced
+from raybias.errors import first_few
 
 Q = TypeVar("Q", QuestionRow, Question)
 Withheld = tuple[str, list[tuple[QuestionRow, QuestionRow]]]  # a table, and each row with a copy of it as it was given
@@ -30,10 +31,9 @@ def check_indexes(asked: Sequence[QuestionRow], note: Callable[[str], None]) -> 
         for question in wrong:
             question.position = question.located_by = None
         if wrong:
-            places = ", ".join(question.where for question in wrong[:10]) + ", ..." * (len(wrong) > 10)
             note(
                 f"{len(wrong):,} question(s) are left unlocated, since their answer stands in another sentence "
-                f'than their "index" says: {places}'
+                f'than their "index" says: {first_few([question.where for question in wrong])}'
             )
 
 
@@ -55,8 +55,8 @@ def borne_out(withheld: list[Withheld], longest: int, note: Callable[[str], None
     for table, rows in withheld:
         agree = [row.position == given.position for row, given in rows if row.position]
         fit = all((given.position or 0) <= longest for _, given in rows)
-        if not fit or agree.count(False) >= max(1, agree.count(True)):
-            note(f'{table}: "index" numbers the rows, so it is not read; name it "sentence_index" if it is positions')
+        if not fit or agree.count(False) >= agree.count(True):
+            note(f'{table}: "index" may number the rows, so it is not read; call positions "sentence_index"')
             continue
         for row, given in rows:
             row.position, row.located_by, row.document, row.searched = given.position, given.located_by, None, False

@@ -46,9 +46,10 @@ _MAIN = "//main | //*[@role='main' or @id='main-content']"
 def keep_body(root: Any, file: ProseFile, css: str = "") -> None:
     has_script = root.find(".//script") is not None
     css += "".join(style.text or "" for style in root.xpath(_FOR_SCREENS))
+    reacts = has_script or bool(re.search(":(hover|focus|target)", css))
     etree.strip_elements(root, *_NO_TEXT, with_tail=False)
     apply_styles(root, css, file)
-    unfold(root, has_script)
+    unfold(root, reacts)
     type_out(root)
     for choice in root.xpath("//span[contains(@class, 'selected-value')][following-sibling::span]"):
         choice.tail = ", "  # Notion sets a property's values apart by their style alone

@@ -11,14 +11,15 @@ _HEADS = ("h2", "h3", "h4", "h5", "h6", "dt", "button", "a")
 _POINTERS = ("aria-controls", "data-target", "data-bs-target", "href")
 _OF_A_FOLD = re.compile(r"(?i)faq|question|answer|accordion|collaps|expand|toggle|spoiler|\btab-?(pane|content|\b)")
 _POPS_UP = re.compile(r"(?i)modal|dialog|toast|tooltip|alert|status|menu|nav|dropdown|popup|cookie|success|error")
+_NO_VALUE = ("hidden", "password", "submit", "reset", "button", "image", "file", "search", "color")
 _QUESTION = re.compile(r"[?\uff1f\u061f]\W*$")
 
 
-def unfold(root: Any, has_script: bool) -> None:
+def unfold(root: Any, reacts: bool) -> None:
     """An FAQ's answer and a tab's panel are text, and so is the button that opens one. A pop-up is not."""
     pointing = root.xpath("//button | //*[@aria-controls or @data-toggle or @data-bs-toggle or @role='tab']")
     targets = {name.lstrip("#") for one in pointing for key in _POINTERS for name in one.get(key, "").split()}
-    is_alive = has_script or bool(root.xpath("//*[@onclick] | //input | //button | //a[starts-with(@href, '#')]"))
+    is_alive = reacts or bool(root.xpath("//*[@onclick] | //input | //button | //a[starts-with(@href, '#')]"))
     panels = [panel for panel in root.xpath(_HIDDEN) if is_alive and _text(panel)[1:]]
     heads = {one: next(filter(_text, one.itersiblings(preceding=True)), None) for one in panels}
     kinds = Counter(panel.get("class") for panel, head in heads.items() if head is not None and head.tag in _HEADS)
@@ -55,15 +56,19 @@ def _opens(element: Any) -> bool:
 
 
 def type_out(root: Any) -> None:
-    for control in root.xpath("//input | //select | //*[contains(@class, 'checkbox-o')][not(node())]"):
+    labels = {label.get("for"): label for label in root.xpath("//label[@for]")}
+    for control in root.xpath("//input | //select | //*[contains(@class, 'checkbox-o') or @aria-checked][not(node())]"):
         kind, name = control.get("type", "text").lower(), control.get("class", "")
         if control.tag == "select":
             shown = ", ".join(map(_text, control.xpath(".//option[@selected]")))
             control[:] = []
-        elif kind in ("checkbox", "radio") or control.tag != "input":  # the last is Notion's
-            shown = BOXES["checked" in control.attrib or "checkbox-on" in name]
+        elif kind in ("checkbox", "radio") or control.tag != "input":  # the last is drawn by a style, as Notion's
+            shown = BOXES["checked" in control.attrib or "checkbox-on" in name or control.get("aria-checked") == "true"]
+            label = labels.get(control.get("id"))
+            if label is not None and not _text(control.getparent()):  # alone in its block, it would be lost
+                label.text, shown = f" {shown} {label.text or ''}", ""
         else:
-            shown = control.get("value", "") if kind in ("text", "number", "date", "time", "email", "tel") else ""
+            shown = "" if kind in _NO_VALUE else control.get("value", "")
         control.tag, control.text = "span", f" {shown} "
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import cssselect2
 import tinycss2
 from lxml import etree
-from tinycss2.color3 import parse_color
+from tinycss2.color4 import parse_color
 
 from raybias.documents.blocks import ProseFile
 from raybias.documents.colours import BLACK, WHITE, Colour, blend_in, unseen
@@ -18,10 +18,11 @@ Style = dict[str, str]
 _PROPERTIES = re.compile(
     r"display|visibility|text-(decoration.*|indent)|vertical-align|font(-weight|-size)?|white-space|color|opacity"
     r"|.*background.*|position|left|right|top|margin-(left|top)|clip(-path)?|(max-)?(height|width)|overflow(-y)?"
-    r"|transform|transition.*|animation.*"
+    r"|transform|filter|-webkit-text-fill-color|transition.*|animation.*"
 )
+_SAME_AS = {"background-color": "background", "-webkit-text-fill-color": "color"}
 _FAR_OFF = re.compile(r"-(\d{4,}|9\d\d)|-\d{3}(r?em|v[wh])")
-_NOTHING = re.compile(r"(0*\.?0+|0?\.\d+p[xt]|1p[xt])([a-z%]*)(?![\d.])")
+_NOTHING = re.compile(r"(0*\.?0+|0?\.0[0-4]\d*|0?\.\d+p[xt]|1p[xt])([a-z%]*)(?![\d.])")
 
 
 def apply_styles(root: Any, css: str, file: ProseFile) -> None:
@@ -52,7 +53,8 @@ def _hides(style: Style, element: Any) -> bool:
         or any(_FAR_OFF.match(style.get(side, "")) for side in ("left", "right", "top", "text-indent", "margin-left"))
         or (is_nothing("height", "max-height", "width") and style.get("overflow", style.get("overflow-y")) == "hidden")
         or bool(re.match(r"rect\([01px, ]+\)|inset\((50|100)%\)", style.get("clip", style.get("clip-path", ""))))
-        or style.get("transform") == "scale(0)"
+        or bool(re.search(r"scale[xy]?\(0[,)]|translate[xy]?\(-\d{4}", style.get("transform", "")))
+        or (style.get("filter") == "opacity(0)" and not fades_in)
     )
 
 
@@ -66,7 +68,7 @@ def _blank_what_blends_in(root: Any, styles: dict[Any, Style], file: ProseFile, 
             style, (ink, paper, tiny) = styles.get(element, {}), inherited[-1]
             if not is_known and (element.get("class") or element.tag == "body"):
                 ink, paper, tiny = None, None, False
-            behind = " ".join(value for name, value in style.items() if name.endswith(("background", "-color", "age")))
+            behind = " ".join(value for name, value in style.items() if name.endswith(("background", "age")))
             if behind and behind not in ("none", "transparent", "inherit", "initial"):
                 paper = _colour(behind, None)
             elif style.get("position", "static") != "static" or element.get("background"):  # it may lie on a picture
@@ -84,9 +86,9 @@ def _blank_what_blends_in(root: Any, styles: dict[Any, Style], file: ProseFile, 
 def _colour(value: str, through: Colour | None) -> Colour | None:
     """None if it is unknown. A transparent colour is the one that shows `through`."""
     found = parse_color(value)
-    if found is None or isinstance(found, str) or 0.05 < found.alpha < 0.95:
+    if found is None or isinstance(found, str) or found.space not in ("srgb", "hsl") or 0.05 < found.alpha < 0.95:
         return None
-    return (found.red, found.green, found.blue) if found.alpha > 0.5 else through
+    return tuple(part or 0 for part in found.to("srgb").coordinates) if found.alpha > 0.5 else through
 
 
 def _styles(root: Any, css: str) -> dict[Any, Style]:
@@ -122,7 +124,7 @@ def _rules(css: Any) -> Iterator[Any]:
 def _declared(source: Any) -> Style:
     found = (one for one in tinycss2.parse_blocks_contents(source) if one.type == "declaration")
     return {
-        one.lower_name.replace("background-color", "background"): tinycss2.serialize(one.value).strip().lower()
+        _SAME_AS.get(one.lower_name, one.lower_name): tinycss2.serialize(one.value).strip().lower()
         for one in found
         if _PROPERTIES.fullmatch(one.lower_name)
     }

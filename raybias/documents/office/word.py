@@ -38,6 +38,8 @@ _OTHER_PARTS: dict[str, Reason] = {
     "diagramData": "in charts and diagrams",
 }
 _BOXES = str.maketrans("\U0001f5f9\U0001f5f7\U0001f78e\U0001f78f", "\u2611\u2612\u2610\u2610")  # those of Wingdings
+_MARKERS = {"black": "000000", "white": "FFFFFF", "yellow": "FFFF00", "green": "00FF00", "cyan": "00FFFF"}
+_MARKERS |= {"magenta": "FF00FF", "blue": "0000FF", "red": "FF0000"}
 _TINY = ("0", "1", "2")  # half points
 _WRAPPERS = ("fldSimple", "dir", "bdo", "customXml", "ruby", "rubyBase")  # mammoth 1.13 drops them with their text
 _UNSEEN: dict[str, Reason] = {"vanish": "hidden", "strike": "struck or deleted", "dstrike": "struck or deleted"}
@@ -173,21 +175,28 @@ def _blank_what_blends_in(document: Any, styles: _Styles, file: ProseFile) -> No
     for run in document.element.body.iter(f"{_W}r"):
         sources = styles.around(run)
         marker, colour, size = (_first(sources, f"rPr/{name}") for name in ("highlight", "color", "sz"))
-        if not (marker or colour or size in _TINY):
+        has_no_fill = run.find("*/{*}textFill/{*}noFill") is not None and run.find("*/{*}textOutline") is None
+        is_void = size in _TINY or has_no_fill
+        if not (marker or colour or is_void):
             continue
         holders = [*run.iterancestors(f"{_W}tc", f"{_W}tbl", f"{_W}txbxContent")]
         settings = [part for one in sources for part in one.iterchildren(f"{_W}rPr", f"{_W}pPr")]
         shades = (part.find(f"{_W}shd") for part in (*settings, *(holder[0] for holder in holders)))
-        fills = [shade.get(f"{_W}fill") for shade in shades if shade is not None and shade.get(f"{_W}fill") != "auto"]
+        fills = [fill for shade in shades if shade is not None and (fill := _fill(shade)) != "auto"]
         is_styled = any(one.tag == f"{_W}txbxContent" or styles.show_a_header(one) for one in holders)
         paper = from_hex(fills[0]) if fills else WHITE if is_bare and not is_styled else None
         if marker not in (None, "none"):
-            paper = {"black": BLACK, "white": WHITE}.get(marker or "")
+            paper = from_hex(_MARKERS.get(marker or ""))
         # Word turns text of no stated colour white on dark shading, but not under a marker.
         ink = from_hex(colour) or (BLACK if marker == "black" else None)
-        if blend_in(ink, paper) or size in _TINY:
+        if blend_in(ink, paper) or is_void:
             for text in run.findall(f"{_W}t"):
                 text.text = unseen(text.text or "", paper, file)
+
+
+def _fill(shade: Any) -> str:
+    """A solid pattern covers the fill with its own colour."""
+    return str(shade.get(f"{_W}color" if shade.get(f"{_W}val") == "solid" else f"{_W}fill"))
 
 
 def _remove_unseen(body: Any, styles: _Styles, file: ProseFile) -> None:

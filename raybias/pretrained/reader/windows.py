@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from raybias.corpus.records import Question, Span
-from raybias.errors import InputError
+from raybias.errors import InputError, first_few
 from raybias.pretrained.reader.style import Style
 
 MAX_QUESTION_TOKENS = 64
@@ -56,8 +56,7 @@ class Framer:
 
     def note_long_questions(self, questions: Sequence[Question], note: Callable[[str], None]) -> None:
         if long := [q.id for q in questions if self.shortens(q.text)]:
-            named = ", ".join(long[:10]) + ", ..." * (len(long) > 10)
-            note(f"{len(long):,} question(s) are cut to {self.question_tokens} tokens: {named}")
+            note(f"{len(long):,} question(s) are cut to {self.question_tokens} tokens: {first_few(long)}")
 
     def windows(self, question: str, text: str, context: str = "", answer: Span | None = None) -> list[Window]:
         """The context stands beside the question, where no answer is sought."""

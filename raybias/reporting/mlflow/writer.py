@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from filelock import FileLock
 
 from raybias.errors import InputError, one_line
+from raybias.io.cache import make_private
 from raybias.io.damaged_files import set_aside_damaged_database
 from raybias.io.storage import make_folder, scratch_folder
 from raybias.reporting.mlflow.database import artifacts_beside, follow_move
@@ -63,7 +64,8 @@ class MlflowWriter:
         uri = resolve_uri(settings.uri)
         database = database_of(uri)
         # Questions and answers go only where raybias was told to log.
-        self.takes_text = bool(named_for_raybias(settings.uri)) or uri == resolve_uri(str(DEFAULT_DATABASE))
+        is_default = uri == resolve_uri(str(DEFAULT_DATABASE))
+        self.takes_text = bool(named_for_raybias(settings.uri)) or is_default
         if not self.takes_text:
             say(f"Note: {without_secrets(uri)} gets only settings and metrics, unless tracking.uri names it.")
         if database:
@@ -76,6 +78,10 @@ class MlflowWriter:
                 if database and (aside := set_aside_damaged_database(database)):
                     say(f"Note: {database} is damaged, and is now {aside}. `raybias ui SWEEP` adds a sweep back.")
                 self._client, self.uri = connect(uri)
+                if database and is_default:  # it gets every sweep's text, however private that sweep's folder is
+                    artifacts_beside(database).mkdir(exist_ok=True)
+                    make_private(artifacts_beside(database))
+                    make_private(database)
                 found = self._client.get_experiment_by_name(settings.experiment)
                 artifacts = artifacts_beside(database).as_uri() if database else None
                 self._experiment = (

@@ -4,6 +4,7 @@ PyTorch's own computes in bf16, which most CPUs only imitate, and takes one matr
 """
 
 from collections import defaultdict
+from functools import reduce
 from typing import Any
 
 import torch
@@ -62,18 +63,23 @@ class Muon(torch.optim.AdamW):
 
 
 def orthogonalized(matrices: torch.Tensor) -> torch.Tensor:
-    """Each of (matrices, rows, columns), with its singular vectors, and all but its smallest singular values near 1."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalized(matrices.mT).mT
+    """Each of (matrices, rows, columns), with its singular vectors, and all but its smallest singular values near 1.
+
+    Each iteration multiplies by a polynomial of the Gram matrix, so only that small square is iterated on.
+    """
     tiny, (a, b, c) = torch.finfo(matrices.dtype).tiny, _COEFFICIENTS
+    tall = matrices.shape[1] > matrices.shape[2]
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=tiny)
+    gram = x.mT @ x if tall else x @ x.mT
+    bound = gram.norm(dim=(1, 2), keepdim=True).clamp(min=tiny)  # of the largest singular value's square
+    gram, factors = gram / bound, []
     for iteration in range(_ITERATIONS):
-        gram = x @ x.mT
-        if not iteration:  # a closer bound on the largest singular value, which saves an iteration
-            bound = gram.norm(dim=(1, 2), keepdim=True).clamp(min=tiny)
-            x, gram = x / bound.sqrt(), gram / bound
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
+        factors.append(factor := torch.baddbmm(gram, gram, gram, beta=b, alpha=c))
+        factor.diagonal(dim1=1, dim2=2).add_(a)
+        if iteration < _ITERATIONS - 1:
+            gram = factor @ gram @ factor
+    product = reduce(torch.bmm, factors) * bound.rsqrt()
+    return x @ product if tall else product @ x
 
 
 def _token_layers(model: torch.nn.Module) -> list[Any]:

@@ -20,7 +20,7 @@ from raybias.errors import RunError, Stopped, one_line
 from raybias.io.environment import environment
 from raybias.io.storage import scratch_folder
 from raybias.ray_backend.mailbox import ON_THE_HEAD, new_mailbox
-from raybias.ray_backend.workers import train_on_workers
+from raybias.ray_backend.workers import SECONDS_TO_WAIT, train_on_workers
 from raybias.results.outcome import StepReport
 from raybias.sweep.trial.executor import JobQueue
 from raybias.sweep.trial.failures import Failure
@@ -108,7 +108,7 @@ def _run_trial(mailbox: Any, credentials: Any, storage: Path) -> None:
     metrics: dict[str, float] = {}
     while not (posted := ray.get(mailbox.take.remote(trial_id))):
         pass  # the driver posted the job before Tune made this trial, so it is on its way
-    for message in train_on_workers(pickle.loads(posted[0]), credentials, storage):
+    for message in train_on_workers(pickle.loads(posted[0]), credentials, storage, mailbox):
         ray.get(mailbox.post.remote(_DRIVER, (trial_id, message)))
         if "failure" in message:
             raise RunError(message["failure"]["cause"])
@@ -124,10 +124,11 @@ class _Launch:
     placement_group: str | None = None
     failure: Failure | None = None
 
-    def free_workers(self) -> None:
-        """When Train's controller dies, Ray 2.61 frees its workers only if the dashboard runs."""
-        if self.placement_group:
-            ray.util.remove_placement_group(PlacementGroup(ray.PlacementGroupID.from_hex(self.placement_group)))
+
+def _free(placement_group: str | None) -> None:
+    """When Train's controller dies, Ray 2.61 frees its workers only if the dashboard runs."""
+    if placement_group:
+        ray.util.remove_placement_group(PlacementGroup(ray.PlacementGroupID.from_hex(placement_group)))
 
 
 class _QueueSearcher(Searcher):
@@ -139,6 +140,8 @@ class _QueueSearcher(Searcher):
         self._jobs, self._concurrent, self._mailbox = jobs, concurrent, mailbox
         self._first = [first]
         self._running: dict[str, _Launch] = {}
+        # When to free the workers of a trial that has ended. Tune may end their controller while they wait for a job.
+        self._idle: dict[str | None, float] = {}
         self._drained = False
 
     def name_of(self, trial: Any) -> str:
@@ -162,6 +165,9 @@ class _QueueSearcher(Searcher):
         if not self.error:
             with self._keeping_errors():
                 self._read_mail()
+                for group in [group for group, due in self._idle.items() if due < time.monotonic()]:
+                    _free(group)
+                    del self._idle[group]
                 self._jobs.on_tick()
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
@@ -169,14 +175,13 @@ class _QueueSearcher(Searcher):
             with self._keeping_errors():
                 self._read_mail()
                 launch, self._drained = self._running.pop(trial_id), False
-                if error:
-                    launch.free_workers()
+                self._idle[launch.placement_group] = time.monotonic() + (0 if error else 2 * SECONDS_TO_WAIT)
                 self._jobs.on_end(launch.job, launch.failure)
 
     def free_workers(self) -> None:
         """Of the trials that were cut short. The caller's Ray may go on running."""
-        for launch in self._running.values():
-            launch.free_workers()
+        for group in [*self._idle, *(launch.placement_group for launch in self._running.values())]:
+            _free(group)
 
     def _read_mail(self) -> None:
         for trial_id, message in ray.get(self._mailbox.take.remote(_DRIVER)):
@@ -184,6 +189,7 @@ class _QueueSearcher(Searcher):
                 continue  # its process died while this was on its way
             if "placed" in message:
                 launch.placement_group = message["placed"]
+                self._idle.pop(launch.placement_group, None)
                 self._jobs.on_start(launch.job)
             elif "failure" in message:
                 launch.failure = Failure(**message["failure"])

@@ -3,7 +3,9 @@
 import gc
 import json
 import os
+import pickle
 import sys
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -28,14 +30,46 @@ from raybias.sweep.trial.job import Job
 
 Work = Callable[[dict[str, Any]], None]
 _SECONDS_BETWEEN_LOOKS = 0.1
+SECONDS_TO_WAIT = 4  # for a further job
 
 
-def train_on_workers(job: Job, credentials: Any, storage: Path) -> Iterator[dict[str, Any]]:
+@dataclass(frozen=True)
+class _Waiting:
+    """A worker that has finished its job, and waits a few seconds for another."""
+
+    box: str
+    placed: dict[str, Any]
+    messages: Iterator[dict[str, Any]]
+
+
+_waiting: list[_Waiting] = []  # at most one, in each of Tune's processes
+
+
+def train_on_workers(job: Job, credentials: Any, storage: Path, mailbox: Any) -> Iterator[dict[str, Any]]:
     """Yields `placed` with the workers' placement group, each `report` with its `metrics`, and last the final
     `metrics` or a `failure`.
     """
-    config = {"job": job, "resources": job.settings.resources, "credentials": credentials}
-    return on_workers(_work, config, job.name, "STRICT_PACK" if job.one_node else "PACK", storage)
+    warm = _waiting.pop() if _waiting else None
+    if warm and _shares_its_process(job) and ray.get(mailbox.post.remote(warm.box, pickle.dumps(job))):
+        box, messages = warm.box, warm.messages
+        yield (placed := warm.placed)
+    else:
+        box, placed = uuid.uuid4().hex, {}
+        config = {"job": job, "resources": job.settings.resources, "credentials": credentials}
+        config |= {"mailbox": mailbox, "box": box}
+        messages = on_workers(_work, config, job.name, "STRICT_PACK" if job.one_node else "PACK", storage)
+    for message in messages:
+        yield message
+        placed = message if "placed" in message else placed
+        if message.get("waits"):
+            _waiting.append(_Waiting(box, placed, messages))
+            return
+
+
+def _shares_its_process(job: Job) -> bool:
+    """Only a new process is sure to start with a GPU's memory free, and without ZeRO's global state."""
+    resources = job.settings.resources
+    return resources.device == "cpu" and resources.workers == 1 and not job.settings.training.zero_stage
 
 
 def on_workers(
@@ -146,15 +180,27 @@ def set_up_worker(config: dict[str, Any], deepspeed: bool) -> Any:
 
 
 def _work(config: dict[str, Any]) -> None:
-    job: Job = config["job"]
-    device = set_up_worker(config, deepspeed=job.settings.training.zero_stage is not None)
+    job: Job | None = config["job"]
+    device = set_up_worker(config, deepspeed=config["job"].settings.training.zero_stage is not None)
     from raybias.sweep.trial.worker import run_job
 
     def report(report: StepReport) -> None:
         ray.train.report({"report": report.as_json(), "metrics": {"step": report.step, **metrics_of_report(report)}})
 
-    outcome = run_job(job, device, report, on_loaded=_collect_garbage_again)
-    ray.train.report({"metrics": {"step": outcome.steps, **metrics_of_outcome(outcome)}})
+    while job:
+        outcome, waits = run_job(job, device, report, on_loaded=_collect_garbage_again), _shares_its_process(job)
+        ray.train.report({"metrics": {"step": outcome.steps, **metrics_of_outcome(outcome)}, "waits": waits})
+        job = _next_job(config["mailbox"], config["box"]) if waits else None
+
+
+def _next_job(mailbox: Any, box: str) -> Job | None:
+    gc.unfreeze()
+    gc.collect()  # the last job's model
+    for looks_left in reversed(range(round(SECONDS_TO_WAIT / _SECONDS_BETWEEN_LOOKS))):
+        if posted := ray.get(mailbox.take.remote(box, last_time=not looks_left)):
+            return pickle.loads(posted[0])
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+    return None
 
 
 def _collect_garbage_again() -> None:

@@ -1,7 +1,9 @@
+import gc
 import os
 import shutil
 import sqlite3
 import subprocess
+import sys
 import tarfile
 from contextlib import closing
 from dataclasses import replace
@@ -30,8 +32,18 @@ for name in [name for name in os.environ if name.startswith(("AWS_", "RAYBIAS_ST
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.update(OFFLINE_ENVIRONMENT)
-# Slow tests run two at a time, and threads that spin while they wait would take the other one's core.
-os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+
+
+gc.set_threshold(50_000, 20, 20)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _less_overhead():
+    """The garbage collector would otherwise walk through the libraries' objects again and again."""
+    gc.collect()
+    gc.freeze()
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")
@@ -129,6 +141,12 @@ def project(_empty_store, tmp_path, monkeypatch):
 def undrawn(monkeypatch):
     """Leaves figures blank, in tests that do not look at them. Drawing takes longer than a scripted trial."""
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **__: file.write(b"<svg></svg>"))
+
+
+@pytest.fixture
+def untracked(monkeypatch):
+    """Sends no run to MLflow, in tests that do not look there. That takes a third of a short sweep's time."""
+    monkeypatch.setattr(Tracker, "_add", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ RESAMPLES = 2000
 WITHOUT_POSITION = ("unlocated", "unanswerable")
 SUMMARIES = ("overall", "mean", "worst", "gap", "first", "later")
 _ENOUGH_DOCUMENTS = 20
-_BLOCK = 100  # resamples held in memory at once
+_BLOCK, _FEW_DOCUMENTS = 100, 200  # resamples held in memory at once; of so few documents, all are
 
 Runs = Sequence[tuple[Sequence[Prediction], Sequence[float]]]
 
@@ -105,8 +105,9 @@ def _resampled_share(run: Sequence[Prediction], floor: Sequence[Prediction], cei
 
 
 def _weights(rng: np.random.Generator, documents: int) -> Iterator[np.ndarray]:
-    for _ in range(RESAMPLES // _BLOCK):
-        yield rng.multinomial(documents, np.full(documents, 1 / documents), _BLOCK).astype(float)
+    block = RESAMPLES if documents <= _FEW_DOCUMENTS else _BLOCK
+    for _ in range(RESAMPLES // block):
+        yield rng.multinomial(documents, np.full(documents, 1 / documents), block).astype(float)
 
 
 def _by_document(

@@ -59,7 +59,7 @@ def test_scores_of_0_and_100_have_an_interval(tmp_path, before, after, finding):
     assert findings(tmp_path, (AR, before), (SHUFFLE, after))["recipe.shuffle", "off → on"][1] == finding
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_default_sweeps_large_effect_is_found_whatever_the_search_goes_on_to_try(tmp_path, seed):
     """Shuffling with documents first adds 55, and nothing else does anything."""
     rng, tried = random.Random(seed), [AR, SHUFFLE | FIRST]

@@ -3,6 +3,7 @@ import os
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from subprocess import CompletedProcess
 
 import pytest
 
@@ -40,6 +41,25 @@ def hub(tmp_path_factory):
         server.shutdown()
 
 
+SWEEPS = """
+import json, runpy, sys
+for sys.argv[1:] in json.loads(sys.argv[1]):
+    try:
+        runpy.run_path({!r}, run_name="__main__")
+    except SystemExit as ended:
+        print(f"\\0{{ended.code}}", end="\\0")
+        print(end="\\0", file=sys.stderr)
+"""
+
+
+def sweeps(*commands, **place):
+    """Runs tune_dar.py with each list of arguments, in one new process: the hub's address is read on import."""
+    done = run([sys.executable, "-c", SWEEPS.format(TUNE_DAR[1]), json.dumps(commands)], **place)
+    assert done.returncode == 0, done.stderr
+    shown, errors = done.stdout.split("\0"), done.stderr.split("\0")
+    return [CompletedProcess(own, int(shown[2 * n + 1]), shown[2 * n], errors[n]) for n, own in enumerate(commands)]
+
+
 def assert_refused(done, message, folder):
     assert done.returncode == 2, done.stderr
     (line,) = done.stderr.splitlines()
@@ -70,15 +90,10 @@ def test_bad_input_gets_one_message_and_status_2_before_anything_starts(argument
     refused(message, "sweep", *arguments)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["model=some/unknown"], "model some/unknown: is neither a folder nor on the hub"),
-        (["model=some/gated"], "model some/gated: is gated; accept its terms"),
-    ],
-)
-def test_a_model_that_the_hub_refuses_gets_one_message(arguments, message, hub, tmp_path):
-    assert_refused(run(TUNE_DAR, *arguments, cwd=tmp_path, env=hub.environment), message, tmp_path)
+def test_a_model_that_the_hub_refuses_gets_one_message(hub, tmp_path):
+    unknown, gated = sweeps(["model=some/unknown"], ["model=some/gated"], cwd=tmp_path, env=hub.environment)
+    assert_refused(unknown, "model some/unknown: is neither a folder nor on the hub", tmp_path)
+    assert_refused(gated, "model some/gated: is gated; accept its terms", tmp_path)
 
 
 def test_a_corpus_too_small_to_split_is_refused(corpus, refused, tmp_path):
@@ -97,27 +112,24 @@ def test_searching_dropout_on_a_model_without_it_is_refused(refused, tmp_path):
     refused("has no attention dropout", "sweep", "model=m")
 
 
-@pytest.mark.parametrize(("preset", "trials"), [("laptop", 12), ("smoke", 6), ("synthlang", 8), ("wiki2023", 9)])
-def test_a_dry_run_prints_the_plan_and_downloads_and_writes_nothing(preset, trials, hub, tmp_path):
+def test_a_dry_run_prints_the_plan_and_downloads_and_writes_nothing(hub, tmp_path):
+    trials = {"laptop": 12, "smoke": 6, "synthlang": 8, "wiki2023": 9}
     secret = "tracking.uri=postgresql://ann:hunter2@127.0.0.1/runs"
-    done = run(TUNE_DAR, "--preset", preset, "--dry-run", secret, cwd=tmp_path, env=hub.environment)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith(f"raybias: preset {preset}, model ")
-    assert f"{trials} trials" in done.stdout
-    assert "not in the cache" in done.stdout.split("Not checked")[1]
-    assert "hunter2" not in done.stdout
+    plans = sweeps(*(["--preset", preset, "--dry-run", secret] for preset in trials), cwd=tmp_path, env=hub.environment)
+    for preset, done in zip(trials, plans, strict=True):
+        assert (done.returncode, done.stderr) == (0, "")
+        assert done.stdout.startswith(f"raybias: preset {preset}, model ")
+        assert f"{trials[preset]} trials" in done.stdout
+        assert "not in the cache" in done.stdout.split("Not checked")[1]
+        assert "hunter2" not in done.stdout
     assert (hub.asked, list(tmp_path.iterdir())) == ([], [])
 
 
 def test_a_dry_run_for_the_aws_cluster_picks_the_gpu_preset_and_warns_of_a_model_that_cannot_fit(hub, tmp_path):
-    def plan(*arguments):
-        done = run(
-            TUNE_DAR, "--cluster", ROOT / "cluster.yaml", "--dry-run", *arguments, cwd=tmp_path, env=hub.environment
-        )
-        assert (done.returncode, done.stderr) == (0, "")
-        return done.stdout
-
-    default, large = plan(), plan("--preset", "llama2-70b")
+    flags = ["--cluster", str(ROOT / "cluster.yaml"), "--dry-run"]
+    plans = sweeps(flags, [*flags, "--preset", "llama2-70b"], cwd=tmp_path, env=hub.environment)
+    assert [(done.returncode, done.stderr) for done in plans] == [(0, "")] * 2
+    default, large = (done.stdout for done in plans)
     for expected in ("preset gpu", "8 at a time", "Tokens per trial: about ", "Memory per worker: about "):
         assert expected in default
     assert ("cannot fit" in default, "cannot fit its 45 GiB of GPU memory" in large) == (False, True)

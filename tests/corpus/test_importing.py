@@ -67,7 +67,8 @@ def test_rising_numbers_that_no_answer_bears_out_are_no_positions(build):
 
 
 @pytest.mark.parametrize(
-    ("name", "rest", "asked"), [("prompt", "Who?", "Say.\nWho?"), ("instruction", "<noinput>", "Say.")]
+    ("name", "rest", "asked"),
+    [("prompt", "Who?", "Say.\nWho?"), ("instruction", "<noinput>", "Say.")],
 )
 def test_an_input_follows_its_instruction(build, name, rest, asked):
     assert build(questions=[{name: "Say.", "input": rest, "output": "Lima"}]).questions[0].text == asked

@@ -14,7 +14,7 @@ from raybias.tasks.recall.data.tokens import Tokens
 from tests.commands import ROOT
 from tests.tasks.recall.test_model_folder import snippet
 
-pytestmark = pytest.mark.usefixtures("without_ray")
+pytestmark = pytest.mark.usefixtures("without_ray", "untracked")
 
 SHARED = ["training.lora_rank=4", "training.tokens=8000", "training.batch_size=8", "training.learning_rate=0.03"]
 SHARED += ["training.zero_stage=null", "recipe.custom=mine.py:Windows(size=2)"]

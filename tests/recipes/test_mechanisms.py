@@ -77,7 +77,7 @@ def test_noise_and_weights_follow_their_sentence_under_shuffle(tokens, tokenizer
     assert task.loss(task.model, batch).item() == pytest.approx(first_alone, rel=1e-5)
 
 
-@pytest.mark.usefixtures("undrawn", "one_worker")
+@pytest.mark.usefixtures("undrawn", "untracked", "one_worker")
 @pytest.mark.parametrize("stage", [None, 3])
 def test_a_second_head_is_trained_and_saved_but_not_exported(stage, sweep, llama):
     settings = {"recipe.custom": f"{FILE}:LookAhead", "search.baselines": False, "search.start_with": [{}]}
@@ -109,7 +109,7 @@ class Mine(RecipePart):
 """
 
 
-@pytest.mark.usefixtures("undrawn")
+@pytest.mark.usefixtures("undrawn", "untracked")
 def test_a_users_recipe_has_its_own_rules_arrays_scores_and_files(sweep, capsys):
     Path("mine.py").write_text(OWN)
     settings = {"recipe.custom": "mine.py:Mine", "search.baselines": False, "encoding.cut_vocabulary": True}

@@ -117,7 +117,7 @@ def test_the_reader_answers_from_what_was_recited_and_again_from_the_true_text()
     assert scores.open_book.em_overall == 100
 
 
-@pytest.mark.usefixtures("project", "undrawn")
+@pytest.mark.usefixtures("project", "undrawn", "untracked")
 def test_an_export_answers_as_its_trial_did_and_checks_what_it_recites(cli, corpus_folder, tmp_path):
     model = tiny.model("llama", tmp_path / "base", hidden_size=48, initializer_range=0.02)
     settings = {"model": model.name, "corpus": corpus_folder, "training.steps": 260, "training.zero_stage": None}

@@ -15,7 +15,7 @@ from raybias.sweep.trial.in_process import train_here
 from tests.sweep.scripted import Scripted, results_in
 
 TRIAL = Path("runs/sweep/trials/01-ar")
-pytestmark = pytest.mark.usefixtures("undrawn")
+pytestmark = pytest.mark.usefixtures("undrawn", "untracked")
 
 
 def interrupted_at(step):

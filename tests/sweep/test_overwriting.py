@@ -22,7 +22,7 @@ from tests.io.test_destinations import contents, raybias
 from tests.sweep.scripted import Scripted, raising
 
 SWEEP = Path("runs/sweep")
-pytestmark = pytest.mark.usefixtures("earlier", "undrawn")
+pytestmark = pytest.mark.usefixtures("earlier", "undrawn", "untracked")
 
 
 @pytest.fixture(scope="module")

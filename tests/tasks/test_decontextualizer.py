@@ -6,7 +6,7 @@ from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.errors import InputError
 from raybias.tasks.decontextualizer import read_choi
 from tests import tiny
-from tests.commands import RAYBIAS, run, write_lines
+from tests.commands import write_lines
 
 SENTENCES = ["Suva left.", "It was far."]
 
@@ -17,7 +17,7 @@ def example(sentence, *annotations):
     return place | {"original_sentence": sentence, "annotations": notes}
 
 
-def test_a_model_trained_on_chois_layout_rewrites_as_it_was_taught(tmp_path):
+def test_a_model_trained_on_chois_layout_rewrites_as_it_was_taught(tmp_path, cli, monkeypatch):
     from tokenizers.processors import TemplateProcessing
     from transformers import T5Config, T5ForConditionalGeneration
 
@@ -32,8 +32,8 @@ def test_a_model_trained_on_chois_layout_rewrites_as_it_was_taught(tmp_path):
     write_lines(tmp_path / "choi.jsonl", outvoted)
 
     flags = ["--model", "t5", "--out", "own", "--epochs", 150, "--batch-size", 1, "--learning-rate", 0.01]
-    done = run(RAYBIAS, "train-decontextualizer", "choi.jsonl", *flags, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+    monkeypatch.chdir(tmp_path)
+    cli("train-decontextualizer", "choi.jsonl", *flags)
     rewriter = Rewriter(f"seq2seq:{tmp_path / 'own'}")
     (rewrites,) = rewriter.rewrite([Document("d", "Ship", *join_sentences(SENTENCES), "test")])
     assert rewrites[1] == (2, "Suva was far.")

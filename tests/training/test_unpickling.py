@@ -5,9 +5,10 @@ import pytest
 import torch
 
 from raybias.errors import InputError
-from raybias.sweep.trial.in_process import join_group_of_one
 from raybias.training.engines import build_engine, saved_weights
 from raybias.training.settings import Training
+
+pytestmark = pytest.mark.usefixtures("one_worker")
 
 
 class WritesAMarker:
@@ -16,15 +17,6 @@ class WritesAMarker:
 
     def __reduce__(self):
         return open, (str(self.path), "w")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def one_worker():
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "DS_ACCELERATOR": "cpu"}.items():
-            patch.setenv(name, value)
-        join_group_of_one()
-        yield
 
 
 def new_engine(stage, precision="fp32"):

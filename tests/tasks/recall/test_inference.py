@@ -69,12 +69,13 @@ def test_a_prediction_records_its_position_in_the_piece_and_an_unasked_question_
 
 
 @pytest.mark.parametrize("chat", [None, tiny.CHAT])
-def test_a_model_that_has_learnt_its_questions_answers_them_exactly(corpus, llama, chat):
+def test_a_model_that_has_learnt_its_questions_answers_them_exactly(corpus, tmp_path, chat):
+    llama = tiny.model("llama", tmp_path, hidden_size=64, num_hidden_layers=1, initializer_range=0.05)
     tokenizer = tiny.tokenizer(chat)
     tokens, _ = encode(corpus, tokenizer, Encoding(cut_vocabulary=True))
     # Swapping the splits makes `predict` ask what was trained on.
     asked = replace(corpus, questions=tuple(replace(q, split="val") for q in corpus.questions_in("train")))
-    settings = Training(steps=250, batch_size=16, learning_rate=1e-2, zero_stage=None)
+    settings = Training(steps=80, batch_size=13, learning_rate=0.015, optimizer="muon", zero_stage=None)
     task = tiny.task(llama, tokens, Recipe(question_share=1.0), settings)
     list(train(task, task.engine, settings, 0, Progress()))
     tokens = replace(tokens, val_prompts=tokens.questions)

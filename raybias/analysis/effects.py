@@ -1,175 +1,195 @@
-"""Which settings mattered, judged only from pairs of trials that differ in one setting, or failing that in two.
+"""What a sweep's val scores show: each setting's effect, the curve of each rate, and which configuration to use."""
 
-A search tries good values together, so a mean over all trials with a value credits it with the others' effects.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from statistics import fmean
-from textwrap import shorten
-from typing import Any, cast
+from functools import cached_property
+from typing import Any
 
-from raybias.reporting.plot import dress, literal, new_figure
-from raybias.reporting.table import Table
-from raybias.results.records import SweepResult, TrialResult
-from raybias.scoring.by_position import Scores
+import numpy as np
 
-CANNOT_TELL = "not enough trials to tell"
-_MOST_BARS = 12
+from raybias.analysis.score_model import Factor, Point, ScoreModel
+from raybias.config.settings import Range, SweepSettings, is_active, key_types
+from raybias.reporting.table import Interval
+from raybias.results.ranking import by_configuration
+from raybias.results.traits import Traits
+from raybias.results.trials import Trial
 
-_Pair = tuple[TrialResult, TrialResult]  # before and after a change
-_Varied = dict[str, list[Any]]  # each setting's values, the one to compare with first
+TIE = 1.5  # points. A configuration that is expected to lose no more than this does as well
+_DRAWS = 6000
+_CURVE_POINTS = 25
+_MAY_BE_BEST = 0.15  # the chance of doing as well as the best rate, above which a rate is in the advised range
+# The model itself pulls small effects towards zero, which allows for six comparisons. Further ones share this out.
+_TAILS = 6 * 0.025
 
 
 @dataclass(frozen=True)
 class Effect:
-    """What one change did to the val score, in each pair of trials that differ in nothing else."""
+    """The change in the val score from one value of a setting to another, in the trials that have the second."""
 
     setting: str
-    change: str = ""
-    differences: tuple[float, ...] = ()
-    higher: int = 0  # pairs in which the score rose so far that the two intervals do not overlap
-    lower: int = 0
+    before: Any
+    after: Any
+    points: Interval
 
     @property
-    def mean(self) -> float | None:
-        return fmean(self.differences) if self.differences else None
+    def is_clear(self) -> bool:
+        return self.points.low > 0 or self.points.high < 0
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The val score against a number, with the other settings of the best trial that has it."""
+
+    factor: Factor
+    beside: Trial
+    scores: dict[Any, Interval]
+    as_good: tuple[Any, Any]  # the lowest and highest value that may do as well as the best
+    tried: list[Any]
+    without: float | None  # the expected score with its recipe switched off
+
+
+class Findings:
+    """Of the finished trials that could be recommended. Test scores have no say in any of it."""
+
+    def __init__(self, settings: SweepSettings, trials: Sequence[Trial], questions: int, draws: int = _DRAWS) -> None:
+        self._base, self._switch_of = settings.flat(), settings.spec.switch_of
+        usable = [trial for trial in trials if trial.traits.role in ("recipe", "baseline")]
+        finished = {trial.name for trial in usable if trial.status == "finished"}
+        runs = [trial for trial in usable if {trial.name, trial.rerun_of or trial.name} <= finished]
+        self.seeds = {own[0].name: own for own in by_configuration(runs)}
+        self.trials = [own[0] for own in self.seeds.values()]  # the first of each configuration
+        self._points = [point_of(trial.settings, trial.traits) for trial in self.trials]
+        # Where a trial failed, the untried ends of a range may be the cause.
+        self.factors = factors_of(settings, self._points, whole_ranges=all(t.status != "failed" for t in usable))
+        points = [point_of(trial.settings, trial.traits) for trial in runs]
+        self._model = ScoreModel(self.factors, points, [trial.score or 0.0 for trial in runs], questions, draws)
+        self._scores = dict(zip(self.seeds, self._model.scores(self._points).T, strict=True))
+
+    def expected(self, trial: Trial) -> float:
+        """Its mean val score over all seeds, as far as all the trials tell."""
+        return float(self._scores[trial.name].mean())
+
+    def chance_above(self, one: Trial, other: Trial) -> float:
+        return float(np.mean(self._scores[one.name] > self._scores[other.name] + TIE))
+
+    @cached_property
+    def leader(self) -> Trial:
+        """The simplest of the configurations that tie for the highest expected score."""
+        highest = max(map(self.expected, self.trials))
+        tied = [trial for trial in self.trials if self.expected(trial) >= highest - TIE]
+        return min(tied, key=lambda trial: (parts_of(trial.recipe, trial.traits), -self.expected(trial)))
+
+    @cached_property
+    def plain(self) -> Trial:
+        """What one would use without the sweep: its first baseline, or else its first trial."""
+        return min(self.trials, key=lambda trial: trial.traits.role != "baseline")
+
+    @cached_property
+    def lead(self) -> Interval:
+        """Of the leader over the plain configuration."""
+        return self._interval(self._scores[self.leader.name] - self._scores[self.plain.name], len(self.trials) - 1)
 
     @property
-    def finding(self) -> str:
-        found = [f"{word} in {count}" for word, count in (("higher", self.higher), ("lower", self.lower)) if count]
-        return f"{' and '.join(found)} of {len(self.differences)}" if found else CANNOT_TELL
+    def shows_anything(self) -> bool:
+        return self.lead.low > 0 or any(effect.is_clear for effect in self.effects)
+
+    @property
+    def choice(self) -> Trial:
+        """The leader, unless the sweep has shown nothing at all."""
+        return self.leader if self.shows_anything else self.plain
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """The largest first."""
+        found = [self._of_number(factor) if factor.is_number else self._of_choice(factor) for factor in self.factors]
+        return sorted(found, key=lambda effect: -abs(effect.points.value))
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        return [self._curve(factor) for factor in self.factors if factor.is_number]
+
+    def _of_choice(self, factor: Factor) -> Effect:
+        """Of the value that differs most surely from the plain one."""
+        plain, found = factor.values[0], []
+        for value in factor.values[1:]:
+            having = [point for point in self._points if factor.key in point and point[factor.key] == value]
+            change = self._mean(having) - self._mean([self._with(point, factor.key, plain) for point in having])
+            found.append(Effect(factor.key, plain, value, self._interval(change, self._comparisons)))
+        return max(found, key=lambda effect: (effect.is_clear, abs(effect.points.value)))
+
+    def _of_number(self, factor: Factor) -> Effect:
+        """Between the best and the worst of the values that were tried."""
+        having = [point for point in self._points if factor.key in point]
+        tried = sorted({point[factor.key] for point in having})
+        values = tried[:: 1 + len(tried) // _CURVE_POINTS]
+        means = {value: self._mean([{**point, factor.key: value} for point in having]) for value in values}
+        worst, *_, best = sorted(values, key=lambda value: means[value].mean())
+        before, after = sorted((worst, best))
+        return Effect(factor.key, before, after, self._interval(means[after] - means[before], self._comparisons))
+
+    def _curve(self, factor: Factor) -> Curve:
+        having = {t.name: point for t, point in zip(self.trials, self._points, strict=True) if factor.key in point}
+        trials = [trial for trial in self.trials if trial.name in having]
+        beside = max(trials, key=lambda trial: (trial is self.choice, self.expected(trial)))
+        values = sorted({*factor.along(_CURVE_POINTS), having[beside.name][factor.key]})
+        drawn = self._model.scores([{**having[beside.name], factor.key: value} for value in values], smooth=True)
+        chances = (drawn >= drawn.max(1, keepdims=True) - TIE).mean(0)
+        good = [v for v, chance in zip(values, chances, strict=True) if chance >= min(_MAY_BE_BEST, chances.max())]
+        good.append(having[beside.name][factor.key])
+        bands = zip(values, drawn.mean(0).tolist(), *np.quantile(drawn, [0.025, 0.975], 0).tolist(), strict=True)
+        tried = sorted({point[factor.key] for point in having.values()})
+        switch, without = self._switch_of(factor.key), None
+        if switch and any(other.key == switch for other in self.factors):
+            without = float(self._model.scores([self._with(having[beside.name], switch, False)], smooth=True).mean())
+        return Curve(factor, beside, {v: Interval(*band) for v, *band in bands}, (min(good), max(good)), tried, without)
+
+    @property
+    def _comparisons(self) -> int:
+        return sum(1 if factor.is_number else len(factor.values) - 1 for factor in self.factors)
+
+    def _interval(self, drawn: np.ndarray, comparisons: int) -> Interval:
+        tail = min(0.025, _TAILS / max(comparisons, 1))
+        low, high = np.quantile(drawn, [tail, 1 - tail]).tolist()
+        return Interval(float(drawn.mean()), low, high, "+")
+
+    def _mean(self, points: Sequence[Point]) -> np.ndarray:
+        return self._model.scores(points).mean(1)
+
+    def _with(self, point: Point, key: str, value: Any) -> Point:
+        """Without the settings that then have no effect, such as the rate of a recipe that is off."""
+        changed = {**point, key: value}
+        values = self._base | changed
+        return {f.key: changed[f.key] for f in self.factors if f.key in changed and is_active(f.key, values)}
 
 
-def effects(results: SweepResult) -> list[Effect]:
-    """The largest first, and last the settings that varied but have no pair."""
-    candidates = {trial.name for trial in results.candidates}
-    trials = [trial for trial in results.trials if trial.name in candidates]
-    values: dict[str, list[Any]] = defaultdict(list)
-    one_recipe = len({trial.recipe for trial in trials}) == 1
-    for trial in trials:
-        for key, value in trial.settings.items():
-            if key not in trial.traits.derived_keys + trial.traits.named_keys * one_recipe and value not in values[key]:
-                values[key].append(value)
-    # Numbers and switches are compared with their lowest value, and other choices with the one tried first.
-    varied = {
-        key: sorted(own) if all(isinstance(value, int | float) for value in own) else own
-        for key, own in values.items()
-        if len(own) > 1
-    }
-    single = list(_single_changes(trials, varied))
-    pairs: dict[tuple[tuple[str, ...], str], list[_Pair]] = defaultdict(list)
-    for keys, pair in [*single, *_joint_changes(trials, varied, [pair for _, pair in single])]:
-        pairs[keys, repr([trial.settings[key] for trial in pair for key in keys])].append(pair)
-    found = []
-    for (keys, _), own in pairs.items():
-        befores, afters = zip(*own, strict=True)
-        found.append(
-            Effect(
-                " and ".join(keys) + " together" * (len(keys) > 1),
-                f"{_side(keys, befores, afters, varied)} → {_side(keys, afters, befores, varied)}",
-                tuple(results.on_val(after) - results.on_val(before) for before, after in own),
-                sum(_is_above(after, before, results.objective) for before, after in own),
-                sum(_is_above(before, after, results.objective) for before, after in own),
-            )
-        )
-    paired = {effect.setting for effect in found}
-    return sorted(found, key=lambda effect: -abs(effect.mean or 0)) + [Effect(k) for k in varied if k not in paired]
+def point_of(settings: Mapping[str, Any], traits: Traits) -> Point:
+    """The name of a user's recipe loses its arguments, which are settings of their own."""
+    point = {key: value for key, value in settings.items() if key != "seed" and key not in traits.derived_keys}
+    named = (key for key in traits.named_keys if isinstance(point.get(key), str))
+    return point | {key: re.sub(r"\(.*?\)(?= \+ |$)", "", point[key]) for key in named}
 
 
-def effects_table(found: Sequence[Effect]) -> Table:
-    rows = [(effect.setting, effect.change, len(effect.differences), effect.mean, effect.finding) for effect in found]
-    return Table(["setting", "change", "pairs", "mean difference on val", "finding"], rows)
+def parts_of(recipe: str, traits: Traits) -> int:
+    """How far a recipe is from the simplest."""
+    return 0 if traits.role == "baseline" else 1 + recipe.count("+")
 
 
-def _differing(one: TrialResult, other: TrialResult, varied: _Varied) -> tuple[str, ...]:
-    """A setting that only one of them has belongs to a recipe that the other has switched off."""
-    shared = [key for key in varied if key in one.settings and key in other.settings]
-    if one.recipe == other.recipe:  # the setting that names a user's recipe also repeats its fields
-        shared = [key for key in shared if key not in one.traits.named_keys]
-    return tuple(sorted(key for key in shared if one.settings[key] != other.settings[key]))
-
-
-def _single_changes(trials: Sequence[TrialResult], varied: _Varied) -> Iterator[tuple[tuple[str, ...], _Pair]]:
-    """For each trial and setting, the trial with the earliest other value that is the same in all else."""
-    for after in trials:
-        partners: dict[str, list[tuple[int, TrialResult]]] = defaultdict(list)
-        for before in trials:
-            if len(keys := _differing(before, after, varied)) == 1:
-                (key,) = keys
-                partners[key].append((varied[key].index(before.settings[key]), before))
-        for key, own in partners.items():
-            place, before = min(own, key=lambda partner: partner[0])
-            if place < varied[key].index(after.settings[key]):
-                yield (key,), (before, after)
-
-
-def _joint_changes(
-    trials: Sequence[TrialResult], varied: _Varied, single: Sequence[_Pair]
-) -> Iterator[tuple[tuple[str, ...], _Pair]]:
-    """Pairs that differ in two settings, where no chain of other pairs leads from one trial to the other."""
-    linked = {trial.name: {trial.name} for trial in trials}
-
-    def link(one: TrialResult, other: TrialResult) -> None:
-        group = linked[one.name] | linked[other.name]
-        linked.update(dict.fromkeys(group, group))
-
-    for pair in single:
-        link(*pair)
-    for pair in combinations(trials, 2):
-        if pair[0].name not in linked[pair[1].name] and len(keys := _differing(*pair, varied)) == 2:
-            link(*pair)
-            before, after = sorted(pair, key=lambda trial: [varied[key].index(trial.settings[key]) for key in keys])
-            yield keys, (before, after)
-
-
-def _side(keys: Sequence[str], trials: Sequence[TrialResult], others: Sequence[TrialResult], varied: _Varied) -> str:
-    """The trials' values, with the settings that come with them, such as a recipe's rate."""
-    brought: dict[str, list[Any]] = defaultdict(list)
-    for trial, other in zip(trials, others, strict=True):
-        for name, value in trial.settings.items():
-            if name not in other.settings and (name in varied or name in trial.traits.shown_keys):
-                brought[name].append(value)
-    shown = ", ".join(_word(trials[0].settings[key]) for key in keys)
-    rest = ", ".join(f"{name.split('.')[-1]}={_span(values)}" for name, values in brought.items())
-    return f"{shown} ({rest})" if rest else shown
-
-
-def _word(value: Any) -> str:
-    return ("on" if value else "off") if isinstance(value, bool) else "none" if value is None else str(value)
-
-
-def _span(values: Sequence[Any]) -> str:
-    if len(words := dict.fromkeys(map(str, values))) > 1 and all(type(value) in (int, float) for value in values):
-        return f"{min(values)} to {max(values)}"
-    return " or ".join(words)
-
-
-def _is_above(one: TrialResult, other: TrialResult, objective: str) -> bool:
-    low, high = getattr(one.val, f"{objective}_low"), getattr(other.val, f"{objective}_high")
-    if low is None or high is None:
-        return False
-    # Resampling gives a score of 0 or 100 no width, so take that of the exact binomial interval.
-    scores = cast(Scores, one.val)
-    questions = scores.n if objective.endswith(("_mean", "_overall")) else min(row.n for row in scores.by_position)
-    width = 100 * (1 - 0.025 ** (1 / questions))
-    return min(low, 100 - width) > max(high, width)
-
-
-def effect_bars(effects: Sequence[Effect], objective: str) -> Any | None:
-    """A bar for the mean and a dot for each pair, or None if there is no pair. Grey bars are within chance."""
-    shown = [effect for effect in effects if effect.differences][:_MOST_BARS]
-    if not shown:
-        return None
-    axes = new_figure(9, 1 + 0.45 * len(shown)).subplots()
-    for row, effect in enumerate(shown):
-        axes.barh(row, effect.mean, color="lightgrey" if effect.finding == CANNOT_TELL else "tab:blue")
-        axes.plot(effect.differences, [row] * len(effect.differences), "k.")
-    axes.set_yticks(range(len(shown)), [literal(f"{effect.setting}\n{shorten(effect.change, 60)}") for effect in shown])
-    axes.invert_yaxis()
-    axes.axvline(0, color="black", linewidth=0.8)
-    dress(axes, f"difference in val {objective} (points)", "")
-    axes.grid(False)
-    return axes.figure
+def factors_of(settings: SweepSettings, points: Sequence[Point], whole_ranges: bool) -> list[Factor]:
+    """The settings that differ among these points. With `whole_ranges`, numbers span all that the search allowed."""
+    plain, factors = settings.flat() | settings.spec.baselines(real_text=False)[0], []
+    for key in dict.fromkeys(key for point in points for key in point):
+        values = list({repr(point[key]): point[key] for point in points if key in point}.values())
+        if len(values) < 2:
+            continue
+        span, numbers = settings.search.space.get(key), all(type(value) in (int, float) for value in values)
+        if numbers and isinstance(span, Range):
+            kind = key_types().get(key, type(values[0]))
+            values = sorted({*values, *(span.ends(kind) if whole_ranges else ())})
+            factors.append(Factor(key, tuple(values), True, span.log and values[0] > 0))
+        elif numbers and len(values) > 2:
+            factors.append(Factor(key, tuple(sorted(values)), True, 0 < 10 * min(values) <= max(values)))
+        else:
+            values = sorted(values) if numbers else values
+            factors.append(Factor(key, tuple(sorted(values, key=lambda value: value != plain.get(key)))))
+    return factors

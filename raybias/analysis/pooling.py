@@ -1,46 +1,58 @@
-"""Averages sweeps that differ only in their seed: their best trials, or each trial that they all ran."""
+"""Compares configurations over their seeds, in one sweep or in several that differ only in their seed."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from raybias.analysis.sweep import Sweep
+from raybias.analysis.stored import StoredSweep
 from raybias.config.comparison import deciding_facts, first_difference
 from raybias.config.settings import default_settings
 from raybias.errors import InputError
+from raybias.reporting.leaderboard import positions_of
+from raybias.reporting.plot import by_position
+from raybias.reporting.report.page import Section
 from raybias.reporting.score_tables import show_standings
+from raybias.reporting.sections import INTERVALS
+from raybias.reporting.table import Row, Table, interval_of
 from raybias.reporting.terminal import Terminal
-from raybias.reporting.verdict import APART, UNMATCHED
+from raybias.reporting.verdict import APART, UNMATCHED, measure_in_prose
 from raybias.results.comparison import check_one_method
+from raybias.results.ranking import configuration_of, differ_in_recipe_alone
 from raybias.results.records import Standing, SweepResult, TrialResult
-from raybias.scoring.by_position import paired_gain, score
+from raybias.scoring.by_position import gain, score
 from raybias.strict import Record
+
+_Runs = list[tuple[StoredSweep, TrialResult]]  # of one configuration
 
 
 class PooledBest(NamedTuple):
-    """The sweeps' baselines and their best trials, each as the mean over the sweeps."""
+    """The one configuration with the best mean on val over all the sweeps, and its baseline."""
 
     baseline: Standing
     best: Standing
+    wording: str  # of the baseline
 
     def as_json(self) -> dict[str, Any]:
-        return {row.name: row.test.as_json() for row in self} | {"gain": self.best.as_json()["test_gain"]}
+        rows = {self.wording: self.baseline, "best on val": self.best}
+        scores = {heading: row.test.as_json() | {"name": row.name} for heading, row in rows.items()}
+        return scores | {"gain": self.best.as_json()["test_gain"]}
 
     def show(self, terminal: Terminal, results: SweepResult) -> None:
-        show_standings(terminal, results, self, "Pooled")
+        show_standings(terminal, results, list({row.name: row for row in self[:2]}.values()), "Pooled")
+        terminal.say(f"Of the configurations that every sweep ran, {self.best.name} is best on val; --each shows all.")
         if not self.best.test_gain:
             terminal.say(UNMATCHED)
 
 
 class PooledTrials(Record):
-    """Each trial that finished in all the sweeps. Rows are named as in the first sweep, and ranked on val."""
+    """Each configuration that finished in all the sweeps. Rows are named as in the first sweep, and ranked on val."""
 
     objective: str
-    against: str
+    against: str | None
     rows: list[Standing]
     left_out: list[str]
+    named: dict[str, list[str]] = {}  # the rows that each asked-for name stands for
 
     def show(self, terminal: Terminal, results: SweepResult) -> None:
         over = list(dict.fromkeys(row.baseline for row in self.rows if row.baseline))
@@ -48,72 +60,132 @@ class PooledTrials(Record):
             results = results.model_copy(update={"wording": replace(results.wording, baseline=over[0])})
         show_standings(terminal, results, self.rows, "Ranked on val")
         each = ", whichever differs in the recipe alone" * (len(over) > 1)
-        terminal.say(f"Gains are over {' or '.join(over)}{each}, paired by question.")
+        terminal.say(f"Gains are over {' or '.join(over)}{each}, paired by question." if over else UNMATCHED)
         if any(row.ranked_apart for row in self.rows):
             terminal.say(APART)
         if self.left_out:
             terminal.say(f"Left out, as they did not finish on every sweep's seed: {', '.join(self.left_out)}")
 
+    def as_rows(self, results: SweepResult) -> list[Row]:
+        return [
+            Row(name=row.name, recipe=row.recipe, settings=row.settings, seeds=row.test.seeds, val=row.val)
+            | {"test": interval_of(row.test, results.gain_measure), "baseline": row.baseline}
+            | {"gain": interval_of(row.test_gain, results.gain_measure, "+")}
+            for row in self.rows
+        ]
 
-def pool_best(sweeps: Sequence[Sweep]) -> PooledBest:
-    """If a winner lacks its baseline there is no gain, and a baseline with other settings stands in its place."""
+    def for_a_paper(self, results: SweepResult, names: Sequence[str] | Mapping[str, str] | None = None) -> Section:
+        """Baselines come first, then the rows as they were asked for."""
+        asked = [name for own in self.named.values() for name in own]
+        over = list(dict.fromkeys(row.baseline for row in self.rows if row.baseline))
+        rows = sorted(self.rows, key=lambda r: (r.name not in over, asked.index(r.name) if r.name in asked else 0))
+        labels = {row.name: self._label(row, names if isinstance(names, Mapping) else {}) for row in rows}
+        if len(set(labels.values())) < len(labels):
+            raise InputError(f"two rows would have the same name: {', '.join(labels.values())}")
+        metric, cells = results.metric, {row["name"]: row for row in self.as_rows(results)}
+        headings = {"name": "recipe", "seeds": "seeds", **{at: at for at in positions_of(row.test for row in rows)}}
+        headings["test"] = f"{metric.upper()} ({results.gain_measure.partition('_')[2]})"
+        headings["gain"] = f"gain over {labels[over[0]] if len(over) == 1 else 'its baseline'}"
+        lines = [
+            cells[row.name]
+            | {"name": labels[row.name]}
+            | {at.position: getattr(at, metric) for at in row.test.by_position}
+            for row in rows
+        ]
+        note = f"Numbered columns are the answer's position. Gains are in {measure_in_prose(results)}. {INTERVALS}"
+        plain = labels[over[0]] if len(over) == 1 else None
+        chart = by_position({labels[row.name]: row.test for row in rows}, metric, baseline=plain, for_print=True)
+        return Section("comparison", "Comparison", note, chart, Table.of(lines, headings).without_empty_columns())
+
+    def _label(self, row: Standing, names: Mapping[str, str]) -> str:
+        """Its settings stand beside its name only where rows share a recipe."""
+        own = next((name for name in names if row.name in self.named.get(name, ())), None)
+        twins = len(self.named[own]) if own else sum(other.recipe == row.recipe for other in self.rows)
+        label = (names[own] if own else row.recipe or row.name) + " (ranked apart)" * row.ranked_apart
+        return f"{label} ({', '.join(row.settings)})" if twins > 1 and row.settings else label
+
+
+def pool_best(sweeps: Sequence[StoredSweep]) -> PooledBest:
+    """If the winner lacks its baseline there is no gain, and a baseline with other settings stands in its place."""
     check_poolable(sweeps)
-    pairs = []
-    for sweep in sweeps:
-        results = sweep.results
-        if not (results.baselines and results.best):
-            raise InputError(f"{sweep.out}: its baseline did not finish")
-        plain = results.baseline or min(trial.name for trial in results.baselines)
-        pairs.append((sweep.on_test(results.best), sweep.on_test(plain)))
-    best, baselines = zip(*pairs, strict=True)
-    gain = paired_gain(*pairs) if all(sweep.results.baseline for sweep in sweeps) else None
-    return PooledBest(
-        Standing(name=results.wording.baseline, val=None, test=score(*baselines), test_gain=None),
-        Standing(name="best on val", val=None, test=score(*best), test_gain=gain),
-    )
+    results, pooled = sweeps[0].results, pool_each(sweeps)
+    rows = {row.name: row for row in pooled.rows}
+    if not pooled.against:
+        raise InputError(f"{', '.join(str(sweep.out) for sweep in sweeps)}: no baseline finished in every sweep")
+    best = next(row for row in pooled.rows if results.trial(row.name).traits.role in ("recipe", "baseline"))
+    if best.baseline == best.name:
+        own = [sweep.on_test(trial.name) for sweep, trial in _shared(sweeps)[best.name]]
+        best = best.model_copy(update={"test_gain": gain(own, own, of_recipe=False)})
+    return PooledBest(rows[best.baseline or pooled.against], best, results.wording.baseline)
 
 
-def pool_each(sweeps: Sequence[Sweep], against: str | None = None) -> PooledTrials:
-    """Gains are over the trial or recipe that `against` names, or else over each row's own baseline."""
+def pool_each(
+    sweeps: Sequence[StoredSweep], against: str | None = None, recipes: Sequence[str] | None = None
+) -> PooledTrials:
+    """Gains are over the trial or recipe that `against` names, or else over each row's own baseline.
+
+    Where a name fits several configurations, a row is compared with the best on val that shares its other settings.
+    """
     check_poolable(sweeps, same_search=False)
-    first, finished = sweeps[0].results, [_finished(sweep, any_seed=len(sweeps) == 1) for sweep in sweeps]
-    keys = [key for key in finished[0] if all(key in own for own in finished)]
-    shared = {finished[0][key].name: [own[key] for own in finished] for key in keys}
-    val = {name: fmean(map(first.on_val, trials)) for name, trials in shared.items()}
-    reference = max(_references(shared, against), key=lambda name: val[name])
-    on_test = {name: [s.on_test(t.name) for s, t in zip(sweeps, shared[name], strict=True)] for name in shared}
+    results, shared = sweeps[0].results, _shared(sweeps)
+    if not shared:
+        raise InputError("no trial finished in all of these sweeps")
+    val = {name: fmean(results.on_val(trial) for _, trial in runs) for name, runs in shared.items()}
+    ranked = sorted(map(results.trial, shared), key=lambda trial: (trial.ranked_apart, -val[trial.name]))
+    plain = [trial for trial in ranked if trial.traits.role == "baseline"]
+    references = plain if against is None else _named(against, shared)
+    references.sort(key=lambda trial: -val[trial.name])
 
-    def row(name: str, trials: list[TrialResult]) -> Standing:
-        baseline = reference if against else trials[0].baseline
-        pairs = zip(on_test[name], on_test[baseline], strict=True) if baseline in shared else None
+    def baseline_of(trial: TrialResult) -> str | None:
+        if against is None and trial.baseline in shared:
+            return trial.baseline
+        matching = (other.name for other in references if differ_in_recipe_alone(trial, other, "seed"))
+        return references[0].name if against and len(references) == 1 else next(matching, None)
+
+    asked = [recipes] if isinstance(recipes, str) else recipes or ()
+    named = {name: [trial.name for trial in _named(name, shared)] for name in asked}
+    wanted = {name for own in named.values() for name in own} or set(shared)
+    baselines = {trial.name: baseline_of(trial) for trial in ranked if trial.name in wanted}
+    baselines |= {name: name for name in baselines.values() if name}
+    on_test = {name: [sweep.on_test(trial.name) for sweep, trial in shared[name]] for name in baselines}
+    gains = sum(baseline not in (None, name) for name, baseline in baselines.items())
+
+    def row(first: TrialResult) -> Standing:
+        name, baseline, trials = first.name, baselines[first.name], [trial for _, trial in shared[first.name]]
         return Standing(
             name=name,
-            recipe=trials[0].recipe,
-            settings=first.distinguishing(trials[0]),
+            recipe=first.recipe,
+            settings=tuple(one for one in results.distinguishing(first) if not one.startswith("seed=")),
             tokens=fmean(trial.tokens or 0 for trial in trials),
             seconds=fmean(trial.seconds.total for trial in trials),
             val=val[name],
-            test=score(*on_test[name]),
-            ranked_apart=trials[0].ranked_apart,
-            baseline=baseline if pairs else None,
-            test_gain=paired_gain(*pairs) if pairs and baseline != name else None,
+            test=score(*on_test[name], of_recipe=True),
+            ranked_apart=first.ranked_apart,
+            baseline=baseline,
+            test_gain=gain(on_test[name], on_test[baseline], gains) if baseline and baseline != name else None,
         )
 
-    rows = sorted((row(*item) for item in shared.items()), key=lambda row: (row.ranked_apart, -val[row.name]))
+    known = {configuration_of(trial, default_settings()) for trial in ranked}
     left_out = [
         f"{sweep.out}/{trial.name}"
-        for number, sweep in enumerate(sweeps)
+        for sweep in sweeps
         for trial in sweep.results.trials
-        if not trial.rerun_of and all(trial is not trials[number] for trials in shared.values())
+        if not trial.rerun_of and configuration_of(trial, default_settings()) not in known
     ]
-    return PooledTrials(objective=first.objective, against=reference, rows=rows, left_out=left_out)
+    return PooledTrials(
+        objective=results.objective,
+        against=references[0].name if references else None,
+        rows=[row(trial) for trial in ranked if trial.name in baselines],
+        left_out=left_out,
+        named=named,
+    )
 
 
-def check_poolable(sweeps: Sequence[Sweep], same_search: bool = True) -> None:
+def check_poolable(sweeps: Sequence[StoredSweep], same_search: bool = True) -> None:
     """Without `same_search`, the sweeps may have tried other trials, and so have used other recipe files."""
     check_one_method({str(sweep.out): sweep.manifest.method_version for sweep in sweeps})
     check_one_method({f"{s.out}/{t.name}": t.method_version for s in sweeps for t in s.trials.values()})
-    first, seen = _shared_by_seeds(sweeps[0]), dict[tuple[int, str], Sweep]()
+    first, seen = _shared_by_seeds(sweeps[0]), dict[tuple[int, str], StoredSweep]()
     for sweep in sweeps:
         facts = _shared_by_seeds(sweep)
         if not same_search:
@@ -126,31 +198,30 @@ def check_poolable(sweeps: Sequence[Sweep], same_search: bool = True) -> None:
         seen[seeds] = sweep
 
 
-def _shared_by_seeds(sweep: Sweep) -> dict[str, Any]:
+def _shared_by_seeds(sweep: StoredSweep) -> dict[str, Any]:
     varying = ("seed", "synthlang.seed", "resources.workers")
     return {key: value for key, value in deciding_facts(sweep.manifest).items() if key not in varying}
 
 
-def _finished(sweep: Sweep, any_seed: bool) -> dict[str, TrialResult]:
-    """The finished trials, by a key that the same trial has under another seed, or from before a setting existed."""
-    seed = sweep.manifest.settings["seed"]
-    usual = default_settings() | {"seed": seed}
+def _shared(sweeps: Sequence[StoredSweep]) -> dict[str, _Runs]:
+    """The finished runs of each configuration that every sweep has, by its first trial's name."""
+    usual, found = default_settings(), dict[str, _Runs]()
+    for sweep in sweeps:
+        for trial in sweep.results.trials:
+            if trial.status == "finished":
+                found.setdefault(configuration_of(trial, usual), []).append((sweep, trial))
+    whole = (runs for runs in found.values() if {sweep for sweep, _ in runs} == set(sweeps))
+    # Two sweeps may have made the same run, which is then one seed and not two.
+    shared = {}
+    for runs in whole:
+        seeds = [(sweep.manifest.corpus["fingerprint"], trial.seed) for sweep, trial in runs]
+        shared[runs[0][1].name] = [runs[seeds.index(seed)] for seed in dict.fromkeys(seeds)]
+    return shared
 
-    def key(trial: TrialResult) -> str:
-        chosen = {name: value for name, value in trial.settings.items() if name not in trial.traits.derived_keys}
-        return json.dumps({name: value for name, value in chosen.items() if value != usual.get(name)}, sort_keys=True)
 
-    # A trial with a seed of its own could be the same run in every sweep.
-    return {key(t): t for t in sweep.results.ranked if t.status == "finished" and (any_seed or t.seed == seed)}
-
-
-def _references(shared: dict[str, list[TrialResult]], wanted: str | None) -> list[str]:
-    """The one trial that `wanted` names, or else the baselines."""
-    if not shared:
-        raise InputError("no trial finished in all of these sweeps")
-    found = [name for name, (t, *_) in shared.items() if (wanted in (name, t.recipe) if wanted else t.baseline == name)]
-    if not found or (wanted and len(found) > 1):
-        problem = f"--against: {wanted} names {len(found)} of the" if wanted else "no baseline is among the"
-        names = ", ".join(sorted(shared))
-        raise InputError(f"{problem} trials that finished in every sweep; give --against one of {names}")
-    return found
+def _named(wanted: str, shared: Mapping[str, _Runs]) -> list[TrialResult]:
+    """By the name of a trial or of a recipe, with or without its rates."""
+    firsts = [runs[0][1] for runs in shared.values()]
+    if found := [trial for trial in firsts if wanted in (trial.name, trial.recipe, trial.traits.label)]:
+        return found
+    raise InputError(f"{wanted}: names no finished trial or recipe; there are {', '.join(sorted(shared))}")

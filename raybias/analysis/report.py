@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
-from raybias.analysis.effects import effect_bars, effects, effects_table
+from raybias.analysis.advice import explained, setting_in_prose, terms_of
 from raybias.analysis.learned_sentences import forgotten, missed, sentence_table
-from raybias.analysis.pooling import pool_best
+from raybias.analysis.learning import history_of
+from raybias.analysis.pooling import pool_best, pool_each
 from raybias.analysis.sweep import Sweep
 from raybias.errors import InputError
 from raybias.reporting.corpus_view import corpus_line
@@ -16,10 +18,19 @@ from raybias.reporting.plot import MOST_LINES, by_position, one_for_each_recipe,
 from raybias.reporting.report import charts
 from raybias.reporting.report.page import Chapter, Report, Section
 from raybias.reporting.report.viewer import viewer_data
-from raybias.reporting.sections import ONE_SEED, SEEDS, score_sections
-from raybias.reporting.verdict import UNMATCHED, cautions, compared, verdict
+from raybias.reporting.sections import INTERVALS, score_sections
+from raybias.reporting.table import Interval, Table, wrapped
+from raybias.reporting.verdict import UNMATCHED, cautions, compared, scored, too_early
 from raybias.scoring.predictions import rule_of
+from raybias.strict import typed
 
+_ALWAYS = {
+    "position": "The number of the sentence that holds the answer, in its document.",
+    "val, test": "Two sets of questions that no model trained on. Val chooses a recipe, and test scores it.",
+    "seed": "Decides all that is random in training. The same recipe scores differently on another seed.",
+    "[low, high]": "A 95% interval: the true figure is very likely between the two.",
+}
+_MOST_EFFECTS = 12
 _VIEWER_BYTES = 15_000_000  # of a whole report's 20 MB
 
 
@@ -36,32 +47,61 @@ def report_on(sweeps: Sequence[Sweep]) -> Report:
 
 
 def _pooled(sweeps: Sequence[Sweep]) -> Chapter:
-    results, pooled = sweeps[0].results, pool_best(sweeps)
-    winners = [sweep.results.trial(sweep.best) for sweep in sweeps]
-    recipes = list(dict.fromkeys(winner.recipe for winner in winners))
-    lead = f"Best on val is {recipes[0]} on every seed." if len(recipes) == 1 else f"Seeds choose {', '.join(recipes)}."
-    subject = "It" if len(recipes) == 1 else "Each seed's best on val"
-    gain = compared(results, subject, pooled.best.test_gain) if pooled.best.test_gain else UNMATCHED
-    chart = by_position({row.name: row.test for row in pooled}, results.metric, baseline=pooled.baseline.name)
-    table = standings(results, pooled)
-    facts = [f"{s.manifest.name}: {s.results.label(winner)}" for s, winner in zip(sweeps, winners, strict=True)]
-    section = Section("pooled", "By the answer's position", f"Means over the sweeps, with {SEEDS}.", chart, table)
-    return Chapter(f"{len(sweeps)} sweeps that differ only in their seed", f"{lead} {gain}", [], facts, [section])
+    results, best, rows = sweeps[0].results, pool_best(sweeps).best, pool_each(sweeps).rows
+    said = [f"Over all the sweeps, best on val is {results.label(results.trial(best.name))}."]
+    if any(too_early(sweep.results) for sweep in sweeps):
+        said.insert(0, "The recipes cannot be ranked yet, because they are still learning their training text.")
+    said.append(scored(results, "It", best.test))
+    if best.baseline != best.name:
+        said.append(compared(results, "It", best.test_gain) if best.test_gain else UNMATCHED)
+    shown = {row.name: row.test for row in rows[:MOST_LINES]}
+    chart, table = by_position(shown, results.metric, baseline=best.baseline), standings(results, rows)
+    note = f"Each configuration that every sweep ran, named as in the first. {INTERVALS}"
+    verdict, *details = explained(said, terms_of(sweeps[0]))
+    facts = [f"{sweep.manifest.name}: seed {sweep.manifest.settings['seed']}" for sweep in sweeps]
+    section = Section("pooled", "By the answer's position", note, chart, table)
+    title = f"{len(sweeps)} sweeps that differ only in their seed"
+    return Chapter(title, verdict, [], facts, [section], [" ".join(details)], terms=_terms(sweeps[0]))
+
+
+def _terms(sweep: Sweep) -> list[tuple[str, str]]:
+    """Those that its tables use."""
+    results, in_prose = sweep.results, sweep.settings().spec.results.in_prose
+    parts = dict.fromkeys(part for trial in results.trials for part in trial.recipe.split("+"))
+    used = [
+        results.wording.baseline,
+        *parts,
+        *map(str.upper, rule_of(results.metric)[: 2 - results.corpus["synthetic"]]),
+    ]
+    terms = terms_of(sweep)
+    known = {
+        f"{in_prose[term]}, {term}" if term in in_prose else term: terms.get(in_prose.get(term, term)) for term in used
+    }
+    return [
+        *((term, f"{own[0].upper()}{own[1:].rstrip('.')}.") for term, own in known.items() if own),
+        *_ALWAYS.items(),
+    ]
 
 
 def _chapter(sweep: Sweep, viewer_bytes: int) -> Chapter:
-    results = sweep.results
+    results, advice = sweep.results, sweep.advice
     models = dict.fromkeys(trial.settings["model"] for trial in results.trials)
     names = [name if sweep.manifest.model_revisions.get(name) else Path(name).name for name in models]
-    facts = [f"Model: {', '.join(names)}", f"Corpus: {corpus_line(results.corpus)}", f"Machine: {results.machine}"]
+    seeds = ", ".join(map(str, sorted({trial.seed for trial in results.trials})))
+    facts = [f"Began: {datetime.fromtimestamp(sweep.manifest.started, UTC):%Y-%m-%d %H:%M} UTC", f"Seeds: {seeds}"]
+    facts += [f"Model: {', '.join(names)}", f"Corpus: {corpus_line(results.corpus)}", f"Machine: {results.machine}"]
     facts += [f"Note: {note}" for note in results.notes]
     if results.ranked:
-        sections = [*_scores(sweep), *_sentences(sweep), *_search(sweep), _viewer(sweep, viewer_bytes)]
+        sections = [*_scores(sweep), *_effects(sweep), *_sentences(sweep), *_search(sweep), *_learning(sweep)]
+        sections.append(_viewer(sweep, viewer_bytes))
     else:
         sections = [
             Section("leaderboard", "Trials", "None was scored.", table=for_reading(results, leaderboard(results)))
         ]
-    return Chapter(sweep.manifest.name, verdict(results), cautions(results), facts, sections)
+    verdict, *details = advice.paragraphs
+    return Chapter(
+        sweep.manifest.name, verdict, cautions(results), facts, sections, details, advice.commands, _terms(sweep)
+    )
 
 
 def _scores(sweep: Sweep) -> Iterator[Section]:
@@ -71,9 +111,36 @@ def _scores(sweep: Sweep) -> Iterator[Section]:
             lines = {finalist.name: finalist.test for finalist in results.finalists[:MOST_LINES]}
             section = replace(section, chart=by_position(lines, results.metric, baseline=results.baseline))
         elif section.name == "leaderboard":
-            note = f"The best trial on val of each recipe, for at most {MOST_LINES} recipes. Bands are {ONE_SEED}."
+            note = f"The best trial on val of each recipe, for at most {MOST_LINES} recipes. Bands are 95% intervals."
             yield Section("by_position", "By the answer's position", note, recipes_by_position(results))
         yield section
+
+
+def _effects(sweep: Sweep) -> Iterator[Section]:
+    if not (found := sweep.findings):
+        return
+    results = sweep.results
+    early = " The recipes are still learning, so this holds only at this budget." * too_early(results)
+    note = (
+        "From a model of all the val scores, with noise between seeds. An effect is what the setting adds in the "
+        "trials that have it; for a number, it is between its best and worst value. The intervals allow for the "
+        f"number of settings.{early}"
+    )
+    rows = [
+        (e.setting, f"{typed(e.before)} to {typed(e.after)}", e.points, "yes" if e.is_clear else "no")
+        for e in found.effects
+    ]
+    named = {f"{setting}\n{wrapped(change, 40)}": points for setting, change, points, _ in rows[:_MOST_EFFECTS]}
+    table = Table(["setting", "change", "effect on val", "clear"], rows)
+    yield Section("settings", "Which settings mattered", note, charts.effect_intervals(named, results.objective), table)
+    for curve in found.curves:
+        name = setting_in_prose(key := curve.factor.key, results.wording.heat_map)
+        look = name, f"val {results.objective} (%)", curve.factor.log
+        chart = charts.rate_curve(curve.scores, curve.as_good, curve.tried, curve.without, look)
+        note = (
+            f"From the same model, with the other settings of {curve.beside.name}. The band is a 95% interval.{early}"
+        )
+        yield Section(f"curve-{key}", f"Score against {name}", note, chart)
 
 
 def _sentences(sweep: Sweep) -> Iterator[Section]:
@@ -86,7 +153,7 @@ def _sentences(sweep: Sweep) -> Iterator[Section]:
 
 
 def _search(sweep: Sweep) -> Iterator[Section]:
-    results, objective = sweep.results, sweep.results.objective
+    results = sweep.results
     if chart := charts.by_budget(results):
         note = "Each point is a trial of its own. Where a line still rises, its recipe's rank may yet change."
         yield Section("budget", "Score against budget", note, chart)
@@ -97,20 +164,24 @@ def _search(sweep: Sweep) -> Iterator[Section]:
             "tried. Two cells may also differ in settings that are no part of the recipe."
         )
         yield Section("heat_map", heading, note, chart)
-    if found := effects(results):
-        note = (
-            "Each pair is two trials that differ in nothing else. Two settings share a row where the trials cannot "
-            "separate them. A pair counts as higher or lower only if its two 95% intervals on val do not overlap. "
-            "Those intervals leave out the chance in training, so confirm a small difference on more seeds."
-        )
-        chart = effect_bars(found, objective)
-        yield Section("settings", "Which settings mattered", note, chart, effects_table(found))
-    runs = {
-        name: ({r.step: r.train["loss"] for r in sweep.folder(name).read_history()}, sweep.scored_trial(name).curve)
-        for name in (trial.name for trial in one_for_each_recipe(results))
-    }
-    note = "Recipes train on different inputs, so their losses do not rank them. evaluation.every adds points on val."
-    yield Section("learning", "Learning curves", note, charts.learning_curves(runs, objective, results.baseline))
+
+
+def _learning(sweep: Sweep) -> Iterator[Section]:
+    results, histories = sweep.results, history_of(sweep)
+    names = [trial.name for trial in one_for_each_recipe(results)]
+    curves: dict[str, dict[str, dict[int, Interval | None]]] = {}
+    for name in (name for name in names if len(histories[name]) > 1):
+        for step, positions in histories[name].items():
+            for position, figures in positions.items():
+                curves.setdefault(name, {}).setdefault(position, {})[step] = figures[results.metric]
+    if curves:
+        note = "A band holds each seed's 95% interval over documents."
+        chart = charts.learning_by_position(curves, results.metric)
+        yield Section("learning_by_position", "Learning by the answer's position", note, chart)
+    losses = {name: {r.step: r.train["loss"] for r in sweep.folder(name).read_history()} for name in names}
+    note = "On the first seed. Recipes train on different inputs, so their losses do not rank them."
+    note += " evaluation.every adds curves of the val scores." * (not curves)
+    yield Section("learning", "Training loss", note, charts.loss_curves(losses, results.baseline))
 
 
 def _viewer(sweep: Sweep, most_bytes: int) -> Section:
@@ -124,13 +195,15 @@ def _viewer(sweep: Sweep, most_bytes: int) -> Section:
         return Section("documents", "Documents", "No test question names its document.")
     names = [trial.name for trial in trials]
     data["left"] = names.index(results.baseline) if results.baseline else len(names) - 1
-    data["right"] = names.index(results.best) if results.best and results.best != results.baseline else 0
+    advised = sweep.advice.trial or results.best
+    data["right"] = names.index(advised) if advised and advised != results.baseline else 0
     if data["left"] == data["right"]:
         data["right"] = min(1, len(names) - 1)
+    first = " The answers are those of each row's first seed." * (len(results.trials) > len(trials))
     shown, total = len(data["documents"]), data["total"]
     some = (
         f"All {total:,}"
         if shown == total
         else f"To keep this file small, a random sample of {shown:,} of the {total:,}"
     )
-    return Section("documents", "Documents", f"{some} test documents, as the corpus stores them.", viewer=data)
+    return Section("documents", "Documents", f"{some} test documents, as the corpus stores them.{first}", viewer=data)

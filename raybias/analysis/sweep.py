@@ -1,80 +1,111 @@
 """A sweep that has run, read back from its folder. Opening one imports neither torch nor Ray."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
-from raybias.corpus.records import Corpus
+from raybias.analysis.advice import Advice, advice_on, findings_of
+from raybias.analysis.effects import Findings
+from raybias.analysis.learning import history_of
+from raybias.analysis.pooling import pool_each
+from raybias.analysis.stored import StoredSweep
 from raybias.errors import InputError
-from raybias.io.file_record import FileRecord
-from raybias.io.storage import Location, typed_location
-from raybias.reporting.leaderboard import leaderboard
+from raybias.io.destinations import write_among_others
+from raybias.io.storage import Location, typed_location, typed_path
+from raybias.reporting.leaderboard import error_rows, leaderboard
 from raybias.reporting.table import Row, Table, interval_of
-from raybias.results import layout
-from raybias.results.comparison import build_results, read_results
-from raybias.results.manifest import read_manifest
-from raybias.results.records import SweepResult
-from raybias.results.trials import Trial, TrialFolder, load_trials
-from raybias.scoring.predictions import Prediction
-from raybias.version import METHOD_VERSION
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from raybias.config.settings import SweepSettings
-    from raybias.io.hub import ModelSource
 
-
-def own_corpus(out: Location) -> Corpus:
-    """A sweep's copy of its corpus. Refuses one that is not that on which the sweep began."""
-    from raybias.corpus.store import load_corpus
-
-    folder, began = out / layout.CORPUS, read_manifest(out).corpus["fingerprint"]
-    if fault := next(FileRecord(folder).faults(), None):
-        raise InputError(f"{fault}; put the original back")
-    if (corpus := load_corpus(folder)).fingerprint != began:
-        raise InputError(
-            f"{folder}: is not the corpus that this sweep trained on; its fingerprint was {began} "
-            f"and is now {corpus.fingerprint}. Put the original back"
-        )
-    return corpus
-
-
-class Sweep:
+class Sweep(StoredSweep):
     """The results of a sweep. `load_sweep` and `run_sweep` return one, and `out` is its folder."""
 
     def __init__(self, out: Location, result_grid: Any = None) -> None:
-        self.out, self.manifest = out, read_manifest(out)
+        super().__init__(out)
         self.result_grid = result_grid  # Ray Tune's, from `run_sweep` only
 
     def __repr__(self) -> str:
         return f"Sweep({str(self.out)!r})"
-
-    @cached_property
-    def results(self) -> SweepResult:
-        """The contents of `results.json`, as typed records."""
-        if (self.out / layout.RESULTS).is_file():
-            return read_results(self.out)
-        if self.manifest.method_version == METHOD_VERSION:
-            raise InputError(f"{self.out}: has no {layout.RESULTS} yet; finish the sweep with --resume")
-        from raybias.tasks.registry import TASKS
-
-        # It can no longer be finished, so these are the results of the trials that were.
-        task = TASKS[self.manifest.settings["task"]].results
-        return build_results(task, list(self.trials.values()), self.out, self.manifest.seconds)
 
     @property
     def best(self) -> str | None:
         """The name of the best trial on val. None if no trial that could be recommended finished."""
         return self.results.best
 
-    def leaderboard(self) -> "DataFrame":
-        """A row for each trial, best on val first: `name`, `recipe`, `val_em_mean`, `test_em_mean` and so on.
+    @cached_property
+    def advice(self) -> Advice:
+        """What to use, and how sure that is: `text` says it, and `settings` has it by dotted key."""
+        return advice_on(self, self.findings)
 
-        Each setting that differs between trials has a column too, under its dotted key.
+    @cached_property
+    def findings(self) -> Findings | None:
+        """The model behind `advice` and `effects`. It is internal."""
+        return findings_of(self)
+
+    def effects(self) -> "DataFrame":
+        """A row for each setting that varies: its `effect` on val from `before` to `after`, with `low` and `high`.
+
+        The effect is `clear` if that interval leaves out zero. The intervals allow for the number of settings.
         """
-        board = Table.of(leaderboard(self.results)).dataframe()
-        by_name = {trial.name: trial.settings for trial in self.results.trials}
+        from pandas import DataFrame
+
+        found = self.findings.effects if self.findings else []
+        rows = [(e.setting, e.points.value, e.points.low, e.points.high, e.is_clear, e.before, e.after) for e in found]
+        return DataFrame(rows, columns=["setting", "effect", "low", "high", "clear", "before", "after"])
+
+    def compare(self, against: str | None = None, recipes: Sequence[str] | None = None) -> "DataFrame":
+        """A row for each configuration: its `recipe`, `seeds`, `test`, and `gain` with `gain_low` and `gain_high`.
+
+        `against` and each of `recipes` is a recipe's name, such as `dar`, or a trial's. By default every row is shown,
+        and compared with plain training under its own other settings. The gains' intervals hold together.
+        """
+        board = Table.of(pool_each([self], against, recipes).as_rows(self.results)).dataframe()
+        ends = [f"{figure}{end}" for figure in ("test", "gain") for end in ("", "_low", "_high")]
+        first = ["name", "recipe", "settings", "seeds", "val", *ends, "baseline"]
+        return board.reindex(columns=first).astype(dict.fromkeys(ends, float))
+
+    def save_comparison(
+        self,
+        out: str | PathLike[str],
+        against: str | None = None,
+        recipes: Sequence[str] | Mapping[str, str] | None = None,
+        *,
+        overwrite: bool = False,
+    ) -> None:
+        """Writes `compare` for a paper, into the folder `out`: `comparison.tex`, `.md`, `.csv`, and a figure, `.pdf`.
+
+        `recipes` may map each name to the one that the paper uses, as in `{"dar": "D-AR", "Windows": "Ours"}`.
+        """
+        section = pool_each([self], against, recipes and list(recipes)).for_a_paper(self.results, recipes)
+        write_among_others(typed_path(str(out)), dict(section.files()), overwrite)
+
+    def history(self, each_seed: bool = False) -> "DataFrame":
+        """A row for each configuration, step and position group at which val was scored: `em` and `f1`."""
+        rows: list[Row] = [
+            Row(name=name, step=step, position=position) | figures
+            for name, steps in history_of(self, each_seed).items()
+            for step, positions in steps.items()
+            for position, figures in positions.items()
+        ]
+        return Table.of(rows).dataframe()
+
+    def errors(self) -> "DataFrame":
+        """A row for each configuration: how many of its `wrong` test answers are a fact of the `same_document`, of
+        an `other_document`, or `neither`."""
+        return Table.of(error_rows(self.results.ranked)).dataframe()
+
+    def leaderboard(self, each_seed: bool = False) -> "DataFrame":
+        """A row for each configuration, best on val first: `name`, `recipe`, `val_em_mean`, `test_em_mean` and so on.
+
+        Each setting that differs between them has a column too, under its dotted key. With `each_seed`, a row is
+        one trial.
+        """
+        board = Table.of(leaderboard(self.results, each_seed)).dataframe()
+        shown = set(board["name"])
+        by_name = {trial.name: trial.settings for trial in self.results.trials if trial.name in shown}
         settings = [by_name.get(name, {}) for name in board["name"]]  # retrieval has none
         for key in dict.fromkeys(key for own in settings for key in own):
             values = [own.get(key) for own in settings]
@@ -82,12 +113,12 @@ class Sweep:
                 board[key] = values
         return board
 
-    def by_position(self) -> "DataFrame":
-        """A row for each trial, split and position group: `n`, `em`, `f1`, and intervals such as `em_low`."""
+    def by_position(self, each_seed: bool = False) -> "DataFrame":
+        """A row for each configuration, split and position group: `n`, `em`, `f1`, and intervals such as `em_low`."""
         rows: list[Row] = [
             Row(name=trial.name, split=split, position=row.position, n=row.n)
             | {metric: interval_of(row, metric) for metric in scores.metrics}
-            for trial in self.results.trials
+            for trial in sorted(self.results.rows(each_seed), key=lambda trial: int(trial.name.partition("-")[0]))
             for split, scores in {"val": trial.val, "test": trial.test}.items()
             if scores
             for row in scores.by_position
@@ -102,50 +133,6 @@ class Sweep:
             raise InputError(f"split: should be 'val' or 'test', not {split!r}")
         answers = self.folder(self.scored_trial(name).name).read_predictions(split)
         return DataFrame([answer.as_row() for answer in answers])
-
-    @cached_property
-    def trials(self) -> dict[str, Trial]:
-        return {trial.name: trial for trial in load_trials(self.out)}
-
-    @cached_property
-    def corpus(self) -> Corpus | None:
-        """None where the sweep ran on a cluster, whose storage has it."""
-        return own_corpus(self.out) if (self.out / layout.CORPUS).is_dir() else None
-
-    def scored_trial(self, name: str | None) -> Trial:
-        """The trial with this name, or with no name the best."""
-        scored = {name: trial for name, trial in self.trials.items() if trial.score is not None}
-        has_results = (self.out / layout.RESULTS).is_file() or self.manifest.method_version != METHOD_VERSION
-        name = name or (self.results.to_export if has_results else None)
-        if name is None or name not in scored:
-            raise InputError(f"{self.out}: name a finished trial with --trial; there are {', '.join(scored) or 'none'}")
-        return scored[name]
-
-    def trained_trial(self, name: str | None) -> Trial:
-        """Like `scored_trial`, but one that was cut off counts too, since it may have a checkpoint."""
-        return self.trials[name] if name in self.trials else self.scored_trial(name)
-
-    def folder(self, name: str) -> TrialFolder:
-        return TrialFolder.of(self.out, name)
-
-    def on_test(self, name: str) -> list[Prediction]:
-        return self.folder(name).read_predictions("test")
-
-    def settings(self, trial: Trial) -> "SweepSettings":
-        from raybias.config.settings import SweepSettings
-
-        return SweepSettings(model="none").with_params(self.manifest.settings | trial.params | trial.settings)
-
-    def source(self, settings: "SweepSettings") -> "ModelSource":
-        """The model that the trial started from."""
-        from raybias.io.hub import ModelSource, find_model
-
-        revision = self.manifest.model_revisions[settings.model]
-        place = self.manifest.model_place(settings.model, self.out)
-        source = ModelSource(settings.model, revision) if revision else find_model(place, kind=None)
-        if not revision and source.fingerprint() != self.manifest.model_files[settings.model]:
-            raise InputError(f"model {settings.model}: has changed since {self.out} was trained from it; put it back")
-        return source
 
 
 def load_sweep(path: str | PathLike[str]) -> Sweep:

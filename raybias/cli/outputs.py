@@ -41,7 +41,7 @@ def report(
                 write_among_others(files, written, overwrite)
         if page.path.name in (record := FileRecord(page.path.parent)).files:  # a sweep's own page is still its own
             record.update({page.path.name: file_digest(page.path)})
-        terminal.say(made.chapters[0].verdict, "bold")
+        terminal.say("\n".join([made.chapters[0].verdict, *made.chapters[0].details]), "bold")
         for fault in dict.fromkeys(filter(None, (method_fault(sweep.manifest.method_version) for sweep in sweeps))):
             terminal.say(f"Warning: {fault}", "yellow")
         terminal.say(f"Wrote {page.path}" + (f", and {len(written)} files in {files}" if files else ""))
@@ -85,7 +85,9 @@ def export(
 
 
 def pool(
-    runs: Annotated[list[str], typer.Argument(metavar="DIR...", help="Sweeps that differ only in their seed.")],
+    runs: Annotated[
+        list[str], typer.Argument(metavar="DIR...", help="A sweep, or several that differ only in their seed.")
+    ],
     as_json: AsJson = False,
     each: Annotated[
         bool, typer.Option("--each", help="A row for each trial that all ran; searches may differ.")
@@ -93,17 +95,28 @@ def pool(
     against: Annotated[
         str | None, typer.Option(metavar="TRIAL", help="As --each, with gains over this trial or recipe.")
     ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="TRIAL", help="As --each, with only this trial or recipe. Repeat it.")
+    ] = None,
+    files: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="As --each, and write a table and a figure for a paper.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace what it wrote in DIR.")] = False,
 ) -> None:
-    """Average the baseline, the best trial and its gain over sweeps, with intervals over seeds and documents."""
-    from raybias.analysis.pooling import pool_best, pool_each
+    """Compare recipes over their seeds, with intervals over seeds and documents."""
+    from raybias.analysis.pooling import PooledTrials, pool_best, pool_each
     from raybias.analysis.sweep import load_sweep
 
     sweeps = list(map(load_sweep, runs))
-    pooled = pool_each(sweeps, against) if each or against is not None else pool_best(sweeps)
+    pooled = pool_each(sweeps, against, only) if each or against is not None or only or files else pool_best(sweeps)
+    if files and isinstance(pooled, PooledTrials):
+        write_among_others(resolved(files), dict(pooled.for_a_paper(sweeps[0].results).files()), overwrite)
     fault = method_fault(sweeps[0].manifest.method_version)
     if as_json:
         print(json.dumps(pooled.as_json() | ({"warning": fault} if fault else {})))
     else:
         pooled.show(Terminal(), sweeps[0].results)
+        if files:
+            Terminal().say(f"Wrote comparison.tex, .md, .csv and .pdf in {files}")
     if fault:
         Terminal(sys.stderr if as_json else None).say(f"Warning: {fault}", "yellow")

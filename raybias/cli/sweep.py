@@ -18,7 +18,7 @@ _PRESETS = (
 TRAIN_HELP = "Fine-tune a model under one recipe, such as recipe.shuffle=true, and score it by answer position."
 _ONE_TRIAL = (
     *("search.baselines=false", "search.space={}", "search.start_with=[{}]"),
-    *("search.trials=1", "search.finalists=0"),
+    *("search.trials=1", "search.finalists=0", "search.seeds=1"),
 )
 
 Overrides = Annotated[
@@ -66,6 +66,7 @@ def sweep(
 
 def _one_trial(typed: list[str], stored: bool) -> list[str]:
     """The settings of `raybias train`, which is a sweep of one trial. A `stored` sweep has them already."""
-    if searching := next((one for one in typed if one.startswith("search") and "search.objective=" not in one), None):
+    allowed = ("search.objective=", "search.seeds=")
+    if searching := next((one for one in typed if one.startswith("search") and not one.startswith(allowed)), None):
         raise InputError(f"{searching}: `raybias train` runs one recipe; to search, use `raybias sweep`")
     return typed if stored else [*_ONE_TRIAL, "name=train", *typed]

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,8 +58,12 @@ def override_settings(stored: Params, overrides: Sequence[str]) -> SweepSettings
     values = {key: value for key, value in stored.items() if key != SPACE}
     values |= {f"{SPACE}.{key}": dimension for key, dimension in stored[SPACE].items()}
     entries = {key: Entry(key, value, where) for key, value in values.items()}
-    _apply([entry for argument in overrides for entry in from_argument(argument)], entries, TASKS[stored["task"]])
-    return _validate(entries, where, TASKS[stored["task"]])
+    _apply(
+        typed := [entry for argument in overrides for entry in from_argument(argument)], entries, TASKS[stored["task"]]
+    )
+    settings = _validate(entries, where, TASKS[stored["task"]])
+    _check_search(settings, entries, {entry.key for entry in typed})
+    return settings
 
 
 def _find(preset: str, beside: Path) -> Path:
@@ -271,13 +275,20 @@ def _check_one_length(given: list[Entry]) -> None:
         raise InputError(f"{by_key[first].where}: {first} has no effect beside {second}")
 
 
-def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
-    """Tries every choice and both ends of every range, so that no trial fails on its settings."""
+def _check_search(settings: SweepSettings, entries: dict[str, Entry], only: Collection[str] | None = None) -> None:
+    """Tries every choice and both ends of every range, so that no trial fails on its settings.
+
+    Of a stored sweep, `only` what was typed is tried.
+    """
     search, base, defaults = settings.search, settings.flat(), default_settings()
+    if search.seeds > 1 and any("seed" in params for params in (search.space, *search.start_with)):
+        raise InputError(f"{entries['search.seeds'].where}: the search sets seed too; use only one of the two")
+    if search.confirm and search.finalists:
+        raise InputError(f"{entries['search.confirm'].where}: search.confirm has no effect beside search.finalists")
     if search.early_stopping and not settings.evaluation.every:
         where = entries["search.early_stopping"].where
         raise InputError(f"{where}: early stopping needs scores during training; set evaluation.every")
-    for start in search.start_with:
+    for start in search.start_with if only is None or START_WITH in only else ():
         for key in start:
             _check_searchable(key, entries[START_WITH].where)
             # A starting point may be inherited, so it counts if it would act at the defaults.
@@ -290,6 +301,8 @@ def _check_search(settings: SweepSettings, entries: dict[str, Entry]) -> None:
         ):
             raise InputError(f"{where}: {problem}")
     for key, dimension in search.space.items():
+        if only is not None and f"{SPACE}.{key}" not in only:
+            continue
         where = entries[f"{SPACE}.{key}"].where
         switch = settings.spec.switch_of(key)
         if switch and search.space.get(switch, [base[switch]]) == [False]:

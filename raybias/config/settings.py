@@ -68,6 +68,8 @@ class Search(Settings):
     objective: Objective = "auto"  # `exact_mean`; `exact` and `partial` take the rule that suits the corpus
     early_stopping: bool = False
     baselines: bool = True
+    seeds: int = Field(1, ge=1, le=100)  # on which each configuration runs: `seed` and the numbers after it
+    confirm: bool | None = None  # run the two leaders on a further seed; None: if Optuna chose any trial
     finalists: int = Field(0, ge=0, le=100)  # top trials that run again, beside the baseline, before one is named best
     reruns: int = Field(3, ge=2, le=100)  # fresh seeds for each
     reuse: bool = False  # take over trials that sweeps in neighbouring folders have run
@@ -80,6 +82,7 @@ class SweepSettings(TrialSettings):
     export: bool = True  # the best model, at the end
     retrieval: bool = False  # also score a search of the documents, followed by a reader
     keep_checkpoints: bool = True  # False: a trial's goes once it is scored
+    unrelated_text: str | None = Field(None, pattern=r"\.(txt|md)$")  # a file on which forgetting is measured
     search: Search = Search()
     resources: Resources = Resources()
     tracking: Tracking = Tracking()

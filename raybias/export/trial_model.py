@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from raybias.analysis.sweep import Sweep, own_corpus
+from raybias.analysis.stored import own_corpus
+from raybias.analysis.sweep import Sweep
 from raybias.config.settings import SweepSettings
 from raybias.errors import InputError, damage_of
 from raybias.io.destinations import Claim, holds, new_folder

@@ -11,6 +11,7 @@ training:
 evaluation:
   every: 30
 search:
+  confirm: false
   trials: 6
   start_with:
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}

@@ -21,6 +21,7 @@ training: # `teach` sets the steps from the number of sentences
 resources:
   cpus_per_worker: null
 search:
+  confirm: false
   trials: 1
   baselines: false
   objective: partial_overall

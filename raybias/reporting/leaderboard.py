@@ -3,24 +3,28 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from raybias.reporting.table import Cell, Interval, Row, Table, interval_of
+from raybias.reporting.table import Cell, Interval, Row, Table, TwoDecimals, interval_of
 from raybias.results.outcome import Fit
 from raybias.results.records import Standing, SweepResult, TrialResult
-from raybias.scoring.bootstrap import SUMMARIES
 from raybias.scoring.by_position import RECITED, Scores
+from raybias.scoring.intervals import SUMMARIES
 from raybias.scoring.predictions import METRICS, OFFICIAL
 
 RETRIEVAL = "retrieval"
 _ALONE = "one model"
 
 
-def leaderboard(results: SweepResult) -> list[Row]:
-    """A row for each trial, best on val first, then retrieval, reruns and failed trials. Keys are the DataFrame's."""
-    ranked = {trial.name: trial for trial in results.ranked}
-    rows = [_trial_row(results, trial) for trial in (ranked | {t.name: t for t in results.trials}).values()]
+def leaderboard(results: SweepResult, each_seed: bool = False) -> list[Row]:
+    """A row for each configuration, best on val first, then retrieval, finalists' reruns and failed trials.
+
+    Keys are the DataFrame's.
+    """
+    rows = [_trial_row(results, trial) for trial in results.rows(each_seed)]
     if results.retrieval:
         row = Row(name=RETRIEVAL, recipe=RETRIEVAL, answers_by="search and reader")
-        rows.insert(len(ranked), dict.fromkeys(rows[0]) | row | _test_cells(results, results.retrieval, None))
+        rows.insert(
+            len(results.configurations), dict.fromkeys(rows[0]) | row | _test_cells(results, results.retrieval, None)
+        )
     return rows
 
 
@@ -43,13 +47,15 @@ def for_reading(results: SweepResult, rows: Sequence[Row], narrow: bool = False)
     headings = {"name": "trial", "settings": "settings", "remarks": "remarks"}
     if any(row.get("answers_by") != _ALONE for row in rows if "answers_by" in row):
         headings["answers_by"] = "answers"
+    if any(row.get("seeds") not in (None, 1) for row in rows):
+        headings["seeds"] = "seeds"
     headings["val"] = "val" if narrow else f"val {objective}"
+    outcome = {"test": objective, f"gain_{measure}": f"gain over {results.wording.baseline} ({measure})"}
+    headings |= {} if narrow else outcome  # a page that is too narrow for all columns keeps these in sight
     for key, position in position_columns(rows, metric).items():
         headings[key] = position if narrow else f"{metric.upper()} {'' if position.isalpha() else 'at '}{position}"
     headings[f"test_{metric}_gap"] = "gap" if narrow else f"{metric}_gap"
-    headings["test"] = objective
-    headings[f"gain_{measure}"] = f"gain over {results.wording.baseline} ({measure})"
-    headings |= {"tokens": "tokens", "seconds": "seconds"}
+    headings |= outcome | {"tokens": "tokens", "seconds": "seconds"}
     if not narrow:
         headings |= {"document_accuracy": "document tokens learned", "question_accuracy": "training questions learned"}
         headings |= {f"unrelated_perplexity_{when}": f"unrelated perplexity {when}" for when in ("before", "after")}
@@ -101,6 +107,17 @@ def recitations(scores: Mapping[str, Scores], metric: str) -> Table | None:
     return Table.of(rows) if rows else None
 
 
+def error_rows(trials: Sequence[TrialResult]) -> list[Row]:
+    """Counts over all of a row's seeds. A reader has none."""
+    return [
+        Row(name=trial.name, answers=test.n, wrong=sum(test.errors.values()))
+        | test.errors
+        | {key: TwoDecimals(value) for key, value in test.when_wrong.items()}
+        for trial in trials
+        if (test := trial.test) and test.errors
+    ]
+
+
 def _trial_row(results: SweepResult, trial: TrialResult) -> Row:
     remarks = {
         "best": trial.name == results.best,
@@ -131,6 +148,7 @@ def _trial_row(results: SweepResult, trial: TrialResult) -> Row:
 
 def _test_cells(results: SweepResult, test: Scores | None, gain: Scores | None) -> Row:
     return {
+        "seeds": test.seeds if test else None,
         "test": interval_of(test, results.objective),
         f"gain_{results.gain_measure}": interval_of(gain, results.gain_measure, "+"),
         **_summaries("test", test),

@@ -1,8 +1,8 @@
 """A trial's figures as flat, named numbers. MLflow and Ray Tune both show them under these names."""
 
 from raybias.results.outcome import Outcome, StepReport
-from raybias.scoring.bootstrap import SUMMARIES
 from raybias.scoring.by_position import RECITED, Scores
+from raybias.scoring.intervals import SUMMARIES
 
 
 def metrics_of_report(report: StepReport) -> dict[str, float]:

@@ -9,7 +9,7 @@ from raybias.reporting.leaderboard import (
     standings,
 )
 from raybias.reporting.report.page import Section
-from raybias.reporting.sections import score_sections
+from raybias.reporting.sections import INTERVALS, score_sections
 from raybias.reporting.table import Interval, Table, interval_of
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.verdict import cautions, disagreement
@@ -39,8 +39,9 @@ def show_sections(terminal: Terminal, sections: Iterable[Section]) -> None:
 
 
 def show_standings(terminal: Terminal, results: SweepResult, rows: Sequence[Standing], what: str) -> None:
-    heading = f"{what}: test {results.metric.upper()} by answer position, as the mean over {rows[0].test.seeds} seed(s)"
+    heading = f"{what}: test {results.metric.upper()} by answer position, as the mean over seeds"
     _show(terminal, heading, standings(results, rows, narrow=True))
+    terminal.say(INTERVALS)
     _show_recitations(terminal, {row.name: row.test for row in rows}, results.metric)
 
 

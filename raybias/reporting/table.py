@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import textwrap
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -11,8 +13,8 @@ import rich.box
 import rich.table
 
 from raybias.reporting.terminal import printable
-from raybias.scoring.bootstrap import Estimate
 from raybias.scoring.by_position import Figures
+from raybias.scoring.intervals import Estimate
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -24,7 +26,9 @@ _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    **{char: char for char in "ßæÆøØłŁ°\u2013\u2014\u2018\u2019\u201c\u201d\u2026"},
 }
+_PAGE_WIDTH, _TEXT_WIDTH, _PAGE_ROWS = 132, 26, 20  # in characters, but for the last
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,33 @@ def shown(cell: Cell) -> str:
     return "" if cell is None else " ".join((", ".join(cell) if isinstance(cell, tuple) else str(cell)).split())
 
 
+def wrapped(text: str, width: int) -> str:
+    """On lines of this width. A recipe's name breaks after a plus."""
+    if len(text) <= width:
+        return text
+    return "\n".join(
+        textwrap.wrap(
+            re.sub(r"(?<=\w)\+(?=\w)", "+\t", text),
+            width,
+            expand_tabs=False,
+            replace_whitespace=False,
+            break_on_hyphens=False,
+        )
+    ).replace("+\t", "+")
+
+
+def _in_latex(char: str) -> str:
+    """pdfLaTeX stops at a letter that its fonts lack, so there such a letter is shown as its code."""
+    if char in _LATEX or (char.isascii() and char.isprintable()):
+        return _LATEX.get(char, char)
+    if (
+        re.fullmatch("[a-zA-Z][\u0300-\u0304\u0308\u030a\u030c\u0327]", unicodedata.normalize("NFD", char))
+        and char < "\u0180"
+    ):
+        return char
+    return rf"\ifdefined\Umathchar {char}\else[U+{ord(char):04X}]\fi{{}}" if char.isprintable() else " "
+
+
 def as_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", " ".join(text.split()))
 
@@ -85,8 +116,7 @@ class Table:
         return self._holds(column, str) or self._holds(column, tuple)
 
     def without_empty_columns(self) -> "Table":
-        kept = [n for n in range(len(self.columns)) if any(shown(row[n]) for row in self.rows)]
-        return Table([self.columns[n] for n in kept], [[row[n] for n in kept] for row in self.rows])
+        return self._with_columns([n for n in range(len(self.columns)) if any(shown(row[n]) for row in self.rows)])
 
     def records(self, separator: str = " ") -> list[dict[str, Any]]:
         """The rows as plain values. Numbers are unrounded, and an interval's ends get columns of their own."""
@@ -118,14 +148,20 @@ class Table:
         return "".join(f"| {' | '.join(cells)} |\n" for cells in (head, rule, *body))
 
     def latex(self) -> str:
-        # The braces keep a leading bracket or star from being read as an argument of the line break before it.
-        head, *body = (
-            "{}" + " & ".join("".join(_LATEX.get(char, char) for char in shown(cell)) for cell in row) + r" \\"
-            for row in self._lines()
-        )
-        alignment = "".join("l" if self.holds_text(n) else "r" for n in range(len(self.columns)))
-        lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
-        return "\n".join(lines) + "\n"
+        """Parts that each fit a page. With the package graphicx, a part that is still too wide is shrunk."""
+        starts = range(0, max(len(self.rows), 1), _PAGE_ROWS)
+        pages = (Table(self.columns, self.rows[start : start + _PAGE_ROWS]) for start in starts)
+        return "\\par\\medskip\n".join(part._tabular() for page in pages for part in page.parts())
+
+    def parts(self) -> list["Table"]:
+        """Tables that each fit the width of a page, and begin with the column of names."""
+        widths = [2 + self._width(n) for n in range(len(self.columns))]
+        kept = [[0]]
+        for n in range(1, len(widths)):
+            if len(kept[-1]) > 1 and sum(widths[own] for own in (*kept[-1], n)) > _PAGE_WIDTH:
+                kept.append([0])
+            kept[-1].append(n)
+        return list(map(self._with_columns, kept))
 
     def for_terminal(self) -> rich.table.Table:
         """Remarks stand under the row's name, which keeps the table narrow."""
@@ -137,6 +173,35 @@ class Table:
             name = "\n  ".join([shown(row[0]), *(remark for c in row if isinstance(c, tuple) for remark in c)])
             table.add_row(printable(name), *(printable(shown(row[n])) or "-" for n in others))
         return table
+
+    def _with_columns(self, kept: Sequence[int]) -> "Table":
+        return Table([self.columns[n] for n in kept], [[row[n] for n in kept] for row in self.rows])
+
+    def _width(self, column: int) -> int:
+        """In characters, once its heading and any long text are wrapped."""
+        texts = [*self.columns[column].split(), *(shown(row[column]) for row in self.rows)]
+        return min(_TEXT_WIDTH, max(map(len, texts), default=0))
+
+    def _tabular(self) -> str:
+        alignment = ["l" if self.holds_text(n) else "r" for n in range(len(self.columns))]
+        widths = [max(self._width(n), 4) for n in range(len(self.columns))]
+
+        def cell(text: str, column: int) -> str:
+            lines = ["".join(map(_in_latex, line)) for line in wrapped(text, widths[column]).splitlines()]
+            stacked = r"\\{}".join(lines)
+            side = alignment[column]
+            return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}" if len(lines) > 1 else stacked
+
+        # The braces keep a leading bracket or star from being read as an argument of the line break before it.
+        head, *body = (
+            "{}" + " & ".join(cell(shown(c), n) for n, c in enumerate(row)) + r" \\" for row in self._lines()
+        )
+        opening = [
+            r"{\providecommand{\resizebox}[3]{#3}\footnotesize\setlength{\tabcolsep}{4pt}\noindent",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{''.join(alignment)}}}",
+        ]
+        return "\n".join([*opening, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}}}"]) + "\n"
 
     def _holds(self, column: int, kind: type) -> bool:
         return any(isinstance(row[column], kind) for row in self.rows)

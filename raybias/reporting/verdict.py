@@ -1,8 +1,10 @@
-"""What a sweep found, in sentences: which recipe is best, how sure that is, and what to beware of."""
+"""A sweep's scores and gains in sentences, and what to beware of in them."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from raybias.reporting.table import interval_of
+from raybias.results.ranking import CONFIRM, SEED
 from raybias.results.records import LEARNED, Cost, SweepResult, TrialResult
 from raybias.scoring.by_position import Scores
 from raybias.scoring.predictions import rule_of
@@ -12,33 +14,27 @@ APART = "A trial that trains on questions about val and test documents is ranked
 OVERLAP = "the written questions ask about the tested facts"
 UNMATCHED = "There is no gain, as the baseline has not run under each winner's other settings; see --resume."
 _SUMMARIES = {"mean": "as the mean over positions", "overall": "over all questions", "later": "on later sentences"}
+TERMS = {
+    "EM": "exact match: the percentage of answers that are exactly right",
+    "F1": "the percentage of words that an answer shares with the right one",
+    "MATCH": "the percentage of answers that are right, however their numbers and marks are written",
+    "OVERLAP": "the percentage of words and numbers that an answer shares with the right one",
+}
 _MOST_NAMES = 4
 _EQUAL_COST = 1.1  # times the baseline's tokens
 
 
-def verdict(results: SweepResult) -> str:
-    """The sentence with which a report begins."""
+def without_ranking(results: SweepResult) -> str:
+    """What can be said of a sweep that has no two recipes to compare."""
+    if not (ranked := results.ranked):
+        return "No recipe finished, so none is named best."
+    trial = results.row(results.best) if results.best else ranked[0]
+    alone, plain = scored(results, results.label(trial), cast(Scores, trial.test)), results.wording.baseline_in_prose
     if not results.best:
-        if not (scored := results.ranked):
-            return "No recipe finished, so none is named best."
-        reason = "ranked apart" if scored[0].ranked_apart else "no finished recipe"
-        return f"{_alone(results, scored[0])} It is {reason}, so none is named best."
-    if too_early(results):
-        return f"The recipes cannot be ranked yet. So far, best on val is {results.label(results.trial(results.best))}."
-    best, plain = results.trial(results.best), results.wording.baseline_in_prose
-    if not results.baseline:
-        return f"{_alone(results, best)} There is no run of {plain} under the same settings to compare it with."
-    # A finalist's gain is over its fresh seeds, so it is preferred to that of the trial itself.
-    gains = {row.name: row.test_gain for row in results.finalists if row.test_gain}
-    gains |= {t.name: t.test_gain for t in results.candidates if t.test_gain and t.name not in gains}
-    if results.best != results.baseline:
-        return f"Best on val is {results.label(best)}. {compared(results, 'It', gains[best.name])}"
-    if not gains:
-        return f"Best on val is {plain}, and no finished recipe can be compared with it."
-    rival = results.trial(next(iter(gains)))
-    return (
-        f"Best on val is {plain} itself. {compared(results, f'The next, {results.label(rival)},', gains[rival.name])}"
-    )
+        return f"{alone} It is {'ranked apart' if trial.ranked_apart else 'no finished recipe'}, so none is named best."
+    if results.baseline:
+        return f"{alone} That is {plain}, and no finished recipe can be compared with it."
+    return f"{alone} There is no run of {plain} under the same settings to compare it with."
 
 
 def too_early(results: SweepResult) -> bool:
@@ -50,36 +46,43 @@ def too_early(results: SweepResult) -> bool:
     )
 
 
+def longer_budget(results: SweepResult) -> tuple[str, float]:
+    """The setting and value to try, for the trials that are still learning."""
+    longest = max((trial for trial in results.candidates if trial.still_learning), key=lambda trial: trial.tokens or 0)
+    return longest.traits.budget_key, 2 * longest.settings[longest.traits.budget_key]
+
+
 def _still_learning(results: SweepResult) -> Iterator[str]:
     if not (learning := [trial for trial in results.candidates if trial.still_learning]):
         return
-    longest = max(learning, key=lambda trial: trial.tokens or 0)
-    key = longest.traits.budget_key
+    key, budget = longer_budget(results)
     names = ", ".join(trial.name for trial in learning[:_MOST_NAMES]) + ", ..." * (len(learning) > _MOST_NAMES)
     so = "so the recipes cannot be ranked yet" if too_early(results) else "and may score higher with more training"
     yield (
-        f"{len(learning)} of {len(results.candidates)} trial(s) are still learning ({names}), {so}. Each gets less than "
-        f"{LEARNED}% of its documents' tokens or of its training questions right. Try {key}={2 * longest.settings[key]:.10g}."
+        f"{len(learning)} of {len(results.candidates)} trial(s) are still learning ({names}), {so}. Each gets less "
+        f"than {LEARNED}% of its documents' tokens or of its training questions right. Try {key}={budget:.10g}."
     )
 
 
+def scored(results: SweepResult, subject: str, test: Scores) -> str:
+    if (found := interval_of(test, results.gain_measure)) is None:
+        return f"{subject} has no score, as no test question has a position."
+    seeds = "one seed" if test.seeds == 1 else f"{test.seeds} seeds"
+    return f"{subject} scores {found} in {measure_in_prose(results)}, on {seeds}."
+
+
 def compared(results: SweepResult, subject: str, gain: Scores) -> str:
-    """States a gain. It is called clear only over several seeds."""
+    """States a gain, whose interval includes the chance in training."""
     plain = results.wording.baseline_in_prose
     if (found := interval_of(gain, results.gain_measure, "+")) is None:
         return f"No test question has a position to compare it with {plain} by."
-    seeds = "one seed" if gain.seeds == 1 else f"{gain.seeds} seeds"
-    figure = f"{subject} gains {found} points over {plain} in {_measure(results)}, on {seeds}"
-    if found.low <= 0 <= found.high:
-        return f"{figure}: no clear difference."
-    if gain.seeds == 1:
-        return f"{figure}. Seeds vary by more than that interval shows; search.finalists repeats the top recipes."
-    return f"{figure}: a clear {'gain' if found.low > 0 else 'loss'}."
+    outcome = "a clear gain" if found.low > 0 else "a clear loss" if found.high < 0 else "which chance could explain"
+    return f"{subject} gains {found} points on test over {plain}, {outcome}."
 
 
 def cautions(results: SweepResult) -> list[str]:
     """What a reader of the ranking must know before acting on it."""
-    about_best = _about_best(results, results.trial(results.best)) if results.best else ()
+    about_best = _about_best(results, results.row(results.best)) if results.best else ()
     apart = [APART] * any(trial.ranked_apart for trial in results.ranked)
     faults = dict.fromkeys(method_fault(trial.method_version) for trial in results.trials)
     return [*filter(None, faults), *_still_learning(results), *_against_retrieval(results), *about_best, *apart]
@@ -109,18 +112,21 @@ def _about_best(results: SweepResult, best: TrialResult) -> Iterator[str]:
     plain = results.trial(results.baseline).tokens if results.baseline else None
     if wording.token_budget and plain and (ratio := (best.tokens or 0) / plain) > _EQUAL_COST:
         yield f"It read {ratio - 1:.0%} more tokens than {wording.baseline}; {wording.token_budget} evens that out."
-    failed = {trial.rerun_of for trial in results.trials if trial.rerun_of and trial.status == "failed"}
-    if dropped := sorted(failed - {finalist.name for finalist in results.finalists}):
+    failed = [trial for trial in results.trials if trial.rerun_of and trial.status == "failed"]
+    if short := sorted({str(trial.rerun_of) for trial in failed if trial.chosen_by in (SEED, CONFIRM)}):
+        yield f"A further seed of {', '.join(short)} failed, and is in no mean; --resume tries again."
+    reruns = {str(trial.rerun_of) for trial in failed if trial.chosen_by not in (SEED, CONFIRM)}
+    if dropped := sorted(reruns - {finalist.name for finalist in results.finalists}):
         yield f"A rerun of {', '.join(dropped)} failed, so it is not among the finalists; --resume tries again."
-    others = [trial for trial in results.ranked if trial is not best and not trial.ranked_apart]
+    others = [trial for trial in results.ranked if trial.name != best.name and not trial.ranked_apart]
     level = [trial for trial in others if results.on_val(trial) >= results.on_val(best)]
     tied = [trial.name for trial in level if results.on_val(trial) == results.on_val(best)]
     if floors := [words for name, words in wording.floors.items() if any(t.recipe.startswith(name) for t in level)]:
         yield f"On val, {'it does not beat' if results.finalists else 'no recipe beats'} {floors[0]}."
     elif tied and not results.finalists:
         yield f"It ties on val with {tied[0]}."
-    if best.test and best.test.disagreements:
-        yield disagreement(best.test)
+    if (test := results.trial(best.name).test) and test.disagreements:
+        yield disagreement(test)
     yield from filter(None, [*best.remarks, forgetting(best)])
 
 
@@ -148,11 +154,5 @@ def _cost(cost: Cost) -> str:
     return f"{size}takes {cost.seconds_per_answer:.2f} s an answer"
 
 
-def _alone(results: SweepResult, trial: TrialResult) -> str:
-    if (score := interval_of(trial.test, results.gain_measure)) is None:
-        return f"No test question has a position to score {results.label(trial)} by."
-    return f"{results.label(trial)} scores {score} {_measure(results)}, on one seed."
-
-
-def _measure(results: SweepResult) -> str:
+def measure_in_prose(results: SweepResult) -> str:
     return f"test {results.metric.upper()} {_SUMMARIES[results.gain_measure.partition('_')[2]]}"

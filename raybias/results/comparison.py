@@ -1,7 +1,7 @@
 """Builds a sweep's results from its trials' folders, and reads them back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from statistics import fmean
 from typing import Any
@@ -12,14 +12,15 @@ from raybias.io.storage import Location, read_stored
 from raybias.results import earlier_formats
 from raybias.results.layout import RESULTS, TO_REPAIR
 from raybias.results.manifest import read_manifest
-from raybias.results.ranking import baseline_for, is_baseline, winners
-from raybias.results.records import FORMAT, Standing, SweepResult, TrialResult
+from raybias.results.outcome import Fit
+from raybias.results.ranking import baseline_for, is_baseline, seeds_of, winners
+from raybias.results.records import FORMAT, Configuration, Standing, SweepResult, TrialResult
 from raybias.results.traits import Wording
 from raybias.results.trials import Trial, TrialFolder, load_trials
-from raybias.scoring.by_position import paired_gain, score, score_by_origin
+from raybias.scoring.by_position import gain, score, score_by_origin
 from raybias.scoring.predictions import Prediction
 
-OnTest = Callable[[str], list[Prediction]]  # a trial's test predictions, by its name
+OnTest = Callable[[str], list[list[Prediction]]]  # a trial's test predictions on each of its seeds, by its name
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,17 @@ class TaskResults:
     wording: Wording
     # Further fields of a scored trial's `TrialResult`, given the trial and all the trials.
     figures: Callable[[Trial, Sequence[Trial], OnTest], Mapping[str, Any]] = lambda *_: {}
+    terms: Mapping[str, str] = field(default_factory=dict)  # what its recipes' names and abbreviations mean
+    in_prose: Mapping[str, str] = field(default_factory=dict)  # those recipes that a sentence names otherwise
 
 
 def build_results(task: TaskResults, trials: Sequence[Trial], out: Location, seconds: float) -> SweepResult:
     """Ranks the trials, and compares each with its baseline."""
     check_one_method({f"{out}/{trial.name}": trial.method_version for trial in trials})
-    # Every trial is compared with the same one or two.
-    on_test = lru_cache(maxsize=4)(lambda name: TrialFolder.of(out, name).read_predictions("test"))
     manifest, by_name = read_manifest(out), {trial.name: trial for trial in trials}
     best, best_apart, reruns = winners(trials, manifest.settings)
-    compared = {trial.name: _compared(task, trial, trials, out, on_test) for trial in trials}
+    comparison = _Comparison(task, trials, out)
+    compared = {trial.name: comparison.of_trial(trial) for trial in trials}
     return SweepResult(
         seconds=seconds,
         best=best,
@@ -48,7 +50,8 @@ def build_results(task: TaskResults, trials: Sequence[Trial], out: Location, sec
         objective=manifest.settings["search.objective"],
         wording=task.wording,
         trials=list(compared.values()),
-        finalists=[_finalist(by_name[name], reruns[name], trials, on_test) for name in reruns],
+        configurations=comparison.configurations(compared),
+        finalists=[comparison.of_finalist(by_name[name], reruns) for name in reruns],
         mlflow_run_id=None,
         **manifest.model_dump(include={"machine", "corpus", "notes"}),
     )
@@ -64,7 +67,12 @@ def read_results(out: Location) -> SweepResult:
             trial.mlflow_run_id = kept[trial.name]["mlflow_run_id"]
         return results.model_copy(update={"mlflow_run_id": stored["mlflow_run_id"]})
     results = SweepResult.read(out / RESULTS, FORMAT)
-    return results.model_copy(update={"trials": list(map(earlier_formats.with_recipe_scores, results.trials))})
+    results.trials = list(map(earlier_formats.with_recipe_scores, results.trials))
+    if "configurations" not in stored:
+        compared = {trial.name: trial for trial in results.trials}
+        trials = [trial for trial in load_trials(out) if trial.name in compared]
+        results.configurations = _Comparison(TaskResults(results.wording), trials, out).configurations(compared)
+    return results
 
 
 def check_one_method(versions: Mapping[str, int]) -> None:
@@ -76,25 +84,56 @@ def check_one_method(versions: Mapping[str, int]) -> None:
         )
 
 
-def _compared(task: TaskResults, trial: Trial, trials: Sequence[Trial], out: Location, on_test: OnTest) -> TrialResult:
-    result, baseline = TrialResult.of(trial, out), baseline_for(trial, trials)
-    result.baseline = baseline.name if baseline else None
-    if not result.test:
-        return result
-    result.test_by = score_by_origin(on_test(trial.name))
-    if baseline and baseline is not trial:
-        result.test_gain = paired_gain((on_test(trial.name), on_test(baseline.name)))
-    return TrialResult.model_validate({**result.as_json(), **task.figures(trial, trials, on_test)})
+class _Comparison:
+    """The intervals of all of a sweep's gains hold together, so that none stands out by chance."""
+
+    def __init__(self, task: TaskResults, trials: Sequence[Trial], out: Location) -> None:
+        self._task, self._trials, self._out = task, trials, out
+        self._seeds = {name: runs for name, runs in seeds_of(trials).items() if runs[0].score is not None}
+        firsts = [runs[0] for runs in self._seeds.values()]
+        self._gains = sum(not is_baseline(trial) and bool(baseline_for(trial, trials)) for trial in firsts)
+        # Every trial is compared with the same few.
+        self._read = lru_cache(maxsize=16)(lambda name, split: TrialFolder.of(out, name).read_predictions(split))
+
+    def of_trial(self, trial: Trial) -> TrialResult:
+        result, baseline = TrialResult.of(trial, self._out), baseline_for(trial, self._trials)
+        result.baseline = baseline.name if baseline else None
+        if not result.test:
+            return result
+        figures = self._figures(trial, lambda name: [self._read(name, "test")], self._trials)
+        return TrialResult.model_validate({**result.as_json(), **figures})
+
+    def configurations(self, compared: Mapping[str, TrialResult]) -> list[Configuration]:
+        found, firsts = [], [runs[0] for runs in self._seeds.values()]
+        for name, runs in self._seeds.items():
+            scores = {split: score(*self._runs(runs, split), of_recipe=True) for split in ("val", "test")}
+            figures = self._figures(runs[0], lambda name: self._runs(self._seeds[name]), firsts)
+            fit = _mean_fit([compared[run.name].fit for run in runs])
+            known = {key: value for key, value in figures.items() if key in Configuration.model_fields}
+            found.append(Configuration(name=name, trials=[run.name for run in runs], fit=fit, **scores, **known))
+        return found
+
+    def of_finalist(self, trial: Trial, finalists: Mapping[str, list[Trial]]) -> Standing:
+        reruns = finalists[trial.name]
+        plain = [] if is_baseline(trial) else list(filter(None, (baseline_for(one, self._trials) for one in reruns)))
+        rivals = sum(not is_baseline(runs[0]) for runs in finalists.values())
+        return Standing(
+            name=trial.name,
+            reruns=tuple(rerun.name for rerun in reruns),
+            val=fmean(rerun.score or 0.0 for rerun in reruns),
+            test=score(*self._runs(reruns)),
+            test_gain=gain(self._runs(reruns), self._runs(plain), rivals) if len(plain) == len(reruns) else None,
+        )
+
+    def _runs(self, trials: Sequence[Trial], split: str = "test") -> list[list[Prediction]]:
+        return [self._read(trial.name, split) for trial in trials]
+
+    def _figures(self, trial: Trial, on_test: OnTest, among: Sequence[Trial]) -> dict[str, Any]:
+        own, baseline = on_test(trial.name), baseline_for(trial, among)
+        gained = gain(own, on_test(baseline.name), max(self._gains, 1)) if baseline and baseline is not trial else None
+        return {"test_by": score_by_origin(*own), "test_gain": gained, **self._task.figures(trial, among, on_test)}
 
 
-def _finalist(trial: Trial, reruns: list[Trial], trials: Sequence[Trial], on_test: OnTest) -> Standing:
-    own = [on_test(rerun.name) for rerun in reruns]
-    plain = [] if is_baseline(trial) else [baseline_for(rerun, trials) for rerun in reruns]
-    pairs = [(run, on_test(baseline.name)) for run, baseline in zip(own, plain, strict=False) if baseline]
-    return Standing(
-        name=trial.name,
-        reruns=tuple(rerun.name for rerun in reruns),
-        val=fmean(rerun.score or 0.0 for rerun in reruns),
-        test=score(*own),
-        test_gain=paired_gain(*pairs) if len(pairs) == len(reruns) else None,
-    )
+def _mean_fit(fits: Sequence[Fit | None]) -> Fit | None:
+    known = {key: [getattr(fit, key, None) for fit in fits] for key in Fit.model_fields}
+    return Fit(**{key: fmean(own) for key, own in known.items() if None not in own}) if all(fits) else None

@@ -1,5 +1,6 @@
 """How trials are ranked, which baseline each is compared with, and which run again on fresh seeds."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count, islice
 from statistics import fmean
@@ -9,6 +10,9 @@ from raybias.results.traits import Traits
 from raybias.results.trials import Status, Trial
 
 _SEEDS_APART = 1000  # from those of sweeps that are to be pooled with this one
+# Why a trial runs, beyond the search's own: as a baseline under other settings, for `search.seeds`, to confirm a
+# leader, or as a finalist's rerun.
+MATCH, SEED, CONFIRM, RERUN = "match", "seed", "confirm", "rerun"
 
 
 class Ranked(Protocol):
@@ -16,6 +20,7 @@ class Ranked(Protocol):
 
     status: Status
     rerun_of: str | None
+    settings: dict[str, Any]
     traits: Traits
 
 
@@ -35,9 +40,15 @@ def in_order(scored: Sequence[T], on_val: Callable[[T], float]) -> list[T]:
 
 
 def winners(trials: Sequence[Trial], settings: Mapping[str, Any]) -> Winners:
-    """The best is chosen on val alone: on its fresh seeds, if the finalists ran again."""
+    """The best is chosen on val alone: on its fresh seeds, if the finalists ran again.
+
+    Where leaders were confirmed, it is one of them, by its mean over all its seeds.
+    """
     finalists = finals(trials, settings["search.finalists"], settings["search.reruns"], settings["seed"])
-    best = next(iter([*finalists, *(trial.name for trial in ranking(trials))]), None)
+    searched = ranking([trial for trial in trials if trial.chosen_by != CONFIRM])[:1]
+    eligible = {trial.rerun_of for trial in trials if (trial.chosen_by, trial.status) == (CONFIRM, "finished")}
+    eligible |= {trial.name for trial in searched}
+    best = next(iter([*finalists, *(trial.name for trial in ranking(trials) if trial.name in eligible)]), None)
     return Winners(best, next((trial.name for trial in ranking(trials, apart=True)), None), finalists)
 
 
@@ -61,12 +72,41 @@ def is_baseline(trial: Trial) -> bool:
 def ranking(trials: Sequence[Trial], apart: bool = False) -> list[Trial]:
     """The searched recipes that finished, best on val first."""
     finished = [t for t in trials if t.status == "finished" and not is_yardstick(t) and is_apart(t) == apart]
-    return in_order(finished, lambda trial: trial.score or 0.0)
+    seeds = seeds_of(finished)
+    return in_order(finished, lambda trial: fmean(run.score or 0.0 for run in seeds[trial.name]))
 
 
-def differ_in_recipe_alone(one: Trial, other: Trial) -> bool:
+def is_searched(trial: Trial) -> bool:
+    """Whether it counts towards `search.trials`."""
+    return trial.chosen_by != MATCH and not trial.rerun_of
+
+
+def seeds_of(trials: Sequence[Trial]) -> dict[str, list[Trial]]:
+    """By each first trial's name, the trials of its row: itself, then its finished repeats but for a finalist's."""
+    rows = {trial.name: [trial] for trial in trials if not trial.rerun_of}
+    for trial in trials:
+        if trial.chosen_by in (SEED, CONFIRM) and trial.status == "finished" and trial.rerun_of in rows:
+            rows[trial.rerun_of].append(trial)
+    return rows
+
+
+def configuration_of(trial: Ranked, usual: Mapping[str, Any] | None = None) -> str:
+    """Equal for trials that differ in their seed alone. Given the `usual` values, a newer setting does not count."""
+    chosen = {key: value for key, value in trial.settings.items() if key not in ("seed", *trial.traits.derived_keys)}
+    return json.dumps({k: v for k, v in chosen.items() if usual is None or v != usual.get(k)}, sort_keys=True)
+
+
+def by_configuration(trials: Sequence[T]) -> list[list[T]]:
+    found: dict[str, list[T]] = {}
+    for trial in trials:
+        found.setdefault(configuration_of(trial), []).append(trial)
+    return list(found.values())
+
+
+def differ_in_recipe_alone(one: Ranked, other: Ranked, *ignored: str) -> bool:
     """A setting that only one of them has is switched off in the other, or is newer than it, and does not count."""
     free = {key for trial in (one, other) for key in (*trial.traits.recipe_keys, *trial.traits.derived_keys)}
+    free.update(ignored)
     return all(other.settings.get(key, value) == value for key, value in one.settings.items() if key not in free)
 
 
@@ -91,9 +131,13 @@ def wanted_reruns(trials: Sequence[Trial], finalists: int, reruns: int, seed: in
     leading = rivals(trials, finalists)
     best_plain = next(filter(is_baseline, ranking(trials)), None)
     plain = {t.name: t for t in (best_plain, *(baseline_for(trial, trials) for trial in leading)) if t}
+    return [(trial, own) for trial in [*plain.values(), *leading] for own in fresh_seeds(trials, seed, reruns)]
+
+
+def fresh_seeds(trials: Sequence[Trial], seed: int, wanted: int) -> list[int]:
+    """Those after the sweep's own `seed` on which the search chose nothing."""
     used = {trial.settings["seed"] for trial in trials if not trial.rerun_of}
-    fresh = list(islice((n % 2**32 for n in count(seed + _SEEDS_APART) if n % 2**32 not in used), reruns))
-    return [(trial, own) for trial in [*plain.values(), *leading] for own in fresh]
+    return list(islice((n % 2**32 for n in count(seed + _SEEDS_APART) if n % 2**32 not in used), wanted))
 
 
 def finals(trials: Sequence[Trial], finalists: int, reruns: int, seed: int) -> dict[str, list[Trial]]:

@@ -9,8 +9,8 @@ from raybias.results.outcome import Fit, Perplexity
 from raybias.results.ranking import in_order, to_export
 from raybias.results.traits import Traits, Wording
 from raybias.results.trials import Status, Trial, TrialFolder
-from raybias.scoring.bootstrap import Estimate
 from raybias.scoring.by_position import Scores
+from raybias.scoring.intervals import Estimate
 from raybias.strict import Record
 
 FORMAT = 1
@@ -101,8 +101,20 @@ class TrialResult(TestFigures):
         return cls.model_validate(fields | {"seconds": seconds, "seed": trial.settings["seed"], "ranked_apart": apart})
 
 
+class Configuration(TestFigures):
+    """A trial together with its repeats on other seeds. Its intervals include the chance in training."""
+
+    name: str  # the first trial's
+    trials: list[str]
+    val: Scores
+    fit: Fit | None
+    test_gain: Scores | None
+    test_by: dict[str, dict[str, Scores]]
+    forced: TestFigures | None = None
+
+
 class Standing(Record):
-    """A recipe's scores as the mean over several seeds: a finalist, or a row of pooled sweeps."""
+    """A recipe's scores as the mean over several seeds: a finalist, or a row of a comparison."""
 
     name: str
     val: float | None  # the objective
@@ -131,6 +143,7 @@ class SweepResult(Record):
     corpus: dict[str, Any]
     notes: list[str]
     trials: list[TrialResult]
+    configurations: list[Configuration] = []  # earlier releases did not store them
     finalists: list[Standing]
     retrieval: Retrieval | None = None
     mlflow_run_id: str | None
@@ -151,8 +164,9 @@ class SweepResult(Record):
 
     @property
     def ranked(self) -> list[TrialResult]:
-        """The scored trials of the search, best on val first. Those ranked apart come last."""
-        return in_order([trial for trial in self.trials if trial.val], self.on_val)
+        """Each scored trial of the search as the mean over its seeds, best on val first. Those apart come last."""
+        trials = {trial.name: trial for trial in self.trials}
+        return in_order([_over_seeds(trials[own.name], own) for own in self.configurations], self.on_val)
 
     @property
     def candidates(self) -> list[TrialResult]:
@@ -176,6 +190,16 @@ class SweepResult(Record):
     def trial(self, name: str | None) -> TrialResult:
         return next(trial for trial in self.trials if trial.name == name)
 
+    def rows(self, each_seed: bool = False) -> list[TrialResult]:
+        """`ranked`, then the trials that are in none of those means: finalists' reruns, and any that did not finish."""
+        ranked = in_order([trial for trial in self.trials if trial.val], self.on_val) if each_seed else self.ranked
+        shown = {name for own in self.configurations for name in own.trials[: 1 if each_seed else None]}
+        return ranked + [trial for trial in self.trials if trial.name not in shown]
+
+    def row(self, name: str | None) -> TrialResult:
+        """A scored trial of the search, as the mean over its seeds."""
+        return _over_seeds(self.trial(name), next(own for own in self.configurations if own.name == name))
+
     def on_val(self, trial: TrialResult) -> float:
         """A scored trial's objective."""
         return getattr(trial.val, self.objective)
@@ -183,13 +207,18 @@ class SweepResult(Record):
     def distinguishing(self, trial: TrialResult) -> tuple[str, ...]:
         """The settings in which a trial differs from the sweep's first, and that its name does not spell out."""
         first, traits = self.trials[0].settings, trial.traits
+        others = self.trials if trial.rerun_of else [other for other in self.trials if not other.rerun_of]
         return tuple(
             f"{key.split('.')[-1]}={value}"
             for key, value in trial.settings.items()
             if key not in (*traits.named_keys, *traits.derived_keys) and (key not in first or first[key] != value)
-            if key in traits.shown_keys or any(other.settings.get(key, value) != value for other in self.trials)
+            if key in traits.shown_keys or any(other.settings.get(key, value) != value for other in others)
         )
 
     def label(self, trial: TrialResult) -> str:
         settings = ", ".join(self.distinguishing(trial))
         return f"{trial.name} ({settings})" if settings else trial.name
+
+
+def _over_seeds(first: TrialResult, means: Configuration) -> TrialResult:
+    return first.model_copy(update={key: getattr(means, key) for key in means.model_fields_set - {"trials"}})

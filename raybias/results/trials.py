@@ -36,7 +36,7 @@ class Trial:
     code: dict[str, str | None] = field(default_factory=dict)  # the version and commit of its latest launch
     started: float | None = None  # Unix times
     ended: float | None = None
-    rerun_of: str | None = None  # the finalist that it repeats on a fresh seed
+    rerun_of: str | None = None  # the trial that it repeats on another seed
     copy_of: str | None = None  # the trial of another sweep that it was taken over from
     method_version: int = 1  # of the code that trained it
     tokens_folder: str | None = None  # its name in the sweep; format 1 did not store it

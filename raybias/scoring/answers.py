@@ -21,6 +21,7 @@ _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}_]--[{_UNSPACED}]]"
 _SPACED = rf"[\w--[{_UNSPACED}]]"
+_WORD = regex.compile(rf"(?V1)(?=\w)[{_UNSPACED}]|{_SPACED}+")
 _TOKEN = regex.compile(
     rf"""(?V1x)
       (?=\w)[{_UNSPACED}]\p{{M}}*                             # a character is a word, as in MLQA's scorer
@@ -83,6 +84,11 @@ _AFTER_FOLDING: list[Change] = [
 
 def normalise(text: str) -> list[str]:
     return _ARTICLE.sub(" ", text.lower().translate(_WITHOUT_PUNCTUATION)).split()
+
+
+def plain_words(text: str) -> tuple[str, ...]:
+    """Quick enough for a whole corpus. A character of a language without spaces is a word."""
+    return tuple(word for word in _WORD.findall(text.casefold()) if word != "the")
 
 
 def squad2_answers(answers: Sequence[str]) -> list[str]:

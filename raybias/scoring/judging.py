@@ -9,7 +9,7 @@ from typing import Any
 from raybias.corpus.questions.endpoint import Ask, Chat
 from raybias.corpus.questions.endpoint_replies import Reply
 from raybias.scoring.answers import match
-from raybias.scoring.bootstrap import WITHOUT_POSITION, estimate, groups_of
+from raybias.scoring.intervals import WITHOUT_POSITION, estimate, groups_of
 from raybias.scoring.predictions import Prediction
 
 VERDICTS = ("correct", "partly", "wrong", "unreadable")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from typing import Any
 
 from raybias.errors import InputError, LaterFormat, one_line
@@ -13,7 +14,9 @@ FORMAT = 1
 # Each rule of scoring has an exact metric and one that gives partial credit. `answers.py` has the rules.
 OFFICIAL, OWN = ("em", "f1"), ("match", "overlap")
 METRICS = (*OFFICIAL, *OWN)
+ERRORS = ("same_document", "other_document", "neither")  # whose fact a wrong answer is
 _RECITING = ("recitation", "recited", "open_book")
+_EXPLAINING = ("sentence", "answer_log_prob", "sentence_log_prob", "error")
 
 
 def rule_of(metric: str) -> tuple[str, str]:
@@ -37,30 +40,35 @@ class Prediction:
     recitation: str | None = None  # the text that the model wrote from memory, before the answer
     recited: bool | None = None  # whether that text holds the answer's sentence, word for word
     open_book: str | None = None  # what the same reader answers from the true text
+    sentence: str | None = None  # the one that holds the right answer
+    answer_log_prob: float | None = None  # of the right answer's tokens together, after the question, in nats
+    sentence_log_prob: float | None = None  # of that sentence in its document, as the mean over its tokens
+    error: str | None = None  # one of `ERRORS`, if the answer is wrong
 
     @property
     def row(self) -> str:
         """Its row in a table by position."""
         return self.group or ("unlocated" if any(self.answers) else "unanswerable")
 
-    @property
+    @cached_property
     def em(self) -> float:
         return exact_match(self.prediction, self.answers)
 
-    @property
+    @cached_property
     def f1(self) -> float:
         return f1(self.prediction, self.answers)
 
-    @property
+    @cached_property
     def match(self) -> float:
         return match(self.prediction, self.answers)
 
-    @property
+    @cached_property
     def overlap(self) -> float:
         return overlap(self.prediction, self.answers)
 
     def as_row(self) -> dict[str, Any]:
         unused = _RECITING * (self.recitation is None)
+        unused += _EXPLAINING * all(getattr(self, key) is None for key in _EXPLAINING)
         return {key: value for key, value in asdict(self).items() if key not in unused} | {
             metric: getattr(self, metric) for metric in METRICS
         }

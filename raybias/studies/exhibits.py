@@ -192,4 +192,5 @@ def _two_decimals(value: float | None) -> TwoDecimals | None:
 
 def _intervals(exhibit: Exhibit) -> str:
     seeds = exhibit.arms[0].seeds
-    return f"On test, with 95% intervals over documents{f' and {seeds} seeds' if seeds > 1 else ', on one seed'}."
+    over = f" and {seeds} seeds" if seeds > 1 else ", on one seed; those of gains add the chance in training"
+    return f"On test, with 95% intervals over documents{over}."

@@ -9,7 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from raybias.analysis.sweep import own_corpus
+from raybias.analysis.stored import own_corpus
+from raybias.analysis.sweep import Sweep
 from raybias.corpus.checks import refuse_spoiled
 from raybias.corpus.records import Corpus
 from raybias.corpus.store import load_corpus, save_corpus
@@ -31,6 +32,7 @@ from raybias.reporting.terminal import Terminal
 from raybias.results import layout
 from raybias.results.comparison import build_results
 from raybias.results.manifest import Manifest, read_manifest
+from raybias.results.ranking import is_searched
 from raybias.results.records import SweepResult
 from raybias.results.trials import Trial
 from raybias.sweep.damage import Shelf, repair
@@ -41,7 +43,7 @@ from raybias.sweep.planning.plan import Plan, make_plan
 from raybias.sweep.planning.sizing import Sizing, check_hopeful, fit
 from raybias.sweep.queue import SweepRun
 from raybias.sweep.request import ClaimedSweep, Request, saying_how_to_resume
-from raybias.sweep.resume import check_method, check_unchanged
+from raybias.sweep.resume import check_method, check_unchanged, record_growth
 from raybias.sweep.retrieval import score_retrieval
 from raybias.sweep.tracking import SweepTracking, open_tracker
 from raybias.sweep.trial.executor import Executor
@@ -93,7 +95,9 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
     tracker = open_tracker(terminal, sweep.settings.tracking, out)
     executor.start()
     plan.task.mapper = executor.map
-    if not sweep.resume:
+    if sweep.resume:
+        record_growth(out, plan.definition, _model_folders(plan, out))
+    else:
         _prepare_folder(plan, sweep, executor, str(capacity), tracker.uri)
     with terminal.log_kept_at(out / layout.LOG):
         manifest, tracking = read_manifest(out), SweepTracking(tracker, out)
@@ -120,7 +124,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
         raise RunError(f"no recipe finished; the full errors are in {out / layout.LOG}{kept}")
     if lacking:
         raise Stopped("\n".join(lacking) + kept)
-    searched = [trial for trial in trials if trial.chosen_by not in ("match", "rerun")]
+    searched = [trial for trial in trials if is_searched(trial)]
     if len(searched) < plan.search.trials and plan.search.is_exhausted(searched):
         terminal.say(f"The search space holds nothing beyond these {len(searched)} trials.")
     home = replace_earlier(out)
@@ -173,6 +177,9 @@ def _conclude(terminal: Terminal, plan: Plan, results: SweepResult, sweep: Claim
             results.save(out)
     if sweep.concludes:
         show_leaderboard(terminal, results)
+    if sweep.concludes and results.best:
+        with making("there is no advice"):
+            terminal.say(f"\n{Sweep(out).advice.text}\n", "bold")
     if sweep.concludes and results.succeeded:
         with making("the report is not written", "report", str(out), "--out", "FILE"):
             write_report(out, terminal.say)
@@ -195,7 +202,6 @@ def _prepare_folder(plan: Plan, sweep: ClaimedSweep, executor: Executor, machine
             corpus = plan.corpus
             save_corpus(corpus, scratch / layout.CORPUS, {"copy_of": plan.settings.corpus})
         notes = store_inputs(plan, corpus, scratch)
-        folders = {name: source.name for name, source in plan.sources.items() if not source.revision}
         Manifest(
             **dict(plan.definition) | {"preset": sweep.preset, "corpus": corpus.summary()},
             id=uuid.uuid4().hex,
@@ -206,9 +212,14 @@ def _prepare_folder(plan: Plan, sweep: ClaimedSweep, executor: Executor, machine
             notes=notes,
             store=without_secrets(store),
             code={"version": code_version(), "commit": git_commit()},
-            model_folders={name: [os.path.relpath(path, str(home)), path] for name, path in folders.items()},
+            model_folders=_model_folders(plan, out),
         ).save(scratch)
         FileRecord(scratch).update({layout.LOG: None})
+
+
+def _model_folders(plan: Plan, out: Location) -> dict[str, list[str]]:
+    home, own = str(layout.home_of(out).resolve()), {name: s.name for name, s in plan.sources.items() if not s.revision}
+    return {name: [os.path.relpath(path, home), path] for name, path in own.items()}
 
 
 def _introduce(terminal: Terminal, manifest: Manifest, sizing: Sizing, out: Location) -> None:
@@ -220,7 +231,7 @@ def _introduce(terminal: Terminal, manifest: Manifest, sizing: Sizing, out: Loca
     for warning in sizing.warnings:
         terminal.say(f"Warning: {warning}", "yellow")
     search = sizing.plan.search
-    reruns = f" and {search.most_reruns} reruns" if search.most_reruns else ""
+    reruns = f" and {search.most_reruns} further runs" if search.most_reruns else ""
     terminal.say(f"{search.trials} trials{reruns}, {sizing}, into {layout.home_of(out)}")
 
 

@@ -1,6 +1,6 @@
 """Prints what a sweep would do, without starting Ray, downloading or writing anything."""
 
-from raybias.analysis.sweep import own_corpus
+from raybias.analysis.stored import own_corpus
 from raybias.config.settings import Range, SweepSettings, serves
 from raybias.corpus.checks import refuse_spoiled
 from raybias.corpus.records import Corpus
@@ -80,7 +80,7 @@ def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Inputs | N
         changed = [f"{k}={typed(v)}" for k, v in trial.of_trial().items() if k not in plain or plain[k] != v]
         terminal.say(f"  {number:02d}-{trial.recipe_name} ({proposal.chosen_by}) {' '.join(changed)}".rstrip())
     if sampled := search.trials - len(search.fixed):
-        terminal.say(f"  {sampled} more from Optuna: at random until {search.random_start} have finished, then by TPE")
+        terminal.say(f"  {sampled} more from the search: at random up to trial {search.random_start}, then guided")
         for key, dimension in settings.search.space.items():
             values = (
                 f"{dimension.low:g} to {dimension.high:g}{', log scale' * dimension.log}"
@@ -91,7 +91,13 @@ def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Inputs | N
             terminal.say(f"    {key}: {values}" + (f", when {switch} is on" if switch else ""))
     if settings.search.baselines:
         terminal.say("  then the baseline under the best trial's other settings, unless that has run")
-    if search.most_reruns:
+    if search.matches:
+        terminal.say(f"  and {len(search.matches)} more baseline(s), under the other settings of those trials")
+    if settings.search.seeds > 1:
+        terminal.say(f"  each of these on {settings.search.seeds} seeds")
+    if search.confirms:
+        terminal.say("  then the two leaders again, on a further seed")
+    if settings.search.finalists:
         finalists, seeds = settings.search.finalists, settings.search.reruns
         terminal.say(f"  then the best {finalists} and the baseline again, each on {seeds} fresh seeds")
 

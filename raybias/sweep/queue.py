@@ -12,7 +12,7 @@ from raybias.reporting.progress import SweepProgress
 from raybias.results import layout
 from raybias.results.comparison import build_results
 from raybias.results.outcome import StepReport
-from raybias.results.ranking import wanted_reruns
+from raybias.results.ranking import CONFIRM, MATCH, RERUN, SEED, is_searched
 from raybias.results.trials import Trial, TrialFolder, load_trials
 from raybias.sweep.damage import Shelf, label_of, repair_files
 from raybias.sweep.planning.inputs import resolve_trial
@@ -55,8 +55,10 @@ class SweepRun:
         self._progress.expect(self._expected(searching=trial is not None))
         if trial is None:
             return None
-        if trial.chosen_by == "match" and not trial.started:
-            self._progress.say(f"{trial.name} is one more baseline, with the other settings of a leading recipe")
+        if trial.chosen_by == MATCH and not trial.started:
+            self._progress.say(f"{trial.name} is one more baseline, with the other settings of a recipe")
+        if trial.chosen_by == CONFIRM and not trial.started:
+            self._progress.say(f"{trial.name} trains {trial.rerun_of} on a further seed, before one is named best")
         trial.status, trial.error, trial.ended = "running", None, None
         trial.started = trial.started or time.time()
         trial.code = {"version": code_version(), "commit": git_commit()}
@@ -127,7 +129,10 @@ class SweepRun:
     def _show_planned(self, ended: Trial) -> None:
         """Prints the baselines and starting points when the last of them ends, if the search goes on from there."""
         search, planned = self._plan.search, [t for t in self.trials if t.chosen_by in ("baseline", "preset")]
-        complete = 1 < len(planned) == len(search.fixed) < search.trials and all(t.status != "running" for t in planned)
+        names, complete = {trial.name for trial in planned}, 1 < len(planned) == len(search.fixed) < search.trials
+        planned += [trial for trial in self.trials if trial.chosen_by == SEED and trial.rerun_of in names]
+        waiting = any(one.rerun_of in names for one in search.missing_seeds(self.trials))
+        complete = complete and not waiting and all(trial.status != "running" for trial in planned)
         if complete and ended in planned and (scored := [trial for trial in planned if trial.score is not None]):
             self._progress.show_so_far(build_results(self._plan.settings.spec.results, scored, self._out, 0))
 
@@ -154,13 +159,15 @@ class SweepRun:
 
     def _expected(self, searching: bool) -> int:
         """How many trials the sweep will have, as far as is known. A matched baseline counts once it has begun."""
-        settings, search = self._plan.settings, self._plan.search
-        firsts = [trial for trial in self.trials if not trial.rerun_of]
-        if all(trial.status != "running" for trial in firsts):
-            reruns = wanted_reruns(self.trials, settings.search.finalists, settings.search.reruns, settings.seed)
-            return max(len(self.trials), len(firsts) + len(reruns))
-        searching = searching and all(trial.chosen_by not in ("match", "rerun") for trial in self.trials)
-        return max(len(self.trials), max(len(firsts), search.trials * searching) + search.most_reruns)
+        settings, search, trials = self._plan.settings, self._plan.search, self.trials
+        to_choose = max(0, search.trials - sum(map(is_searched, trials))) * searching
+        to_match = max(0, len(search.matches) - sum(trial.chosen_by == MATCH for trial in trials))
+        if to_choose or any(t.status == "running" and t.chosen_by not in (CONFIRM, RERUN) for t in trials):
+            at_the_end = search.last_runs
+        else:
+            at_the_end = len(list(search.missing_last_runs(trials)))
+        to_repeat = len(list(search.missing_seeds(trials)))
+        return len(trials) + (to_choose + to_match) * settings.search.seeds + to_repeat + at_the_end
 
     def _restart(self, trial: Trial, job: Job, failure: Failure) -> bool:
         resources, cause = job.settings.resources, failure.cause

@@ -16,10 +16,10 @@ from raybias.results import layout
 from raybias.sweep.folder import check_resumable, claimed_folder, holds_a_sweep, latest_folder, newest_sweep_in
 from raybias.sweep.resume import (
     check_method,
+    grown_recipe_files,
     resumed_settings,
     stored_definition,
     stored_settings,
-    trusted_recipe_files,
 )
 
 
@@ -90,11 +90,14 @@ class Request:
             if not remote:  # one that is still running on its cluster may be followed to its end
                 check_method(begun, stored)
             settings = resumed_settings(begun, stored, self.preset, self.overrides)
-            preset, recipe_files = stored.preset or NO_PRESET, trusted_recipe_files(layout.home_of(begun), stored)
+            preset, recipe_files = (
+                stored.preset or NO_PRESET,
+                grown_recipe_files(layout.home_of(begun), stored, settings),
+            )
         elif earlier := self._sweep_to_repeat:
             stored = stored_definition(earlier)
             settings, preset = stored_settings(earlier, stored, self.overrides), stored.preset or NO_PRESET
-            recipe_files = trusted_recipe_files(earlier, stored)
+            recipe_files = grown_recipe_files(earlier, stored, settings)
         else:
             settings = load_settings(preset, self.overrides)
         with claimed_folder(settings, out, resume=self.resume, overwrite=self.overwrite, remote=remote) as out:

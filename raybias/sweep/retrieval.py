@@ -15,7 +15,7 @@ from raybias.pretrained.retriever import MODELS, Retriever, retrievers_of
 from raybias.results import layout
 from raybias.results.records import Cost, Retrieval, SweepResult, TrialResult
 from raybias.results.trials import Trial, TrialFolder
-from raybias.scoring.by_position import paired_gain, score
+from raybias.scoring.by_position import gain, score
 from raybias.scoring.predictions import Prediction, rule_of, write_predictions
 from raybias.sweep.planning.plan import Plan
 
@@ -43,7 +43,7 @@ def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> Retrieva
         cost=Cost(parameters=sum(map(_parameters, MODELS)), seconds_per_answer=seconds),
         trial=trial.name,
         trial_cost=_cost_of(plan, trial, scorings=len(Trial.load(folder).curve)),
-        trial_gain=paired_gain((test, found)),
+        trial_gain=gain([test], [found], of_recipe=False),
         on_written_questions=any(one.generator for one in test),
     )
 

@@ -51,6 +51,7 @@ class Learner:
     trains: bool = True
     unrelated_perplexity: Callable[[], float | None] | None = None
     measure: Callable[[bool], dict[str, Any]] = lambda _: {}  # further fields of `Outcome`, given if test was scored
+    explain: Callable[[list[Prediction], Split], list[Prediction]] = lambda found, _: found  # the final predictions
 
 
 class TaskSpec(Protocol):

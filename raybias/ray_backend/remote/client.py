@@ -35,7 +35,7 @@ from raybias.results.manifest import Definition, RemoteSweep, read_remote
 from raybias.sweep.folder import claim_for_new_sweep, keep_edited_report, newest_sweep_in, replace_earlier
 from raybias.sweep.planning.plan import read_recipe_files
 from raybias.sweep.request import Request
-from raybias.sweep.resume import check_method, check_unchanged
+from raybias.sweep.resume import check_method, check_unchanged, has_grown, with_growth
 from raybias.sweep.tracking import copy_to_mlflow
 from raybias.version import METHOD_VERSION, code_version
 
@@ -60,7 +60,10 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
         if hello["running"] and not request.resume:
             raise InputError(f"{home}: its sweep is still running on the cluster; follow it with --resume")
         # Coming back to a sweep that has ended only fetches it. A new driver would start GPUs for its failed trials.
-        starts, existed = not (hello["running"] or (hello["news"] and request.resume)), out.exists()
+        grows = bool(record and request.resume and has_grown(record, definition))
+        if grows and hello["running"]:
+            raise InputError(f"{home}: its sweep is still running on the cluster, and can grow once it has ended")
+        starts, existed = grows or not (hello["running"] or (hello["news"] and request.resume)), out.exists()
         if starts and hello["version"] != code_version():
             raise InputError(_other_version(hello, head))
         if not (record and request.resume):
@@ -68,6 +71,7 @@ def sweep_on_cluster(terminal: Terminal, request: Request) -> Path:
         elif starts:
             check_method(out, record, request.flags)
             check_unchanged(out, record, definition)
+            (record := with_growth(record, definition)).save(out)
         order = {"launch": record.launch, "out": record.out}
         try:
             if starts:

@@ -140,14 +140,17 @@ def _keywords(arguments: str) -> dict[str, Any]:
     raise ValueError("expected plain values by name, as in Windows(size=2)")
 
 
+_FILES = (".py", ".txt", ".md")  # a user's text travels to the workers as their code does
+
+
 def path_of(place: str) -> Path:
     """Of a file, or of a module below the current folder."""
-    return typed_path(place if place.endswith(".py") else f"{place.replace('.', '/')}.py")
+    return typed_path(place if place.endswith(_FILES) else f"{place.replace('.', '/')}.py")
 
 
 def read_source(place: str) -> str:
     """Of a file, or of a module below the current folder or installed."""
-    if place.endswith(".py") or path_of(place).is_file():
+    if place.endswith(_FILES) or path_of(place).is_file():
         return read_text(path_of(place))
     with suppress(ImportError, ValueError):
         if (spec := find_spec(place)) and spec.origin and spec.origin.endswith(".py"):

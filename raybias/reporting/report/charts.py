@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from raybias.reporting.plot import MOST_LINES, dress, lines, new_figure
-from raybias.reporting.table import Interval, interval_of
+from raybias.reporting.plot import MOST_LINES, draw_line, dress, lines, literal, new_figure, new_panels
+from raybias.reporting.table import Interval, interval_of, wrapped
 from raybias.results.records import SweepResult
 
 Series = Mapping[int, float]  # by step
@@ -72,20 +72,73 @@ def by_budget(results: SweepResult) -> Any | None:
     return figure
 
 
-def learning_curves(runs: Mapping[str, tuple[Series, Series]], objective: str, baseline: str | None) -> Any:
-    """Each run is its training loss and its val score."""
+def loss_curves(runs: Mapping[str, Series], baseline: str | None) -> Any:
     figure = new_figure(9, 3.6)
-    losses, scores = figure.subplots(1, 2, sharex=True)
-    for name, (loss, val) in runs.items():
+    losses = figure.subplots()
+    for name, loss in runs.items():
         color = "black" if name == baseline else None
-        (line,) = losses.plot(list(loss), list(loss.values()), linewidth=1.2, label=name, color=color)
-        scores.plot(list(val), list(val.values()), marker="o", markersize=3, linewidth=1.2, color=line.get_color())
+        losses.plot(list(loss), list(loss.values()), linewidth=1.2, label=name, color=color)
     dress(losses, "step", "training loss")
-    dress(scores, "step", f"val {objective} (%)")
-    for axes in (losses, scores):
-        axes.set(xlim=(0, None), ylim=(0, None))
+    losses.set(xlim=(0, None), ylim=(0, None))
     figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return figure
+
+
+def learning_by_position(runs: Mapping[str, Mapping[str, Mapping[int, Interval | None]]], metric: str) -> Any:
+    """A panel for each run, which holds each position's val score by step."""
+    from matplotlib import colormaps
+
+    figure, grid = new_panels(len(runs))
+    positions = list(dict.fromkeys(position for run in runs.values() for position in run))
+    colors = dict(zip(positions, colormaps["viridis"](np.linspace(0, 0.9, len(positions))), strict=True))
+    for axes, (name, run) in zip(grid, runs.items(), strict=True):
+        for position, line in run.items():
+            draw_line(axes, line, f"sentence {position}" if axes is grid[0] else None, colors[position], False)
+        dress(axes, "", "")
+        axes.set(xlim=(0, None), ylim=(0, 100))
+        axes.set_title(wrapped(literal(name), 26), fontsize=8)
+    figure.supxlabel("step", fontsize=10)
+    figure.supylabel(f"val {metric.upper()} (%)", fontsize=10)
+    figure.legend(loc="outside right upper", frameon=False, fontsize=8, ncols=1 + len(positions) // 13)
+    return figure
+
+
+def effect_intervals(effects: Mapping[str, Interval], objective: str) -> Any:
+    """Grey ones are within chance."""
+    axes = new_figure(9, 1 + 0.45 * len(effects)).subplots()
+    for row, found in enumerate(effects.values()):
+        color = "grey" if found.low <= 0 <= found.high else "tab:blue"
+        axes.plot([found.low, found.high], [row, row], color=color, linewidth=3)
+        axes.plot(found.value, row, "o", color=color, markersize=8)
+    axes.set_yticks(range(len(effects)), map(literal, effects))
+    axes.set_ylim(len(effects) - 0.5, -0.5)
+    axes.axvline(0, color="black", linewidth=0.8)
+    dress(axes, f"change in val {objective} (points)", "")
+    return axes.figure
+
+
+def rate_curve(
+    scores: Mapping[float, Interval],
+    as_good: tuple[float, float],
+    tried: Sequence[float],
+    without: float | None,
+    look: tuple[str, str, bool],
+) -> Any:
+    """`without` is the score with the rate's recipe off. `look` is each axis's name, and whether the first is log."""
+    axes, (across, up, log) = new_figure(7.5, 3.4).subplots(), look
+    draw_line(axes, scores, "expected score", "C0", thick=True)
+    on_the_edge = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+    axes.plot(as_good, [1, 1], "|-", color="C2", linewidth=4, label="may do as well as the best", **on_the_edge)
+    axes.plot(tried, [0] * len(tried), "k^", markersize=5, label="tried", **on_the_edge)
+    if without is not None:
+        axes.axhline(without, color="black", linestyle="--", linewidth=1, label="switched off")
+    if log:
+        axes.set_xscale("log")
+        axes.minorticks_off()
+        axes.set_xticks(ticks := list(scores)[:: max(1, len(scores) // 6)], [f"{tick:g}" for tick in ticks])
+    dress(axes, literal(across), up)
+    axes.figure.legend(loc="outside right upper", frameon=False, fontsize=9)
+    return axes.figure
 
 
 def _bins(values: Sequence[float]) -> list[list[float]]:

@@ -10,12 +10,14 @@ function element(tag, className, ...children) {
   return made;
 }
 
+const ERRORS = { same_document: "another fact of this document", other_document: "a fact of another document" };
+
 function answerOf(question, trial) {
-  const [text, grade] = question.answers[question.given[trial]];
-  return { text: text === null ? "(not asked)" : text || "(no answer)", grade: GRADES[grade] };
+  const [text, grade, error] = question.answers[question.given[trial]];
+  return { text: text === null ? "(not asked)" : text || "(no answer)", grade: GRADES[grade], error: ERRORS[error] };
 }
 
-function side(entry, trial) {
+function side(entry, questions, trial) {
   const text = element("p", "");
   entry.sentences.forEach((sentence, number) => {
     const asked = entry.questions.filter((question) => question.position === number + 1);
@@ -23,10 +25,11 @@ function side(entry, trial) {
     text.append(element("span", grades.length > 1 ? "partly" : grades[0] || "", sentence), " ");
   });
   const list = element("ul", "");
-  for (const question of entry.questions) {
+  for (const question of questions) {
     const answer = answerOf(question, trial);
     const place = question.position ? `Sentence ${question.position}` : "No sentence";
-    const gold = answer.grade === "right" ? "" : ` (should be: ${question.gold || "no answer"})`;
+    const why = answer.error ? `${answer.error}; ` : "";
+    const gold = answer.grade === "right" ? "" : ` (${why}should be: ${question.gold || "no answer"})`;
     list.append(element("li", "", `${place}: ${question.text} `, element("span", answer.grade, answer.text), gold));
   }
   return element("div", "", text, list);
@@ -37,18 +40,31 @@ for (const viewer of document.querySelectorAll(".viewer")) {
   const control = (name) => viewer.querySelector(`[name=${name}]`);
   let first = 0;
 
+  // The questions of a document that pass every filter.
+  function matching(entry, trials) {
+    const holds = (...texts) => texts.join(" ").toLowerCase().includes(control("find").value.toLowerCase());
+    const inDocument = holds(entry.title, ...entry.sentences);
+    return entry.questions.filter((question) => {
+      const [left, right] = trials.map((trial) => answerOf(question, trial));
+      const wrong = [left.grade !== "right", right.grade !== "right"];
+      return (
+        (inDocument || holds(question.text, question.gold, left.text, right.text)) &&
+        ["any", question.group].includes(control("position").value) &&
+        [true, wrong[0], wrong[1], wrong[0] && wrong[1]][control("wrong").selectedIndex] &&
+        (!control("differing").checked || left.grade !== right.grade)
+      );
+    });
+  }
+
   function draw() {
     const trials = [control("left").selectedIndex, control("right").selectedIndex];
-    const wanted = control("find").value.toLowerCase();
-    const differs = (question) => answerOf(question, trials[0]).grade !== answerOf(question, trials[1]).grade;
-    const found = data.documents
-      .filter((entry) => [entry.title, ...entry.sentences].join(" ").toLowerCase().includes(wanted))
-      .filter((entry) => !control("differing").checked || entry.questions.some(differs));
+    const found = data.documents.map((entry) => [entry, matching(entry, trials)]).filter(([, own]) => own.length);
+    if (first >= found.length) first = 0;
     const shown = found.slice(first, first + PAGE);
     viewer.querySelector(".documents").replaceChildren(
-      ...shown.flatMap((entry) => [
+      ...shown.flatMap(([entry, questions]) => [
         element("h3", "", entry.title),
-        element("div", "pair", ...trials.map((trial) => side(entry, trial))),
+        element("div", "pair", ...trials.map((trial) => side(entry, questions, trial))),
       ]),
     );
     viewer.querySelector("[role=status]").textContent = shown.length
@@ -58,6 +74,7 @@ for (const viewer of document.querySelectorAll(".viewer")) {
     control("next").disabled = first + PAGE >= found.length;
   }
 
+  control("position").append(...data.groups.map((group) => new Option(group)));
   for (const name of ["left", "right"]) {
     control(name).append(...data.trials.map((label) => new Option(label)));
     control(name).selectedIndex = data[name];
@@ -69,8 +86,10 @@ for (const viewer of document.querySelectorAll(".viewer")) {
     });
   }
   viewer.addEventListener("input", (event) => {
-    if (event.target.tagName !== "SELECT" || control("differing").checked) first = 0;
+    if (!["left", "right"].includes(event.target.name)) first = 0;
     draw();
   });
+  // After Back, the browser puts the user's choices into the controls once this script has run, and sends no event.
+  addEventListener("pageshow", () => setTimeout(draw));
   draw();
 }

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,16 @@ class Section:
     table: Table | None = None
     viewer: dict[str, Any] | None = None
 
+    def files(self, prefix: str = "") -> Iterator[tuple[str, bytes]]:
+        name = prefix + self.name
+        if self.chart:
+            yield f"{name}.pdf", saved(self.chart, "pdf")
+        if table := self.table:
+            yield f"{name}.csv", table.csv().encode("utf-8-sig")  # without the mark, Excel misreads accents
+            yield f"{name}.md", table.markdown().encode()
+            note = "".join(f"% {line}\n" for line in textwrap.wrap(f"{self.note} It needs the package graphicx.", 100))
+            yield f"{name}.tex", (note + table.latex()).encode()
+
 
 @dataclass(frozen=True)
 class Chapter:
@@ -29,6 +40,9 @@ class Chapter:
     cautions: Sequence[str]
     facts: Sequence[str]
     sections: Sequence[Section]
+    details: Sequence[str] = ()  # the paragraphs that follow the verdict
+    commands: Sequence[tuple[str, str]] = ()  # each with what it is for
+    terms: Sequence[tuple[str, str]] = ()  # each with its meaning
 
 
 @dataclass(frozen=True)
@@ -51,13 +65,7 @@ class Report:
     def files(self) -> Iterator[tuple[str, bytes]]:
         for number, chapter in enumerate(self.chapters, start=1):
             for section in chapter.sections:
-                name = f"{number}-{section.name}" if len(self.chapters) > 1 else section.name
-                if section.chart:
-                    yield f"{name}.pdf", saved(section.chart, "pdf")
-                if table := section.table:
-                    yield f"{name}.csv", table.csv().encode("utf-8-sig")  # without the mark, Excel misreads accents
-                    yield f"{name}.md", table.markdown().encode()
-                    yield f"{name}.tex", table.latex().encode()
+                yield from section.files(f"{number}-" * (len(self.chapters) > 1))
 
 
 def _base64(content: bytes) -> str:

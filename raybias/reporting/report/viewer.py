@@ -1,6 +1,7 @@
 """What the document viewer shows: the test documents, their questions, and every trial's answers."""
 
 import json
+import math
 import random
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,24 +18,24 @@ def viewer_data(
 ) -> dict[str, Any]:
     """A seeded sample of the documents, if all of them would take more than `most_bytes`."""
     asked = [question for question in corpus.questions_in("test") if question.document_id]
-    answers: dict[str, dict[str | None, tuple[int, int]]] = {question.id: {} for question in asked}
+    answers: dict[str, dict[str | None, tuple[int, int, str | None]]] = {question.id: {} for question in asked}
     given: dict[str, list[int]] = {question.id: [] for question in asked}
-    labels = []
+    groups, labels = {question.id: corpus.group_of(question.position) or "unlocated" for question in asked}, []
     for label, run in runs:
         labels.append(label)
         for prediction in run:
             # Trials often agree, so each distinct answer is graded and stored once.
             if (known := answers.get(prediction.id)) is not None:
                 if prediction.prediction not in known:
-                    known[prediction.prediction] = len(known), _grade(prediction, rule)
+                    known[prediction.prediction] = len(known), _grade(prediction, rule), prediction.error
                 given[prediction.id].append(known[prediction.prediction][0])
 
     questions: dict[str | None, list[dict[str, Any]]] = {}
     for question in asked:
-        distinct = [[_shortened(text), grade] for text, (_, grade) in answers[question.id].items()]
+        distinct = [[_shortened(text), *judged] for text, (_, *judged) in answers[question.id].items()]
         shown = {"text": question.text, "gold": question.answers[0], "position": question.position}
         questions.setdefault(question.document_id, []).append(
-            shown | {"answers": distinct, "given": given[question.id]}
+            shown | {"group": groups[question.id], "answers": distinct, "given": given[question.id]}
         )
     documents = [
         {"title": document.title, "sentences": document.sentences, "questions": questions[document.id]}
@@ -46,7 +47,9 @@ def viewer_data(
         if (size := len(as_script(documents[number]).encode()) + 1) <= room:
             kept.append(number)
             room -= size
-    return {"trials": labels, "documents": [documents[number] for number in sorted(kept)], "total": len(documents)}
+    in_order = dict.fromkeys(groups[q.id] for q in sorted(asked, key=lambda question: question.position or math.inf))
+    sample = [documents[number] for number in sorted(kept)]
+    return {"trials": labels, "groups": list(in_order), "documents": sample, "total": len(documents)}
 
 
 def as_script(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from raybias.analysis.sweep import own_corpus
+from raybias.analysis.stored import own_corpus
 from raybias.config.settings import SweepSettings
 from raybias.corpus.records import Corpus
 from raybias.io.destinations import new_folder

@@ -80,11 +80,15 @@ class Plan:
         return prepared, list(dict.fromkeys(notes))
 
 
-def read_recipe_files(settings: SweepSettings) -> dict[str, str]:
+def named_recipe_files(settings: SweepSettings) -> list[str]:
     search = settings.search
     choices = [{key: value} for key, values in search.space.items() if isinstance(values, list) for value in values]
     trials = (settings.with_params(params) for params in [{}, *search.start_with, *choices])
-    return {place: read_source(place) for trial in trials for place in settings.spec.recipe_files(trial)}
+    return [place for trial in trials for place in settings.spec.recipe_files(trial)]
+
+
+def read_recipe_files(settings: SweepSettings) -> dict[str, str]:
+    return {place: read_source(place) for place in named_recipe_files(settings)}
 
 
 def make_plan(

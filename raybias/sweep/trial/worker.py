@@ -55,6 +55,7 @@ def run_job(
         started = time.perf_counter()
         with scoring(predictions_file(name)) as path:
             predictions = learner.predict(split)
+            predictions = learner.explain(predictions, split) if name == split else predictions
             if first:
                 write_predictions(path, predictions)
         scores = score(predictions)

@@ -9,8 +9,8 @@ from raybias.results.comparison import OnTest, TaskResults
 from raybias.results.ranking import differ_in_recipe_alone
 from raybias.results.traits import Wording
 from raybias.results.trials import Trial
-from raybias.scoring.bootstrap import share_of_gap
-from raybias.scoring.by_position import paired_gain, score
+from raybias.scoring.by_position import gain, score, valued
+from raybias.scoring.intervals import share_of_gap
 from raybias.scoring.predictions import Prediction
 from raybias.tasks.reader.settings import BIASED, NORMAL
 
@@ -20,17 +20,19 @@ def _figures(trial: Trial, trials: Sequence[Trial], on_test: OnTest) -> dict[str
     bounds = [_twin(trial, method, trials) for method in (BIASED, NORMAL)]
     floor, ceiling = (on_test(twin.name) if twin else None for twin in bounds)
 
-    def compared(run: list[Prediction]) -> dict[str, Any]:
+    def compared(runs: list[list[Prediction]]) -> dict[str, Any]:
         between = floor and ceiling and trial not in bounds
+        scores = (valued(one or [], "f1") for one in (runs, floor, ceiling))
+        has_ceiling = ceiling and trial is not bounds[1]
         return {
-            "test_recovered": share_of_gap(run, floor or [], ceiling or []) if between else None,
-            "test_against_normal": paired_gain((run, ceiling)) if ceiling and trial is not bounds[1] else None,
+            "test_recovered": share_of_gap(*scores) if between else None,
+            "test_against_normal": gain(runs, ceiling or [], of_recipe=False) if has_ceiling else None,
         }
 
     if trial.settings.get("reader.force", True):
         return compared(own) | {"forced": None}
-    forced = [replace(p, prediction=(p.reading or {})["forced"], reading=None) for p in own]
-    return compared(own) | {"forced": {"test": score(forced), **compared(forced)}}
+    forced = [[replace(p, prediction=(p.reading or {})["forced"], reading=None) for p in run] for run in own]
+    return compared(own) | {"forced": {"test": score(*forced), **compared(forced)}}
 
 
 def _twin(trial: Trial, method: str, trials: Sequence[Trial]) -> Trial | None:

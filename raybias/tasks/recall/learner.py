@@ -13,11 +13,13 @@ from raybias.recipes.hooks.arguments import TrainedModel
 from raybias.recipes.hooks.part import overriding
 from raybias.recipes.settings import OPEN_BOOK
 from raybias.scoring.predictions import Prediction
+from raybias.scoring.wrong_answers import with_errors
 from raybias.tasks.recall.data.swap import swapped
 from raybias.tasks.recall.data.tokens import Tokens
 from raybias.tasks.recall.inference import measures, predictions
 from raybias.tasks.recall.inference.asker import Asker, AskingStyle
 from raybias.tasks.recall.inference.fit import training_fit
+from raybias.tasks.recall.inference.likelihoods import Likelihoods
 from raybias.tasks.recall.task import RecallTask
 from raybias.tasks.spec import Learner, Work
 
@@ -43,8 +45,15 @@ def build_learner(work: Work, device: torch.device) -> Learner:
         )
         return Asker(lm, tokenizer, style).predict(corpus, corpus.questions_in(split), recipe.control == OPEN_BOOK)
 
+    def explain(found: list[Prediction], split: Split) -> list[Prediction]:
+        if recipe.control:
+            return found
+        prompts = Prompts(tokenizer, encoding.chat_template, tokens.answer_format.prompt)
+        return Likelihoods(task.model, corpus, tokens, prompts, device).added_to(with_errors(found, corpus), split)
+
     def unrelated_perplexity() -> float | None:
-        text = measures.unrelated_text(Prompts(tokenizer, use_chat_template=False), encoding.max_tokens)
+        own = work.recipe_files[settings.unrelated_text] if settings.unrelated_text else None
+        text = measures.unrelated_text(Prompts(tokenizer, use_chat_template=False), encoding.max_tokens, own)
         return measures.perplexity(task.model, text, device)
 
     def measure(scored: bool) -> dict[str, Any]:
@@ -69,4 +78,4 @@ def build_learner(work: Work, device: torch.device) -> Learner:
         return found
 
     forgetting = None if tokens.cut_vocabulary or recipe.control else unrelated_perplexity
-    return Learner(task, task.engine, predict, not recipe.control, forgetting, measure)
+    return Learner(task, task.engine, predict, not recipe.control, forgetting, measure, explain)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -80,6 +81,10 @@ class RecallPlan(TaskPlan):
         for variant in self.setup.variants(["recipe.control", "encoding.cut_vocabulary"]):
             if variant.recipe.control and variant.encoding.cut_vocabulary:
                 raise InputError(f"recipe.control={variant.recipe.control} needs encoding.cut_vocabulary=false")
+            if (text := variant.unrelated_text) and variant.encoding.cut_vocabulary:
+                raise InputError("unrelated_text needs encoding.cut_vocabulary=false")
+            if text and not re.search(r"\S[^\S\n]+\S|\w{4}", self.setup.recipe_files[text]):
+                raise InputError(f"{text}: has no text to measure forgetting on")
         parts = [part for variant in self.setup.variants(_keys_of("recipe_rules")) for part in self._parts(variant)]
         for reader in {reader for part in parts for reader in part.recipe_rules().readers}:
             with suppress(NotDownloaded):

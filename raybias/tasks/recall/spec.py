@@ -44,6 +44,7 @@ class RecallSpec(TaskSpec):
     own_keys = (
         *(f"encoding.{key}" for key in ("cut_vocabulary", "chat_template", "start_token", "titles", "swap")),
         *budget_keys,
+        "unrelated_text",
         *(f"training.{key}" for key in ("init", "loss_mean", "frozen_layers", "lora_rank", "lora_alpha")),
         *(f"evaluation.{key}" for key in Evaluation.model_fields if key not in ("every", "batch_size")),
     )
@@ -55,7 +56,15 @@ class RecallSpec(TaskSpec):
             token_budget="training.tokens",
             floors={QUESTIONS_ONLY: "training on the questions alone"},
             heat_map={f"recipe.{part.rate}": part.rate_in_prose for part in BUILT_IN if part.rate},
-        )
+        ),
+        terms={
+            "AR": "autoregressive training: plain next-token prediction",
+            "D-AR": "denoising autoregressive training: some of the tokens read are replaced at random",
+            **{part.switch: (part.__doc__ or "").partition("\n")[0] for part in BUILT_IN if part.switch},
+            "documents_first": "All the documents are read before the first training question.",
+            QUESTIONS_ONLY: "No document is read, so it shows what guessing scores.",
+        },
+        in_prose={"dar": "D-AR"},
     )
     asking_options = ("open_book", "chat_template", "max_new_tokens", "language", "reader")
 
@@ -131,7 +140,7 @@ class RecallSpec(TaskSpec):
         tree["recipe"]["custom"] = " + ".join(map(str, changed)) or None
 
     def recipe_files(self, settings: TrialSettings) -> list[str]:
-        return [own.place for own in own_recipes(settings.recipe.custom)]
+        return [*(own.place for own in own_recipes(settings.recipe.custom)), *filter(None, [settings.unrelated_text])]
 
     def generated_corpus(self, settings: TrialSettings) -> SynthLang | None:
         """With no seed of its own, it takes the sweep's."""

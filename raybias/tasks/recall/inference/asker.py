@@ -14,6 +14,7 @@ from raybias.modeling.prompts import Prompts
 from raybias.modeling.vocabulary import rows_of
 from raybias.recipes.hooks.arguments import AnswerFormat
 from raybias.scoring.predictions import Prediction
+from raybias.scoring.wrong_answers import with_errors
 from raybias.strict import Settings
 from raybias.tasks.recall.inference.predictions import decode, prediction_for
 from raybias.tasks.recall.inference.recitations import read, with_answers
@@ -74,7 +75,7 @@ class Asker:
         # A model that was not taught short answers gives whole sentences.
         replies = self.replies(asked, max(longest_answer(self._prompts, corpus), _FREE_ANSWER_TOKENS))
         whole = [prediction_for(corpus, question, reply) for question, reply in zip(questions, replies, strict=True)]
-        return with_answers(whole, corpus, self._style.answer_format)
+        return with_errors(with_answers(whole, corpus, self._style.answer_format), corpus)
 
     def notes(self, corpus: Corpus) -> Iterator[str]:
         """What makes its scores on this corpus differ from what one would expect."""

@@ -1,6 +1,7 @@
 """Perplexity and the entropy of attention. Every worker must make each call, and all get the same figures."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -82,10 +83,10 @@ def analyse(model: CausalModel, tokens: Tokens, rows: Sequence[int], swap: int, 
     }
 
 
-def unrelated_text(prompts: Prompts, max_tokens: int) -> list[Piece]:
-    """Short passages on everyday subjects, written for this project, so that no model or corpus holds them."""
+def unrelated_text(prompts: Prompts, max_tokens: int, own: str | None = None) -> list[Piece]:
+    """The paragraphs of the user's `own` text, or else of one written for this project, so no corpus has it."""
     pieces = []
-    for passage in _UNRELATED.read_text("utf-8").split("\n\n"):
+    for passage in re.split(r"\n\s*\n", own or _UNRELATED.read_text("utf-8")):
         ids = np.array(prompts.prose(" ".join(passage.split())))
         spans = (ids[start : start + max_tokens] for start in range(0, len(ids) - 1, max_tokens - 1))
         pieces += [Piece(span[:-1], span[1:], 1.0) for span in spans]

@@ -81,7 +81,7 @@ def lines(
         figure = new_figure(*((3.4, 2.7 + 0.2 * len(named)) if for_print else (9 if any(named) else 6.5, tall)))
         grid = [figure.subplots()]
     for axes, labels in zip(grid, panels, strict=True):
-        if baseline in named and baseline not in labels:
+        if baseline and baseline in named and baseline not in labels:
             draw_line(axes, named[baseline], None, "k", thick=False)
         for label in labels:
             number = [other for other in named if other != baseline].index(label) if label != baseline else -1

@@ -135,5 +135,5 @@ class _Comparison:
 
 
 def _mean_fit(fits: Sequence[Fit | None]) -> Fit | None:
-    known = {key: [getattr(fit, key, None) for fit in fits] for key in Fit.model_fields}
+    known: dict[str, list[Any]] = {key: [getattr(fit, key, None) for fit in fits] for key in Fit.model_fields}
     return Fit(**{key: fmean(own) for key, own in known.items() if None not in own}) if all(fits) else None

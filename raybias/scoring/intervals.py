@@ -56,7 +56,7 @@ def combined(terms: Sequence[Term], of_recipe: bool, comparisons: int = 1) -> di
     names = [*groups, *WITHOUT_POSITION, "overall", "later", "first", "mean", "gap"]
     arms = [(weight, [_measured(run, groups) for run in runs]) for weight, runs in terms]
     weighted = [(weight / len(runs), run) for weight, runs in arms for run in runs]
-    value = sum(weight * _mean_of_known(np.stack([run.values for run in runs])) for weight, runs in arms)
+    value = np.sum([weight * _mean_of_known(np.stack([run.values for run in runs])) for weight, runs in arms], 0)
     corpora = {run.corpus: run for _, run in weighted}.values()
     documents, questions = sum(len(run.by_document) for run in corpora), sum(run.questions for run in corpora)
     variance = _variance(weighted) + sum(run.unseen_variance for run in corpora) / len(corpora) ** 2
@@ -117,7 +117,7 @@ def _measured(run: Run, groups: list[str]) -> _Measured:
     means = values @ belongs / np.maximum(counts, 1)
 
     def evenly(wanted: list[str]) -> np.ndarray:
-        chosen = np.isin(np.arange(len(counts)), [groups.index(group) for group in wanted]) & (counts > 0)
+        chosen = np.isin(np.arange(len(members)), [groups.index(group) for group in wanted]) & (counts > 0)
         return chosen / max(chosen.sum(), 1)
 
     first, others = evenly([g for g in groups if g == "1"]), evenly([g for g in groups if g != "1"])

@@ -48,11 +48,11 @@ def _beyond_settings(sweep: Manifest, trial: Trial) -> list[Any]:
     """What else decides this trial's result."""
     model, machines = trial.settings["model"], (sweep.settings[f"resources.{key}"] for key in ("device", "workers"))
     code = sweep.recipe_files if trial.settings.get("recipe.custom") else None
-    code = code or sweep.recipe_files.get(sweep.settings.get("unrelated_text") or "")
     return [
         sweep.corpus["fingerprint"],
         sweep.model_revisions.get(model),
         sweep.model_files.get(model),
         code,
+        sweep.recipe_files.get(sweep.settings.get("unrelated_text") or ""),
         *machines,
     ]

@@ -22,7 +22,7 @@ from raybias.reporting.mlflow.uri import (
     without_credentials,
     without_secrets,
 )
-from raybias.reporting.mlflow.view import saved_view
+from raybias.reporting.mlflow.view import COLOUR_TAG, colour_of, saved_view
 from raybias.reporting.mlflow.writer import Run
 from raybias.reporting.plot import plot_one_trial
 from raybias.reporting.terminal import Terminal
@@ -110,14 +110,12 @@ class SweepTracking:
         return f"{self.key}/{trial_name}"
 
     def _name(self, trial: Trial) -> str:
-        """The recipe with its rates, then any other setting in which the trial differs from the sweep."""
-        in_label = (*trial.traits.named_keys, *trial.traits.unused)
-        others = [
-            f"{key.split('.')[-1]}={value}"
-            for key, value in trial.params.items()
-            if key not in in_label and value != self._manifest.settings.get(key)
-        ]
-        return " ".join([trial.traits.label, *others])
+        """As in the report: its name, then its rates and any other setting in which it differs from the sweep."""
+        traits, usual = trial.traits, self._manifest.settings
+        own = (key for key, value in trial.params.items() if key not in traits.named_keys and value != usual.get(key))
+        shown = {*traits.shown_keys, *own}
+        settings = ", ".join(f"{key.split('.')[-1]}={value}" for key, value in trial.settings.items() if key in shown)
+        return f"{trial.name} ({settings})" if settings else trial.name
 
     def _start(self, trial: Trial, reopen: bool) -> None:
         # The comparison view plots a parameter only if every run has it, so settings that are off get a value too.
@@ -125,6 +123,10 @@ class SweepTracking:
         params |= {name.capitalize(): params[key] for key, name in self._rates.items()}
         shared = {"sweep": self.key, "corpus": self._manifest.corpus["fingerprint"]}
         tags = {"trial": trial.name, "recipe": trial.recipe, "chosen_by": trial.chosen_by} | shared | _code(trial.code)
+        tags |= {
+            "configuration": trial.rerun_of or trial.name,
+            COLOUR_TAG: colour_of(int(trial.name.partition("-")[0])),
+        }
         run = Run(self.key_of(trial.name), self._name(trial), params, tags, trial.started or time.time(), self.key)
         self._tracker.start(run, reopen)
         self._tracker.log(run.key, -1, {_SCORE: math.nan}, run.started)

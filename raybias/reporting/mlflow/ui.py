@@ -13,11 +13,14 @@ import psutil
 
 from raybias.errors import InputError, RunError, one_line
 from raybias.io.damaged_files import set_aside_damaged_database
+from raybias.io.storage import scratch_folder
+from raybias.reporting.mlflow import app
 from raybias.reporting.mlflow.uri import OFFLINE_ENVIRONMENT, database_of, without_secrets
 from raybias.reporting.mlflow.view import VIEW_TAG
 from raybias.reporting.mlflow.writer import KEY_TAG, KIND_TAG, connect
 
 HOST = "127.0.0.1"
+_LAST_LINES = 10
 _VIEW = {"workflowType": "machine_learning"}  # MLflow 3 otherwise opens its view of LLM traces
 RUNS_PAGE = f"/#/experiments?{urlencode(_VIEW)}"
 
@@ -59,20 +62,25 @@ def serve_ui(uri: str, port: int, on_ready: Callable[[], None]) -> None:
     # which only MLflow's LLM judges use, would start a dozen more processes.
     ours = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
-    command += ["--uvicorn-opts", "--log-level warning"]
-    server = psutil.Popen(command, env=OFFLINE_ENVIRONMENT | dict(os.environ) | ours)
-    started: list[psutil.Process] = [server]
-    try:
-        while server.poll() is None and not _answers(port):
-            time.sleep(0.2)
-        if server.poll() is None:
-            started += server.children(recursive=True)
-            on_ready()
-        raise RunError(f"the MLflow server ended with status {server.wait()}")
-    except KeyboardInterrupt:
-        pass
-    finally:
-        _end(started)
+    command += ["--uvicorn-opts", "--log-level warning", "--app-name", app.NAME]
+    # What it prints would scroll the link out of the terminal, so that is shown only if it fails.
+    with scratch_folder() as folder, (folder / "log").open("wb") as log:
+        app.register_in(folder)
+        ours["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+        server = psutil.Popen(command, env=OFFLINE_ENVIRONMENT | dict(os.environ) | ours, stdout=log, stderr=log)
+        started: list[psutil.Process] = [server]
+        try:
+            while server.poll() is None and not _answers(port):
+                time.sleep(0.2)
+            if server.poll() is None:
+                started += server.children(recursive=True)
+                on_ready()
+            status, said = server.wait(), (folder / "log").read_text(errors="replace").splitlines()[-_LAST_LINES:]
+            raise RunError(without_secrets("\n".join([f"the MLflow server ended with status {status}", *said])))
+        except KeyboardInterrupt:
+            pass
+        finally:
+            _end(started)
 
 
 def _answers(port: int) -> bool:

@@ -1,10 +1,18 @@
 """A saved view for MLflow's UI: a sweep's trials, with their rates against the score and their curves by position."""
 
+import colorsys
 import json
 from collections.abc import Sequence
 from typing import Any
 
 VIEW_TAG = "mlflow.sharedViewState."  # on the experiment, followed by the view's key
+COLOUR_TAG = "mlflow.runColor"  # without it, a run's colour is one of a few, by the hash of its id
+
+
+def colour_of(number: int) -> str:
+    """Each hue is as far as can be from the earlier ones, and three lightnesses take turns."""
+    channels = colorsys.hls_to_rgb(number * 0.382 % 1, (0.3, 0.45, 0.62)[number % 3], 0.75)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
 
 
 def saved_view(sweep_key: str, rates: Sequence[str], objective: str) -> str:

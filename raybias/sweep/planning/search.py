@@ -160,7 +160,7 @@ class Search:
         begun = {(trial.rerun_of, trial.params["seed"]) for trial in history if trial.rerun_of}
         search, seed = self._settings.search, self._settings.seed
         wanted = [(*one, RERUN) for one in wanted_reruns(history, search.finalists, search.reruns, seed)]
-        wanted += [(trial, *fresh_seeds(history, seed, 1), CONFIRM) for trial in self._to_confirm(history)]
+        wanted += [(trial, fresh_seeds(history, seed, 1)[0], CONFIRM) for trial in self._to_confirm(history)]
         return (Proposal(t.params | {"seed": own}, why, t.name) for t, own, why in wanted if (t.name, own) not in begun)
 
     def missing_seeds(self, history: Sequence[Trial]) -> Iterator[Proposal]:

@@ -12,15 +12,23 @@ from typing import Any
 
 import numpy as np
 
+from raybias.analysis.advice import is_proven
 from raybias.analysis.effects import Findings
 from raybias.config.presets import load_settings
 from raybias.config.settings import SweepSettings
+from raybias.reporting.table import Interval
 from raybias.results.ranking import seeds_of
 from raybias.results.trials import Trial
+from raybias.scoring.intervals import combined
+from raybias.scoring.predictions import Prediction
 from raybias.sweep.planning.search import Search
 from raybias.tasks.settings import Params
 
-PEOPLE, FACTS = 40, 5  # in val
+VAL, TEST, FACTS = 40, 100, 5  # people, and the questions on each
+ASKED = [
+    Prediction(f"{n:03d}", str(n // FACTS), "Q?", ["A"], None, str(1 + n % FACTS), None, "")
+    for n in range(TEST * FACTS)
+]
 SWITCHES = {"recipe.dar": True, "recipe.shuffle": True, "recipe.dropout": True, "recipe.order": "documents_first"}
 RATES = {"recipe.noise_ratio": (0.02, 0.3), "recipe.dropout_rate": (0.05, 0.5)}
 _STARTS = "search.start_with=[{recipe.dar: true}, {recipe.shuffle: true}, {recipe.dropout: true}]"
@@ -43,41 +51,57 @@ def _trial(seeds: int, number: int, params: tuple[Any, ...]) -> dict[str, Any]:
     return {"recipe": own.recipe_name, "settings": own.of_trial(), "traits": own.traits}
 
 
-def simulated(truth: Truth, rng: np.random.Generator, seeds: int, spread: float) -> tuple[list[Trial], Findings]:
+@dataclass(frozen=True)
+class Simulated:
+    trials: list[Trial]
+    found: Findings
+    proven: bool  # the advice claims an effect or a gain
+
+
+def simulated(truth: Truth, rng: np.random.Generator, seeds: int, spread: float) -> Simulated:
     """A sweep of 12 configurations, two trials at a time. `spread` is the deviation between seeds at a score of 50."""
     number = int(rng.integers(_SEARCHES))
-    (settings, search), trials = _search(seeds, number), list[Trial]()
-    hardness = 0.5 * rng.normal(size=(PEOPLE, 1)) + np.linspace(0.6, -0.6, FACTS)
-    levels, luck = np.linspace(-9, 9, 91), np.linspace(-2, 2, 5) * spread / 25
-    means = (100 / (1 + np.exp(-levels[:, None, None] - luck[:, None] / 2**0.5 - hardness.ravel()))).mean((1, 2))
+    (settings, search), trials, reached = _search(seeds, number), list[Trial](), dict[str, float]()
+    val, test = (0.5 * rng.normal(size=(people, 1)) + np.linspace(0.6, -0.6, FACTS) for people in (VAL, TEST))
+    levels, luck = np.linspace(-9, 9, 91), np.array([-1.4, -0.55, 0, 0.55, 1.4]) * spread / 22
+    means = (100 / (1 + np.exp(-levels[:, None, None] - luck[:, None] - val.ravel()))).mean((1, 2))
+
+    def answers(trial: Trial, ease: np.ndarray) -> np.ndarray:
+        return 100.0 * (rng.random(ease.shape) < 1 / (1 + np.exp(-reached[trial.name] - ease))).ravel()
+
     while (proposal := search.propose(trials)) or any(trial.status == "running" for trial in trials):
         if proposal:
             known = _trial(seeds, number, tuple(proposal.params.items()))
-            trials.append(Trial(str(len(trials)), params=proposal.params, chosen_by=proposal.chosen_by, **known))
-            level = np.interp(truth(known["settings"]), means, levels) + rng.normal() * spread / 22
-            right = rng.random(hardness.shape) < 1 / (1 + np.exp(-level - hardness))
-            trials[-1].curve, trials[-1].rerun_of = {1: 100 * float(right.mean())}, proposal.rerun_of
+            trials.append(new := Trial(str(len(trials)), params=proposal.params, chosen_by=proposal.chosen_by, **known))
+            reached[new.name] = np.interp(truth(new.settings), means, levels) + rng.normal() * spread / 22
+            new.curve, new.rerun_of = {1: float(answers(new, val).mean())}, proposal.rerun_of
         if len(running := [trial for trial in trials if trial.status == "running"]) == 2 or not proposal:
             running[0].status = "finished"
-    return trials, Findings(settings, trials, PEOPLE * FACTS)
+    found, gain = Findings(settings, trials, VAL * FACTS), None
+    if found.leader is not found.plain:
+        leader, plain = (
+            [(ASKED, list(answers(run, test))) for run in found.seeds[t.name]] for t in (found.leader, found.plain)
+        )
+        gain = Interval.of(combined([(1, leader), (-1, plain)], True, len(found.trials) - 1)["mean"])
+    return Simulated(trials, found, is_proven(found, gain))
 
 
 @dataclass(frozen=True)
 class Case:
     truth: Truth
-    judge: Callable[[Findings], dict[str, float]]
+    judge: Callable[[Findings, bool], dict[str, float]]  # the second argument is `Simulated.proven`
 
 
 def no_effect(rng: np.random.Generator) -> Case:
     level = rng.uniform(25, 97)
-    return Case(lambda _: level, lambda found: {"claims an effect": found.shows_anything})
+    return Case(lambda _: level, lambda _, proven: {"claims an effect": proven})
 
 
 def one_switch(rng: np.random.Generator) -> Case:
     """One of the switches adds 20 points, or takes them away."""
     key, low, sign = list(SWITCHES)[rng.integers(len(SWITCHES))], rng.uniform(20, 77), rng.choice([-1, 1])
 
-    def judge(found: Findings) -> dict[str, float]:
+    def judge(found: Findings, _: bool) -> dict[str, float]:
         points = next(effect.points for effect in found.effects if effect.setting == key)
         return {
             "finds it": (points.low > 0 and sign > 0) or (points.high < 0 and sign < 0),
@@ -102,7 +126,7 @@ def best_rate(rng: np.random.Generator) -> Case:
         hump = math.exp(-(((place(values[key]) - peak) / width) ** 2) / 2) if key in values else 0
         return 35 + height * hump + shuffling * values["recipe.shuffle"]
 
-    def judge(found: Findings) -> dict[str, float]:
+    def judge(found: Findings, _: bool) -> dict[str, float]:
         start, end = next((map(place, c.as_good) for c in found.curves if c.factor.key == key), (0.0, 0.0))
         return {"range holds the best rate": start <= peak <= end, "share of the range advised": end - start}
 
@@ -119,7 +143,7 @@ def interacting(rng: np.random.Generator) -> Case:
         level += noise * ratio**0.5 - 1.5 * shuffled * ratio + dropout * values.get("recipe.dropout_rate", 0) / 0.5
         return 100 / (1 + math.exp(-level))
 
-    return Case(truth, lambda _: {})
+    return Case(truth, lambda *_: {})
 
 
 CASES = {case.__name__: case for case in (no_effect, one_switch, best_rate, interacting)}
@@ -130,10 +154,15 @@ def outcomes(name: str, sweeps: int, seeds: int, spread: tuple[float, float], se
     for number in range(sweeps):
         rng = np.random.default_rng([seed, number])
         case = CASES[name](rng)
-        trials, found = simulated(case.truth, rng, seeds, rng.uniform(*spread))
-        best = max(seeds_of(trials).values(), key=lambda runs: np.mean([run.score or 0 for run in runs]))[0]
-        lost = case.truth(best.settings) - case.truth(found.choice.settings)
-        yield case.judge(found) | {"within 3 of the best trial": lost <= 3, "points above it": -lost}
+        sweep = simulated(case.truth, rng, seeds, rng.uniform(*spread))
+        best = max(seeds_of(sweep.trials).values(), key=lambda runs: np.mean([run.score or 0 for run in runs]))[0]
+        lost = case.truth(best.settings) - case.truth(
+            (sweep.found.leader if sweep.proven else sweep.found.plain).settings
+        )
+        yield case.judge(sweep.found, sweep.proven) | {
+            "within 3 of the best trial": lost <= 3,
+            "points above it": -lost,
+        }
 
 
 def main() -> None:

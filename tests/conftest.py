@@ -145,7 +145,8 @@ def ships(tmp_path_factory):
 def base(llama, synthetic_folder, project):
     """Settings for a sweep of three steps a trial, in an empty current folder."""
     training = {"training.steps": 3, "training.batch_size": 4, "training.zero_stage": None}
-    return {"model": llama.name, "corpus": synthetic_folder, "export": False, "search.trials": 1, **training}
+    search = {"search.trials": 1, "search.confirm": False}
+    return {"model": llama.name, "corpus": synthetic_folder, "export": False, **search, **training}
 
 
 @pytest.fixture

@@ -40,10 +40,10 @@ def made_up_sweep(out, rows, *overrides, preset="laptop", corpus=None, fingerpri
     for number, (params, val, test, *more) in enumerate(rows, start=1):
         own, fields = (
             settings.with_params(params),
-            {"status": "finished", "method_version": METHOD_VERSION} | dict(*more),
+            {"status": "finished", "chosen_by": "preset", "method_version": METHOD_VERSION} | dict(*more),
         )
         outcome = {"steps": 9, "hosts": [], "seconds": {}, "tokens": fields.pop("tokens", 100)}
-        trial = Trial(f"{number:02d}-{own.recipe_name}", own.recipe_name, params, "preset", **fields)
+        trial = Trial(f"{number:02d}-{own.recipe_name}", own.recipe_name, params, **fields)
         trial.settings, trial.traits, folder = own.of_trial(), own.traits, TrialFolder.of(out, trial.name)
         if val is None:
             trial.status, trial.error = "failed", "out of memory"

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from raybias.analysis.effects import Effect, Findings
+from raybias.analysis.effects import Effect, Findings, parts_of
 from raybias.analysis.stored import StoredSweep
 from raybias.config.settings import is_active
 from raybias.reporting.mlflow.uri import command_line
+from raybias.reporting.table import Interval, interval_of
 from raybias.reporting.verdict import TERMS, compared, longer_budget, scored, too_early, without_ranking
 from raybias.results import layout
+from raybias.results.records import Standing, TrialResult
 from raybias.results.trials import Trial
 from raybias.scoring.by_position import Scores
 from raybias.strict import typed
@@ -68,9 +70,12 @@ def advice_on(sweep: StoredSweep, found: Findings | None) -> Advice:
         chosen = words.settings_of(sweep.trials[results.best], ()) if results.best else {}
         return Advice(explained([without_ranking(results)], words.terms), chosen, results.best)
 
-    choice = found.choice
+    leader_gain = words.standing(found.leader).test_gain
+    proven = is_proven(found, interval_of(leader_gain, results.gain_measure))
+    choice = found.leader if proven else found.plain
     settings = words.settings_of(choice, [factor.key for factor in found.factors])
-    said = [words.headline(found), " ".join(words.evidence(found)), *words.effects(found), *words.ranges(found)]
+    said = [words.headline(found, proven), " ".join(words.evidence(found, choice))]
+    said += [*words.effects(found), *words.ranges(found, choice)]
     kept = {} if sweep.manifest.settings.get("export", True) else {"export": True, "keep_checkpoints": True}
     commands = [("To train it", command_line("train", "--preset", words.folder, *_as_arguments(settings | kept)))]
     seeds, in_doubt = (
@@ -82,6 +87,11 @@ def advice_on(sweep: StoredSweep, found: Findings | None) -> Advice:
         more = command_line("sweep", "--resume", "--out", words.folder, f"search.seeds={seeds + 1}")
         commands.append(("To be surer", more))
     return Advice(explained(said, words.terms), settings, choice.name, tuple(commands))
+
+
+def is_proven(found: Findings, test_gain: Interval | None) -> bool:
+    """Whether the leader, which val alone chose, is worth leaving the plain configuration for."""
+    return found.shows_anything or bool(test_gain and test_gain.low > 0)
 
 
 def terms_of(sweep: StoredSweep) -> dict[str, str]:
@@ -119,34 +129,30 @@ class _Words:
         own = {key: trial.settings[key] for key in varied if key in trial.settings} | own
         return {key: value for key, value in own.items() if is_active(key, base | own)}
 
-    def headline(self, found: Findings) -> str:
-        if found.shows_anything:
-            return f"Use {self._named(found.choice, found)}."
-        return f"Nothing that was tried clearly beats {self._named(found.choice, found)}, so keep to that."
+    def standing(self, trial: Trial) -> Standing | TrialResult:
+        """A finalist's fresh seeds had no say in choosing it, so they are preferred."""
+        return next((row for row in self._results.finalists if row.name == trial.name), self._results.row(trial.name))
 
-    def evidence(self, found: Findings) -> Iterator[str]:
-        results, choice = self._results, found.choice
-        rival = (
-            found.leader
-            if found.leader is not choice
-            else next((trial for trial in found.trials if trial.name == results.best), choice)
-        )
-        # A finalist's fresh seeds had no say in choosing it, so they are preferred.
-        finalists = {row.name: row for row in results.finalists}
-        row = finalists.get(choice.name) or results.row(choice.name)
+    def headline(self, found: Findings, proven: bool) -> str:
+        if proven:
+            return f"Use {self._named(found.leader, found)}."
+        return f"Nothing that was tried clearly beats {self._named(found.plain, found)}, so keep to that."
+
+    def evidence(self, found: Findings, choice: Trial) -> Iterator[str]:
+        results, row = self._results, self.standing(choice)
         yield scored(results, f"That is trial {choice.name}, which", cast(Scores, row.test))
         if row.test_gain:
             yield compared(results, "It", row.test_gain)
-        if rival is choice:
+        best = next((trial for trial in found.trials if trial.name == results.best), choice)
+        if (rival := best if found.leader is choice else found.leader) is choice:
             return
-        name = results.label(results.trial(rival.name))
-        if not found.shows_anything:
-            gain = (finalists.get(rival.name) or results.row(rival.name)).test_gain
+        name, gain = results.label(results.trial(rival.name)), self.standing(rival).test_gain
+        if rival is found.leader:
             yield compared(results, f"The most promising, {name},", gain) if gain else f"The most promising is {name}."
-        elif found.expected(rival) > found.expected(choice):
-            yield f"{name} is best on val, but it is less simple and is expected to gain at most a point or two."
+        elif parts_of(rival.recipe, rival.traits) > parts_of(choice.recipe, choice.traits):
+            yield f"{name} is best on val, but it is less simple, and its lead is within chance."
         else:
-            yield f"{name} is best on val, but going by all the trials its lead is luck."
+            yield f"{name} is best on val, but its lead is within chance, and the other trials speak for this one."
 
     def effects(self, found: Findings) -> Iterator[str]:
         clear = [effect for effect in found.effects if effect.is_clear]
@@ -159,7 +165,7 @@ class _Words:
             spans = (f"{self._setting(e.setting)}, {e.points.low:+.0f} to {e.points.high:+.0f}" for e in unclear)
             yield f"No clear effect, which could be anywhere in these spans of points: {'; '.join(spans)}."
 
-    def ranges(self, found: Findings) -> Iterator[str]:
+    def ranges(self, found: Findings, choice: Trial) -> Iterator[str]:
         said = []
         for curve in found.curves:
             key, (low, high), values = curve.factor.key, curve.as_good, list(curve.scores)
@@ -170,7 +176,7 @@ class _Words:
                 sentence = f"the best {name} is {low:g}"
             else:
                 sentence = f"any {name} from {low:g} to {high:g} may do as well as the best"
-            if key not in found.choice.settings:
+            if key not in choice.settings:
                 sentence = f"if you do use {self._setting(switch) if switch else 'it'}, {sentence}"
             said.append(f"{sentence[0].upper()}{sentence[1:]}.")
         yield from [" ".join(said)] * bool(said)

@@ -15,10 +15,10 @@ from raybias.results.ranking import by_configuration
 from raybias.results.traits import Traits
 from raybias.results.trials import Trial
 
-TIE = 1.5  # points. A configuration that is expected to lose no more than this does as well
+TIE = 1.0  # points. A configuration that is expected to lose no more than this does as well
 _DRAWS = 6000
 _CURVE_POINTS = 25
-_MAY_BE_BEST = 0.15  # the chance of doing as well as the best rate, above which a rate is in the advised range
+_MAY_BE_BEST = 0.12  # the chance of doing as well as the best rate, above which a rate is in the advised range
 # The model itself pulls small effects towards zero, which allows for six comparisons. Further ones share this out.
 _TAILS = 6 * 0.025
 
@@ -94,11 +94,6 @@ class Findings:
     def shows_anything(self) -> bool:
         return self.lead.low > 0 or any(effect.is_clear for effect in self.effects)
 
-    @property
-    def choice(self) -> Trial:
-        """The leader, unless the sweep has shown nothing at all."""
-        return self.leader if self.shows_anything else self.plain
-
     @cached_property
     def effects(self) -> list[Effect]:
         """The largest first."""
@@ -131,7 +126,7 @@ class Findings:
     def _curve(self, factor: Factor) -> Curve:
         having = {t.name: point for t, point in zip(self.trials, self._points, strict=True) if factor.key in point}
         trials = [trial for trial in self.trials if trial.name in having]
-        beside = max(trials, key=lambda trial: (trial is self.choice, self.expected(trial)))
+        beside = max(trials, key=lambda trial: (trial is self.leader, self.expected(trial)))
         values = sorted({*factor.along(_CURVE_POINTS), having[beside.name][factor.key]})
         drawn = self._model.scores([{**having[beside.name], factor.key: value} for value in values], smooth=True)
         chances = (drawn >= drawn.max(1, keepdims=True) - TIE).mean(0)

@@ -19,9 +19,10 @@ Point = Mapping[str, Any]  # a configuration's settings. One that has no effect 
 _MARGIN = 0.04  # keeps the log odds of 0 and 100 finite
 _POINTS_IN_A_UNIT = 25 * (1 + 2 * _MARGIN)  # at a score of 50
 
-# How large a term may be, in log odds, and how likely each size is before any trial. Most settings do little.
-_SETTING = {0.03: 0.45, 0.4: 0.15, 1.0: 0.25, 2.2: 0.15}
-_CURVE = {0.03: 0.5, 0.2: 0.25, 0.5: 0.18, 1.2: 0.07}
+# How large a term may be, in log odds, and how likely each size is before any trial, given that it acts at all.
+_SETTING = {0.4: 0.27, 1.0: 0.46, 2.2: 0.27}
+_CURVE = {0.2: 0.5, 0.5: 0.36, 1.2: 0.14}
+_IDLE = 0.03  # the size of a term that does not
 _PAIR_SIZES, _PAIRS_THAT_INTERACT = (0.0, 0.4, 1.0, 2.2), 0.7  # of all pairs, on average
 _OWN = {0.0: 0.7, 0.1: 0.22, 0.3: 0.07, 1.0: 0.01}  # what a configuration has beyond its settings and their pairs
 _SPREADS = np.geomspace(0.1, 5, 20)  # between seeds, as multiples of SEED_SPREAD
@@ -70,15 +71,17 @@ class ScoreModel:
         blocks = self._blocks(points)
         pairs = len(blocks) - len(factors) - 2
         rare = min(0.3, _PAIRS_THAT_INTERACT / max(pairs, 1))
+        idle = 0.55 - 0.5 / max(len(factors), 1)  # the more settings are searched, the more of them do nothing
+        acting = (_CURVE if factor.is_number else _SETTING for factor in factors)
         priors = [
             {3.0: 1.0},
-            *(_CURVE if factor.is_number else _SETTING for factor in factors),
+            *({_IDLE: idle / (1 - idle)} | own for own in acting),
             *[dict(zip(_PAIR_SIZES, (1 - rare, 0.4 * rare, 0.4 * rare, 0.2 * rare), strict=True))] * pairs,
             _OWN,
         ]
         # Trials answer the same questions, so about half of the chance in those is shared, and cancels.
         noises = np.sqrt((_SPREADS * SEED_SPREAD / _POINTS_IN_A_UNIT) ** 2 + 2 / questions)
-        priors.append(dict(zip(noises, _SPREADS * (1 + _SPREADS**2 / 8) ** -4.5, strict=True)))
+        priors.append(dict(zip(noises, _SPREADS * np.exp(-(_SPREADS**2) / 2), strict=True)))
 
         # Only what the columns can span matters, however many runs there are. The rest is noise.
         features, observed = np.hstack(blocks), _log_odds(np.array(scores, float))

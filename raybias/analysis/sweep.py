@@ -79,7 +79,9 @@ class Sweep(StoredSweep):
 
         `recipes` may map each name to the one that the paper uses, as in `{"dar": "D-AR", "Windows": "Ours"}`.
         """
-        section = pool_each([self], against, list(recipes) if isinstance(recipes, Mapping) else recipes).for_a_paper(self.results, recipes)
+        section = pool_each([self], against, list(recipes) if isinstance(recipes, Mapping) else recipes).for_a_paper(
+            self.results, recipes
+        )
         write_among_others(typed_path(str(out)), dict(section.files()), overwrite)
 
     def history(self, each_seed: bool = False) -> "DataFrame":

@@ -145,6 +145,7 @@ def default_settings() -> Params:
     return SweepSettings(model="none").flat()
 
 
+@cache
 def varies_by_trial(key: str) -> bool:
     """Trials share the corpus, so that their answers can be paired, and the machines."""
     shared = ("task", "corpus", "synthlang", *(SweepSettings.model_fields.keys() - TrialSettings.model_fields.keys()))

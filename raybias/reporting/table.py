@@ -28,7 +28,7 @@ _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "|": r"\textbar{}",
     **{char: char for char in "ßæÆøØłŁ°\u2013\u2014\u2018\u2019\u201c\u201d\u2026"},
 }
-_PAGE_WIDTH, _TEXT_WIDTH, _PAGE_ROWS = 132, 26, 20  # in characters, but for the last
+_PAGE_WIDTH, _TEXT_WIDTH, _PAGE_LINES = 132, 26, 45  # the widths are in characters
 
 
 @dataclass(frozen=True)
@@ -149,8 +149,11 @@ class Table:
 
     def latex(self) -> str:
         """Parts that each fit a page. With the package graphicx, a part that is still too wide is shrunk."""
-        starts = range(0, max(len(self.rows), 1), _PAGE_ROWS)
-        pages = (Table(self.columns, self.rows[start : start + _PAGE_ROWS]) for start in starts)
+        tallest = max((wrapped(shown(cell), _TEXT_WIDTH).count("\n") for row in self.rows for cell in row), default=0)
+        count = max(1, _PAGE_LINES // (1 + tallest))
+        pages = (
+            Table(self.columns, self.rows[start : start + count]) for start in range(0, len(self.rows) or 1, count)
+        )
         return "\\par\\medskip\n".join(part._tabular() for page in pages for part in page.parts())
 
     def parts(self) -> list["Table"]:

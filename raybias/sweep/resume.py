@@ -45,6 +45,7 @@ def check_unchanged(out: Location, earlier: Definition, current: Definition) -> 
     """Refuses to resume under other settings, or with another corpus or model. The search may have grown."""
     before, now = deciding_facts(earlier), deciding_facts(current)
     grown = [key for key in before if key.startswith("search.") and _holds_earlier(key, before[key], now[key])]
+    grown += ["search.reruns"] * (not before["search.finalists"])
     # A further starting point may bring a model or a recipe's file of its own.
     if found := first_difference(before, {key: (before if key in grown else now).get(key) for key in before}):
         hint = "; a sweep can only grow" * (found.what in (*_COUNTS, SPACE))

@@ -30,7 +30,9 @@ def gains(pooled):
 
 def test_pooling_averages_sweeps_that_differ_only_in_seed(sweeps, tmp_path):
     pooled = {name: scores["em_mean"] for name, scores in pool_best(sweeps).as_json().items()}
-    assert pooled == pytest.approx({"AR": 20, "best on val": 90, "gain": 70})
+    # Each sweep's own best scores 90, but those are two recipes.
+    assert pooled == pytest.approx({"AR": 20, "best on val": 30, "gain": 10})
+    assert pool_best(sweeps).as_json()["best on val"]["name"] == "03-dar"
     with pytest.raises(InputError, match="has the same seed"):
         pool_best([sweeps[0]] * 2)
     other = made_up_sweep(tmp_path / "other", [(AR, 10, 10)], "seed=2", "training.steps=5")
@@ -59,10 +61,10 @@ def test_gains_can_be_over_any_trial(sweeps, against):
     assert gains(pool_each(sweeps, against)) == {"03-dar": -50, "02-shuffle": None, "01-ar": -60}
 
 
-@pytest.mark.parametrize(("count", "against", "said"), [(1, "dar", "names 2 of"), (2, "04-dar", "names 0 of")])
-def test_a_name_that_fits_no_one_trial_is_refused(sweeps, count, against, said):
-    with pytest.raises(InputError, match=f"{said} .* 01-ar, 02-shuffle, 03-dar"):
-        pool_each(sweeps[:count], against)
+def test_a_recipe_at_several_rates_stands_for_its_best_on_val_and_an_unknown_name_is_refused(sweeps):
+    assert [pool_each(sweeps[:1], name).against for name in ("dar", "dar0.1")] == ["04-dar", "03-dar"]
+    with pytest.raises(InputError, match=r"04-dar: names no finished .* 01-ar, 02-shuffle, 03-dar"):
+        pool_each(sweeps, "04-dar")
 
 
 def test_a_sweep_that_searched_for_less_joins_with_what_it_ran(sweeps, tmp_path):
@@ -81,7 +83,8 @@ def test_the_baseline_is_the_best_over_all_seeds_in_any_order(tmp_path):
 
 def test_one_run_never_counts_as_two_seeds(tmp_path):
     rows = [(AR, 10, 10), (SHUFFLE | {"seed": 7}, 30, 30)]
-    assert gains(pool_each([made_up_sweep(tmp_path / n, rows, f"seed={n}") for n in "01"])) == {"01-ar": None}
+    pooled = pool_each([made_up_sweep(tmp_path / n, rows, f"seed={n}") for n in "01"])
+    assert {row.name: row.test.seeds for row in pooled.rows} == {"01-ar": 2, "02-shuffle": 1}
 
 
 def test_a_sweep_from_before_a_setting_existed_still_matches(sweeps):
@@ -95,7 +98,7 @@ def test_a_score_stands_under_its_own_position(sweeps, capsys):
     pooled = pool_each(sweeps, "shuffle")
     pooled.rows[1].test.by_position[0].position = "3"
     pooled.show(Terminal(), sweeps[0].results)
-    assert capsys.readouterr().out.partition("\n02-shuffle")[2].split()[:4] == ["30.0", "-", "80.0", "80.0"]
+    assert capsys.readouterr().out.partition("\n02-shuffle")[2].split()[1:5] == ["30.0", "-", "80.0", "80.0"]
 
 
 def test_a_pooled_quiz_is_ranked_apart(tmp_path, cli):

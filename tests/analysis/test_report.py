@@ -44,33 +44,13 @@ def stored(out, corpus, rows, *overrides):
     return made_up_sweep(out, rows, *overrides, corpus=corpus, notes=[HOSTILE])
 
 
-@pytest.mark.parametrize(
-    ("rows", "expected"),
-    [
-        (
-            [({}, 10, 1), (SHUFFLE, 50, 4), (NOISE, 20, 5)],
-            ["is 02-shuffle.", "gains +60.0 [", "on one seed. Seeds vary"],
-        ),
-        ([({}, 10, 2), (SHUFFLE, 50, 2)], ["gains +0.0 [", "no clear difference"]),
-        ([({}, 60, 3), (SHUFFLE, 50, 2)], ["plain training itself", "The next, 02-shuffle, gains -20.0"]),
-        ([({}, 9, 1), ({"recipe.control": "open_book"}, 90, 5)], ["no finished recipe can be compared"]),
-        ([({"recipe.control": "untrained"}, 9, 1)], ["01-untrained scores 20.0 [", "none is named best"]),
-        ([(SHUFFLE, 50, 2)], ["01-shuffle scores 40.0 [", "no run of plain training"]),
-    ],
-)
-def test_the_first_sentence_names_the_best_on_val_and_one_seed_is_never_clear(rows, expected, people, tmp_path):
-    verdict = report_on([stored(tmp_path, people, rows)]).chapters[0].verdict
-    assert [words for words in expected if words not in verdict] == []
-    assert "a clear" not in verdict
-
-
 def test_finalists_overrule_a_lucky_trial_and_their_gain_is_over_the_fresh_seeds_alone(people, tmp_path):
-    rows = [({}, 10, 1), (SHUFFLE, 90, 5), (NOISE, 50, 5)]
-    for params, name, val, reach in [({}, "01-ar", 10, 2), (SHUFFLE, "02-shuffle", 30, 5), (NOISE, "03-dar", 40, 3)]:
+    rows = [({}, 10, 1), (SHUFFLE, 60, 5), (NOISE, 55, 5)]
+    for params, name, val, reach in [({}, "01-ar", 10, 2), (SHUFFLE, "02-shuffle", 42, 5), (NOISE, "03-dar", 60, 4)]:
         rows += [(params | {"seed": seed}, val, reach, {"rerun_of": name}) for seed in (1000, 1001)]
     chapter = report_on([stored(tmp_path, people, rows, "search.finalists=2", "search.reruns=2")]).chapters[0]
-    assert chapter.verdict.startswith("Best on val is 03-dar (noise_ratio=0.1). It gains +20.0 [")
-    assert chapter.verdict.endswith("on 2 seeds: a clear gain.")
+    assert chapter.verdict.startswith("Use D-AR (denoising")
+    assert all(words in chapter.details[0] for words in ("03-dar", "on 2 seeds", "gains +40.0 [", "a clear gain"))
     assert [
         len(section.table.rows) for section in chapter.sections if section.name in ("finalists", "leaderboard")
     ] == [3, 4]  # the leaderboard's last row counts the questions
@@ -82,7 +62,7 @@ def test_only_sweeps_that_differ_in_nothing_but_their_seed_are_pooled(people, tm
 
     first = sweep("a", 2)
     pooled = report_on([first, sweep("b", 4, "seed=1")]).chapters
-    assert (len(pooled), "+40.0 [20.0, 60.0]" in pooled[0].verdict) == (3, True)
+    assert (len(pooled), "gains +40.0 [" in pooled[0].details[0]) == (3, True)
     assert [c.title for c in report_on([first, sweep("c", 4, "seed=1", "training.steps=5")]).chapters] == ["a", "c"]
 
 
@@ -120,7 +100,7 @@ def test_text_stays_text_in_every_kind_of_table():
         [f"'{text}", "-1.25", "-2", "0.5"],
     ]
     assert text.replace("<", "&lt;").replace(">", "&gt;") in MarkdownIt().enable("table").render(table.markdown())
-    assert r"5\% \$x\_1\$ \textbackslash{}input\{y\} & -1.2 [-2.0, 0.5] \\" in table.latex()
+    assert all(part in table.latex() for part in (r"5\%", r"\$x\_1\$ \textbackslash{}input\{y\}", "-1.2 [-2.0, 0.5]"))
 
 
 def test_in_a_browser_the_viewer_compares_two_trials_and_shows_markup_as_text(people, tmp_path, cli, monkeypatch):
@@ -148,7 +128,7 @@ def test_in_a_browser_the_viewer_compares_two_trials_and_shows_markup_as_text(pe
         assert page.locator(".documents li").nth(1).locator("span").inner_text() == HOSTILE
         page.get_by_role("button", name="Next").click()
         assert page.get_by_role("status").inner_text() == "6 to 10 of 12"
-        page.get_by_label("Find").fill("<script>")
+        page.get_by_label("Find").fill(" ".join(next(d for d in people.documents if d.title == HOSTILE).sentences[:2]))
         assert page.get_by_role("status").inner_text() == "1 to 1 of 1"
         page.locator("[name=right]").select_option(label="03-dar (noise_ratio=0.1)")
         assert grades() == "rwwww" * 2

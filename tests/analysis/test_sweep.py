@@ -92,14 +92,15 @@ def on_f1(tmp_path):
 
 
 def test_every_output_states_one_gain_in_the_objective(on_f1, cli, capfd):
-    heading, gain, tracker = "gain over AR (f1_later)", "+50.0 [50.0, 50.0]", Mock()
+    heading, tracker = "gain over AR (f1_later)", Mock()
+    gain = "+50.0 [{0.gain_low:.1f}, {0.gain_high:.1f}]".format(on_f1.compare().iloc[0])
     show_leaderboard(Terminal(), on_f1.results)
     printed = [capfd.readouterr().out, cli("pool", on_f1.out).stdout, cli("pool", on_f1.out, "--each").stdout]
     report = report_on([on_f1])
     for output in [*printed, next(s.table for s in report.chapters[0].sections if s.table).markdown()]:
         assert (output.replace("\\", "").count(heading), output.count(gain), output.count("+")) == (1, 1, 1)
     assert all("F1 by answer position" in output.strip().splitlines()[0] for output in printed)
-    assert gain in report.chapters[0].verdict
+    assert gain in on_f1.advice.text
     SweepTracking(tracker, on_f1.out).close("finished", on_f1.results)
     assert tracker.attach_table.call_args.args[2]()[0][heading] == on_f1.leaderboard().gain_f1_later[0] == 50
 

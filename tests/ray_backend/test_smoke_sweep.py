@@ -75,7 +75,7 @@ def test_mlflow_holds_a_parent_and_a_child_for_each_trial_with_metrics_over_step
     client, runs = sweep.mlflow()
     assert set(runs) == {"smoke", *(trial["name"] for trial in sweep.results["trials"])}
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
-    assert runs["02-dar+shuffle+dropout"].info.run_name == "dar0.2+shuffle+dropout0.2"
+    assert runs["02-dar+shuffle+dropout"].info.run_name == "02-dar+shuffle+dropout (noise_ratio=0.2, dropout_rate=0.2)"
     assert [runs[name].data.params["recipe.noise_ratio"] for name in sorted(runs)[:2]] == ["0.0", "0.2"]
     parent = runs["smoke"].info.run_id
     assert {file.path for file in client.list_artifacts(parent)} == {

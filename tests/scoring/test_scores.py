@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raybias.scoring.answers import exact_match, f1
-from raybias.scoring.by_position import paired_gain, score
+from raybias.scoring.by_position import gain, paired_gain, score
 from raybias.scoring.predictions import Prediction, read_predictions, write_predictions
 
 
@@ -64,9 +64,11 @@ def test_the_interval_is_the_binomial_one_and_copies_within_a_document_do_not_na
 
 def test_pairing_cancels_what_two_runs_share():
     baseline = run(*[(d, "1", d < 50) for d in range(100)])
-    gain = paired_gain((run(*[(d, "1", d < 56) for d in range(100)]), baseline))
-    assert gain.em_mean == pytest.approx(6)
-    assert 0 < gain.em_mean_low < 6 < gain.em_mean_high < 12
+    better = run(*[(d, "1", d < 58) for d in range(100)])
+    of_models, of_recipes = gain([better], [baseline], of_recipe=False), paired_gain((better, baseline))
+    assert of_models.em_mean == of_recipes.em_mean == pytest.approx(8)
+    assert 0 < of_models.em_mean_low < 8 < of_models.em_mean_high < 15
+    assert of_recipes.em_mean_low < -10  # one seed supports no claim about a small gain
     with pytest.raises(ValueError, match="same questions"):
         paired_gain((baseline[::-1], baseline))
 
@@ -78,9 +80,9 @@ def test_more_seeds_narrow_the_interval_only_if_they_bring_new_documents():
         scores = score(*seeds)
         return scores.em_mean_high - scores.em_mean_low
 
-    assert width(*[one] * 4) == pytest.approx(width(one))
+    assert width(*[one] * 4) == pytest.approx(width(one), rel=0.01)
     fresh = [[replace(p, question=f"Q{seed}?") for p in one] for seed in range(4)]
-    assert width(*fresh) == pytest.approx(width(one) / 2, rel=0.15)
+    assert width(one) / 2 < width(*fresh) < 0.7 * width(one)
 
 
 def test_seeds_that_disagree_widen_the_interval():

@@ -38,7 +38,7 @@ def test_the_winner_gets_a_matched_baseline_and_reruns_and_the_progress_counts_t
         *[("rerun", "02-shuffle", 0.5)] * 2,
     ]
     assert (results["best"], results["trials"][1]["baseline"]) == ("02-shuffle", "03-ar")
-    assert counts == ["0 of 6", "1 of 6", "2 of 7", *(f"{done} of 9" for done in range(3, 9))]
+    assert counts == ["0 of 7", "1 of 7", "2 of 7", *(f"{done} of 9" for done in range(3, 9))]
     assert "03-ar is one more baseline" in capsys.readouterr().out
 
 
@@ -90,7 +90,8 @@ def test_a_search_that_is_interrupted_after_two_trials_goes_on_from_them(sweep):
     (client, after), finished = runs_in(), results_in()["trials"]
     assert [job.name for job in resumed.jobs] == [trial["name"] for trial in finished[2:]]
     # Optuna draws at random until it knows two scores.
-    assert [trial["chosen_by"] for trial in finished] == ["baseline", "random", *["tpe"] * 4]
+    assert [trial["chosen_by"] for trial in finished][:2] == ["baseline", "random"]
+    assert {trial["chosen_by"] for trial in finished[2:]} <= {"tpe", "model"}
     assert list(statuses().values()) == ["FINISHED"] * 7
     assert {name: after[name].info.run_id for name in before} == {name: r.info.run_id for name, r in before.items()}
     assert all(after[name].info.end_time == before[name].info.end_time for name in (first, second))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from transformers import AutoModelForCausalLM
 
 from raybias import InProcessExecutor, InputError, load_sweep
 from raybias.corpus.store import save_corpus
@@ -110,3 +111,18 @@ def test_a_title_is_written_as_the_training_questions_write_it(question, written
         for q in corpus.questions
     )
     assert form_in_questions(replace(corpus, documents=documents, questions=questions))("Jules (film)") == written
+
+
+def test_a_trial_explains_its_errors_and_measures_forgetting_on_the_users_own_text(sweep, llama, tokenizer, undrawn):
+    Path("mine.txt").write_text(text := "The harbour opens at nine.")
+    done = sweep(InProcessExecutor(), {"unrelated_text": "mine.txt"})
+    ids = torch.tensor([tokenizer.encode(text)])
+    loss = AutoModelForCausalLM.from_pretrained(llama.name)(ids, labels=ids).loss
+    assert done.results.trials[0].unrelated_perplexity.before == pytest.approx(loss.exp().item(), rel=1e-3)
+    answers, (errors,) = done.predictions("01-ar"), done.errors().to_dict("records")
+    assert errors["wrong"] == errors["neither"] == answers.error.notna().sum() > 0
+    assert answers.answer_log_prob.median() == pytest.approx(errors["answer_log_prob"])
+    Path("empty.txt").write_text("\n")
+    for more, said in [({}, "empty.txt: has no text"), ({"encoding.cut_vocabulary": True}, "needs encoding.cut_voc")]:
+        with pytest.raises(InputError, match=said):
+            sweep(Scripted(), {"unrelated_text": "empty.txt"} | more)

@@ -40,7 +40,12 @@ def test_the_best_and_the_baseline_are_chosen_on_val_among_finished_recipes(tmp_
     results = made_up_sweep(tmp_path, [*rows, (DROPOUT, 90, 90, {"status": "stopped"}), (NOISE, None, None)]).results
     assert (results.best, results.baseline) == ("04-dar", "03-ar")
     assert gains(results) == pytest.approx([None, -10, None, 28, 86, 78, None])
-    expected = ("+28.0 [", "on one seed", "07-dar failed: out of memory", "no recipe beats training on the questions")
+    expected = (
+        "+28.0 [",
+        "the chance in training",
+        "07-dar failed: out of memory",
+        "no recipe beats training on the questions",
+    )
     assert [words for words in expected if words not in shown(results, capsys)] == []
 
 

@@ -276,7 +276,8 @@ class Search:
     ) -> Proposal:
         """Optuna's draw, a neighbour of the best trial, or a point of the pool: whichever the advice most needs."""
         best = self._about(max(competing, key=lambda trial: trial.score or 0.0).params).values
-        start = {key: best.get(key, levels[len(levels) // 2]) for key, levels in self._levels.items()}
+        middle = {key: levels[len(levels) // 2] for key, levels in self._levels.items()}
+        start = middle | {key: best[key] for key, own in self._space.items() if key in best and _holds(own, best[key])}
         near = [self._active(start | {key: value}) for key, levels in self._levels.items() for value in levels]
         # Whatever is ranked apart cannot be advised, so it is left to Optuna's draws.
         apart = is_apart(competing[0])
@@ -380,12 +381,11 @@ class Search:
         values = self._about(trial.params).values
         known: dict[str, optuna.distributions.BaseDistribution] = {}
         for key, dimension in self._space.items():
-            if key not in values:
+            if key not in values or not _holds(dimension, values[key]):
                 continue
             if not isinstance(dimension, Range):
-                if values[key] in dimension:
-                    known[key] = optuna.distributions.CategoricalDistribution(dimension)
-            elif isinstance(values[key], int | float) and dimension.low <= values[key] <= dimension.high:
+                known[key] = optuna.distributions.CategoricalDistribution(dimension)
+            else:
                 low, high, log = dimension.low, dimension.high, dimension.log
                 known[key] = (
                     optuna.distributions.IntDistribution(int(low), int(high), log)
@@ -432,6 +432,13 @@ def _values_in(span: Range, kind: Any) -> Iterator[float]:
         yield _rounded(float(value), span)
         value = digits.next_minus(value)
     yield _rounded(span.low, span)
+
+
+def _holds(dimension: Range | list[Any], value: Any) -> bool:
+    """A baseline's or a starting point's value may lie outside the space."""
+    if isinstance(dimension, Range):
+        return isinstance(value, int | float) and dimension.low <= value <= dimension.high
+    return value in dimension
 
 
 def _competes(trial: Trial, history: Sequence[Trial]) -> bool:

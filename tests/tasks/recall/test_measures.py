@@ -10,7 +10,9 @@ from raybias.modeling.piece import Piece
 from raybias.modeling.prompts import Prompts
 from raybias.tasks.recall.data.swap import swapped
 from raybias.tasks.recall.data.tokenization import encode
+from raybias.tasks.recall.inference.likelihoods import Likelihoods
 from raybias.tasks.recall.inference.measures import analyse, attention_entropy, perplexity, unrelated_text
+from raybias.tasks.recall.inference.predictions import prediction_for
 from raybias.tasks.settings import Encoding
 from tests import tiny
 
@@ -54,3 +56,22 @@ def test_the_length_limit_drops_no_token_of_the_unrelated_text(tokenizer):
     short, long = (unrelated_text(Prompts(tokenizer), limit) for limit in (20, 5000))
     assert max(len(piece.inputs) for piece in short) == 19
     assert np.array_equal(*(np.concatenate([piece.labels for piece in pieces]) for pieces in (short, long)))
+
+
+def test_the_log_probabilities_of_an_answer_and_of_its_sentence_are_those_computed_by_hand(
+    llama, corpus, tokens, tokenizer
+):
+    questions, prompts = corpus.questions_in("test"), Prompts(tokenizer)
+    asked = [prediction_for(corpus, question, "wrong") for question in questions]
+    found = Likelihoods(load_model(llama), corpus, tokens, prompts, CPU).added_to(asked, "test")
+    lm, documents = AutoModelForCausalLM.from_pretrained(llama.name), {d.id: d for d in corpus.documents}
+    for question, prediction in zip(questions, found, strict=True):
+        prompt, answer = prompts.question(question.text), prompts.answer(question.answers[0])[:-1]
+        logits = lm(torch.tensor([prompt + answer])).logits[0, len(prompt) - 1 : -1].log_softmax(-1)
+        assert prediction.answer_log_prob == pytest.approx(logits[range(len(answer)), answer].sum().item(), rel=1e-4)
+        if question.position:
+            document = documents[question.document_id]
+            *before, own = (f" {sentence}" for sentence in document.sentences[: question.position])
+            expected = -math.log(by_hand(lm, tokenizer, [(f" {document.title}\n{''.join(before)}", own)]))
+            assert prediction.sentence_log_prob == pytest.approx(expected, rel=1e-4)
+    assert any(prediction.sentence_log_prob for prediction in found)

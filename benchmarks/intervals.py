@@ -33,6 +33,8 @@ def outcomes(level: float, spread: float, seeds: int, trials: int, seed: int) ->
         one = runs(people := _BETWEEN_PEOPLE * rng.normal(size=(100, 1)))
         own, gain = estimate(one, of_recipe=True), combined([(1, one), (-1, runs(people))], of_recipe=True)["mean"]
         held = {"mean": holds(own["mean"], truth.mean()), "position": holds(own["3"], truth[2]), "gain": holds(gain, 0)}
+        twelve = combined([(1, one), (-1, runs(people))], of_recipe=True, comparisons=11)["mean"]
+        held["gain as one of 11"] = holds(twelve, 0)
         yield {"score": truth.mean(), **held, "gain's half width": ((gain.high or 0) - (gain.low or 0)) / 2}
 
 
@@ -42,7 +44,7 @@ def main() -> None:
     trials = parser.parse_args().trials
     for number, (level, spread, seeds) in enumerate(product((0, 3.7), (1, 5, 8, 11), (1, 2, 3))):
         rows = list(outcomes(level, spread, seeds, trials, number))
-        means = ", ".join(f"{what} {np.mean([row[what] for row in rows]):.2f}" for what in rows[0])
+        means = ", ".join(f"{what} {np.mean([row[what] for row in rows]):.3f}" for what in rows[0])
         print(f"spread {spread}, {seeds} seed(s): {means}", flush=True)
 
 

@@ -109,14 +109,15 @@ def explained(paragraphs: Sequence[str], terms: Mapping[str, str]) -> tuple[str,
     return tuple(re.sub(r"[\w=/+-]+", with_meaning, paragraph) for paragraph in paragraphs)
 
 
-def setting_in_prose(key: str, rates: Mapping[str, str]) -> str:
-    return rates.get(key) or key.removeprefix("recipe.")
+def setting_in_prose(key: str, in_prose: Mapping[str, str]) -> str:
+    name = key.removeprefix("recipe.")
+    return in_prose.get(name, name)
 
 
 class _Words:
     def __init__(self, sweep: StoredSweep) -> None:
         self._sweep, self._results, self._own = sweep, sweep.results, sweep.settings()
-        self._in_prose, self._rates = self._own.spec.results.in_prose, sweep.results.wording.heat_map
+        self._in_prose = self._own.spec.results.in_prose
         self.terms = terms_of(sweep)
         home = layout.home_of(sweep.out)
         near = isinstance(home, Path) and home.is_relative_to(Path.cwd()) and home.parent != Path.cwd()
@@ -143,6 +144,9 @@ class _Words:
         yield scored(results, f"That is trial {choice.name}, which", cast(Scores, row.test))
         if row.test_gain:
             yield compared(results, "It", row.test_gain)
+        if choice is found.leader and found.simpler:
+            simpler, lead = found.simpler
+            yield f"The simpler {simpler.name} may do as well: the lead over it on val is {lead}."
         best = next((trial for trial in found.trials if trial.name == results.best), choice)
         if (rival := best if found.leader is choice else found.leader) is choice:
             return
@@ -181,27 +185,27 @@ class _Words:
             said.append(f"{sentence[0].upper()}{sentence[1:]}.")
         yield from [" ".join(said)] * bool(said)
 
+    def _value(self, key: str, value: Any) -> str:
+        return f"{self._setting(key)} {typed(value)}"
+
     def _named(self, trial: Trial, found: Findings) -> str:
         """The recipe's parts, then its other settings that vary."""
         wording = self._results.wording
         parts = [self._in_prose.get(part, part) for part in trial.recipe.split("+")]
         plain = wording.baseline if wording.baseline in self.terms else wording.baseline_in_prose
         keys = [*trial.traits.shown_keys, *(f.key for f in found.factors if f.key not in trial.traits.named_keys)]
-        own = [
-            f"{self._setting(key)} {typed(trial.settings[key])}" for key in dict.fromkeys(keys) if key in trial.settings
-        ]
+        own = [self._value(key, trial.settings[key]) for key in dict.fromkeys(keys) if key in trial.settings]
         return (plain if trial.traits.role == "baseline" else " + ".join(parts)) + f", with {' and '.join(own)}" * bool(
             own
         )
 
     def _setting(self, key: str) -> str:
-        name = setting_in_prose(key, self._rates)
-        return self._in_prose.get(name, name)
+        return setting_in_prose(key, self._in_prose)
 
     def _change(self, effect: Effect) -> str:
         if (effect.before, effect.after) == (False, True) and isinstance(effect.after, bool):
             return self._setting(effect.setting)
-        return f"{self._setting(effect.setting)} {typed(effect.after)} in place of {typed(effect.before)}"
+        return f"{self._value(effect.setting, effect.after)} in place of {typed(effect.before)}"
 
 
 def _is_negligible(effect: Effect) -> bool:

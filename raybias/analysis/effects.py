@@ -15,7 +15,7 @@ from raybias.results.ranking import by_configuration
 from raybias.results.traits import Traits
 from raybias.results.trials import Trial
 
-TIE = 1.0  # points. A configuration that is expected to lose no more than this does as well
+TIE = 1.0  # points. A configuration that loses no more than this does as well
 _DRAWS = 6000
 _CURVE_POINTS = 25
 _MAY_BE_BEST = 0.12  # the chance of doing as well as the best rate, above which a rate is in the advised range
@@ -75,10 +75,21 @@ class Findings:
 
     @cached_property
     def leader(self) -> Trial:
-        """The simplest of the configurations that tie for the highest expected score."""
-        highest = max(map(self.expected, self.trials))
-        tied = [trial for trial in self.trials if self.expected(trial) >= highest - TIE]
-        return min(tied, key=lambda trial: (parts_of(trial.recipe, trial.traits), -self.expected(trial)))
+        """The highest expected score, where each part of a recipe must earn its place."""
+        return max(self.trials, key=lambda trial: self.expected(trial) - TIE * parts_of(trial.recipe, trial.traits))
+
+    @cached_property
+    def simpler(self) -> tuple[Trial, Interval] | None:
+        """A part of the leader's recipe that keeps everything that clearly helps, with the leader's lead over it."""
+        own, clear = set(self.leader.recipe.split("+")), [effect.setting for effect in self.effects if effect.is_clear]
+        parts = [
+            (trial, self._interval(self._scores[self.leader.name] - self._scores[trial.name], 1))
+            for trial in self.trials
+            if set(trial.recipe.split("+")) < own
+            if all(trial.settings.get(key) == self.leader.settings.get(key) for key in clear)
+        ]
+        tied = (pair for pair in parts if pair[1].low <= 0)
+        return min(tied, key=lambda pair: (parts_of(pair[0].recipe, pair[0].traits), pair[1].value), default=None)
 
     @cached_property
     def plain(self) -> Trial:

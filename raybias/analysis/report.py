@@ -134,7 +134,7 @@ def _effects(sweep: Sweep) -> Iterator[Section]:
     table = Table(["setting", "change", "effect on val", "clear"], rows)
     yield Section("settings", "Which settings mattered", note, charts.effect_intervals(named, results.objective), table)
     for curve in found.curves:
-        name = setting_in_prose(key := curve.factor.key, results.wording.heat_map)
+        name = setting_in_prose(key := curve.factor.key, sweep.settings().spec.results.in_prose)
         look = name, f"val {results.objective} (%)", curve.factor.log
         chart = charts.rate_curve(curve.scores, curve.as_good, curve.tried, curve.without, look)
         note = (

@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from raybias.scoring.intervals import SEED_SPREAD
-
 Point = Mapping[str, Any]  # a configuration's settings. One that has no effect there is absent
 
 # Scores are fitted as log odds, on which a seed's chance is about the same at any score, and effects stop at 100.
@@ -25,7 +23,8 @@ _CURVE = {0.2: 0.5, 0.5: 0.36, 1.2: 0.14}
 _IDLE = 0.03  # the size of a term that does not
 _PAIR_SIZES, _PAIRS_THAT_INTERACT = (0.0, 0.4, 1.0, 2.2), 0.7  # of all pairs, on average
 _OWN = {0.0: 0.7, 0.1: 0.22, 0.3: 0.07, 1.0: 0.01}  # what a configuration has beyond its settings and their pairs
-_SPREADS = np.geomspace(0.1, 5, 20)  # between seeds, as multiples of SEED_SPREAD
+_SEED_SPREAD = 8.0  # the deviation between seeds is half-normal with this scale, in points at a score of 50
+_SPREADS = np.geomspace(0.1, 5, 20)  # that are weighed, as multiples of it
 _BENDS = np.array([1.0, 0.8, 0.35, 0.2])  # the sizes of a curve's slope, and of its bends of each degree
 _MOST_COLUMNS, _MOST_OWN = 120, 60  # beyond these, pairs and single configurations get no term
 _STAGES = 12
@@ -80,7 +79,7 @@ class ScoreModel:
             _OWN,
         ]
         # Trials answer the same questions, so about half of the chance in those is shared, and cancels.
-        noises = np.sqrt((_SPREADS * SEED_SPREAD / _POINTS_IN_A_UNIT) ** 2 + 2 / questions)
+        noises = np.sqrt((_SPREADS * _SEED_SPREAD / _POINTS_IN_A_UNIT) ** 2 + 2 / questions)
         priors.append(dict(zip(noises, _SPREADS * np.exp(-(_SPREADS**2) / 2), strict=True)))
 
         # Only what the columns can span matters, however many runs there are. The rest is noise.

@@ -31,7 +31,7 @@ class TaskResults:
     # Further fields of a scored trial's `TrialResult`, given the trial and all the trials.
     figures: Callable[[Trial, Sequence[Trial], OnTest], Mapping[str, Any]] = lambda *_: {}
     terms: Mapping[str, str] = field(default_factory=dict)  # what its recipes' names and abbreviations mean
-    in_prose: Mapping[str, str] = field(default_factory=dict)  # those recipes that a sentence names otherwise
+    in_prose: Mapping[str, str] = field(default_factory=dict)  # the recipes and rates that a sentence names otherwise
 
 
 def build_results(task: TaskResults, trials: Sequence[Trial], out: Location, seconds: float) -> SweepResult:

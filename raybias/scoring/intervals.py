@@ -15,10 +15,10 @@ from raybias.scoring.predictions import Prediction
 
 WITHOUT_POSITION = ("unlocated", "unanswerable")
 SUMMARIES = ("overall", "mean", "worst", "gap", "first", "later")
-# What is expected before any seed is seen: the standard deviation between seeds, in points at a score of 50, is
-# half-normal with this scale. A single position's is twice as large.
-SEED_SPREAD = 8.0
-_SPREADS = np.geomspace(0.01, 5, 48)  # that are weighed, as multiples of that scale
+# Before any seed is seen, the standard deviation between seeds may be anything up to about this, in points at a score
+# of 50. A single position's may be twice as large.
+_MOST_SPREAD = 12.0
+_SPREADS = np.geomspace(0.01, 1.5, 48)  # that are weighed, as multiples of it
 _ENOUGH_DOCUMENTS = 20
 _FEWEST_DEGREES = 4  # of freedom; with fewer, a handful of documents could say nothing at all
 
@@ -164,23 +164,23 @@ def _with_training(
     """
     from scipy.special import ndtr
 
-    scale = SEED_SPREAD * np.array([1 if name in ("overall", "mean", "later") else 2 for name in names], float)
+    scale = _MOST_SPREAD * np.array([1 if name in ("overall", "mean", "later") else 2 for name in names], float)
     evidence, factor = [], np.zeros(len(names))
     for weight, runs in arms:
         values, count = np.stack([run.values for run in runs]), len(runs)
         mean = _mean_of_known(values)
-        # Seeds differ less towards a score of 0 or 100.
-        level = np.clip(np.nan_to_num(mean) / 100, 0, 1) * 0.88 + 0.06
-        room = np.where(np.array(names) == "gap", 1, 4 * level * (1 - level))
-        factor += (weight * room) ** 2 / count
+        # Seeds differ less towards a score of 0 or 100. How much less is unsure, so each use errs on the wide side.
+        level = np.where(np.array(names) == "gap", 0.5, np.clip(np.nan_to_num(mean) / 100, 0, 1))
+        most_room, room = (1 - (shrunk * (2 * level - 1)) ** 2 for shrunk in (0.88, 0.96))
+        factor += (weight * most_room) ** 2 / count
         if count > 1:
             squares = np.nansum((values - mean) ** 2, 0)
             # Runs also differ in which answers they get right, and the documents' share already counts that.
             apart = sum(_variance([(1, run)]) for run in runs) - count * _variance([(1 / count, run) for run in runs])
             evidence.append((count - 1, squares, room, np.maximum(apart / (count - 1), 0) + 0.01))
-            scale = np.maximum(scale, np.sqrt(squares / (count - 1)) / room)
+            scale = np.maximum(scale, 2 * np.sqrt(squares / (count - 1)) / most_room)
     spreads = _SPREADS[:, None] * scale  # (spreads, statistics)
-    belief = np.log(_SPREADS[:, None]) - _SPREADS[:, None] ** 2 / 2 + np.zeros_like(spreads)
+    belief = np.log(_SPREADS[:, None]) - _SPREADS[:, None] ** 8 + np.zeros_like(spreads)
     for degrees, squares, room, by_documents in evidence:
         expected = (spreads * room) ** 2 + by_documents
         belief -= (degrees * np.log(expected) + squares / expected) / 2

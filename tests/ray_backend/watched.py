@@ -25,7 +25,9 @@ class Watched:
             "HOME": str(self.home),
             "HF_HUB_CACHE": HF_HUB_CACHE,
             "RAY_ADDRESS": "local",
-            "PYTHONPATH": str(Path(__file__).parent / "spy"),
+            "PYTHONPATH": os.pathsep.join(
+                [str(Path(__file__).parent / "spy"), *filter(None, [os.getenv("PYTHONPATH")])]
+            ),
             "SPY_LOG": str(folder / "spy.log"),
         } | dict(extra)
         with (folder / "output.txt").open("w") as output:

@@ -74,12 +74,13 @@ class PooledTrials(Record):
             for row in self.rows
         ]
 
-    def for_a_paper(self, results: SweepResult, names: Sequence[str] | Mapping[str, str] | None = None) -> Section:
+    def for_a_paper(self, sweep: StoredSweep, names: Sequence[str] | Mapping[str, str] | None = None) -> Section:
         """Baselines come first, then the rows as they were asked for."""
+        results, in_prose = sweep.results, sweep.settings().spec.results.in_prose
         asked = [name for own in self.named.values() for name in own]
         over = list(dict.fromkeys(row.baseline for row in self.rows if row.baseline))
         rows = sorted(self.rows, key=lambda r: (r.name not in over, asked.index(r.name) if r.name in asked else 0))
-        labels = {row.name: self._label(row, names if isinstance(names, Mapping) else {}) for row in rows}
+        labels = {row.name: self._label(row, names if isinstance(names, Mapping) else {}, in_prose) for row in rows}
         if len(set(labels.values())) < len(labels):
             raise InputError(f"two rows would have the same name: {', '.join(labels.values())}")
         metric, cells = results.metric, {row["name"]: row for row in self.as_rows(results)}
@@ -97,11 +98,12 @@ class PooledTrials(Record):
         chart = by_position({labels[row.name]: row.test for row in rows}, metric, baseline=plain, for_print=True)
         return Section("comparison", "Comparison", note, chart, Table.of(lines, headings).without_empty_columns())
 
-    def _label(self, row: Standing, names: Mapping[str, str]) -> str:
+    def _label(self, row: Standing, names: Mapping[str, str], in_prose: Mapping[str, str]) -> str:
         """Its settings stand beside its name only where rows share a recipe."""
         own = next((name for name in names if row.name in self.named.get(name, ())), None)
         twins = len(self.named[own]) if own else sum(other.recipe == row.recipe for other in self.rows)
-        label = (names[own] if own else row.recipe or row.name) + " (ranked apart)" * row.ranked_apart
+        usual = "+".join(in_prose.get(part, part) for part in (row.recipe or row.name).split("+"))
+        label = (names[own] if own else usual) + " (ranked apart)" * row.ranked_apart
         return f"{label} ({', '.join(row.settings)})" if twins > 1 and row.settings else label
 
 

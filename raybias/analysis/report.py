@@ -68,19 +68,10 @@ def _terms(sweep: Sweep) -> list[tuple[str, str]]:
     """Those that its tables use."""
     results, in_prose = sweep.results, sweep.settings().spec.results.in_prose
     parts = dict.fromkeys(part for trial in results.trials for part in trial.recipe.split("+"))
-    used = [
-        results.wording.baseline,
-        *parts,
-        *map(str.upper, rule_of(results.metric)[: 2 - results.corpus["synthetic"]]),
-    ]
-    terms = terms_of(sweep)
-    known = {
-        f"{in_prose[term]}, {term}" if term in in_prose else term: terms.get(in_prose.get(term, term)) for term in used
-    }
-    return [
-        *((term, f"{own[0].upper()}{own[1:].rstrip('.')}.") for term, own in known.items() if own),
-        *_ALWAYS.items(),
-    ]
+    used = [*parts, *map(str.upper, rule_of(results.metric)[: 2 - results.corpus["synthetic"]])]
+    meanings = {term: terms_of(sweep).get(in_prose.get(term, term)) for term in used}
+    known = [(f"{in_prose[term]}, {term}" if term in in_prose else term, own) for term, own in meanings.items() if own]
+    return [*((term, f"{own[0].upper()}{own[1:].rstrip('.')}.") for term, own in known), *_ALWAYS.items()]
 
 
 def _chapter(sweep: Sweep, viewer_bytes: int) -> Chapter:

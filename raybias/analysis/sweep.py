@@ -79,9 +79,8 @@ class Sweep(StoredSweep):
 
         `recipes` may map each name to the one that the paper uses, as in `{"dar": "D-AR", "Windows": "Ours"}`.
         """
-        section = pool_each([self], against, list(recipes) if isinstance(recipes, Mapping) else recipes).for_a_paper(
-            self.results, recipes
-        )
+        names = list(recipes) if isinstance(recipes, Mapping) else recipes
+        section = pool_each([self], against, names).for_a_paper(self, recipes)
         write_among_others(typed_path(str(out)), dict(section.files()), overwrite)
 
     def history(self, each_seed: bool = False) -> "DataFrame":

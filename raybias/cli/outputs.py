@@ -110,7 +110,7 @@ def pool(
     sweeps = list(map(load_sweep, runs))
     pooled = pool_each(sweeps, against, only) if each or against is not None or only or files else pool_best(sweeps)
     if files and isinstance(pooled, PooledTrials):
-        write_among_others(resolved(files), dict(pooled.for_a_paper(sweeps[0].results).files()), overwrite)
+        write_among_others(resolved(files), dict(pooled.for_a_paper(sweeps[0]).files()), overwrite)
     fault = method_fault(sweeps[0].manifest.method_version)
     if as_json:
         print(json.dumps(pooled.as_json() | ({"warning": fault} if fault else {})))

@@ -7,6 +7,7 @@ import textwrap
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
 import rich.box
@@ -160,10 +161,14 @@ class Table:
         """Tables that each fit the width of a page, and begin with the column of names."""
         widths = [2 + self._width(n) for n in range(len(self.columns))]
         kept = [[0]]
-        for n in range(1, len(widths)):
-            if len(kept[-1]) > 1 and sum(widths[own] for own in (*kept[-1], n)) > _PAGE_WIDTH:
-                kept.append([0])
-            kept[-1].append(n)
+        # Columns such as "EM at 1" and "EM at 2" stay together, if any part has room for them all.
+        for _, run in groupby(range(1, len(widths)), lambda n: self.columns[n].rstrip("0123456789+")):
+            together = list(run)
+            fits = widths[0] + sum(widths[n] for n in together) <= _PAGE_WIDTH
+            for some in [together] if fits else [[n] for n in together]:
+                if len(kept[-1]) > 1 and sum(widths[n] for n in (*kept[-1], *some)) > _PAGE_WIDTH:
+                    kept.append([0])
+                kept[-1] += some
         return list(map(self._with_columns, kept))
 
     def for_terminal(self) -> rich.table.Table:

@@ -1,14 +1,16 @@
 """The table and the figure for a paper, as LaTeX and a PDF reader see them."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+import raybias
 from raybias import InputError
 from raybias.reporting.table import Interval, Table
-from tests.commands import require
+from tests.commands import ROOT, require
 from tests.made_up import AR, NOISE, SHUFFLE, made_up_sweep
 
 OURS = {"recipe.custom": "examples/recipes.py:Windows"}
@@ -40,7 +42,7 @@ def test_the_figure_has_no_type_3_font(paper):
 def test_the_command_writes_the_same(paper, cli, tmp_path):
     cli("pool", paper[0].out, "--against", "dar", "--only", "Windows", "--files", tmp_path)
     assert [row.split(",")[:2] for row in (tmp_path / "comparison.csv").read_text().splitlines()[1:]] == [
-        ["dar", "3"],
+        ["D-AR", "3"],
         ["Windows", "3"],
     ]
 
@@ -58,3 +60,21 @@ def test_any_table_compiles_and_fits_a_page(paper, tmp_path):
         ["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, text=True, input=""
     )
     assert (done.returncode, re.findall("Overfull.*", done.stdout)) == (0, []), done.stdout
+
+
+@pytest.mark.slow
+def test_the_manuals_script_gives_three_seeds_of_a_users_recipe_against_dar(base, monkeypatch):
+    """It trains a tiny model for three steps, in this process."""
+    script = (ROOT / "docs/advice.md").read_text().partition("## A table and a figure")[2].split("```")[1]
+    tiny, run_sweep = {key: value for key, value in base.items() if "search" not in key}, raybias.run_sweep
+
+    def shrunk(preset, settings, **options):
+        return run_sweep(preset, tiny | settings, executor=raybias.InProcessExecutor(), **options)
+
+    monkeypatch.setattr(raybias, "run_sweep", shrunk)
+    shutil.copy(ROOT / "examples/recipes.py", "mine.py")
+    exec(script.removeprefix("python"), {})
+    assert len(script.splitlines()) - 1 <= 15
+    rows = [line.split(" | ")[:2] for line in Path("paper/comparison.md").read_text().splitlines()[2:]]
+    assert rows == [["| D-AR", "3"], ["| AR", "3"], ["| Ours", "3"]]
+    assert Path("paper/comparison.pdf").read_bytes().startswith(b"%PDF")

@@ -54,7 +54,7 @@ def test_it_opens_with_the_advice_and_explains_each_abbreviation_where_it_first_
     text = opened().locator("article").inner_text()
     assert text.splitlines()[2].startswith("Use D-AR (")
     for term, meaning in {"AR": "autoregressive", "D-AR": "denoising", "EM": "exact match"}.items():
-        assert meaning in text[re.search(rf"(?<![\w-]){term}\b", text).end() :][:20].lower()
+        assert meaning in text[re.search(rf"(?<![\w-]){term}\b", text).end() :][:25].lower()
     assert all(fact in text for fact in ("Began: 1970-01-01", "Seeds: 41"))
 
 

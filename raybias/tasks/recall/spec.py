@@ -64,7 +64,7 @@ class RecallSpec(TaskSpec):
             "documents_first": "All the documents are read before the first training question.",
             QUESTIONS_ONLY: "No document is read, so it shows what guessing scores.",
         },
-        in_prose={"dar": "D-AR", "noise_ratio": "noise ratio", "dropout_rate": "dropout rate"},
+        in_prose={PLAIN: "AR", "dar": "D-AR", "noise_ratio": "noise ratio", "dropout_rate": "dropout rate"},
     )
     asking_options = ("open_book", "chat_template", "max_new_tokens", "language", "reader")
 

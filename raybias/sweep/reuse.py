@@ -53,5 +53,6 @@ def _beyond_settings(sweep: Manifest, trial: Trial) -> list[Any]:
         sweep.model_revisions.get(model),
         sweep.model_files.get(model),
         code,
+        sweep.recipe_files.get(sweep.settings.get("unrelated_text") or ""),
         *machines,
     ]

@@ -16,6 +16,8 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: 2.61.0
+    # Ray does not start without a token. KubeRay 1.6 or later makes one, and gives it to every pod.
+    authOptions: {mode: token}
     headGroupSpec:
       # The dashboard is on a ClusterIP service, where KubeRay submits the job. Reach it with kubectl port-forward.
       serviceType: ClusterIP

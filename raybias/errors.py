@@ -27,6 +27,14 @@ class StorageError(Stopped):
     """The output folder is full or out of reach. Every trial would meet the same, so the sweep stops."""
 
 
+class Terminated(KeyboardInterrupt):
+    """A signal that leaves running trials so many seconds to save."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        self.seconds = seconds
+
+
 def one_line(error: BaseException) -> str:
     """The type and first line of a library's error, to quote inside one of ours."""
     lines = str(error).strip().splitlines()

@@ -26,7 +26,7 @@ settings.load_profile("quick")
 
 # No test may reach a cluster, a bucket or a tracking server that the person running it happens to have.
 os.environ["RAY_ADDRESS"] = "local"
-for name in [name for name in os.environ if name.startswith(("AWS_", "RAYBIAS_STORAGE", "MLFLOW_TRACKING_"))]:
+for name in [name for name in os.environ if name.startswith(("AWS_", "RAYBIAS_STORAGE", "MLFLOW_TRACKING_", "SLURM_"))]:
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.update(OFFLINE_ENVIRONMENT)

@@ -12,12 +12,14 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from raybias.cli import corpus, doctor, examples, models, outputs, scores, study, sweep, teach, ui
-from raybias.errors import InputError, RunError
+from raybias.errors import InputError, RunError, Terminated
 from raybias.io.storage import describe_os_error, typed_path
 from raybias.reporting.terminal import printable
 from raybias.version import code_version
 
 __all__ = ["main"]
+
+_SECONDS_TO_SAVE = 20  # of the 30 that Slurm and Kubernetes leave before they kill
 
 _app = typer.Typer(
     help="Measure a language model's bias by answer position, and search for the recipe that removes it.",
@@ -75,12 +77,16 @@ def _options(
 ) -> None: ...
 
 
+def _terminate(*_: object) -> NoReturn:
+    raise Terminated(_SECONDS_TO_SAVE)
+
+
 @contextmanager
 def _ending_as_on_ctrl_c() -> Iterator[None]:
-    """Makes SIGTERM and SIGHUP interrupt a command, so that it ends its processes and closes its runs first."""
+    """Makes SIGTERM and SIGHUP interrupt a command, so that it saves, ends its processes and closes its runs."""
     numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
     heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, signal.default_int_handler) for number in heeded}
+    handlers = {number: signal.signal(number, _terminate) for number in heeded}
     try:
         yield
     finally:

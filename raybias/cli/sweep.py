@@ -1,5 +1,6 @@
 """`raybias sweep` and `raybias train`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -49,14 +50,30 @@ def sweep(
     overwrite: Overwrite = False,
     dry_run: DryRun = False,
     cluster: Cluster = None,
+    auto_resume: Annotated[
+        bool, typer.Option("--auto-resume", help="Continue the run in --out, or start it if there is none.")
+    ] = False,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="In a batch job: --auto-resume on all its nodes, and requeue on SIGUSR1.")
+    ] = False,
 ) -> None:
     """Fine-tune a model under several recipes, and score each by answer position."""
     from raybias import api
+    from raybias.cli.slurm import as_a_job
+    from raybias.sweep.folder import holds_a_sweep, newest_sweep_in
     from raybias.sweep.request import Request
 
+    folder = typed_location(out) if out else None
+    if slurm and cluster:
+        raise InputError("--slurm and --cluster contradict each other")
+    if auto_resume or slurm:
+        if not folder or overwrite:
+            flag = "--slurm" if slurm else "--auto-resume"
+            raise InputError(f"{flag}: needs --out DIR and no --overwrite, so that every start finds the same sweep")
+        resume = resume or holds_a_sweep(newest_sweep_in(folder))
     typed = _one_trial(overrides or [], resume and bool(out)) if context.command.name == "train" else overrides or []
-    request = Request(preset or None, tuple(typed), typed_location(out) if out else None, resume, overwrite, cluster)
-    with quiet_terminal() as terminal:
+    request = Request(preset or None, tuple(typed), folder, resume, overwrite, cluster)
+    with quiet_terminal() as terminal, as_a_job(terminal, folder) if slurm and folder else nullcontext():
         executor = api.ray_executor(verbose=True)
         if dry_run:
             api.show_request(terminal, request, executor)

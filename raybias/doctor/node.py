@@ -13,7 +13,7 @@ from typing import Literal
 from raybias.errors import one_line
 from raybias.hardware.devices import ask_gpu
 from raybias.io.downloads import hub_failure
-from raybias.io.storage import Location, remove, write_bytes
+from raybias.io.storage import Location, for_a_while, remove, write_bytes
 from raybias.modeling.memory import GIB
 from raybias.version import code_version
 
@@ -50,17 +50,14 @@ def check_gpu(present: bool) -> Check:
 @contextmanager
 def marker_in(out: Location) -> Iterator[Location]:
     """A file for `check_storage` to look for. Nothing is left of it, or of the folders that it needed."""
-    made = [path for path in (out, *out.parents) if not path.exists()] if isinstance(out, Path) else []
     marker = out / f".{uuid.uuid4().hex}.partial"
-    try:
-        write_bytes(marker, b"")
-        yield marker
-    finally:
-        with suppress(OSError):  # it could not be written
-            remove(marker)
-        for folder in made:
-            with suppress(OSError):
-                folder.rmdir()
+    with for_a_while(out):
+        try:
+            write_bytes(marker, b"")
+            yield marker
+        finally:
+            with suppress(OSError):  # it could not be written
+                remove(marker)
 
 
 def check_storage(marker: Location) -> Check:

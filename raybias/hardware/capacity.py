@@ -1,14 +1,17 @@
 """What the machines offer."""
 
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from raybias.hardware import slurm
 from raybias.hardware.resources import Resources
 
-_CGROUP = Path("/sys/fs/cgroup")
+_CGROUP, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,28 @@ class Capacity:
         return f"{cpus} CPU(s) and {gpus or 'no'} GPU(s) on {self.place}{nodes}"
 
 
+def cpus_allowed() -> int:
+    """Those that this process is pinned to, within its Slurm job's share."""
+    pinned = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(pinned, slurm.cpus() or pinned)
+
+
 def memory_here() -> tuple[int, int]:
-    """This machine's bytes in all, and those that are free, within a container's limit, which psutil does not see."""
+    """This machine's bytes in all, and those that are free, within the limits of a container or a Slurm job."""
     machine = psutil.virtual_memory()
-    for limit_file, held_key in (("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")):
-        with suppress(OSError, ValueError, KeyError):  # no such cgroup, or its limit is "max"
-            limit = int((_CGROUP / limit_file).read_text())
-            counts = dict(map(str.split, (_CGROUP / limit_file).with_name("memory.stat").read_text().splitlines()))
-            return min(machine.total, limit), min(machine.available, limit - int(counts[held_key]))
-    return machine.total, machine.available
+    limits = [(machine.total, machine.available), *_cgroup_limits()]
+    limits += [(given, given) for given in filter(None, [slurm.memory()])]
+    return min(total for total, _ in limits), min(free for _, free in limits)
+
+
+def _cgroup_limits() -> Iterator[tuple[int, int]]:
+    """Of this process's group and each one above it, in either version of cgroups."""
+    groups = {}
+    with suppress(OSError):
+        groups = dict(line.split(":", 2)[1:] for line in _OWN_CGROUPS.read_text().splitlines())
+    for controller, name, held in (("", "memory.max", "anon"), ("memory", "memory.limit_in_bytes", "total_rss")):
+        own = Path(groups.get(controller, "").lstrip("/"))
+        for folder in (_CGROUP / controller / group for group in (own, *own.parents)):
+            with suppress(OSError, ValueError, KeyError):  # no such cgroup, or its limit is "max"
+                limit = int((folder / name).read_text())
+                yield limit, limit - int(dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))[held])

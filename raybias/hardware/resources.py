@@ -15,6 +15,7 @@ class Resources(Settings):
     gpus_per_worker: float = Field(1.0, ge=0.01, le=1)  # below 1, trials share a GPU
     cpu_micro_batch_size: int | None = Field(None, ge=1)  # on a CPU, for `training.micro_batch_size` if that is None
     restarts: int = Field(3, ge=0)  # in a row, of a trial that loses a worker and gets no further
+    checkpoint_minutes: float = Field(20.0, gt=0)  # after which a trial saves, whatever its step
     wait_minutes: float = Field(30.0, gt=0)  # with no trial on any worker, before the sweep stops
 
     @model_validator(mode="after")

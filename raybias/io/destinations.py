@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from raybias.io.file_record import RECORD, Digests, FileRecord, file_digest
+from raybias.io.locks import lock_for
 from raybias.io.publishing import (
     JOURNAL,
     Occupied,
@@ -26,7 +27,6 @@ from raybias.io.storage import (
     Location,
     files_under,
     flush,
-    lock_for,
     make_folder,
     move,
     remove,

@@ -1,7 +1,6 @@
 """Files on a disk or on S3. A write appears whole or not at all, and is on the disk before it returns."""
 
 import errno
-import hashlib
 import json
 import os
 import re
@@ -12,8 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
-
-from filelock import BaseFileLock, FileLock
 
 from raybias.errors import InputError, LaterFormat
 
@@ -59,12 +56,6 @@ def resolved(place: L) -> L:
         raise InputError(f"{place}: its links form a loop")
     short = not place.is_absolute() and real.is_relative_to(Path.cwd())
     return real.relative_to(Path.cwd()) if short else real  # type: ignore[return-value]
-
-
-def lock_for(place: Location, purpose: str) -> BaseFileLock:
-    """A lock among this machine's processes. It is not kept in the place, which may not exist yet or be on S3."""
-    name = hashlib.sha256(os.fsencode(f"{purpose} {place.resolve()}")).hexdigest()[:16]
-    return FileLock(Path(tempfile.gettempdir(), f"raybias-{name}.lock"), mode=0o666)
 
 
 def scratch_beside(path: L) -> L:
@@ -245,6 +236,21 @@ def make_folder(path: Path, shown_as: Location | None = None) -> None:
         _make_folders(path)
     except OSError as error:
         raise InputError(f"{shown_as or path}: cannot write here: {error.strerror}") from None
+
+
+@contextmanager
+def for_a_while(folder: Location) -> Iterator[None]:
+    """Makes a folder and its parents if it can, and afterwards removes those of them that are empty."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()] if isinstance(folder, Path) else []
+    try:
+        with suppress(OSError):  # whoever writes there says why
+            for path in made[:1]:
+                _make_folders(path)
+        yield
+    finally:
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()
 
 
 def is_full(error: BaseException) -> bool:

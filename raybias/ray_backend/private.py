@@ -4,12 +4,14 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from raybias.hardware.capacity import cpus_allowed
+
 
 def cpus_here() -> int:
-    """The CPUs that a local Ray would find, within a container's limit. Only a started Ray tells them publicly."""
+    """The CPUs that we may use. Ray knows a container's limit, which only a started Ray tells publicly."""
     from ray._private.utils import get_num_cpus
 
-    return int(get_num_cpus())
+    return min(int(get_num_cpus()), cpus_allowed())
 
 
 def gpus_here() -> tuple[int, str | None]:

@@ -16,7 +16,7 @@ from ray.tune.logger import JsonLoggerCallback
 from ray.tune.search import Searcher
 from ray.util.placement_group import PlacementGroup
 
-from raybias.errors import RunError, Stopped, one_line
+from raybias.errors import RunError, Stopped, Terminated, one_line
 from raybias.io.environment import environment
 from raybias.io.storage import scratch_folder
 from raybias.ray_backend.mailbox import ON_THE_HEAD, new_mailbox
@@ -25,6 +25,7 @@ from raybias.results.outcome import StepReport
 from raybias.sweep.trial.executor import JobQueue
 from raybias.sweep.trial.failures import Failure
 from raybias.sweep.trial.job import Job
+from raybias.sweep.trial.saving import ask_to_save
 
 # A trial's own process only waits for its workers. With a CPU it would take the one that they need, and
 # away from the head it would be lost with its node, or keep an idle one from being released.
@@ -93,6 +94,8 @@ def _fit_in_a_thread(tuner: Any, searcher: "_QueueSearcher") -> Any:
     try:
         wait([fitted])
     except BaseException as interruption:
+        if isinstance(interruption, Terminated):
+            ask_to_save(searcher.placed_jobs, interruption.seconds)
         searcher.error = interruption
         wait([fitted], _SECONDS_TO_STOP)
     if searcher.error:
@@ -143,6 +146,9 @@ class _QueueSearcher(Searcher):
 
     def name_of(self, trial: Any) -> str:
         return self._running[trial.trial_id].job.name
+
+    def placed_jobs(self) -> list[Job]:
+        return [launch.job for launch in list(self._running.values()) if launch.placement_group]
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         """Tune asks several times a second for as long as the answer is None."""

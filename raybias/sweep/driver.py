@@ -34,7 +34,7 @@ from raybias.results.manifest import Manifest, read_manifest
 from raybias.results.records import SweepResult
 from raybias.results.trials import Trial
 from raybias.sweep.damage import Shelf, repair
-from raybias.sweep.folder import claim_for_new_sweep, replace_earlier
+from raybias.sweep.folder import claim_for_new_sweep, replace_earlier, store_of_a_job
 from raybias.sweep.outputs import export_best, write_report
 from raybias.sweep.planning.inputs import store_inputs
 from raybias.sweep.planning.plan import Plan, make_plan
@@ -90,7 +90,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
     sizing = _checked(terminal, capacity, sweep)
     plan = sizing.plan
     executor.check_nodes(plan, capacity, out, terminal.say)
-    tracker = open_tracker(terminal, sweep.settings.tracking, out)
+    tracker = open_tracker(terminal, store_of_a_job(sweep.settings.tracking, out), out)
     executor.start()
     plan.task.mapper = executor.map
     if not sweep.resume:

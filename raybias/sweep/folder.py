@@ -3,28 +3,28 @@
 import os
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, Timeout
-
 from raybias.config.settings import SweepSettings
 from raybias.errors import InputError, Stopped
+from raybias.hardware import slurm
 from raybias.io.destinations import Claim, claim_folder, holds
 from raybias.io.file_record import FileRecord
+from raybias.io.locks import Locked, lock_for
 from raybias.io.publishing import Occupied, contents, publish
 from raybias.io.storage import (
     Location,
-    lock_for,
+    for_a_while,
     move,
     names_in,
     remove,
     resolved,
     typed_location,
 )
-from raybias.reporting.mlflow.uri import database_of, resolve_uri
+from raybias.reporting.mlflow.uri import Tracking, database_of, named_for_raybias, resolve_uri
 from raybias.results.layout import MANIFEST, REMOTE, REPLACEMENT, REPORT, home_of
 
 RUNS = Path("runs")
@@ -41,7 +41,7 @@ def storage_root() -> Location:
 def claimed_folder(
     settings: SweepSettings, out: Location | None, *, resume: bool, overwrite: bool, remote: bool = False
 ) -> Iterator[Location]:
-    """The folder to work in, which no other sweep on this machine can take until the block or the process ends.
+    """The folder to work in, which no other sweep can take until the block or the process ends.
 
     A sweep that overwrites another works in a subfolder, until `replace_earlier` puts it in the other's place.
     """
@@ -63,7 +63,7 @@ def claimed_folder(
             replacing = overwrite and any(contents(out))
         yield home_of(out) / REPLACEMENT if replacing else newest_sweep_in(out) if resume else out
     finally:
-        lock.release()
+        lock.close()
 
 
 @contextmanager
@@ -86,13 +86,14 @@ def latest_folder(name: str, remote: bool) -> Location:
     return root / (f"{name}-{max(later)}" if later else name)
 
 
-def _lock(out: Location) -> BaseFileLock | None:
-    lock = lock_for(home_of(out), "sweep")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        return None
-    return lock
+def _lock(out: Location) -> ExitStack | None:
+    with ExitStack() as held:
+        held.enter_context(for_a_while(home_of(out).parent))  # where other machines find the lock
+        try:
+            held.enter_context(lock_for(home_of(out), "sweep", wait=False))
+        except Locked:
+            return None
+        return held.pop_all()
 
 
 def _check_usable(settings: SweepSettings, out: Location, resume: bool, overwrite: bool, remote: bool) -> None:
@@ -105,6 +106,15 @@ def _check_usable(settings: SweepSettings, out: Location, resume: bool, overwrit
         raise InputError(f"{out}: already holds a sweep; pass --resume or --overwrite, or choose another --out")
     else:
         claim_folder(out, _MARKERS, overwrite, _inputs(settings.model_dump()))
+
+
+def store_of_a_job(tracking: Tracking, out: Location) -> Tracking:
+    """In a Slurm job, a sweep gets an MLflow store beside its folder. SQLite is not safe with writers on several nodes."""
+    if not slurm.job_id() or named_for_raybias(tracking.uri) or os.environ.get("MLFLOW_TRACKING_URI"):
+        return tracking
+    home = home_of(out)
+    beside = home.resolve().parent if isinstance(home, Path) else RUNS
+    return tracking.model_copy(update={"uri": str(beside / f"{home.resolve().name}.mlflow" / "mlflow.db")})
 
 
 def check_resumable(out: Location, remote: bool) -> None:

@@ -119,7 +119,7 @@ def test_the_kuberay_job_has_valid_pods_our_version_of_ray_and_no_key():
         assert "ephemeral-storage" in container["resources"]["limits"]
     assert [toleration["key"] for toleration in pod["spec"]["tolerations"]] == ["nvidia.com/gpu"]
     assert cluster["headGroupSpec"]["serviceType"] == "ClusterIP"
-    assert cluster["rayVersion"] == ray.__version__
+    assert (cluster["rayVersion"], cluster["authOptions"]) == (ray.__version__, {"mode": "token"})
     assert f"FROM rayproject/ray:{ray.__version__}-py311\n" in (ROOT / "examples/Dockerfile").read_text()
     _, script, _, preset = spec["entrypoint"].split()
     assert ((ROOT / script).is_file(), load_settings(preset).resources.device) == (True, "cuda")

@@ -17,6 +17,7 @@ from raybias.scoring.by_position import Scores, score
 from raybias.scoring.predictions import write_predictions
 from raybias.sweep.trial.failures import outside_training
 from raybias.sweep.trial.job import Job
+from raybias.sweep.trial.saving import SaveClock
 from raybias.tasks.spec import Work
 from raybias.training import ranks
 from raybias.training.checkpoint_files import Progress
@@ -66,7 +67,13 @@ def run_job(
             folder.write_history(history)
         if training.checkpoint_every or (settings.export and progress.step == training.steps):
             save_checkpoint(learner.engine, folder.checkpoints, progress)
+        save_clock.on_saved()
         return progress
+
+    def is_time_to_save() -> bool:
+        """By the first worker's clock, since all must save at the same step."""
+        due = bool(training.checkpoint_every) and first and save_clock.is_due()
+        return bool(ranks.add_up(torch.tensor(int(due), device=device))) if ranks.world_size() > 1 else due
 
     def scores_val(step: int) -> bool:
         return _due(step, settings.evaluation.every) and step < training.steps
@@ -82,14 +89,16 @@ def run_job(
         report(latest)
         return settings.search.early_stopping and ranks.gather(first and folder.stop_request.is_file())[0]
 
-    losses = []
+    losses, save_clock = [], SaveClock(job)
     stopped = bool(history) and send_last_report()  # a restart may find that without its scores
     trains = learner.trains and not stopped
     for update in train(learner.task, learner.engine, training, settings.seed, progress) if trains else ():
         progress, step = update.progress, update.progress.step
         losses.append(update.loss)
         # Scoring may run out of memory, so a checkpoint comes before it.
-        saving = step == training.steps or scores_val(step) or _due(step, training.checkpoint_every)
+        saving = (
+            step == training.steps or scores_val(step) or _due(step, training.checkpoint_every) or is_time_to_save()
+        )
         if saving or _due(step, training.log_every):
             figures = {
                 "loss": fmean(losses),

@@ -1,10 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-FETCH := import sys; from raybias.corpus.text.embeddings import embed; from raybias.io.hub import find_model; \
-	[embed(name, ["a"]) for name in sys.argv[1:4]]; \
-	[(model.tokenizer(), model.fetch_weights(), model.file("generation_config.json")) \
-	for model in (find_model(name, kind=None) for name in sys.argv[1:])]
 
 .PHONY: install models sweep test test-slow bench lint constraints
 
@@ -19,13 +15,11 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib raybias >> .venv/install.log 2>&1 || true
 	@touch $@
 
-# Three encoders, and the small models that presets and tests use. After this, all runs offline.
+# What the default sweep, `teach` on a CPU and the tests use. After this, they run offline.
 models: install
-	@HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -c '$(FETCH)' \
-		sentence-transformers/all-MiniLM-L6-v2 intfloat/e5-small-v2 sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 \
-		EleutherAI/pythia-14m HuggingFaceTB/SmolLM2-135M-Instruct \
-		distilbert/distilbert-base-cased-distilled-squad cross-encoder/ms-marco-MiniLM-L6-v2 \
-		deepset/tinyroberta-squad2
+	@$(BIN)/raybias download
+	@$(BIN)/raybias download --preset teach \
+		--model intfloat/e5-small-v2 --model sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 
 sweep: install
 	@$(BIN)/python experiments/tune_dar.py $(ARGS)

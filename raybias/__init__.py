@@ -12,6 +12,8 @@ from raybias.errors import InputError, RunError
 if TYPE_CHECKING:
     from raybias.analysis.sweep import Sweep, load_sweep
     from raybias.api import run_sweep
+    from raybias.integrations.callback import PositionCallback
+    from raybias.integrations.collator import Collator
     from raybias.pretrained.reader.reader import Reader
     from raybias.pretrained.reader.spans import Answer
     from raybias.recipes.hooks import *  # noqa: F403
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 _NAMES_IN = {
     "analysis.sweep": "Sweep load_sweep",
     "api": "run_sweep",
+    "integrations.callback": "PositionCallback",
+    "integrations.collator": "Collator",
     "pretrained.reader.reader": "Reader",
     "pretrained.reader.spans": "Answer",
     "recipes.hooks": "AnswerFormat DocumentText Labels Phase Phases Piece Ragged RecipePart Rules Sentence Stored "
@@ -31,8 +35,10 @@ _NAMES_IN = {
 _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names.split()}
 __all__ = [
     "Answer",
+    "Collator",
     "InProcessExecutor",
     "InputError",
+    "PositionCallback",
     "Reader",
     "RunError",
     "Sweep",

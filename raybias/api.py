@@ -67,7 +67,7 @@ def run_sweep(
     with _the_only_sweep(), restored_environment():
         request = Request(
             str(preset) if preset else NO_PRESET,
-            tuple(_as_argument(key, value) for key, value in (settings or {}).items()),
+            as_arguments(settings or {}),
             typed_location(str(out)) if out else None,
             resume,
             overwrite,
@@ -136,6 +136,10 @@ def ray_executor(callbacks: Sequence[Any] = (), verbose: bool = False) -> Execut
 
     sys.excepthook = hook  # importing Ray replaces it
     return RayExecutor(callbacks, verbose)
+
+
+def as_arguments(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(_as_argument(key, value) for key, value in settings.items())
 
 
 def _as_argument(key: str, value: Any) -> str:

@@ -28,6 +28,7 @@ settings.load_profile("quick")
 os.environ["RAY_ADDRESS"] = "local"
 for name in [name for name in os.environ if name.startswith(("AWS_", "RAYBIAS_STORAGE", "MLFLOW_TRACKING_", "SLURM_"))]:
     del os.environ[name]
+os.environ["RAYBIAS_DEVICE"] = "cpu"  # the expected values are a CPU's
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.update(OFFLINE_ENVIRONMENT)
 # Slow tests run two at a time, and threads that spin while they wait would take the other one's core.

@@ -20,6 +20,12 @@ FULL_SIZE = {
         | {"hidden_size": 960, "intermediate_size": 2560, "num_hidden_layers": 32}
         | {"num_attention_heads": 15, "num_key_value_heads": 5},
     ),
+    "teach": (
+        "llama",
+        _SMOL
+        | {"hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 30}
+        | {"num_attention_heads": 9, "num_key_value_heads": 3},
+    ),
     "one-gpu": ("llama", _SMOL | {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 24}),
     "llama2-7b": ("llama", _SEVEN | {"intermediate_size": 11_008}),
     "llama2-13b": (

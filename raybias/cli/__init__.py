@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from raybias.cli import corpus, doctor, examples, models, outputs, scores, study, sweep, teach, ui
+from raybias.cli import corpus, doctor, download, examples, models, outputs, scores, study, sweep, teach, ui
 from raybias.errors import InputError, RunError, Terminated
 from raybias.io.storage import describe_os_error, typed_path
 from raybias.reporting.terminal import printable
@@ -33,6 +33,7 @@ _app.command("sweep")(sweep.sweep)
 _app.command("train", help=sweep.TRAIN_HELP)(sweep.sweep)
 _app.command("study")(study.study)
 _app.command("doctor")(doctor.doctor)
+_app.command("download")(download.download)
 _app.command("report")(outputs.report)
 _app.command("pool")(outputs.pool)
 _app.command("export")(outputs.export)

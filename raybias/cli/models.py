@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -15,7 +14,7 @@ from raybias.corpus.records import Corpus, Question, Split
 from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from raybias.io.destinations import claim_file
-from raybias.io.hub import ModelSource, find_model
+from raybias.io.hub import ModelSource
 from raybias.io.storage import make_folder, typed_location
 from raybias.reporting.terminal import QuietTerminal, quiet_terminal
 from raybias.scoring.trained_on import TrainedOn
@@ -57,6 +56,14 @@ Language = Annotated[
     str | None, typer.Option(metavar="CODE", help="For splitting sentences. [default: as it was trained, else en]")
 ]
 MaxNewTokens = Annotated[int | None, typer.Option(min=1, help="The longest answer of a causal model.")]
+Prompt = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TEXT",
+        help=r"The whole prompt, as in 'Question: {question}\nAnswer:'. With --chat-template, the user's turn.",
+    ),
+]
+Tokenizer = Annotated[str | None, typer.Option(metavar="NAME|DIR", help="For a checkpoint that was saved without one.")]
 ReaderName = Annotated[
     str | None,
     typer.Option("--reader", metavar="MODEL", help="Answers from what a model recites. [default: as it was trained]"),
@@ -66,7 +73,10 @@ ReaderName = Annotated[
 def evaluate(
     model: Model,
     data: Annotated[
-        str, typer.Argument(metavar="DATA", help="A corpus folder, a sheet of questions, or a SQuAD-style file.")
+        str,
+        typer.Argument(
+            metavar="DATA", help="A corpus folder or its export, a sheet of questions, or a SQuAD-style file."
+        ),
     ],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every prediction, as JSON Lines.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
@@ -75,6 +85,11 @@ def evaluate(
     split: Annotated[Split | None, typer.Option(help="Of a corpus folder. [default: test]")] = None,
     open_book: Annotated[bool, typer.Option("--open-book", help="Show a causal model the document.")] = False,
     reader: ReaderName = None,
+    prompt: Prompt = None,
+    tokenizer: Tokenizer = None,
+    batch_size: Annotated[
+        int | None, typer.Option(min=1, help="Questions at once; halved if memory runs out. [default: 64]")
+    ] = None,
     chat_template: ChatTemplate = None,
     max_new_tokens: MaxNewTokens = None,
     unit: Unit = None,
@@ -101,13 +116,15 @@ def evaluate(
         note = noting(terminal.errors)
         if claim:
             make_folder(claim.path.parent)
-        with _opened(model, trial) as (source, spec):
+        with _opened(model, trial, tokenizer) as (source, spec):
             flags = {"open_book": open_book or None, "no_check_rewrites": None if check_rewrites else True}
             options = _options(
                 model,
                 spec,
                 **flags,
                 reader=reader,
+                prompt=prompt,
+                batch_size=batch_size,
                 chat_template=chat_template,
                 max_new_tokens=max_new_tokens,
                 unit=unit,
@@ -115,8 +132,7 @@ def evaluate(
                 decontextualizer=decontextualizer,
             )
             known = None if spec.reads_the_text else Corpus(tuple(spec.documents(source)), ())
-            corpus, split = _load(data, split, spec.splitter(source, language, pipeline), note, known, encoding)
-            asked = corpus.questions_in(split) if split else list(corpus.questions)
+            corpus, asked = _load(data, split, spec.splitter(source, language, pipeline), note, known, encoding)
             trained = TrainedOn.of_model(source)
             questions, counts = _to_score(model, trained, corpus, asked, include_trained, note)
             predictions = spec.evaluate(source, corpus, questions, note, **options)
@@ -148,6 +164,8 @@ def ask(
     decontextualizer: Decontextualizer = None,
     language: Language = None,
     reader: ReaderName = None,
+    prompt: Prompt = None,
+    tokenizer: Tokenizer = None,
 ) -> None:
     """Put a question to a causal model, or have a reader answer it from a text."""
     from raybias.io.text_files import read_text
@@ -157,7 +175,7 @@ def ask(
     if question is None and as_json:
         raise InputError("--json: prints one answer, so give the question")
     content = read_text(file) if file else text
-    with quiet_terminal() as terminal, _opened(model, trial) as (source, spec):
+    with quiet_terminal() as terminal, _opened(model, trial, tokenizer) as (source, spec):
         options = _options(
             model,
             spec,
@@ -168,6 +186,7 @@ def ask(
             decontextualizer=decontextualizer,
             language=language,
             reader=reader,
+            prompt=prompt,
         )
         answer_to = spec.asker(source, noting(terminal.errors), **options)
         for one in _typed_questions(terminal) if question is None else [question]:
@@ -196,23 +215,17 @@ def _load(
     note: Callable[[str], None],
     known: Corpus | None,
     encoding: str | None,
-) -> tuple[Corpus, Split | None]:
-    """A file has no splits. A sheet's questions are located in the documents that the model is `known` to have read."""
-    from raybias.corpus.extractive import load_squad
+) -> tuple[Corpus, list[Question]]:
+    """A sheet's questions are located in the documents that the model is `known` to have read."""
     from raybias.corpus.question_sheet import is_question_sheet, load_question_sheet
-    from raybias.corpus.store import load_corpus
+    from raybias.corpus.to_score import export_at, questions_to_score
 
     place = typed_location(data)
-    if isinstance(place, Path) and not place.is_dir():
-        if split and place.exists():
-            raise InputError(f"--split: {data} is a file, which is scored whole")
-        if known and is_question_sheet(place, encoding):
-            return load_question_sheet(place, known, note, encoding), None
-        return replace(load_squad(place, splitter, note), published=True), None
-    corpus, split = load_corpus(place), split or "test"
-    if not corpus.questions_in(split):
-        raise InputError(f"{data}: has no {split} questions; name another --split")
-    return corpus, split
+    is_a_file = isinstance(place, Path) and not (place.is_dir() or export_at(place) or split)
+    if known and isinstance(place, Path) and is_a_file and is_question_sheet(place, encoding):
+        corpus = load_question_sheet(place, known, note, encoding)
+        return corpus, list(corpus.questions)
+    return questions_to_score(data, split, splitter, note)
 
 
 def _to_score(
@@ -234,18 +247,20 @@ def _to_score(
 
 
 @contextmanager
-def _opened(model: str, trial: str | None) -> Iterator[tuple[ModelSource, "TaskSpec"]]:
+def _opened(model: str, trial: str | None, tokenizer: str | None) -> Iterator[tuple[ModelSource, "TaskSpec"]]:
+    from raybias.export.checkpoints import whole_model
     from raybias.export.trial_model import as_model
     from raybias.tasks.registry import task_of_model
 
-    with as_model(model, trial) as name:
-        source = find_model(name, kind=None)
+    with as_model(model, trial) as name, whole_model(name, tokenizer) as source:
         yield source, task_of_model(source, model)
 
 
 def _options(model: str, spec: "TaskSpec", **flags: Any) -> dict[str, Any]:
     """The flags that were given. One that this kind of model does not take is refused."""
     given = {name: value for name, value in flags.items() if value is not None}
+    if "prompt" in given:
+        given["prompt"] = given["prompt"].replace(r"\n", "\n")  # which a shell's quotes leave as it is
     if idle := next((name for name in given if name not in spec.asking_options), None):
         raise InputError(f"--{idle.replace('_', '-')}: has no effect on {model}, which is {spec.description}")
     return given

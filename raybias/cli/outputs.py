@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,13 +12,15 @@ from raybias.cli.options import AsJson
 from raybias.errors import InputError
 from raybias.io.destinations import claim_file, claim_folder, write_among_others
 from raybias.io.file_record import FileRecord, file_digest
-from raybias.io.storage import resolved, typed_location
+from raybias.io.storage import resolved, typed_location, typed_path
 from raybias.reporting.terminal import Terminal, quiet_terminal
 from raybias.version import method_fault
 
 
 def report(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Sweeps' output folders or s3:// URIs.")],
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="Sweeps' folders or s3:// URIs, or files of `evaluate --out`.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path("report.html"),
     files: Annotated[
         Path | None,
@@ -30,10 +33,14 @@ def report(
     page = claim_file(out, overwrite, () if resolved(out).suffix == ".html" else runs)
     files = files and resolved(files)
     with quiet_terminal() as terminal:
+        from raybias.analysis.prediction_files import chapter_on
         from raybias.analysis.report import report_on
         from raybias.analysis.sweep import load_sweep
 
-        made = report_on(sweeps := list(map(load_sweep, runs)))
+        answers = [run for run in runs if typed_path(run).is_file()]
+        made = report_on(sweeps := [load_sweep(run) for run in runs if run not in answers])
+        if answers:
+            made = replace(made, chapters=[*made.chapters, chapter_on(list(map(typed_path, answers)))])
         written = dict(made.files()) if files else {}
         with page.writing() as scratch:
             scratch.write_bytes(made.html().encode())

@@ -11,10 +11,13 @@ import typer
 
 from raybias.cli.consent import Endpoint, Yes, get_consent
 from raybias.cli.options import AsJson, Language, Pipeline, Seed, from_flags, noting
+from raybias.corpus.records import Split
 from raybias.errors import InputError
 from raybias.reporting.terminal import Terminal, quiet_terminal
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="SQuAD 1.1 or 2.0, the hub's flat layout, or MRQA.")]
+Data = Annotated[
+    str, typer.Argument(metavar="DATA", help="A corpus folder or its export; or SQuAD, the hub's flat layout, or MRQA.")
+]
 
 
 def score(
@@ -23,15 +26,21 @@ def score(
         Path, typer.Argument(metavar="PREDICTIONS", help="A map of ids to answers, or rows of id and prediction_text.")
     ],
     as_json: AsJson = False,
+    split: Annotated[Split | None, typer.Option(help="Of a corpus folder. [default: test]")] = None,
     language: Language = "en",
     pipeline: Pipeline = None,
 ) -> None:
     """Score any system's predictions by answer position, with no model."""
+    from raybias.corpus.text.sentences import Splitter
+    from raybias.corpus.to_score import questions_to_score
     from raybias.reporting.score_tables import show_scores
-    from raybias.scoring import audit
+    from raybias.scoring.audit import score_answers
+    from raybias.scoring.predictions import OFFICIAL, OWN
 
-    scores = audit.score(data, predictions, language=language, pipeline=pipeline, note=noting(Terminal(sys.stderr)))
-    show_scores(Terminal(), scores, as_json)
+    note = noting(Terminal(sys.stderr))
+    corpus, questions = questions_to_score(data, split, Splitter(language, pipeline), note)
+    scores = score_answers(corpus, questions, data, predictions, note)
+    show_scores(Terminal(), scores, as_json, OWN if corpus.is_users_own else OFFICIAL)
 
 
 def judge(

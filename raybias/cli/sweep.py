@@ -17,10 +17,6 @@ _PRESETS = (
     "[default: gpu on a cluster with GPUs, else laptop]"
 )
 TRAIN_HELP = "Fine-tune a model under one recipe, such as recipe.shuffle=true, and score it by answer position."
-_ONE_TRIAL = (
-    *("search.baselines=false", "search.space={}", "search.start_with=[{}]"),
-    *("search.trials=1", "search.finalists=0"),
-)
 
 Overrides = Annotated[
     list[str] | None,
@@ -83,6 +79,8 @@ def sweep(
 
 def _one_trial(typed: list[str], stored: bool) -> list[str]:
     """The settings of `raybias train`, which is a sweep of one trial. A `stored` sweep has them already."""
+    from raybias.config.presets import ONE_TRIAL
+
     if searching := next((one for one in typed if one.startswith("search") and "search.objective=" not in one), None):
         raise InputError(f"{searching}: `raybias train` runs one recipe; to search, use `raybias sweep`")
-    return typed if stored else [*_ONE_TRIAL, "name=train", *typed]
+    return typed if stored else [*ONE_TRIAL, "name=train", *typed]

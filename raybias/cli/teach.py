@@ -27,7 +27,9 @@ def teach(
         str | None,
         typer.Option("--from", metavar="DIR", help="Go on from this output: teach what it missed, and any PATH."),
     ] = None,
-    preset: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="[default: teach, or teach-gpu]")] = None,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="[default: teach-gpu if it fits a GPU, else teach]")
+    ] = None,
     writer: Annotated[str, typer.Option(metavar="NAME", help="The model that writes questions.")] = WRITER,
     encoding: Encoding = None,
     allow_omissions: AllowOmissions = False,

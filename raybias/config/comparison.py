@@ -9,7 +9,7 @@ from raybias.results.manifest import Definition
 
 # These change no trial's result. A corpus is known by its fingerprint, not by its path.
 _INCIDENTAL = {"name", "corpus", "export", "keep_checkpoints", "retrieval", "search.reuse", "evaluation.batch_size"}
-_INCIDENTAL |= {"tracking.uri", "tracking.experiment"}
+_INCIDENTAL |= {"tracking.uri", "tracking.experiment", "tracking.tensorboard", "tracking.wandb"}
 _INCIDENTAL |= {f"resources.{key}" for key in set(Resources.model_fields) - {"device", "workers"}}
 
 

@@ -20,6 +20,10 @@ from raybias.tasks.spec import TaskSpec
 PRESET_FOLDER = Path(__file__).parent.parent / "presets"
 NO_PRESET = ""  # every setting starts at its default
 CUT_VOCABULARY = "encoding.cut_vocabulary"
+ONE_TRIAL = (  # the overrides that leave a preset no search
+    *("search.baselines=false", "search.space={}", "search.start_with=[{}]"),
+    *("search.trials=1", "search.finalists=0"),
+)
 
 
 def preset_names() -> list[str]:

@@ -12,7 +12,7 @@ from typing import Literal
 
 from raybias.errors import one_line
 from raybias.hardware.devices import ask_gpu
-from raybias.io.downloads import hub_failure
+from raybias.io.offline import hub_failure
 from raybias.io.storage import Location, for_a_while, remove, write_bytes
 from raybias.modeling.memory import GIB
 from raybias.version import code_version
@@ -99,6 +99,7 @@ def check_hub(model: str) -> Check:
         problem = "is not on the hub; check the name, or set HF_TOKEN if it is private"
     except Exception as error:
         problem = f"{hub_failure(error) or one_line(error)}; check the network, HTTPS_PROXY and HF_ENDPOINT"
+        problem += ". On a node without a network, use `raybias download` elsewhere, and set HF_HUB_OFFLINE=1 here"
     else:
         return Check("hub", "ok", f"may download {model}")
     return Check("hub", "failed", f"model {model}: {problem}")

@@ -4,15 +4,18 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 from raybias.errors import one_line
+from raybias.io.environment import environment
 
 if TYPE_CHECKING:
     import torch
 
+DEVICE_VARIABLE = "RAYBIAS_DEVICE"
 _OLDEST_DRIVER = {"12": 525, "13": 580}  # by CUDA's major version
 _SECONDS_TO_ANSWER = 180
 _BUILDS = "https://pytorch.org/get-started/locally"
@@ -82,11 +85,27 @@ def _explained(error: Exception) -> str:
     return f"{build} cannot use the GPU ({one_line(error)}); see whether `nvidia-smi` works"
 
 
-def best_device() -> str:
-    """Where a model runs that only answers or writes. A trial's device is decided when its sweep is sized."""
+def usable_gpu() -> Gpu | None:
+    """Tries it in this process. PyTorch also calls a GPU available that it has no code for."""
     import torch
 
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    if keeps_to_the_cpu() or not torch.cuda.is_available():
+        return None
+    return None if (gpu := try_gpu()).fault or gpu.busy else gpu
+
+
+def best_device() -> str:
+    """Where a model runs that only answers or writes. A trial's device is decided when its sweep is sized."""
+    return "cuda" if usable_gpu() else "cpu"
+
+
+def keeps_to_the_cpu() -> bool:
+    return os.environ.get(DEVICE_VARIABLE) == "cpu"
+
+
+def helper_models_on(device: str) -> AbstractContextManager[None]:
+    """In the block, `resources.device=cpu` also holds for the models that only answer or write."""
+    return environment({DEVICE_VARIABLE: "cpu"} if device == "cpu" else {})
 
 
 def fast_bf16(device: str) -> bool:
@@ -107,8 +126,14 @@ def use_gpu(device: "torch.device", share: float = 1.0) -> None:
     torch.cuda.set_device(device)
     # Ray only counts shares. With a limit, a trial that outgrows its share fails alone.
     torch.cuda.set_per_process_memory_fraction(float(share), device)
-    # cuDNN's attention makes a plan for each new shape, and nearly every batch of ours has one.
-    torch.backends.cuda.enable_cudnn_sdp(False)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # see `without_cudnn_attention`
+
+
+def without_cudnn_attention() -> AbstractContextManager[None]:
+    """cuDNN's attention makes a plan for each new shape, and nearly every batch of ours has one."""
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 if __name__ == "__main__":

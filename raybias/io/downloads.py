@@ -6,6 +6,7 @@ Files are fetched one by one, by name: a mirror may serve every file of a model 
 from pathlib import Path
 
 from raybias.errors import InputError, Unreachable, one_line
+from raybias.io.offline import how_to_download, hub_failure, why_offline
 
 
 class NotDownloaded(Exception):
@@ -35,7 +36,8 @@ def hub_file(name: str, commit: str | None, filename: str, download: bool = True
             return Path(cached) if isinstance(cached, str) else None
         if not download:  # huggingface_hub 2.8 makes a request even under `local_files_only`
             raise NotDownloaded(name)
-        return Path(hf_hub_download(name, filename, revision=commit))
+        if not (failure := why_offline(name)):
+            return Path(hf_hub_download(name, filename, revision=commit))
     except errors.RemoteEntryNotFoundError:
         return None
     except errors.RevisionNotFoundError:
@@ -52,24 +54,8 @@ def hub_file(name: str, commit: str | None, filename: str, download: bool = True
             f"model {name}: is neither a folder nor on the hub; check the name, or set HF_TOKEN if it is private"
         ) from None
     except (OSError, httpx.HTTPError) as error:
-        if isinstance(cached, str):
-            return Path(cached)
-        lacking = f"its {filename} is not in the model cache" if commit else "is not a folder or in the model cache"
-        raise Unreachable(f"model {name}: {lacking}, and {hub_failure(error) or one_line(error)}") from None
-
-
-def hub_failure(error: BaseException | None) -> str | None:
-    """What went wrong on the way to the hub, if that caused this error."""
-    from huggingface_hub import errors
-    from huggingface_hub.utils import httpx
-
-    failure = None
-    while error:
-        if isinstance(error, errors.HfHubHTTPError):
-            return f"the hub answers {error.response.status_code}"
-        if isinstance(error, httpx.ProxyError):
-            return "the proxy refuses the connection to the hub"
-        if isinstance(error, httpx.HTTPError | errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled):
-            failure = "the hub cannot be reached"
-        error = error.__cause__
-    return failure
+        failure = hub_failure(error) or one_line(error)
+    if isinstance(cached, str):
+        return Path(cached)
+    lacking = f"its {filename} is not in the model cache" if commit else "is not a folder or in the model cache"
+    raise Unreachable(f"model {name}: {lacking}, and {failure}; {how_to_download(name)}")

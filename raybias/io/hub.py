@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from raybias.errors import InputError, Unreachable, one_line
-from raybias.io.downloads import hub_failure, hub_file, newest_commit
+from raybias.io.downloads import hub_file, newest_commit
+from raybias.io.offline import how_to_download, hub_failure, hub_or_cache
 from raybias.io.storage import typed_path
 
 _TEXT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
@@ -24,6 +25,8 @@ _WEIGHT_NAMES = (
     "pytorch_model.bin.index.json",
 )
 EXPORTED_FILES = "raybias_files"  # the key of a config
+# Offline, one of these that is not in the cache counts as absent from the model.
+_OPTIONAL_FILES = ("generation_config.json", "recall.json", "reader.json", "trained_on.json", "base_replies.json")
 _SAMPLED_BYTES = 2**24
 
 Kind = Literal["causal", "extractive", "seq2seq"]
@@ -99,6 +102,14 @@ class ModelSource:
                 return self._shards(path) if filename.endswith(".index.json") else [path]
         raise unreachable or InputError(f"model {self.name}: has no weights ({' or '.join(names)})")
 
+    def download(self, weights: bool = True) -> None:
+        """Puts all that raybias reads of the model into the cache."""
+        self.tokenizer()
+        for filename in (*_OPTIONAL_FILES, *getattr(self.own_config(), EXPORTED_FILES, ())):
+            self._fetch(filename)
+        if weights:
+            self.fetch_weights()
+
     def load(self, auto_class: Any, may_lack: str | None = None, **options: Any) -> Any:
         """Refuses a model that would start with random weights, other than those whose names hold `may_lack`."""
         self.fetch_weights()
@@ -131,6 +142,13 @@ class ModelSource:
                     raise InputError(f"model {self.name}: lacks {filename}, which {index.name} names")
                 shards.append(shard)
         return shards
+
+
+def load_by_name(kind: Any, name: str, **options: Any) -> Any:
+    """A model of sentence-transformers, which fetches its own files."""
+    disable_weight_conversion()
+    with _reading(name, "files"):
+        return kind(name, trust_remote_code=False, **options)
 
 
 def disable_weight_conversion() -> None:
@@ -175,13 +193,16 @@ def is_kind(source: ModelSource, kind: Kind) -> bool:
 @contextmanager
 def _reading(name: str, what: str) -> Iterator[None]:
     """Turns a failure to load part of a model into a one-line error."""
+    offline = None
     try:
-        yield
+        with hub_or_cache(name) as offline:
+            yield
     except Exception as error:  # transformers raises many types for a bad file
         if isinstance(error, InputError | MemoryError) or "allocate memory" in str(error):
             raise
         if failure := hub_failure(error):
-            raise Unreachable(f"model {name}: its {what} cannot be fetched, because {failure}") from None
+            said = f"its {what} cannot be fetched, because {offline or failure}; {how_to_download(name)}"
+            raise Unreachable(f"model {name}: {said}") from None
         if getattr(error, "errno", None) in (errno.EIO, errno.ESTALE):  # shared storage may come back
             raise Unreachable(f"model {name}: its {what} cannot be read: {one_line(error)}") from None
         raise InputError(f"model {name}: its {what} cannot be loaded: {one_line(error)}") from None

@@ -24,11 +24,22 @@ class ModelSize:
     vocabulary: int  # 0 for a model that predicts no tokens
     activations: int  # numbers that one layer keeps of each token
     adapted: int  # numbers in LoRA's adapters, for each unit of their rank
+    tied: bool  # the output layer is the embedding
+    heads: int  # of attention, in one layer
+    cached: int  # numbers that one layer keeps of each token while the model writes
     experts: int = 0  # parameters in the fused experts of a mixture
     frozen_experts: int = 0  # those of them that LoRA cannot reach
 
-    def trained(self, lora_rank: int | None) -> int:
-        return lora_rank * self.adapted if lora_rank else self.parameters
+    def trained_layers(self, frozen_share: float) -> int:
+        return self.layers - int(frozen_share * self.layers)
+
+    def trained(self, training: "Training") -> int:
+        """Frozen layers take the embedding and the output layer with them."""
+        share = self.trained_layers(training.frozen_layers) / self.layers
+        if training.lora_rank:
+            return round(training.lora_rank * self.adapted * share)
+        in_layers = self.parameters - (2 - self.tied) * self.hidden * self.vocabulary
+        return round(in_layers * share) if training.frozen_layers else self.parameters
 
 
 @dataclass(frozen=True)
@@ -37,9 +48,11 @@ class Memory:
     host: float  # bytes of a GPU worker in its node's memory: the model as it is loaded, or what is offloaded
 
 
-def estimate_memory(size: ModelSize, training: "Training", workers: int, sample_tokens: float, cuda: bool) -> Memory:
-    """On CUDA, `auto` precision is taken to be bf16."""
-    stage, trained, width = training.zero_stage or 0, size.trained(training.lora_rank), width_of(training, cuda)
+def estimate_memory(
+    size: ModelSize, training: "Training", workers: int, sample_tokens: float, cuda: bool, answering: float = 0
+) -> Memory:
+    """`answering` is the `generation_memory`, which comes between steps. On CUDA, `auto` precision counts as bf16."""
+    stage, trained, width = training.zero_stage or 0, size.trained(training), width_of(training, cuda)
 
     def held(numbers: int, sharded_from_stage: int) -> float:
         return numbers / (workers if stage >= sharded_from_stage else 1)
@@ -53,24 +66,34 @@ def estimate_memory(size: ModelSize, training: "Training", workers: int, sample_
     buffers = width * (bucket * cuda + min(size.parameters, _GATHERED) * (stage == 3))
 
     tokens = sample_tokens * training.samples_at_once(workers)
-    step = step_memory(size, tokens, width, training.activation_checkpointing)
-    if not cuda:  # there attention may keep its weights; a head is taken to be 64 wide
-        layers = 1 if training.activation_checkpointing else size.layers
-        step += width * tokens * sample_tokens * layers * size.hidden / 64
+    step = step_memory(size, tokens, width, training.activation_checkpointing, training.frozen_layers)
+    if not cuda:  # there attention with dropout keeps its weights, the mask and their product
+        layers = 1 if training.activation_checkpointing else size.trained_layers(training.frozen_layers)
+        step += 3 * width * tokens * sample_tokens * (layers + 1) * size.heads
     offloaded = {"none": 0, "optimizer": optimizer + gradients, "all": optimizer + gradients + weights}
     moved = offloaded[training.offload] if cuda else 0
     loaded = 4 * size.parameters * (cuda and stage < 3)  # only ZeRO-3 reads the weights one at a time
-    return Memory(PROCESS + weights + gradients + optimizer + buffers + step - moved, max(moved, loaded))
+    return Memory(
+        PROCESS + weights + gradients + optimizer + buffers + max(step, answering) - moved, max(moved, loaded)
+    )
 
 
-def step_memory(size: ModelSize, tokens: float, width: int, checkpointing: bool) -> float:
+def step_memory(size: ModelSize, tokens: float, width: int, checkpointing: bool, frozen: float = 0) -> float:
     """The bytes that one forward and backward pass takes beside the weights and their gradients."""
-    kept = tokens * size.layers * (size.hidden if checkpointing else size.activations)
+    kept = tokens * (size.layers * size.hidden if checkpointing else size.trained_layers(frozen) * size.activations)
     # The backward pass is in the head or in one layer. Either holds its gradients, and that of one weight.
     in_a_layer = tokens * size.activations * (0.5 + checkpointing) + 4 * size.hidden**2
     logits = tokens * size.vocabulary  # twice, since some models scale or cap them
     in_the_head = width * (2 * logits + size.hidden * size.vocabulary) + 12 * min(logits, _LOSS_CHUNK)
     return width * kept + max(width * in_a_layer, in_the_head)
+
+
+def generation_memory(size: ModelSize, answers: int, prompt: float, reply: float, width: int) -> float:
+    """The bytes beside the weights, for writing so many answers at once. A prompt and a reply are in tokens."""
+    if not size.vocabulary:
+        return width * answers * prompt * size.activations
+    cache = (prompt + reply) * size.cached * (size.layers + 1)  # a layer's is copied as it grows
+    return answers * (width * (cache + prompt * size.activations) + 12 * size.vocabulary)
 
 
 def export_memory(size: ModelSize) -> float:
@@ -84,7 +107,7 @@ def export_memory(size: ModelSize) -> float:
 
 def exchanged_bytes(size: ModelSize, training: "Training", workers: int, cuda: bool) -> float:
     """What each worker receives from the others in one step, over a ring."""
-    stage, trained, passes = training.zero_stage or 0, size.trained(training.lora_rank), training.micro_batches(workers)
+    stage, trained, passes = training.zero_stage or 0, size.trained(training), training.micro_batches(workers)
     if stage == 3:  # every micro-batch gathers the weights going forward and back, and scatters their gradients
         again = bool(training.lora_rank and training.activation_checkpointing)  # frozen ones, also to recompute
         numbers = passes * ((2 + again) * size.parameters + trained)

@@ -17,15 +17,22 @@ _KEPT_WITH_FUSED_NORMS, _KEPT = 1.3, 2.1
 # The presets' models, so that a dry run can size them with no download and no token. By name, because a
 # size stored in a preset would outlive `model=`.
 PRESET_MODELS = {
-    "EleutherAI/pythia-14m": ModelSize(14_067_712, 128, 6, 50_304, 4_301, 12_288),
-    "HuggingFaceTB/SmolLM2-360M-Instruct": ModelSize(361_821_120, 960, 32, 49_152, 22_048, 542_720),
-    "HuggingFaceTB/SmolLM2-1.7B-Instruct": ModelSize(1_711_376_384, 2048, 24, 49_152, 61_235, 1_130_496),
-    "HuggingFaceH4/zephyr-7b-beta": ModelSize(7_241_732_096, 4096, 32, 32_000, 106_496, 2_621_440),
-    "meta-llama/Llama-2-7b-chat-hf": ModelSize(6_738_415_616, 4096, 32, 32_000, 101_504, 2_498_560),
-    "meta-llama/Llama-2-13b-chat-hf": ModelSize(13_015_864_320, 5120, 40, 32_000, 127_130, 3_911_680),
-    "meta-llama/Llama-2-70b-chat-hf": ModelSize(68_976_648_192, 8192, 80, 32_000, 210_330, 12_943_360),
-    "meta-llama/Llama-3.1-8B-Instruct": ModelSize(8_030_261_248, 4096, 32, 128_256, 106_496, 2_621_440),
-    "mistralai/Mistral-7B-Instruct-v0.3": ModelSize(7_248_023_552, 4096, 32, 32_768, 106_496, 2_621_440),
+    "EleutherAI/pythia-14m": ModelSize(14_067_712, 128, 6, 50_304, 4_301, 12_288, False, 4, 256),
+    "HuggingFaceTB/SmolLM2-135M-Instruct": ModelSize(134_515_008, 576, 30, 49_152, 13_229, 305_280, True, 9, 384),
+    "HuggingFaceTB/SmolLM2-360M-Instruct": ModelSize(361_821_120, 960, 32, 49_152, 22_048, 542_720, True, 15, 640),
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": ModelSize(
+        1_711_376_384, 2048, 24, 49_152, 61_235, 1_130_496, True, 32, 4096
+    ),
+    "HuggingFaceH4/zephyr-7b-beta": ModelSize(7_241_732_096, 4096, 32, 32_000, 106_496, 2_621_440, False, 32, 2048),
+    "meta-llama/Llama-2-7b-chat-hf": ModelSize(6_738_415_616, 4096, 32, 32_000, 101_504, 2_498_560, False, 32, 8192),
+    "meta-llama/Llama-2-13b-chat-hf": ModelSize(13_015_864_320, 5120, 40, 32_000, 127_130, 3_911_680, False, 40, 10240),
+    "meta-llama/Llama-2-70b-chat-hf": ModelSize(68_976_648_192, 8192, 80, 32_000, 210_330, 12_943_360, False, 64, 2048),
+    "meta-llama/Llama-3.1-8B-Instruct": ModelSize(
+        8_030_261_248, 4096, 32, 128_256, 106_496, 2_621_440, False, 32, 2048
+    ),
+    "mistralai/Mistral-7B-Instruct-v0.3": ModelSize(
+        7_248_023_552, 4096, 32, 32_768, 106_496, 2_621_440, False, 32, 2048
+    ),
 }
 
 
@@ -57,7 +64,12 @@ def size_of(lm: Any, causal: bool = True) -> ModelSize:
     passed += getattr(config, "num_experts_per_tok", 1) * sum(sum(weight.shape[1:]) for weight in experts)
     kept = _KEPT_WITH_FUSED_NORMS if any(map(is_plain_norm, lm.modules())) else _KEPT
     fused = sum(weight.numel() for weight in experts)
-    size = ModelSize(parameters, hidden, layers, vocabulary * causal, round(kept * passed / layers), adapted, fused)
+    tied = causal and lm.get_output_embeddings().weight is lm.get_input_embeddings().weight
+    heads = getattr(config, "num_attention_heads", None) or 1
+    keys = getattr(config, "num_key_value_heads", None) or heads
+    cached = 2 * keys * (getattr(config, "head_dim", None) or hidden // heads)
+    shape = (hidden, layers, vocabulary * causal, round(kept * passed / layers), adapted, tied, heads, cached)
+    size = ModelSize(parameters, *shape, fused)
     if experts and causal:  # peft adapts those of some families, and not of others
         with suppress(InputError):
             with_adapters(lm, 1, 1)

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 
 from raybias.errors import InputError
+from raybias.io.offline import hub_or_cache
 from raybias.modeling.memory import EXPORTED_FILE
 
 
@@ -22,7 +24,9 @@ def save_trained(
         dtype = _put_weights(lm, trained, kept_rows, Path(scratch), adapters_only=adapted is not None)
         if adapted is not None:
             lm = _merged(adapted, dtype, Path(scratch)) if merge else adapted
-        lm.save_pretrained(folder, max_shard_size=EXPORTED_FILE)
+        # peft 0.22 asks the hub for the base model's config.
+        with nullcontext() if merge else hub_or_cache(lm.name_or_path):
+            lm.save_pretrained(folder, max_shard_size=EXPORTED_FILE)
 
 
 def _on_disk(tensor: torch.Tensor, scratch: Path) -> torch.Tensor:

@@ -10,7 +10,7 @@ from raybias.corpus.records import Document
 from raybias.corpus.text.embeddings import embed
 from raybias.documents.lines import words
 from raybias.hardware.devices import best_device
-from raybias.io.hub import find_model
+from raybias.io.hub import find_model, load_by_name
 
 MODELS = (ENCODER, RANKER, READER)
 Unit = Literal["sentence", "passage"]
@@ -23,7 +23,7 @@ def retrievers_of(documents: Sequence[Document]) -> dict[Unit, "Retriever"]:
 
     from raybias.pretrained.reader.reader import LoadedReader
 
-    ranker = CrossEncoder(RANKER, device=best_device())
+    ranker = load_by_name(CrossEncoder, RANKER, device=best_device())
     reader = LoadedReader(find_model(READER, kind="extractive"), unit="paragraph", force=True)
     return {unit: Retriever(documents, unit, ranker, reader) for unit in get_args(Unit)}
 

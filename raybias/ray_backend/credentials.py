@@ -1,4 +1,4 @@
-"""Hands the driver's keys to workers through Ray's object store, which no log, page or file shows."""
+"""Hands workers the driver's keys and its choices, through Ray's object store, which no log, page or file shows."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import Any
 
 import ray
 
+from raybias.hardware.devices import DEVICE_VARIABLE
+from raybias.io.offline import offline_variables
 from raybias.io.storage import Location
 
 _S3_VARIABLES = (
@@ -26,10 +28,10 @@ def hub_token() -> dict[str, str]:
     return {"HF_TOKEN": token} if token else {}
 
 
-def for_workers(out: Location) -> Any:
+def for_workers(out: Location | None = None) -> Any:
     """A reference, which Tune may pickle. A runtime environment would show the keys in Ray's dashboard."""
-    names = () if isinstance(out, Path) else _S3_VARIABLES
-    return ray.put(hub_token() | {name: os.environ[name] for name in names if name in os.environ})
+    names = (DEVICE_VARIABLE, *(() if isinstance(out, Path | None) else _S3_VARIABLES))
+    return ray.put(hub_token() | offline_variables() | {name: os.environ[name] for name in names if name in os.environ})
 
 
 def adopt(reference: Any) -> None:

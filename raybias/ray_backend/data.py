@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from raybias.corpus.mapper import Mapper, Stage, StorageStage
 from raybias.errors import InputError, Unreachable
+from raybias.hardware.devices import keeps_to_the_cpu
 
 _CHUNKS_WORTH_RAY = 8  # with fewer, starting Ray takes longer than it saves
 _REFUSAL = "refusal"  # the column in which a worker reports bad input
@@ -32,15 +33,19 @@ def ray_map(stage: Stage, chunks: Sequence[pa.Table], workers: int | None = None
     """A `Mapper` on the Ray that this process is connected to. Each chunk is one block."""
     import ray.data
 
+    from raybias.ray_backend.capacity import of_cluster
     from raybias.ray_backend.credentials import for_workers
 
     if not chunks:
         return
     blocks = ray.data.from_arrow(list(chunks))
     blocks.context.enable_progress_bars, blocks.context.execution_options.preserve_order = False, True
-    keys = [for_workers(stage.location)] if isinstance(stage, StorageStage) else []
+    keys = [for_workers(stage.location if isinstance(stage, StorageStage) else None)]
+    address = ray.get_runtime_context().gcs_address
     cpus = max(1, int(ray.cluster_resources().get("CPU", 0)))
-    gpus = int(ray.cluster_resources().get("GPU", 0)) if getattr(stage, "uses_gpu", False) else 0
+    # A worker has one CPU, so beside a GPU that PyTorch cannot use it would leave all other cores idle.
+    on_gpus = getattr(stage, "uses_gpu", False) and not keeps_to_the_cpu() and of_cluster(address).has_gpus
+    gpus = int(ray.cluster_resources().get("GPU", 0)) if on_gpus else 0
     # Actors, because each can have its next chunks queued. Between tasks, a worker waits for the driver.
     pool = ray.data.ActorPoolStrategy(
         size=min(workers or cpus, gpus or cpus, len(chunks)), max_tasks_in_flight_per_actor=3

@@ -43,6 +43,10 @@ class RayExecutor:
         return machines.of_this_machine()
 
     def check_nodes(self, plan: Plan, capacity: Capacity, out: Location, say: Callable[[str], None]) -> None:
+        if plan.settings.tracking.wandb:
+            from raybias.ray_backend.loggers import wandb_options
+
+            wandb_options()
         if len(capacity.nodes) > 1:
             check_nodes(plan, capacity, out, say)
 

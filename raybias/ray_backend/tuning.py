@@ -19,6 +19,7 @@ from ray.util.placement_group import PlacementGroup
 from raybias.errors import RunError, Stopped, Terminated, one_line
 from raybias.io.environment import environment
 from raybias.io.storage import scratch_folder
+from raybias.ray_backend.loggers import loggers_for
 from raybias.ray_backend.mailbox import ON_THE_HEAD, new_mailbox
 from raybias.ray_backend.workers import train_on_workers
 from raybias.results.outcome import StepReport
@@ -49,7 +50,7 @@ def run_trials(jobs: JobQueue, concurrent: int, credentials: Any, callbacks: Seq
     mailbox = new_mailbox()
     searcher = _QueueSearcher(jobs, first, concurrent, mailbox)
     # Nothing that Tune or Train stores is read again, so it needs no shared storage.
-    with scratch_folder() as scratch, environment(_TUNE_ENVIRONMENT):
+    with scratch_folder() as scratch, environment(_TUNE_ENVIRONMENT), loggers_for(first) as loggers:
 
         def trial(config: dict[str, Any]) -> None:
             _run_trial(mailbox, credentials, scratch)
@@ -70,7 +71,7 @@ def run_trials(jobs: JobQueue, concurrent: int, credentials: Any, callbacks: Seq
                 storage_path=str(scratch),
                 verbose=0,
                 stop=_StopOnError(searcher),
-                callbacks=[_Clock(searcher), JsonLoggerCallback(), *callbacks],
+                callbacks=[_Clock(searcher), JsonLoggerCallback(), *loggers, *callbacks],
             ),
         )
         try:

@@ -29,6 +29,7 @@ class Written(BuiltIn):
         return Rules(
             english_only=english * (self.writer == WRITER or self.checker == ABSTAINING_READER),
             readers=[self.checker],
+            models=[self.writer],
             slow_step="the model that writes questions",
             repeatable=True,
         )

@@ -6,7 +6,7 @@ from raybias.scoring.by_position import RECITED, Scores
 
 
 def metrics_of_report(report: StepReport) -> dict[str, float]:
-    return {f"train/{name}": value for name, value in report.train.items()} | _metrics("val", report.val)
+    return {f"train/{name}": value for name, value in report.train.items()} | metrics_of_scores("val", report.val)
 
 
 def metrics_of_outcome(outcome: Outcome) -> dict[str, float]:
@@ -15,10 +15,10 @@ def metrics_of_outcome(outcome: Outcome) -> dict[str, float]:
     groups |= outcome.recipe_scores
     values = {f"{group}/{name}": value for group, own in groups.items() for name, value in own.items()}
     known = {name: value for name, value in values.items() if value is not None}
-    return _metrics("val", outcome.val) | _metrics("test", outcome.test) | known
+    return metrics_of_scores("val", outcome.val) | metrics_of_scores("test", outcome.test) | known
 
 
-def _metrics(split: str, scores: Scores | None) -> dict[str, float]:
+def metrics_of_scores(split: str, scores: Scores | None) -> dict[str, float]:
     if not scores:
         return {}
     values: dict[str, float | None] = {}

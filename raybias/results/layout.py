@@ -6,7 +6,7 @@ MANIFEST, RESULTS, PLOT, LOG = "sweep.json", "results.json", "by_position.png", 
 CORPUS, TOKENS, TRIALS, REPORT, MODEL, REFITS = "corpus", "tokens", "trials", "report.html", "model", "refits"
 RETRIEVAL = "retrieval.jsonl"  # its answers to the test questions
 REMOTE = "remote.json"  # in a folder whose sweep runs on a cluster
-DAMAGED = "damaged"
+DAMAGED, TENSORBOARD, WANDB = "damaged", "tensorboard", "wandb"
 REPLACEMENT = ".replacement.partial"  # holds the sweep that `--overwrite` began, until it has succeeded
 
 TO_REPAIR = "`raybias sweep --resume` with this --out repairs the sweep"

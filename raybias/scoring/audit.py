@@ -1,16 +1,16 @@
-"""Scores any system's answers to a SQuAD-style file."""
+"""Scores any system's answers to a corpus or a SQuAD-style file."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from raybias.corpus.extractive import load_squad
 from raybias.corpus.formats.json_rows import JsonObject, Name, is_nan, json_entries
 from raybias.corpus.formats.row import Row, shown
-from raybias.corpus.records import Corpus, Question
+from raybias.corpus.records import Corpus, Question, Split
 from raybias.corpus.text.sentences import Splitter
+from raybias.corpus.to_score import questions_to_score
 from raybias.errors import InputError
 from raybias.io.storage import typed_path
 from raybias.scoring import by_position
@@ -65,24 +65,36 @@ def score(
     data: str | PathLike[str],
     predictions: str | PathLike[str] | Mapping[str, str | None],
     *,
+    split: Split | None = None,
     language: str = "en",
     pipeline: str | None = None,
     note: Callable[[str], None] = warnings.warn,
 ) -> Scores:
     """Scores any system's answers by their position, as `raybias score` does.
 
-    `data` is a file in the layout of SQuAD or MRQA. `predictions` is a file, or a mapping of question ids to answers.
+    `data` is a file in the layout of SQuAD or MRQA, or a corpus folder or its export, whose `split` is test by default.
+    `predictions` is a file, or a mapping of question ids to answers.
     A question with no answer scores 0. `language` and `pipeline` say how spaCy splits the text into sentences.
     `note` is told of missing answers, and of offsets in the data that were repaired.
     """
+    corpus, questions = questions_to_score(str(data), split, Splitter(language, pipeline), note)
+    return score_answers(corpus, questions, str(data), predictions, note)
+
+
+def score_answers(
+    corpus: Corpus,
+    questions: Sequence[Question],
+    data: str,
+    predictions: str | PathLike[str] | Mapping[str, str | None],
+    note: Callable[[str], None],
+) -> Scores:
     if isinstance(predictions, Mapping):
         source, answers = "predictions", {str(name): text for name, text in predictions.items()}
         if wrong := [name for name, text in answers.items() if not isinstance(text, str | None)]:
             raise InputError(f'predictions: the answer to "{wrong[0]}" should be text or None')
     else:
         source, answers = str(predictions), read_answers(typed_path(str(predictions)))
-    corpus = load_squad(typed_path(str(data)), Splitter(language, pipeline), note)
-    run = [answered(corpus, question, answers.get(question.id)) for question in corpus.questions]
+    run = [answered(corpus, question, answers.get(question.id)) for question in questions]
     missing, unknown = sum(p.prediction is None for p in run), len(answers.keys() - {p.id for p in run})
     if missing == len(run):
         raise InputError(f"{source}: answers none of the question ids in {data}")

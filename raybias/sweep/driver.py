@@ -18,6 +18,7 @@ from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError, RunError, Stopped, one_line
 from raybias.export.trial_model import memory_to_export
 from raybias.hardware.capacity import Capacity, memory_here
+from raybias.hardware.devices import helper_models_on
 from raybias.io.destinations import new_folder
 from raybias.io.file_record import FileRecord
 from raybias.io.storage import Location, describe_os_error, names_in, write_bytes
@@ -68,6 +69,7 @@ def sweep_here(terminal: Terminal, request: Request, executor: Executor) -> Endi
         with (
             request.claimed(capacity.is_gpu_cluster) as sweep,
             saying_how_to_resume(request.resume_command(sweep.out), sweep.out / layout.MANIFEST),
+            helper_models_on(sweep.settings.resources.device),
         ):
             ending = drive(terminal, executor, capacity, sweep, started)
     if request.concludes:

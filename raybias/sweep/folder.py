@@ -109,7 +109,7 @@ def _check_usable(settings: SweepSettings, out: Location, resume: bool, overwrit
 
 
 def store_of_a_job(tracking: Tracking, out: Location) -> Tracking:
-    """In a Slurm job, a sweep gets an MLflow store beside its folder. SQLite is not safe with writers on several nodes."""
+    """In a Slurm job, a sweep has its own MLflow store, since SQLite is not safe with writers on several nodes."""
     if not slurm.job_id() or named_for_raybias(tracking.uri) or os.environ.get("MLFLOW_TRACKING_URI"):
         return tracking
     home = home_of(out)

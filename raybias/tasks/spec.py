@@ -121,6 +121,10 @@ class TaskSpec(Protocol):
         """Whether the settings, the corpus and the model decide the result, so that another sweep may reuse it."""
         return True
 
+    def helper_models(self, settings: TrialSettings, recipe_files: Mapping[str, str]) -> list[str]:
+        """Those that a trial loads beside the one that it trains."""
+        return []
+
     # A sweep.
 
     def plan(self, setup: Setup) -> TaskPlan:

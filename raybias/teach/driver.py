@@ -18,6 +18,7 @@ from raybias.corpus.store import save_corpus
 from raybias.corpus.text.language import require_english
 from raybias.documents.lines import words
 from raybias.errors import InputError
+from raybias.hardware.devices import helper_models_on
 from raybias.io.cache import default_cache, make_cache_folder, make_private
 from raybias.io.destinations import holds
 from raybias.io.hub import find_model
@@ -32,14 +33,14 @@ from raybias.results.manifest import read_manifest
 from raybias.scoring.trained_on import TrainedOn
 from raybias.sweep.folder import claimed_folder, holds_a_sweep, newest_sweep_in
 from raybias.sweep.request import Request
-from raybias.sweep.resume import check_method
+from raybias.sweep.resume import check_method, stored_definition
 from raybias.sweep.trial.executor import Executor
 from raybias.teach import budget
+from raybias.teach.choices import models_to_teach, preset_that_fits
 from raybias.teach.questions import KEYWORDS, outdated_questions, with_written, written_questions
 from raybias.training.settings import Training
 
 _SHOWN = 10  # sentences, in the terminal
-_ON_A_CPU, _ON_A_GPU = "teach", "teach-gpu"
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,15 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
     if not (asked.paths or asked.earlier):
         raise InputError("name the documents to teach, as in `raybias teach handbook.md --out DIR`")
     earlier = _earlier(asked.earlier) if asked.earlier else None
-    capacity = api.known_capacity(asked.cluster, executor)
-    suited = _ON_A_GPU if capacity and capacity.has_gpus else _ON_A_CPU
-    preset = asked.preset or (earlier and earlier.manifest.preset) or suited
+    capacity = None if resume else api.known_capacity(asked.cluster, executor)  # a resume has made its choices
     start = [f"model={earlier.out.resolve() / layout.MODEL}"] if earlier else []
-    settings = load_settings(preset, (*start, *asked.overrides))
-    if settings.corpus or settings.task != "recall":
-        raise InputError("teach builds its own corpus, for a causal model; to choose those, use `raybias sweep`")
-    with claimed_folder(settings, asked.out, resume=resume, overwrite=asked.overwrite, remote=bool(asked.cluster)):
+    named = asked.preset or (resume and stored_definition(begun).preset) or (earlier and earlier.manifest.preset)
+    preset, device = preset_that_fits(named or None, (*start, *asked.overrides), capacity, terminal.say)
+    settings = load_settings(preset, (*(start := [*start, *device]), *asked.overrides))
+    with (
+        claimed_folder(settings, asked.out, resume=resume, overwrite=asked.overwrite, remote=bool(asked.cluster)),
+        helper_models_on(settings.resources.device),
+    ):
         terminal.say("Reading the documents")
         corpus, trained = _imported(terminal, asked, earlier), TrainedOn.of_model(find_model(settings.model))
         require_english(
@@ -96,6 +98,8 @@ def teach(terminal: Terminal, asked: Teaching, executor: Executor, on_progress: 
             steps = budget.steps_for(new, len(sentences) - new, settings.training.batch_size, bool(earlier))
             start.append(f"training.steps={steps}")
         _introduce(terminal, asked, corpus, load_settings(preset, (*start, *asked.overrides)), earlier)
+        for name in () if asked.cluster else models_to_teach(settings, asked.writer):
+            find_model(name, kind=None).fetch_weights()  # so that none is found missing only after the training
         wordings = budget.wordings_for(len(sentences))
         written = written_questions(corpus.documents, asked.writer, wordings, spread(None), on_progress)
         corpus = with_written(corpus, written, trained, known)

@@ -30,6 +30,11 @@ class Machine:
         """Put before a command."""
         return ["nsenter", f"--target={self.first_process.pid}", "--net"]
 
+    @property
+    def inside(self):
+        """Put before a command that is to be one of its own processes."""
+        return [*self.enter, "--pid", "--mount", "--uts"]
+
     def processes(self):
         return [p for p in self.first_process.children(recursive=True) if p.status() != psutil.STATUS_ZOMBIE]
 

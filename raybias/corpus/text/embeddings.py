@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from raybias.corpus.text.words import subjects
-from raybias.errors import InputError, one_line
+from raybias.errors import InputError
 from raybias.hardware.devices import best_device
-from raybias.io.hub import disable_weight_conversion
+from raybias.io.hub import load_by_name
 
 _E5_PROMPTS = ("query: ", "passage: ")
 _E5_INSTRUCT_PROMPTS = ("Instruct: Find the sentence that answers the question\nQuery: ", "")
@@ -44,10 +44,8 @@ def without_title(text: str, title: str) -> str:
 def _model(name: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
-    disable_weight_conversion()
     try:
-        return SentenceTransformer(name, device=best_device(), trust_remote_code=False)
-    except Exception as error:  # the hub and transformers raise many types
-        raise InputError(
-            f"--encoder {name}: cannot be loaded ({one_line(error)}); an import can do with --encoder none"
-        ) from None
+        return load_by_name(SentenceTransformer, name, device=best_device())
+    except InputError as error:
+        cause = str(error).removeprefix(f"model {name}: ")
+        raise InputError(f"--encoder {name}: {cause}; an import can do with --encoder none") from None

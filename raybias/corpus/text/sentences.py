@@ -7,9 +7,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-import pycountry
 import regex
-import sentencex
 
 from raybias.corpus.records import Span
 from raybias.corpus.text.stops import mended
@@ -80,6 +78,8 @@ def _line_breaks(text: str) -> Iterator[int]:
 
 def _by_rules(text: str, language: str) -> set[int]:
     """sentencex 1.0 cuts nothing between two quotes or brackets, even two inch marks, so it is shown none."""
+    import sentencex
+
     shown = re.sub(r"[\s\ud800-\udfff]", " ", _QUOTE_OR_BRACKET.sub(" ", text))
     cuts: set[int] = set()
     for window in _WINDOW.finditer(shown):
@@ -96,6 +96,8 @@ def _code(language: str) -> str:
     code = re.split("[-_]", language.lower())[0]
     if code in ("en", "xx"):  # the default needs no look-up, and xx is spaCy's code for any language
         return code
+    import pycountry
+
     if known := pycountry.languages.get(alpha_2=code) or pycountry.languages.get(alpha_3=code):
         return str(getattr(known, "alpha_2", code))
     raise InputError(f"--language {language}: expected an ISO 639 code, such as en or de")

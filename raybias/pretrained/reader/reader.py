@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 from raybias.corpus.records import Corpus, Document
@@ -12,6 +12,7 @@ from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.corpus.text.sentences import Splitter
 from raybias.errors import InputError
 from raybias.hardware.devices import best_device
+from raybias.hardware.out_of_memory import halving
 from raybias.io.hub import ModelSource, find_model
 from raybias.pretrained.reader.encoders import load_encoder, longest_input
 from raybias.pretrained.reader.model import SpanModel
@@ -118,10 +119,11 @@ class LoadedReader:
         )
         return [answers[pair][0] if pair in answers else Answer("", 1.0) for pair in asked]
 
-    def predict(self, corpus: Corpus) -> list[Prediction]:
+    def predict(self, corpus: Corpus, at_once: int | None = None) -> list[Prediction]:
         documents: Sequence[Document] = corpus.documents if self.style.unit == "sentence" else ()
         rewrites = dict(zip((document.id for document in documents), self._rewriter.rewrite(documents), strict=True))
         if self._rewriter.rejected:
             self._note(f"{self._rewriter.rejected:,} rewrite(s) lost a name or a number, and were not used")
         self.model.framer.note_long_questions(corpus.questions, self._note)
-        return predict(self.model, self.style, corpus, corpus.questions, rewrites, _BATCH_SIZE)
+        answer = partial(predict, self.model, self.style, corpus, corpus.questions, rewrites)
+        return halving(answer, at_once or _BATCH_SIZE, self._note)

@@ -9,6 +9,7 @@ from contextlib import closing
 
 from raybias.config.settings import SweepSettings
 from raybias.errors import InputError, RunError, Stopped, one_line
+from raybias.hardware.devices import helper_models_on
 from raybias.io.destinations import holds
 from raybias.io.storage import typed_location
 from raybias.ray_backend.remote.launch import Launch
@@ -33,6 +34,7 @@ def _sweep(request: Message, launch: Launch) -> None:
         with (
             closing(RayExecutor(verbose=True)) as executor,
             claimed_folder(settings, out, resume=resume, overwrite=False) as out,
+            helper_models_on(settings.resources.device),
         ):
             sweep = ClaimedSweep(
                 request["preset"], settings, out, resume, request["recipe_files"], request["concludes"]

@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 from pydantic import Field
 
+from raybias.corpus.default_models import ENCODER
 from raybias.recipes.built_in import BuiltIn
 from raybias.recipes.chat.base_replies import FILE, FORMAT, base_replies
 from raybias.recipes.chat.questions import (
@@ -47,6 +48,7 @@ class Chat(BuiltIn):
             * (self.chat_share + self.decline_share >= 1),
             english_only="recipe.chat knows only English",
             slow_step="the model's own replies",
+            models=[ENCODER],
             uses_unanswerable=True,
             repeatable=True,
         )

@@ -171,6 +171,7 @@ class Rules:
     mistake: str = ""  # what is wrong with its own fields
     english_only: str = ""  # why it refuses other languages, and what to do
     readers: Sequence[str] = ()  # the extractive models that it uses, which are checked before it starts
+    models: Sequence[str] = ()  # any others that it loads. `raybias download` fetches both kinds
     slow_step: str = ""  # of its `text` or `stored_arrays` hook, which a dry run leaves out
     uses_unanswerable: bool = False  # training questions that have no answer
     acts_first: bool = False  # before the user's own recipes, which otherwise come first

@@ -23,6 +23,8 @@ OFFLINE_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG
 class Tracking(Settings):
     uri: str | None = Field(None, min_length=1)  # None: MLFLOW_TRACKING_URI, or else the default database
     experiment: str = Field("raybias", min_length=1)
+    tensorboard: bool = False
+    wandb: str | None = Field(None, min_length=1)  # the project at Weights & Biases
 
     def without_secrets(self) -> Self:
         return self.model_copy(update={"uri": self.uri and without_secrets(self.uri)})

@@ -31,7 +31,7 @@ from raybias.version import METHOD_VERSION
 MEMORY_KEYS = [
     "model",
     *(f"training.{key}" for key in ("batch_size", "micro_batch_size", "zero_stage", "precision")),
-    *(f"training.{key}" for key in ("activation_checkpointing", "offload", "lora_rank", "optimizer")),
+    *(f"training.{key}" for key in ("activation_checkpointing", "offload", "lora_rank", "optimizer", "frozen_layers")),
 ]
 
 

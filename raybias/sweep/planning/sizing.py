@@ -3,21 +3,31 @@
 import math
 from dataclasses import dataclass, replace
 
-from raybias.config.settings import SweepSettings
+from raybias.config.settings import SweepSettings, serves
 from raybias.errors import InputError
 from raybias.hardware.capacity import Capacity, Node
 from raybias.hardware.resources import Resources
-from raybias.modeling.memory import GIB, Memory, ModelSize, estimate_memory
+from raybias.modeling.memory import GIB, Memory, ModelSize, estimate_memory, generation_memory, width_of
 from raybias.modeling.model_sizes import model_size
+from raybias.strict import typed
 from raybias.sweep.planning.plan import MEMORY_KEYS, Plan
 from raybias.training.settings import Training
 
 _USABLE = 0.9  # of a GPU's or a node's memory, when choosing the workers: the estimate is rough
 _HOPELESS = 1.5  # times a GPU's memory, which no error of the estimate explains
 _FEWEST_TOKENS = 1024  # in a micro-batch that we choose; with fewer, a GPU mostly waits
+_QUESTION_TOKENS = 64  # where there is no corpus to tell
 _MOST_CPUS = 16  # that we give a worker, whose small batches would not keep more busy
 _ON_THE_HEAD = 1.5 * GIB  # for each running trial's two coordinating processes, which import torch
-_REMEDIES = "training.micro_batch_size, training.activation_checkpointing, training.zero_stage"
+# What may make a trial fit its GPU, from the least change to the most.
+_LEAN = {"training.micro_batch_size": 1, "training.activation_checkpointing": True}
+_OFFLOADED = {"training.zero_stage": 3, "training.offload": "optimizer", "training.optimizer": "adamw"}
+_REMEDIES = (
+    _LEAN,
+    _LEAN | {"training.lora_rank": 16},
+    _LEAN | _OFFLOADED,
+    _LEAN | _OFFLOADED | {"training.offload": "all"},
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,15 @@ class Room:
                     break
         return training
 
+    def answers_at_once(self, trial: SweepSettings, workers: int) -> int:
+        """`evaluation.batch_size`, halved until the answers' cache fits, or takes no more than a step does."""
+        answers, training = trial.evaluation.batch_size, self.training_of(trial, workers)
+        if size := self.size_of(trial):
+            room = max(_USABLE * self.gpu_memory, self._estimate(size, trial, training, workers, 0).device)
+            while answers > 1 and self._estimate(size, trial, training, workers, answers).device > room:
+                answers //= 2
+        return answers
+
     def memory(self, workers: int) -> Memory | None:
         """Of the trial that needs most. None if a model's size is unknown."""
         estimates = []
@@ -56,8 +75,18 @@ class Room:
             if not (size := self.size_of(trial)):
                 return None
             training = self.training_of(trial, workers)
-            estimates.append(estimate_memory(size, training, workers, self._sample_tokens(trial), self.cuda))
+            estimates.append(self._estimate(size, trial, training, workers, self.answers_at_once(trial, workers)))
         return Memory(max(memory.device for memory in estimates), max(memory.host for memory in estimates))
+
+    def _estimate(
+        self, size: ModelSize, trial: SweepSettings, training: Training, workers: int, answers: int
+    ) -> Memory:
+        """A reply may recite a document, and a reader's prompt holds one."""
+        lengths, sample = self.plan.task.lengths, self._sample_tokens(trial)
+        text, question = min(sample, trial.encoding.max_tokens), lengths.question if lengths else _QUESTION_TOKENS
+        prompt, reply = question + text * trial.spec.reads_the_text, trial.evaluation.max_new_tokens or text
+        answering = generation_memory(size, answers, prompt, reply, width_of(training, self.cuda))
+        return estimate_memory(size, training, workers, sample, self.cuda, answering)
 
     def _sample_tokens(self, trial: SweepSettings) -> float:
         lengths = self.plan.task.lengths
@@ -72,6 +101,7 @@ class Sizing:
     one_node: bool  # a trial's GPUs are all on one
     warnings: list[str]
     hopeless: bool  # the first warning is beyond doubt
+    fits: bool  # with room for the estimate's error
 
     def __str__(self) -> str:
         resources = self.plan.settings.resources
@@ -113,12 +143,17 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
     places = sum(own // workers for own in slots) if one_node else sum(slots) // workers
     by_head = max(1, int(capacity.head_memory // _ON_THE_HEAD)) if capacity.head_memory else places
     concurrent = min(places, resources.concurrent_trials or by_head, plan.search.most_concurrent)
-    decided = plan.settings.with_params({"resources.device": "cuda" if cuda else "cpu", "resources.workers": workers})
+    answers = min(room.answers_at_once(trial, workers) for trial in plan.variants(MEMORY_KEYS))
+    decided = plan.settings.with_params(
+        {"resources.device": "cuda" if cuda else "cpu", "resources.workers": workers}
+        | ({"evaluation.batch_size": answers} if answers < plan.settings.evaluation.batch_size else {})
+    )
     memory = room.memory(workers)
-    warnings = _shortfalls(memory, room.gpu_memory, decided.resources, hosts, workers * concurrent) if memory else []
+    warnings = _shortfalls(memory, room, decided.resources, hosts, workers * concurrent) if memory else []
     hopeless = bool(cuda and memory and memory.device > _HOPELESS * room.gpu_memory and not resources.workers)
+    fits = not warnings and (memory is None or memory.device <= _USABLE * room.gpu_memory)
     warnings += _about_the_gpus(room, capacity)
-    return Sizing(replace(plan, settings=decided), room, concurrent, one_node, warnings, hopeless)
+    return Sizing(replace(plan, settings=decided), room, concurrent, one_node, warnings, hopeless, fits)
 
 
 def _cpus_to_spare(plan: Plan, capacity: Capacity, workers: int) -> int:
@@ -157,13 +192,27 @@ def _about_the_gpus(room: Room, capacity: Capacity) -> list[str]:
     return found
 
 
-def _shortfalls(memory: Memory, room: float, resources: Resources, hosts: list[Node], all_workers: int) -> list[str]:
+def _remedy(room: Room, resources: Resources) -> str:
+    """Only what the estimate says would help. Below ZeRO-3, each further GPU holds the whole model again."""
+    workers, settings = resources.workers or 1, room.plan.settings
+    if resources.gpus_per_worker < 1:
+        return "raise resources.gpus_per_worker"
+    more = "add GPUs, or " * (settings.training.zero_stage == 3)
+    for changes in _REMEDIES:
+        needed = {key: value for key, value in changes.items() if settings.flat()[key] != value}
+        if all(serves(key, settings.task) for key in needed):
+            memory = replace(room, plan=replace(room.plan, settings=settings.with_params(needed))).memory(workers)
+            if memory and memory.device <= room.gpu_memory:
+                return f"{more}set {' '.join(f'{key}={typed(value)}' for key, value in needed.items())}"
+    return f"{more}name a smaller model"
+
+
+def _shortfalls(memory: Memory, room: Room, resources: Resources, hosts: list[Node], all_workers: int) -> list[str]:
     cuda, found = resources.device == "cuda", []
-    if cuda and memory.device > room:
-        more = "raise resources.gpus_per_worker" if resources.gpus_per_worker < 1 else "add GPUs"
+    if cuda and memory.device > room.gpu_memory:
         found.append(
-            f"a worker needs about {memory.device / GIB:.0f} GiB, which cannot fit its {room / GIB:.0f} GiB of GPU "
-            f"memory; {more}, or change {_REMEDIES} or training.offload"
+            f"a worker needs about {memory.device / GIB:.0f} GiB, which cannot fit its {room.gpu_memory / GIB:.0f} GiB "
+            f"of GPU memory; {_remedy(room, resources)}"
         )
     for node in hosts:
         together = min(node.workers(resources, cuda), all_workers)
@@ -171,7 +220,8 @@ def _shortfalls(memory: Memory, room: float, resources: Resources, hosts: list[N
         if node.memory and needed > node.memory:
             found.append(
                 f"{together} worker(s) need about {needed / GIB:.0f} GiB, which cannot fit a node's "
-                f"{node.memory / GIB:.0f} GiB of memory; change resources.concurrent_trials, {_REMEDIES} or the model"
+                f"{node.memory / GIB:.0f} GiB of memory; change resources.concurrent_trials, "
+                f"{', '.join(_LEAN)} or the model"
             )
             break
     return found

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from raybias.errors import InputError, RunError, StorageError, Unreachable, one_line
+from raybias.hardware.out_of_memory import is_out_of_memory
 from raybias.io.storage import describe_os_error, is_full
 
-_OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|OutOfMemory|^MemoryError|ALLOC_FAILED", re.IGNORECASE)
 # What the surviving workers raise when one of them is gone.
 _BROKEN_GROUP = re.compile(r"gloo|nccl|^Dist\w*Error|Connection (closed|reset)", re.IGNORECASE)
 MEMORY_ADVICE = "set training.activation_checkpointing or training.lora_rank, or raise resources.workers under ZeRO-3"
@@ -37,7 +37,7 @@ def failure_of(error: BaseException) -> Failure:
         return Failure("storage", describe_os_error(error), details)
     if isinstance(error, InputError | RunError):
         return Failure("lost" if isinstance(error, Unreachable) else "trial", str(error), details)
-    if _OUT_OF_MEMORY.search(said):
+    if is_out_of_memory(error):
         return Failure("memory", f"out of memory; {MEMORY_ADVICE}", details)
     if _BROKEN_GROUP.search(said):
         return Failure("lost", f"its workers lost each other ({said[:160]})", details)

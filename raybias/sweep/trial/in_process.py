@@ -1,4 +1,4 @@
-"""Runs a sweep's jobs one at a time in the calling process, for tests and debuggers."""
+"""Runs a sweep's jobs one at a time in the calling process, for tests, debuggers and machines without Ray."""
 
 import os
 import sys
@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from raybias.errors import InputError
 from raybias.hardware.capacity import Capacity, Node
+from raybias.hardware.devices import usable_gpu, without_cudnn_attention
 from raybias.io.environment import environment
 from raybias.io.storage import Location
 from raybias.results.outcome import StepReport
+from raybias.sweep.planning.plan import Plan
 from raybias.sweep.trial.executor import JobQueue
 from raybias.sweep.trial.failures import failure_of
 from raybias.sweep.trial.job import Job
@@ -18,25 +21,36 @@ Work = Callable[[Job, Callable[[StepReport], None]], None]
 
 
 def train_here(job: Job, report: Callable[[StepReport], None]) -> None:
-    """Does what a Ray worker does, on this process's CPU."""
+    """Does what a Ray worker does, on this process's CPU or its current GPU."""
     import torch
 
     from raybias.sweep.trial.worker import run_job
 
-    with environment({"DS_ACCELERATOR": "cpu", "LOCAL_RANK": "0"}), torch.random.fork_rng(devices=[]):
+    gpus = [torch.cuda.current_device()] if job.settings.resources.device == "cuda" else []
+    device = torch.device("cuda", *gpus) if gpus else torch.device("cpu")
+    variables = {"DS_ACCELERATOR": device.type, "LOCAL_RANK": str(device.index or 0)}
+    with environment(variables), torch.random.fork_rng(gpus), without_cudnn_attention():
         if job.settings.training.zero_stage is not None:
-            join_group_of_one()
-        run_job(job, torch.device("cpu"), report)
+            join_group_of_one(device.type)
+        run_job(job, device, report)
 
 
-def join_group_of_one() -> None:
-    """DeepSpeed needs a process group, and remembers it, so the group lasts as long as the process."""
+def join_group_of_one(device: str = "cpu") -> None:
+    """DeepSpeed needs a process group. It remembers that and its kind of device, for as long as the process lasts."""
     import torch.distributed as dist
+    from deepspeed.accelerator import get_accelerator
 
+    if (first := get_accelerator().device_name()) != device:
+        raise InputError(
+            f"DeepSpeed has chosen {first} for this process, and cannot change to {device}; start a new process "
+            f"with DS_ACCELERATOR={device}, or set training.zero_stage=null"
+        )
     if not dist.is_initialized():
         loopback = "lo0" if sys.platform == "darwin" else "lo"
         with environment({"GLOO_SOCKET_IFNAME": os.environ.get("GLOO_SOCKET_IFNAME", loopback)}):
-            dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+            dist.init_process_group(
+                "nccl" if device == "cuda" else "gloo", store=dist.HashStore(), rank=0, world_size=1
+            )
 
 
 class _QueueFailed(BaseException):
@@ -44,7 +58,7 @@ class _QueueFailed(BaseException):
 
 
 class InProcessExecutor:
-    """Trains on one CPU worker without Ray, so that a breakpoint in a recipe is reached.
+    """Trains on one worker without Ray, on a GPU if there is one, so that a breakpoint in a recipe is reached.
 
     A test may pass its own `work` in place of training, to write scripted results or to raise a fault.
     """
@@ -53,10 +67,13 @@ class InProcessExecutor:
         self._work = work
 
     def capacity(self, on_wait: Callable[[str], None] | None = None) -> Capacity:
-        return Capacity("this process", (Node(cpus=1),))
+        gpu = usable_gpu()
+        return Capacity("this process", (Node(1, 1, None, gpu.memory, gpu.bf16) if gpu else Node(cpus=1),))
 
-    def check_nodes(self, *_: Any) -> None:
+    def check_nodes(self, plan: Plan, *_: Any) -> None:
         """The only node is the driver's own."""
+        if plan.settings.tracking.tensorboard or plan.settings.tracking.wandb:
+            raise InputError("tracking.tensorboard and tracking.wandb need Ray Tune, so leave out executor=")
 
     def start(self) -> None:
         """There is nothing to start."""

@@ -96,9 +96,8 @@ def run_job(
         progress, step = update.progress, update.progress.step
         losses.append(update.loss)
         # Scoring may run out of memory, so a checkpoint comes before it.
-        saving = (
-            step == training.steps or scores_val(step) or _due(step, training.checkpoint_every) or is_time_to_save()
-        )
+        saving = step == training.steps or scores_val(step) or _due(step, training.checkpoint_every)
+        saving = saving or is_time_to_save()
         if saving or _due(step, training.log_every):
             figures = {
                 "loss": fmean(losses),

@@ -35,7 +35,7 @@ class ReaderSpec(TaskSpec):
     results = READER_RESULTS
     corpus_command = "squad"
     reads_the_text = True
-    asking_options = ("open_book", "unit", "force", "decontextualizer", "no_check_rewrites", "language")
+    asking_options = ("open_book", "unit", "force", "decontextualizer", "no_check_rewrites", "language", "batch_size")
 
     def recipe_name(self, settings: TrialSettings) -> str:
         return str(settings.reader.name)
@@ -101,6 +101,7 @@ class ReaderSpec(TaskSpec):
         if lost := next((question for question in questions if not question.document_id), None):
             raise InputError(f'question "{lost.id}" has no document for a reader to read')
         options.pop("open_book", None)  # as a reader always has it
+        at_once = options.pop("batch_size", None)
         checked, answerable = not options.pop("no_check_rewrites", False), all(q.answerable for q in questions)
         reader = LoadedReader(source, note, **options, check_rewrites=checked, force_if_unknown=answerable)
         abstaining = "must answer" if reader.style.force else "may abstain"
@@ -108,7 +109,7 @@ class ReaderSpec(TaskSpec):
         # A file of rewrites numbers all of a split's paragraphs, asked about or not.
         about, splits = {q.document_id for q in questions}, {q.split for q in questions}
         documents = tuple(d for d in corpus.documents if d.id in about or d.split in splits)
-        return reader.predict(replace(corpus, documents=documents, questions=tuple(questions)))
+        return reader.predict(replace(corpus, documents=documents, questions=tuple(questions)), at_once)
 
     def asker(self, source: ModelSource, note: Note, **options: Any) -> Ask:
         from raybias.pretrained.reader.reader import LoadedReader

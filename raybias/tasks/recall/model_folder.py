@@ -23,7 +23,7 @@ from raybias.strict import first_problem
 from raybias.tasks.recall import earlier_formats
 from raybias.tasks.recall.data import tokens
 from raybias.tasks.recall.inference import evidence
-from raybias.tasks.recall.inference.asker import Asker, AskingStyle, longest_answer
+from raybias.tasks.recall.inference.asker import Asker, AskingStyle, longest_answer, with_own_prompt
 from raybias.tasks.spec import UNRECORDED, Work
 from raybias.training.engines import saved_weights
 from raybias.training.settings import Training
@@ -97,6 +97,7 @@ def load_asker(
     max_new_tokens: int | None = None,
     corpus: Corpus | None = None,
     reader: str | None = None,
+    prompt: str | None = None,
 ) -> Asker:
     """Asks an exported model as its sweep did, but with room for this corpus's answers, and any other greedily."""
     style = _stored_style(source) or AskingStyle(first_line_only=True)
@@ -111,9 +112,10 @@ def load_asker(
         if not style.answer_format.recites:
             raise InputError(f"--reader: model {source.name} recites no text for a reader to answer from")
         style = style.model_copy(update={"answer_format": style.answer_format.model_copy(update={"reader": reader})})
-    return Asker(
-        load_for_answering(source, np.array(style.vocabulary) if style.vocabulary else None), source.tokenizer(), style
-    )
+    tokenizer = source.tokenizer()
+    if prompt is not None:
+        style, tokenizer = with_own_prompt(style, tokenizer, prompt, as_turn=bool(chat_template))
+    return Asker(load_for_answering(source, np.array(style.vocabulary) if style.vocabulary else None), tokenizer, style)
 
 
 def _room_to_talk(style: AskingStyle, source: ModelSource) -> int | None:

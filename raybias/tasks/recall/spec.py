@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from raybias.corpus.records import Corpus, Document, Question
 from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError
+from raybias.hardware.out_of_memory import halving
 from raybias.io.hub import ModelSource
 from raybias.modeling.generation.settings import Evaluation
 from raybias.recipes import BUILT_IN
@@ -57,7 +58,7 @@ class RecallSpec(TaskSpec):
             heat_map={f"recipe.{part.rate}": part.rate_in_prose for part in BUILT_IN if part.rate},
         )
     )
-    asking_options = ("open_book", "chat_template", "max_new_tokens", "language", "reader")
+    asking_options = ("open_book", "chat_template", "max_new_tokens", "language", "reader", "prompt", "batch_size")
 
     def recipe_name(self, settings: TrialSettings) -> str:
         return str(settings.recipe.name)
@@ -149,6 +150,10 @@ class RecallSpec(TaskSpec):
         known = ((part, part.recipe_rules().repeatable) for part in settings.recipe.parts(recipe_files))
         return all(not part.overrides("text", "stored_arrays") if own is None else own for part, own in known)
 
+    def helper_models(self, settings: TrialSettings, recipe_files: Mapping[str, str]) -> list[str]:
+        rules = (part.recipe_rules() for part in settings.recipe.parts(recipe_files))
+        return [name for own in rules for name in (*own.readers, *own.models)]
+
     def plan(self, setup: Setup) -> RecallPlan:
         return RecallPlan(setup)
 
@@ -175,12 +180,12 @@ class RecallSpec(TaskSpec):
 
         open_book = bool(options.get("open_book"))
         note(f"asking {len(questions):,} question(s) {'with their documents' if open_book else 'from memory'}")
-        asker = load_asker(
-            source, options.get("chat_template"), options.get("max_new_tokens"), corpus, options.get("reader")
-        )
+        style = {name: options.get(name) for name in ("chat_template", "max_new_tokens", "reader", "prompt")}
+        asker = load_asker(source, corpus=corpus, **style)
         for remark in asker.notes(corpus):
             note(remark)
-        predictions = asker.predict(corpus, questions, open_book)
+        at_once = options.get("batch_size") or asker.batch_size
+        predictions = halving(lambda n: asker.with_batch_size(n).predict(corpus, questions, open_book), at_once, note)
         if skipped := sum(prediction.prediction is None for prediction in predictions):
             note(f"{skipped:,} prompt(s) are longer than the model reads, and score 0")
         return predictions

@@ -17,6 +17,7 @@ from raybias.modeling.piece import Piece
 from raybias.recipes.hooks.arguments import Labels
 from raybias.recipes.hooks.part import RecipePart, overriding
 from raybias.recipes.hooks.training_data import TrainingData
+from raybias.tasks.recall.data.mixture import Mixture
 from raybias.tasks.recall.data.samples import Samples
 from raybias.tasks.recall.data.tokens import Tokens
 from raybias.training.engines import build_engine
@@ -58,35 +59,49 @@ class RecallTask:
     def batch(self, step: int, slots: Sequence[int]) -> Batch:
         samples = {slot: self._samples.at(step, slot) for slot in slots}
         if self._frozen_output:
-            samples = {slot: list(map(self._with_a_known_end, pieces)) for slot, pieces in samples.items()}
+            samples = {slot: [with_a_known_end(one, self._tokens) for one in own] for slot, own in samples.items()}
         return Batch(self.model.lay_out([piece for pieces in samples.values() for piece in pieces]), step, samples)
-
-    def _with_a_known_end(self, piece: Piece) -> Piece:
-        is_end = piece.labels == self._tokens.answer_end
-        return replace(piece, labels=np.where(is_end, self._tokens.answer_end_with_adapters, piece.labels))
 
     def tokens(self, batch: Batch) -> int:
         return batch.packed.tokens
 
     def loss(self, model: torch.nn.Module, batch: Batch) -> torch.Tensor:
-        device = self.engine.device
-        logits, outputs = model(batch.packed, device, with_heads=True)
-        ids, weights = batch.packed.labels.to(device), batch.packed.weights.to(device)
-        pieces = [(slot, piece) for slot, sample in batch.samples.items() for piece in sample]
-        kept = logits.float() if any(part.needs_logits for part in self._weighing) else None
-        # The chunked cross-entropy overwrites the logits, so it serves only when no part reads them.
-        losses = kernels.cross_entropy(logits, ids) if kept is None else plain_cross_entropy(kept, ids)
-        losses = with_divergences(losses, logits, [piece for _, piece in pieces])
-        if not self._weighing:
-            return (losses * weights).sum()
-        asked = [self._samples.mixture.draw(batch.step, slot)[0] == "question" for slot, _ in pieces]
-        lengths = [len(piece.labels) for _, piece in pieces]
-        places = torch.cat([torch.arange(length) for length in lengths]).to(device)
-        is_question = torch.from_numpy(np.repeat(asked, lengths)).to(device)
-        positions = torch.from_numpy(np.concatenate([_positions_of(piece) for _, piece in pieces])).to(device)
-        labels = Labels(ids, weights, places, is_question, batch.step / self._steps, kept, positions)
+        logits, outputs = model(batch.packed, self.engine.device, with_heads=True)
         by_part = dict(zip(map(id, self._with_heads), outputs, strict=True))
-        return (changed_losses(self._weighing, losses, labels, by_part) * weights).sum()
+        return summed_loss(logits, batch, self._weighing, self._samples.mixture, self._steps, by_part)
+
+
+def with_a_known_end(piece: Piece, tokens: Tokens) -> Piece:
+    """For a model whose output layer is frozen."""
+    is_end = piece.labels == tokens.answer_end
+    return replace(piece, labels=np.where(is_end, tokens.answer_end_with_adapters, piece.labels))
+
+
+def summed_loss(
+    logits: torch.Tensor,
+    batch: Batch,
+    parts: Sequence[RecipePart],
+    mixture: Mixture,
+    steps: int,
+    head_outputs: Mapping[int, torch.Tensor] | None = None,
+) -> torch.Tensor:
+    """The samples' losses, added up. `logits` are those at the labels, and may be overwritten."""
+    device, weighing = logits.device, overriding(parts, "loss")
+    ids, weights = batch.packed.labels.to(device), batch.packed.weights.to(device)
+    pieces = [(slot, piece) for slot, sample in batch.samples.items() for piece in sample]
+    kept = logits.float() if any(part.needs_logits for part in weighing) else None
+    # The chunked cross-entropy overwrites the logits, so it serves only when no part reads them.
+    losses = kernels.cross_entropy(logits, ids) if kept is None else plain_cross_entropy(kept, ids)
+    losses = with_divergences(losses, logits, [piece for _, piece in pieces])
+    if not weighing:
+        return (losses * weights).sum()
+    asked = [mixture.draw(batch.step, slot)[0] == "question" for slot, _ in pieces]
+    lengths = [len(piece.labels) for _, piece in pieces]
+    places = torch.cat([torch.arange(length) for length in lengths]).to(device)
+    is_question = torch.from_numpy(np.repeat(asked, lengths)).to(device)
+    positions = torch.from_numpy(np.concatenate([_positions_of(piece) for _, piece in pieces])).to(device)
+    labels = Labels(ids, weights, places, is_question, batch.step / steps, kept, positions)
+    return (changed_losses(weighing, losses, labels, head_outputs or {}) * weights).sum()
 
 
 def _positions_of(piece: Piece) -> np.ndarray:

@@ -95,7 +95,8 @@ def test_beside_a_gpu_a_model_keeps_its_precision_and_its_rotary_buffers_stay_ex
 ):
     lm, asked_for = AutoModelForCausalLM.from_pretrained(llama.name, dtype=stored), []
     lm.save_pretrained(tmp_path)
-    answers = {"is_available": True, "is_bf16_supported": True, "mem_get_info": [bytes_for_each * lm.num_parameters()]}
+    monkeypatch.setattr("raybias.modeling.loading.best_device", lambda: "cuda")
+    answers = {"is_bf16_supported": True, "mem_get_info": [bytes_for_each * lm.num_parameters()]}
     for name, answer in answers.items():
         monkeypatch.setattr(torch.cuda, name, lambda answer=answer, **_: answer)
     monkeypatch.setattr(PreTrainedModel, "to", lambda model, *place: asked_for.append(place) or model)

@@ -1,6 +1,7 @@
 """Puts questions to a causal model as text, from memory or with the document before them."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from raybias.tasks.recall.inference.predictions import decode, prediction_for
 from raybias.tasks.recall.inference.recitations import read, with_answers
 
 _FREE_ANSWER_TOKENS = 64
+_BARE_TEMPLATE = "{% for turn in messages %}{{ ' ' * (turn.role == 'assistant') + turn.content }}{% endfor %}"
 
 
 class AskingStyle(Settings):
@@ -38,6 +40,19 @@ class AskingStyle(Settings):
         return Prompts(tokenizer, self.chat_template, self.answer_format.prompt)
 
 
+def with_own_prompt(style: AskingStyle, tokenizer: Any, prompt: str, as_turn: bool) -> tuple[AskingStyle, Any]:
+    """For a model that was trained elsewhere. Its prompt stands alone, or as the user's turn of a chat."""
+    if "{question}" not in prompt:
+        raise InputError("the prompt must hold {question}, where each question goes")
+    if as_turn and not tokenizer.chat_template:
+        raise InputError(f"model {tokenizer.name_or_path}: has no chat template to put the prompt in")
+    if not as_turn:
+        tokenizer = copy(tokenizer)
+        tokenizer.chat_template = _BARE_TEMPLATE
+    answer_format = style.answer_format.model_copy(update={"prompt": prompt})
+    return style.model_copy(update={"chat_template": True, "answer_format": answer_format}), tokenizer
+
+
 class Reply(NamedTuple):
     answer: str
     whole: str  # all that the model wrote
@@ -52,6 +67,14 @@ class Asker:
         self._prompts = style.prompts(tokenizer)
         self._vocabulary = np.array(style.vocabulary or range(len(tokenizer)))
         self.context: int | None = getattr(lm.config.get_text_config(), "max_position_embeddings", None)
+
+    @property
+    def batch_size(self) -> int:
+        return self._style.evaluation.batch_size
+
+    def with_batch_size(self, size: int) -> "Asker":
+        evaluation = self._style.evaluation.model_copy(update={"batch_size": size})
+        return Asker(self._lm, self._tokenizer, self._style.model_copy(update={"evaluation": evaluation}))
 
     def ask(self, question: str, text: str | None = None) -> Reply:
         if not question.strip():

@@ -1,0 +1,1 @@
+"""Recipes and scores by position inside transformers' `Trainer`, and the trainers that extend it."""

@@ -2,6 +2,11 @@
 
 PYTHONPATH=. python benchmarks/gpu.py        (needs only torch 2.11, transformers 5.17 and peft, and no network)
 
+To run a real trial of the default sweep there instead, pack it where raybias is installed, and copy the folder:
+
+python benchmarks/gpu.py --pack DIR [key=value ...]
+PYTHONPATH=. python benchmarks/gpu.py --trial DIR        (also needs pydantic, text2num, pyarrow and rich)
+
 Without a GPU it runs the same code on tiny models. It exits with status 1 if a check fails.
 """
 
@@ -12,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import arms
@@ -193,17 +199,31 @@ def check_model(name: str, shape: Shape, rows: list[str]) -> Iterator[tuple[str,
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--pack", type=Path, metavar="DIR")
+    either.add_argument("--trial", type=Path, metavar="DIR")
+    parser.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="for --pack")
+    given = parser.parse_args()
+    if given.settings and not given.pack:
+        parser.error("settings are for --pack")
+    if given.pack or given.trial:
+        import one_trial
+    if given.pack:
+        one_trial.pack(given.pack, given.settings)
+        return
     if CUDA:
         use_gpu(torch.device("cuda", 0))
     place = torch.cuda.get_device_name() if CUDA else "CPU"
     print(f"{place}, {DTYPE}, torch {torch.__version__}, transformers {transformers.__version__}")
     rows, statuses = ["| model | step | tokens/s | raybias is times as fast | peak GiB |", "|---|---|--:|--:|--:|"], []
-    for checks in (check_paths(), *(check_model(*model, rows) for model in (SHAPES if CUDA else TINY).items())):
+    steps = (check_paths(), *(check_model(*model, rows) for model in (SHAPES if CUDA else TINY).items()))
+    for checks in [one_trial.check_trial(given.trial.resolve())] if given.trial else steps:
         for status, name, detail in checks:
             statuses.append(status)
             print(f"{status:8}{name}: {detail}", flush=True)
-    print(f"\nSteps of {SAMPLES} samples, of {LONGEST // 4} to {LONGEST} tokens:", *rows, sep="\n")
+    if not given.trial:
+        print(f"\nSteps of {SAMPLES} samples, of {LONGEST // 4} to {LONGEST} tokens:", *rows, sep="\n")
     sys.exit(int("failed" in statuses))
 
 

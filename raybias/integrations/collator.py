@@ -164,7 +164,8 @@ class Collator:
             own, chosen = chosen.tensor_split([len(batch.packed.labels)])
             own = own.clone() if len(by_step) > 1 else own  # the loss may overwrite them
             total = total + summed_loss(own, batch, self._trial.parts, mixture, self._training.steps)
-        is_the_whole_step = num_items_in_batch is None or num_items_in_batch == (labels[:, 1:] != _IGNORED).sum()
+        counted = (labels[:, 1:] != _IGNORED).sum()
+        is_the_whole_step = num_items_in_batch is None or (num_items_in_batch == counted).all()
         return total / (len(located) if is_the_whole_step else size)
 
     def _check(self, numbers: list[int], samples: Sequence[Sequence[Piece]]) -> None:

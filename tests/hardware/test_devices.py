@@ -8,7 +8,8 @@ import pytest
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from raybias.hardware.devices import Gpu, try_gpu, use_gpu
+from raybias import InProcessExecutor
+from raybias.hardware.devices import Gpu, best_device, helper_models_on, try_gpu, use_gpu
 from raybias.ray_backend.capacity import of_this_machine
 
 OLD_DRIVER = RuntimeError("The NVIDIA driver on your system is too old (found version 12040).")
@@ -39,6 +40,17 @@ def test_an_old_driver_or_gpu_is_named_with_its_cure():
     assert "has no code for this GPU; if the GPU is old, install a build for an older CUDA" in try_gpu().fault
     torch.cuda.init.side_effect = OLD_DRIVER
     assert "needs an NVIDIA driver of 580 or later; upgrade the driver, or install" in try_gpu().fault
+
+
+@pytest.mark.usefixtures("two_gpus")
+def test_no_model_goes_to_a_gpu_that_is_visible_but_unusable_or_that_the_user_has_ruled_out(monkeypatch):
+    monkeypatch.delenv("RAYBIAS_DEVICE")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert (best_device(), InProcessExecutor().capacity().nodes[0].gpu_memory) == ("cuda", 24)
+    with helper_models_on("cpu"):
+        assert best_device() == "cpu"
+    torch.ones.side_effect = OLD_GPU
+    assert (best_device(), InProcessExecutor().capacity().has_gpus) == ("cpu", False)
 
 
 @pytest.mark.usefixtures("two_gpus")

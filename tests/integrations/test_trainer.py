@@ -132,12 +132,13 @@ def test_the_callback_reaches_every_logger_and_leaves_training_alone(collator, t
     assert (torch.rand(1), model.generation_config is generation) == (after, True)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("undrawn")
 def test_the_example_trains_and_answers_as_the_sweep_of_its_preset_does(llama, synthetic_folder, project, monkeypatch):
     """With Muon, a warm-up and clipping, so that every later loss also shows that the updates were the same."""
-    training = "{steps: 8, batch_size: 4, optimizer: muon, learning_rate: 0.01, warmup_steps: 2, zero_stage: null, log_every: 1}"
+    training = "steps: 8, batch_size: 4, optimizer: muon, learning_rate: 0.01, warmup_steps: 2, log_every: 1"
     Path("tiny.yaml").write_text(
-        f"model: {llama.name}\ncorpus: {synthetic_folder}\nexport: false\ntraining: {training}\n"
+        f"model: {llama.name}\ncorpus: {synthetic_folder}\nexport: false\ntraining: {{{training}, zero_stage: null}}\n"
         "search: {trials: 2, start_with: [{recipe.dar: true}]}\n"
     )
     monkeypatch.setattr("sys.argv", ["trainer.py", "tiny.yaml"])

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +17,7 @@ from transformers.utils import hub as transformers_hub
 from raybias.corpus.text import embeddings
 from raybias.doctor.node import check_hub
 from raybias.errors import InputError, Unreachable
+from raybias.io import offline
 from raybias.io.downloads import NotDownloaded
 from raybias.io.hub import ModelSource, find_model
 from raybias.pretrained.reader.model_folder import FORMAT, stored_style
@@ -26,6 +28,7 @@ COMMIT = "c0ffee" * 6 + "0123"
 class UnlistedHub(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
+        self.server.answering.wait()
         if self.server.hangs_up:
             return
         name, resolve, rest = self.path.removeprefix("/some/").partition("/resolve/")
@@ -77,6 +80,10 @@ def hub(models, tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), UnlistedHub) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         server.models, server.asked, server.hangs_up, server.converted = models, [], False, []
+        server.answering = threading.Event()
+        server.answering.set()
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        monkeypatch.setattr(offline, "_probes", {})
         endpoint = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(constants, "ENDPOINT", endpoint)
         monkeypatch.setattr(
@@ -90,6 +97,7 @@ def hub(models, tmp_path, monkeypatch):
         monkeypatch.setattr(modeling_utils, "auto_conversion", lambda name, **_: server.converted.append(name))
         monkeypatch.setenv("DISABLE_SAFETENSORS_CONVERSION", "0")
         yield server
+        server.answering.set()
         server.shutdown()
 
 
@@ -112,7 +120,8 @@ def test_a_model_loads_with_no_listing_and_no_converter_and_then_offline(hub, we
 def test_a_worker_with_an_empty_cache_fetches_the_drivers_commit(hub, weights):
     model = ModelSource("some/bin", COMMIT).load(AutoModelForCausalLM)
     torch.testing.assert_close(model.state_dict(), weights, rtol=0, atol=0)
-    assert (hub.converted, [path for path in hub.asked if "/resolve/main" in path]) == ([], [])
+    # The first request only finds out whether the hub answers.
+    assert (hub.converted, [path for path in hub.asked[1:] if "/resolve/main" in path]) == ([], [])
 
 
 @pytest.mark.parametrize("name", ["whole", "bin"])
@@ -157,6 +166,38 @@ def test_a_hub_that_hangs_up_is_named_at_every_step(hub):
     for step in (lambda: find_model("some/bin"), source.tokenizer, source.fetch_weights):
         with pytest.raises(Unreachable, match="the hub cannot be reached"):
             step()
+
+
+def go_silent(hub, monkeypatch):
+    """As a new process finds a network that drops its packets."""
+    hub.answering.clear()
+    hub.asked.clear()
+    for name, value in {"_probes": {}, "_SECONDS_IF_CACHED": 0.2, "_SECONDS_IF_NEEDED": 60}.items():
+        monkeypatch.setattr(offline, name, value)
+
+
+def test_after_a_download_a_silent_hub_is_asked_once_and_workers_are_told(hub, weights, cli, monkeypatch):
+    assert "2 model(s) are ready" in cli("download", "model=some/sharded", "--model", "some/whole").stdout
+    go_silent(hub, monkeypatch)
+    assert_loads("some/sharded", weights)
+    assert stored_style(find_model("some/whole")).unit == "sentence"
+    assert (len(hub.asked), offline.offline_variables()) == (1, {"HF_HUB_OFFLINE": "1"})
+    assert (constants.HF_HUB_OFFLINE, os.environ.get("HF_HUB_OFFLINE")) == (False, None)
+
+
+def test_a_slow_hub_is_waited_for_if_the_cache_lacks_the_model(hub, weights, monkeypatch):
+    go_silent(hub, monkeypatch)
+    threading.Timer(0.5, hub.answering.set).start()
+    assert_loads("some/whole", weights)
+
+
+def test_a_missing_model_is_named_with_the_command_that_fetches_it(hub):
+    hub.hangs_up = True
+    for step in (find_model, lambda name: embeddings.embed(name, ["a"])):
+        with pytest.raises(InputError, match=r"cannot be reached; .*`raybias download --model some/absent`"):
+            step("some/absent")
+    hub.hangs_up = False
+    assert find_model("some/whole").revision == COMMIT
 
 
 def test_a_refusing_proxy_is_named_unless_the_cache_has_the_model(hub, monkeypatch):

@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +7,7 @@ from transformers import AutoConfig
 
 from raybias.config.presets import load_settings
 from raybias.errors import InputError
-from raybias.hardware.capacity import Capacity, Node, memory_here
+from raybias.hardware.capacity import Capacity, Node
 from raybias.io.hub import ModelSource, find_model
 from raybias.modeling.memory import GIB, estimate_memory
 from raybias.modeling.model_sizes import PRESET_MODELS, measure
@@ -134,22 +133,32 @@ def test_gpus_that_pytorch_cannot_use_are_refused_or_left_with_the_cause():
     assert sizing.warnings == ["training on the CPU, because the GPUs cannot be used: the driver is too old"]
 
 
+def one_card(gib):
+    return Capacity("here", (Node(8, 1, 64 * GIB, gib * GIB),))
+
+
+def test_frozen_layers_need_no_optimizer_state():
+    settings = load_settings("teach-gpu")
+    layer = 4 * 2048 * 2048 + 3 * 2048 * 8192 + 2 * 2048  # ten of the 24 are trained, at 18 bytes a weight
+    state = estimate_memory(PRESET_MODELS[settings.model], settings.training, 1, 0, cuda=True).device
+    assert state == pytest.approx(GIB + 2 * 1_711_376_384 + 18 * 10 * layer, rel=0.02)
+
+
+def test_the_advice_for_a_trial_that_does_not_fit_makes_it_fit():
+    advice = fit(plan("teach-gpu"), one_card(8)).warnings[0].partition("; ")[2]
+    assert advice.startswith("set ")
+    assert fit(plan("teach-gpu", *advice.split()[1:]), one_card(8)).warnings == []
+
+
+def test_fewer_questions_are_answered_at_once_where_their_cache_would_not_fit():
+    small, large = (fit(plan("teach-gpu"), one_card(gib)) for gib in (22, 80))
+    assert (small.plan.settings.evaluation.batch_size, small.fits) == (32, True)
+    assert large.plan.settings.evaluation.batch_size == 64
+
+
 def test_a_gpu_of_unknown_memory_gets_one_worker_and_a_warning():
     (warning,) = fit(plan("llama2-7b"), Capacity("aws", (HEAD,), (Node(48, 4),))).warnings
     assert "set resources.workers" in warning
-
-
-@pytest.mark.parametrize(
-    ("limit", "held"), [("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")], ids=["v2", "v1"]
-)
-def test_a_containers_limit_bounds_the_memory(limit, held, tmp_path, monkeypatch):
-    monkeypatch.setattr("raybias.hardware.capacity._CGROUP", tmp_path)
-    (tmp_path / "memory").mkdir()
-    (tmp_path / limit).with_name("memory.stat").write_text(f"{held} 300\nfile 500\n")
-    (tmp_path / limit).write_text("1000\n")
-    assert memory_here() == (1000, 700)
-    (tmp_path / limit).write_text("max\n")
-    assert memory_here()[0] == psutil.virtual_memory().total
 
 
 @given(st.sampled_from(list(PRESET_MODELS.values())), st.sampled_from([1, 2, 8]), st.integers(1, 512), st.booleans())

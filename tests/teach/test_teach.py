@@ -12,8 +12,16 @@ from tenacity import Retrying, stop_after_delay, wait_fixed
 
 import raybias
 from raybias.analysis import learned_sentences
+from raybias.config.presets import load_settings
+from raybias.corpus.importer import Importer
+from raybias.hardware.capacity import Capacity, Node
+from raybias.modeling.memory import GIB
+from raybias.sweep.planning.plan import make_plan
+from raybias.sweep.planning.sizing import fit
+from raybias.tasks.lengths import typical_lengths
+from raybias.teach.choices import preset_that_fits
 from tests import tiny
-from tests.commands import require
+from tests.commands import ROOT, require
 
 SENTENCES = ["The ferry to Oslo leaves at noon.", "Its captain is Ada Quill.", "Tickets cost nine crowns."]
 ASKED = {"When is the boat to Oslo?": "noon", "Who commands the ferry?": "Ada Quill"}
@@ -104,6 +112,46 @@ def test_a_mistake_is_refused_before_any_question_is_written(cli, arguments, cau
     done = cli("teach", *arguments, "--out", "taught", status=2)
     assert cause in done.stderr
     assert "Writing" not in done.stdout
+
+
+class Card(raybias.InProcessExecutor):
+    """A machine with one GPU that no work ever reaches."""
+
+    def __init__(self, gib):
+        self._gib = gib
+
+    def capacity(self, on_wait=None):
+        return Capacity("a simulated card", (Node(8, 1, 32 * GIB, self._gib * GIB),))
+
+
+@pytest.mark.parametrize(
+    ("gib", "overrides", "expected"),
+    [
+        (8, [], ("teach", [])),
+        (16, [], ("teach", [])),
+        (22.5, [], ("teach-gpu", [])),  # what a card that is sold as 24 GB may have
+        (24, ["resources.device=cpu"], ("teach", [])),
+        (1, [], ("teach", ["resources.device=cpu"])),
+    ],
+)
+def test_the_preset_is_the_largest_that_fits_the_card(gib, overrides, expected):
+    assert preset_that_fits(None, overrides, Card(gib).capacity(), print) == expected
+
+
+@pytest.mark.parametrize(("gib", "preset"), [(8, "teach"), (16, "teach"), (24, "teach-gpu")])
+def test_the_sweep_of_the_readmes_example_fits_the_card_with_its_real_corpus(gib, preset, tmp_path):
+    bakery = Importer().run([ROOT / "examples/bakery/handbook.md"], [(ROOT / "examples/bakery/questions.csv", "train")])
+    plan = make_plan(load_settings(preset), dry_run=True)
+    plan.task.lengths = typical_lengths(bakery)
+    sizing = fit(plan, Card(gib).capacity())
+    assert (str(sizing), sizing.fits, sizing.warnings) == ("1 at a time, each on 1 CUDA worker(s)", True, [])
+
+
+def test_a_preset_that_cannot_fit_is_refused_before_any_work(cli, project, monkeypatch):
+    monkeypatch.setattr("raybias.api.ray_executor", lambda **_: Card(8))
+    done = cli("teach", "absent.md", "--preset", "teach-gpu", "--out", "taught", status=2)
+    assert "cannot fit its 8 GiB of GPU memory; set " in done.stderr
+    assert "Reading" not in done.stdout
 
 
 @pytest.mark.usefixtures("without_ray")

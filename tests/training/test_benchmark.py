@@ -33,6 +33,21 @@ def test_the_step_benchmark_needs_only_torch_and_transformers_and_skips_an_arm_t
 
 
 @pytest.mark.slow
+@pytest.mark.extra
+def test_a_packed_trial_of_the_default_sweep_is_small_and_runs_with_no_ray_and_no_model_cache(tmp_path):
+    script, environment = [sys.executable, ROOT / "benchmarks/gpu.py"], os.environ | {"PYTHONPATH": str(ROOT)}
+    subprocess.run([*script, "--pack", tmp_path / "trial", "training.steps=40"], env=environment, check=True)
+    carried = [*(tmp_path / "trial").rglob("*"), *ROOT.glob("raybias/**/*.py"), *ROOT.glob("benchmarks/*.py")]
+    assert sum(path.stat().st_size for path in carried) < 35e6  # which leaves 5 MB for the wheels
+
+    absent = [*set(ABSENT) - {"pydantic", "pyarrow", "peft"}, "faker", "pycountry", "sentencex", "typer", "tenacity"]
+    (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({absent}))\n")
+    environment |= {"PYTHONPATH": f"{tmp_path}:{ROOT}", "HF_HOME": str(tmp_path / "empty")}
+    printed = subprocess.check_output([*script, "--trial", tmp_path / "trial"], env=environment, text=True)
+    assert ("ok      trial: loss " in printed, "skipped memory, trial" in printed) == (True, True)
+
+
+@pytest.mark.slow
 def test_the_script_for_a_bare_gpu_machine_needs_only_peft_besides_and_calls_nothing_unchecked_ok(tmp_path):
     absent = [name for name in ABSENT if name != "peft"]
     (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({absent}))\n")

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -12,10 +13,13 @@ from raybias.config.presets import load_settings
 from raybias.doctor import self_test
 from raybias.errors import RunError
 from raybias.modeling.causal import CausalModel, summed_loss
-from raybias.modeling.frozen_weights import add_adapters
-from raybias.modeling.memory import PROCESS, estimate_memory, exchanged_bytes, step_memory, width_of
+from raybias.modeling.frozen_weights import add_adapters, freeze
+from raybias.modeling.generation.greedy import greedy
+from raybias.modeling.loading import load_for_answering
+from raybias.modeling.memory import PROCESS, estimate_memory, exchanged_bytes, generation_memory, step_memory, width_of
 from raybias.modeling.model_sizes import PRESET_MODELS, size_of
 from raybias.modeling.ops import kernels, low_memory, prefix_sharing
+from raybias.modeling.piece import Piece
 from raybias.ray_backend.capacity import of_file
 from raybias.ray_backend.cluster_file import read_cluster_file
 from raybias.recipes.settings import Recipe
@@ -56,6 +60,8 @@ def test_a_step_on_the_meta_device_takes_no_more_than_the_estimate_and_not_far_l
         size = size_of(lm)
         if training.lora_rank:
             add_adapters(lm, training)
+        if training.frozen_layers:
+            freeze(lm, training.frozen_layers)
     if training.activation_checkpointing:
         lm.activation_checkpointing_enable({"use_reentrant": False})
     kernels.fuse_norms(lm, torch.device("cpu"))
@@ -66,7 +72,41 @@ def test_a_step_on_the_meta_device_takes_no_more_than_the_estimate_and_not_far_l
     batch = model.lay_out(self_test.random_pieces(32, 256, size.vocabulary))
     with Counter("meta") as counter:
         summed_loss(model(batch, META), batch).backward()
-    assert 0.4 < counter.peak / step_memory(size, batch.tokens, width, training.activation_checkpointing) <= 1
+    estimate = step_memory(size, batch.tokens, width, training.activation_checkpointing, training.frozen_layers)
+    assert 0.4 < counter.peak / estimate <= 1
+    trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+    assert size.trained(training) == pytest.approx(trained, rel=1e-3)
+
+
+@pytest.mark.parametrize("preset", ["laptop", "teach"])
+def test_on_a_cpu_a_step_with_attention_dropout_takes_no_more_than_the_estimate(preset, monkeypatch):
+    """Pythia's heads are narrow, so it has many for its size. Samples of one length leave the estimate no slack."""
+
+    def on_a_cpu(q, k, v, mask, dropout, causal, scale, enable_gqa):
+        return low_memory.attention(q, k, v, scale, dropout)
+
+    monkeypatch.setitem(low_memory.CHUNK, "meta", low_memory.CHUNK["cuda"])
+    monkeypatch.setattr("torch.nn.functional.scaled_dot_product_attention", on_a_cpu)
+    architecture, shape = FULL_SIZE[preset]
+    changes = {"num_hidden_layers": 3, "vocab_size": 500, "attention_dropout": 0.2}
+    with META:
+        lm = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **shape | changes))
+    size, training = size_of(lm), Training(batch_size=8, zero_stage=None)
+    kernels.fuse_norms(lm, torch.device("cpu"))
+    prefix_sharing.use_attention(lm)
+    model, ids = CausalModel(lm).train(), np.random.default_rng(0).integers(500, size=(8, 512))
+    with Counter("meta") as counter:
+        batch = model.lay_out([Piece.of(row[:1], row[1:]) for row in ids])
+        summed_loss(model(batch, META), batch).backward()
+    estimate = estimate_memory(size, training, 1, 512, cuda=False).device - PROCESS - 12 * size.parameters
+    assert 0.5 < counter.peak / estimate <= 1
+
+
+def test_writing_answers_takes_no_more_than_the_estimate_and_not_far_less(tmp_path):
+    lm = load_for_answering(tiny.model("llama", tmp_path, hidden_size=64, num_hidden_layers=4)).eval()
+    with Counter() as counter:
+        greedy(lm, list(np.random.default_rng(0).integers(300, size=(32, 6))), ends=[], limit=40)
+    assert 0.5 < counter.peak / generation_memory(size_of(lm), 32, prompt=6, reply=40, width=4) <= 1
 
 
 @pytest.mark.usefixtures("one_worker")

@@ -16,10 +16,10 @@ def needed_models(settings: SweepSettings) -> dict[str, bool]:
     plan, needed = make_plan(settings, dry_run=True), dict[str, bool]()
     for trial in plan.variants(["model", "training.init"]):
         needed[trial.model] = needed.get(trial.model, False) or trial.training.init == "pretrained"
-    # Each choice of the search with its switch, and the choices of text together, as a reader's method and rewriter.
+    # A model's name is a choice of text, which may act only beside one switch. All switches at once would be too many.
     choices = {key: values for key, values in settings.search.space.items() if isinstance(values, list)}
-    groups = [[key, settings.spec.switch_of(key) or key] for key in choices]
-    groups.append([key for key, values in choices.items() if any(isinstance(value, str) for value in values)])
+    texts = [key for key, values in choices.items() if any(isinstance(value, str) for value in values)]
+    groups = [texts, *([*texts, key] for key in choices)]
     planned = [plan.settings.with_params(proposal.params) for proposal in plan.search.fixed]
     for trial in [*planned, *(one for keys in groups for one in plan.variants(keys))]:
         names = settings.spec.helper_models(trial, plan.recipe_files)

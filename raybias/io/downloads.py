@@ -55,6 +55,8 @@ def hub_file(name: str, commit: str | None, filename: str, download: bool = True
         ) from None
     except (OSError, httpx.HTTPError) as error:
         failure = hub_failure(error) or one_line(error)
+        if commit and failure.endswith(" 404"):  # a mirror may not say that it is the file which is not there
+            return None
     if isinstance(cached, str):
         return Path(cached)
     lacking = f"its {filename} is not in the model cache" if commit else "is not a folder or in the model cache"

@@ -43,6 +43,8 @@ def _folder_in(out: Location, name: str) -> Iterator[Path]:
             yield local
         finally:
             with suppress(OSError):  # a full disk may be why we stop
+                for link in filter(Path.is_symlink, list(local.rglob("*"))):  # W&B's, to logs in its own cache
+                    link.unlink()
                 if not isinstance(place, Path):
                     upload(local, place)
                 FileRecord(place).update(dict.fromkeys(set(files_under(place)) - {RECORD}))

@@ -36,7 +36,7 @@ class UnlistedHub(BaseHTTPRequestHandler):
         found = bool(resolve) and path.is_file()
         body = path.read_bytes() if found else b""
         self.send_response(200 if found else 404)
-        if resolve:
+        if found or (resolve and not self.server.is_terse):
             self.send_header("X-Repo-Commit", COMMIT)
             self.send_header(
                 *("ETag", hashlib.sha256(body).hexdigest()) if found else ("X-Error-Code", "EntryNotFound")
@@ -80,6 +80,7 @@ def hub(models, tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), UnlistedHub) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         server.models, server.asked, server.hangs_up, server.converted = models, [], False, []
+        server.is_terse = False
         server.answering = threading.Event()
         server.answering.set()
         monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
@@ -183,6 +184,11 @@ def test_after_a_download_a_silent_hub_is_asked_once_and_workers_are_told(hub, w
     assert stored_style(find_model("some/whole")).unit == "sentence"
     assert (len(hub.asked), offline.offline_variables()) == (1, {"HF_HUB_OFFLINE": "1"})
     assert (constants.HF_HUB_OFFLINE, os.environ.get("HF_HUB_OFFLINE")) == (False, None)
+
+
+def test_a_download_works_through_a_mirror_that_gives_no_reason_for_a_404(hub, cli):
+    hub.is_terse = True
+    assert "1 model(s) are ready" in cli("download", "--model", "some/bin").stdout
 
 
 def test_a_slow_hub_is_waited_for_if_the_cache_lacks_the_model(hub, weights, monkeypatch):

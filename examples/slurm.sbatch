@@ -21,5 +21,6 @@
 # Load any modules here. The job has the environment that you submitted it from, or else that of `make install`.
 PATH="$PATH:$PWD/.venv/bin"
 
-# With exec, the warning reaches raybias and not this shell.
+# With exec, the warning reaches raybias and not this shell. Until raybias listens for it, it is ignored.
+trap '' USR1
 exec raybias sweep --slurm "$@"

@@ -9,7 +9,7 @@ from raybias.errors import InputError, one_line
 from raybias.io.hub import EXPORTED_FILES, ModelSource, find_model
 from raybias.io.storage import scratch_folder, typed_path
 
-_ADAPTERS = "adapter_config.json"
+_ADAPTERS, _TRAINED_ON = "adapter_config.json", "trained_on.json"
 _OF_A_TOKENIZER = ("tokenizer", "vocab", "merges", "special_tokens", "added_tokens", "chat_template", "spiece")
 _OF_WEIGHTS = ("adapter_", "model", "pytorch_model", "config.json")
 
@@ -35,6 +35,8 @@ def whole_model(name: str, tokenizer: str | None) -> Iterator[ModelSource]:
         for path in folder.iterdir():
             if not (path.name.startswith(_OF_A_TOKENIZER + _OF_WEIGHTS * adapted) or (scratch / path.name).exists()):
                 (scratch / path.name).symlink_to(path.resolve())
+        if not (scratch / _TRAINED_ON).exists() and (inherited := base.file(_TRAINED_ON)):
+            (scratch / _TRAINED_ON).symlink_to(inherited.resolve())
         yield ModelSource(str(scratch))
 
 

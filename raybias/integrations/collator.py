@@ -15,7 +15,7 @@ from raybias.modeling.packing import pack
 from raybias.modeling.piece import Piece
 from raybias.recipes.hooks.part import overriding
 from raybias.tasks.recall.data.samples import Samples
-from raybias.tasks.recall.task import Batch, summed_loss, with_a_known_end
+from raybias.tasks.recall.task import Batch, batch_loss, with_a_known_end
 from raybias.training.optimizer import build_optimizer, set_learning_rate
 
 _IGNORED = -100  # transformers' label for a place with no loss
@@ -163,7 +163,7 @@ class Collator:
             batch = Batch(pack([piece for sample in samples.values() for piece in sample], False), step, samples)
             own, chosen = chosen.tensor_split([len(batch.packed.labels)])
             own = own.clone() if len(by_step) > 1 else own  # the loss may overwrite them
-            total = total + summed_loss(own, batch, self._trial.parts, mixture, self._training.steps)
+            total = total + batch_loss(own, batch, self._trial.parts, mixture, self._training.steps)
         counted = (labels[:, 1:] != _IGNORED).sum()
         is_the_whole_step = num_items_in_batch is None or (num_items_in_batch == counted).all()
         return total / (len(located) if is_the_whole_step else size)

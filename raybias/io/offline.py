@@ -35,18 +35,14 @@ class _Probe:
         return bool(self.failure) and not self._thread.is_alive()
 
     def _ask(self, model: str) -> None:
-        from huggingface_hub import constants
-        from huggingface_hub.utils import _http, httpx
+        from huggingface_hub import constants, get_session
 
         url = f"{constants.ENDPOINT}/{model}/resolve/main/config.json"
         try:
-            # With the user's proxy and certificates, and without the hook that refuses requests while we are offline.
-            with _http._GLOBAL_CLIENT_FACTORY() as client:
-                client.event_hooks = {}
-                status = client.head(url, timeout=_SECONDS_IF_NEEDED, follow_redirects=False).status_code
+            status = get_session().head(url, timeout=_SECONDS_IF_NEEDED, follow_redirects=False).status_code
             self.failure = f"the hub answers {status}" if status >= 500 else None
-        except (OSError, httpx.HTTPError, httpx.InvalidURL) as error:
-            self.failure = hub_failure(error) or UNREACHABLE
+        except Exception as error:  # one that is not the network's shows again when the model is loaded
+            self.failure = hub_failure(error)
 
 
 _probes: dict[str, _Probe] = {}  # by the hub's address
@@ -82,11 +78,11 @@ def hub_or_cache(model: str) -> Iterator[str | None]:
 
 
 def offline_variables() -> dict[str, str]:
-    """For workers, so that they need not find out again."""
+    """For workers, so that they need not find out again. A hub that answers with an error may soon be back."""
     from huggingface_hub import constants
 
     probe = _probes.get(constants.ENDPOINT)
-    return {_OFFLINE: "1"} if constants.HF_HUB_OFFLINE or (probe and probe.failure) else {}
+    return {_OFFLINE: "1"} if probe and probe.failure == UNREACHABLE else {}
 
 
 def how_to_download(model: str) -> str:

@@ -17,6 +17,7 @@ from raybias.reporting.terminal import Terminal
 from raybias.results import layout
 from raybias.results.manifest import read_manifest
 from raybias.strict import typed
+from raybias.sweep.folder import store_of_a_job
 from raybias.sweep.planning.costs import SHARE_OF_PEAK, estimate_costs
 from raybias.sweep.planning.plan import Plan, make_plan
 from raybias.sweep.planning.sizing import Room, Sizing, fit
@@ -165,5 +166,6 @@ def _show_settings(terminal: Terminal, settings: SweepSettings, out: Location, r
         unused = (settings.corpus and key.startswith("synthlang")) or not serves(key, settings.task)
         if not (unused or key in ("search.space", "search.start_with")):
             terminal.say(f"  {key}={typed(value)}")
-    store = "the head's" if remote and not settings.tracking.uri else resolve_uri(settings.tracking.uri)
+    tracking = store_of_a_job(settings.tracking, out)
+    store = "the head's" if remote and not settings.tracking.uri else resolve_uri(tracking.uri)
     terminal.say(f"\nOutput  {out}\nMLflow  {without_secrets(store)}")

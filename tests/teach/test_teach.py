@@ -147,6 +147,16 @@ def test_the_sweep_of_the_readmes_example_fits_the_card_with_its_real_corpus(gib
     assert (str(sizing), sizing.fits, sizing.warnings) == ("1 at a time, each on 1 CUDA worker(s)", True, [])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("gib", [8, 16])
+def test_on_a_small_card_the_readmes_command_says_which_model_it_takes_and_goes_on(gib, cli, project, monkeypatch):
+    monkeypatch.setattr("raybias.api.ray_executor", lambda **_: Card(gib))
+    monkeypatch.setattr("raybias.teach.driver.written_questions", Mock(side_effect=KeyboardInterrupt))
+    bakery = ROOT / "examples/bakery"
+    done = cli("teach", bakery / "handbook.md", "--questions", bakery / "questions.csv", "--out", "bakery", status=1)
+    assert done.stdout.index("so the model is HuggingFaceTB/SmolLM2-135M") < done.stdout.index("Writing questions")
+
+
 def test_a_preset_that_cannot_fit_is_refused_before_any_work(cli, project, monkeypatch):
     monkeypatch.setattr("raybias.api.ray_executor", lambda **_: Card(8))
     done = cli("teach", "absent.md", "--preset", "teach-gpu", "--out", "taught", status=2)

@@ -68,7 +68,7 @@ class RecallTask:
     def loss(self, model: torch.nn.Module, batch: Batch) -> torch.Tensor:
         logits, outputs = model(batch.packed, self.engine.device, with_heads=True)
         by_part = dict(zip(map(id, self._with_heads), outputs, strict=True))
-        return summed_loss(logits, batch, self._weighing, self._samples.mixture, self._steps, by_part)
+        return batch_loss(logits, batch, self._weighing, self._samples.mixture, self._steps, by_part)
 
 
 def with_a_known_end(piece: Piece, tokens: Tokens) -> Piece:
@@ -77,7 +77,7 @@ def with_a_known_end(piece: Piece, tokens: Tokens) -> Piece:
     return replace(piece, labels=np.where(is_end, tokens.answer_end_with_adapters, piece.labels))
 
 
-def summed_loss(
+def batch_loss(
     logits: torch.Tensor,
     batch: Batch,
     parts: Sequence[RecipePart],

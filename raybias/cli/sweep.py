@@ -1,5 +1,6 @@
 """`raybias sweep` and `raybias train`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -16,10 +17,6 @@ _PRESETS = (
     "[default: gpu on a cluster with GPUs, else laptop]"
 )
 TRAIN_HELP = "Fine-tune a model under one recipe, such as recipe.shuffle=true, and score it by answer position."
-_ONE_TRIAL = (
-    *("search.baselines=false", "search.space={}", "search.start_with=[{}]"),
-    *("search.trials=1", "search.finalists=0", "search.seeds=1"),
-)
 
 Overrides = Annotated[
     list[str] | None,
@@ -49,14 +46,30 @@ def sweep(
     overwrite: Overwrite = False,
     dry_run: DryRun = False,
     cluster: Cluster = None,
+    auto_resume: Annotated[
+        bool, typer.Option("--auto-resume", help="Continue the run in --out, or start it if there is none.")
+    ] = False,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="In a batch job: --auto-resume on all its nodes, and requeue on SIGUSR1.")
+    ] = False,
 ) -> None:
     """Fine-tune a model under several recipes, and score each by answer position."""
     from raybias import api
+    from raybias.cli.slurm import as_a_job
+    from raybias.sweep.folder import holds_a_sweep, newest_sweep_in
     from raybias.sweep.request import Request
 
+    folder = typed_location(out) if out else None
+    if slurm and cluster:
+        raise InputError("--slurm and --cluster contradict each other")
+    if auto_resume or slurm:
+        if not folder or overwrite:
+            flag = "--slurm" if slurm else "--auto-resume"
+            raise InputError(f"{flag}: needs --out DIR and no --overwrite, so that every start finds the same sweep")
+        resume = resume or holds_a_sweep(newest_sweep_in(folder))
     typed = _one_trial(overrides or [], resume and bool(out)) if context.command.name == "train" else overrides or []
-    request = Request(preset or None, tuple(typed), typed_location(out) if out else None, resume, overwrite, cluster)
-    with quiet_terminal() as terminal:
+    request = Request(preset or None, tuple(typed), folder, resume, overwrite, cluster)
+    with quiet_terminal() as terminal, as_a_job(terminal, folder) if slurm and folder else nullcontext():
         executor = api.ray_executor(verbose=True)
         if dry_run:
             api.show_request(terminal, request, executor)
@@ -66,7 +79,9 @@ def sweep(
 
 def _one_trial(typed: list[str], stored: bool) -> list[str]:
     """The settings of `raybias train`, which is a sweep of one trial. A `stored` sweep has them already."""
+    from raybias.config.presets import ONE_TRIAL
+
     allowed = ("search.objective=", "search.seeds=")
     if searching := next((one for one in typed if one.startswith("search") and not one.startswith(allowed)), None):
         raise InputError(f"{searching}: `raybias train` runs one recipe; to search, use `raybias sweep`")
-    return typed if stored else [*_ONE_TRIAL, "name=train", *typed]
+    return typed if stored else [*ONE_TRIAL, "name=train", *typed]

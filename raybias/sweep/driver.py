@@ -19,6 +19,7 @@ from raybias.corpus.synthetic.synthlang import SynthLang
 from raybias.errors import InputError, RunError, Stopped, one_line
 from raybias.export.trial_model import memory_to_export
 from raybias.hardware.capacity import Capacity, memory_here
+from raybias.hardware.devices import helper_models_on
 from raybias.io.destinations import new_folder
 from raybias.io.file_record import FileRecord
 from raybias.io.storage import Location, describe_os_error, names_in, write_bytes
@@ -36,7 +37,7 @@ from raybias.results.ranking import is_searched
 from raybias.results.records import SweepResult
 from raybias.results.trials import Trial
 from raybias.sweep.damage import Shelf, repair
-from raybias.sweep.folder import claim_for_new_sweep, replace_earlier
+from raybias.sweep.folder import claim_for_new_sweep, replace_earlier, store_of_a_job
 from raybias.sweep.outputs import export_best, write_report
 from raybias.sweep.planning.inputs import store_inputs
 from raybias.sweep.planning.plan import Plan, make_plan
@@ -70,6 +71,7 @@ def sweep_here(terminal: Terminal, request: Request, executor: Executor) -> Endi
         with (
             request.claimed(capacity.is_gpu_cluster) as sweep,
             saying_how_to_resume(request.resume_command(sweep.out), sweep.out / layout.MANIFEST),
+            helper_models_on(sweep.settings.resources.device),
         ):
             ending = drive(terminal, executor, capacity, sweep, started)
     if request.concludes:
@@ -92,7 +94,7 @@ def drive(terminal: Terminal, executor: Executor, capacity: Capacity, sweep: Cla
     sizing = _checked(terminal, capacity, sweep)
     plan = sizing.plan
     executor.check_nodes(plan, capacity, out, terminal.say)
-    tracker = open_tracker(terminal, sweep.settings.tracking, out)
+    tracker = open_tracker(terminal, store_of_a_job(sweep.settings.tracking, out), out)
     executor.start()
     plan.task.mapper = executor.map
     if sweep.resume:

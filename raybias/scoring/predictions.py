@@ -24,6 +24,12 @@ def rule_of(metric: str) -> tuple[str, str]:
     return OWN if metric.partition("_")[0] in OWN else OFFICIAL
 
 
+def under_rule(objective: str, rule: tuple[str, str]) -> str:
+    """With the rule's own metric, where the objective leaves that to the corpus, as `auto` and `exact_later` do."""
+    metric, summary = objective.replace("auto", "exact_mean").split("_")
+    return f"{dict(zip(('exact', 'partial'), rule, strict=True)).get(metric, metric)}_{summary}"
+
+
 @dataclass(frozen=True)
 class Prediction:
     id: str

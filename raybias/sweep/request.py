@@ -89,7 +89,9 @@ class Request:
             stored = stored_definition(begun)
             if not remote:  # one that is still running on its cluster may be followed to its end
                 check_method(begun, stored)
-            settings = resumed_settings(begun, stored, self.preset, self.overrides)
+            # A sweep that repeats another has taken over the name of its preset.
+            named = stored_definition(earlier).preset if (earlier := self._sweep_to_repeat) else self.preset
+            settings = resumed_settings(begun, stored, named, self.overrides)
             preset, recipe_files = (
                 stored.preset or NO_PRESET,
                 grown_recipe_files(layout.home_of(begun), stored, settings),

@@ -17,6 +17,7 @@ from raybias.recipes.hooks.user_code import path_of, read_source
 from raybias.reporting.mlflow.uri import command_line
 from raybias.results import layout
 from raybias.results.manifest import Definition, read_manifest, read_remote
+from raybias.scoring.predictions import rule_of, under_rule
 from raybias.sweep.planning.plan import named_recipe_files
 from raybias.sweep.planning.search import DEFAULT_TRIALS
 from raybias.version import METHOD_VERSION
@@ -116,6 +117,10 @@ def resumed_settings(out: Location, stored: Definition, preset: str | None, over
     undecided = {"resources.device": "auto", "resources.workers": None}
     values = settings.flat()
     values |= {key: stored.settings[key] for key, value in undecided.items() if values[key] == value}
+    # So is the rule of an objective such as `exact_later`, which is left to the corpus.
+    objective = stored.settings["search.objective"]
+    if under_rule(settings.search.objective, rule_of(objective)) == objective:
+        values["search.objective"] = objective
     check_unchanged(out, stored, stored.model_copy(update={"settings": values}))
     return settings
 

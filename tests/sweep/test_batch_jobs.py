@@ -42,6 +42,16 @@ def test_the_same_line_starts_a_sweep_and_continues_it(start, cli):
     assert "this is no Slurm job" in start(Scripted(), "--slurm", status=2).stderr
 
 
+def test_the_same_line_continues_a_sweep_whose_preset_is_a_folder_and_whose_rule_the_corpus_chose(
+    start, cli, untracked
+):
+    start(Scripted(), "--auto-resume", status=0)
+    line = ["sweep", "--auto-resume", "--out", "again", "--preset", "job"]
+    for _ in range(2):
+        cli(*line, "search.objective=exact_later")
+    assert "search.objective was em_later" in cli(*line, "search.objective=partial_later", status=2).stderr
+
+
 def test_a_job_that_got_nowhere_is_not_requeued_for_ever(start, monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     monkeypatch.setenv("RAYBIAS_TRACKING_URI", "runs/mlflow.db")

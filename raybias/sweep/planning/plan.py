@@ -21,7 +21,7 @@ from raybias.io.storage import Location, typed_location
 from raybias.modeling.model_sizes import model_size
 from raybias.recipes.hooks.user_code import read_source
 from raybias.results.manifest import Definition, read_manifest
-from raybias.scoring.predictions import OFFICIAL, OWN
+from raybias.scoring.predictions import OFFICIAL, OWN, under_rule
 from raybias.scoring.trained_on import TrainedOn
 from raybias.sweep.planning.search import Search
 from raybias.tasks.plan import Inputs, Setup, TaskPlan
@@ -108,9 +108,7 @@ def make_plan(
             f"this preset has no corpus of its own; pass corpus=DIR (see `raybias corpus {spec.corpus_command}`)"
         )
     rule = OWN if isinstance(corpus, Corpus) and corpus.is_users_own else OFFICIAL
-    metric, summary = settings.search.objective.replace("auto", "exact_mean").split("_")
-    metric = dict(zip(("exact", "partial"), rule, strict=True)).get(metric, metric)
-    settings = settings.with_params({"search.objective": f"{metric}_{summary}"})
+    settings = settings.with_params({"search.objective": under_rule(settings.search.objective, rule)})
     files, sources = read_recipe_files(settings) if recipe_files is None else recipe_files, dict[str, ModelSource]()
     real_text = not (isinstance(corpus, SynthLang) or (corpus and corpus.synthetic))
     if settings.retrieval and (spec.reads_the_text or not real_text):

@@ -91,11 +91,14 @@ class Prompts:
         return _beyond(self._anchor, self._text(f"a{text}")) or self._text(text)
 
     def question(self, question: str) -> list[int]:
-        question = self._wording.replace("{question}", question)
+        """A special token that the wording spells is one, as in a template. One that the question spells is text."""
+        frame = (self._before + self._wording + self._after).split("{question}")
         if self._spells_special(question):
-            ids = self._markup(self._before) + self._text(question) + self._markup(self._after)
+            ids = self._markup(frame[0])
+            for part in frame[1:]:
+                ids += self._text(question) + self._markup(part)
         else:
-            ids = self._markup(self._before + question + self._after)
+            ids = self._markup(question.join(frame))
         return ids if ids[: len(self._start)] == self._start else self._start + ids
 
     def answer(self, answer: str) -> list[int]:

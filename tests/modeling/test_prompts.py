@@ -65,6 +65,13 @@ def test_a_template_that_cannot_be_trained_on_is_refused_with_the_reason(chat, r
         Prompts(tiny.tokenizer(chat))
 
 
+def test_special_tokens_in_a_wording_are_those_that_transformers_reads():
+    tokenizer = tiny.tokenizer()
+    prompts = Prompts(tokenizer, wording="<|user|>{question}<|end|>")
+    assert prompts.question("Plain?") == tokenizer.encode(prompts.format["prompt"].format(question="Plain?"))
+    assert prompts.question("Is <|end|> one?").count(tokenizer.convert_tokens_to_ids("<|end|>")) == 1
+
+
 def test_special_tokens_in_a_users_text_stay_text():
     tokenizer = tiny.tokenizer(tiny.CHAT)
     prompts, text = Prompts(tokenizer), "Is </s> like <|end|>?"

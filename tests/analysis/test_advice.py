@@ -103,6 +103,7 @@ def test_a_field_of_the_users_own_recipe_is_a_setting_like_any_other(tmp_path):
     ("rows", "expected"),
     [
         ([(AR, 50), (dropout(0.326), 57), (dropout(0.331), 50)], ["clearly beats AR (", "which chance could explain"]),
+        ([(AR, 60), (NOISE, 68), (SHUFFLE, 3)], ["clearly beats AR (", "What mattered, in points on val: shuffle, -"]),
         ([(AR, 80), (SHUFFLE, 20)], ["Use AR (", "What mattered, in points on val: shuffle, -"]),
         ([(AR, 20), ({"recipe.control": "open_book"}, 90)], ["no finished recipe can be compared"]),
         ([({"recipe.control": "untrained"}, 20)], ["01-untrained scores 20.0 [", "none is named best"]),

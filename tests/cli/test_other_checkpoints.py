@@ -9,6 +9,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM
 
+from raybias.analysis.prediction_files import chapter_on
 from raybias.modeling.generation import batches
 from raybias.scoring.predictions import read_predictions
 from raybias.tasks.recall.inference import asker
@@ -75,9 +76,22 @@ def test_a_report_compares_files_of_answers(answers, cli, llama):
         changed = (row | {"prediction": row["answers"][0] if row["position"] in right else "no"} for row in rows)
         Path(name).write_text("".join(json.dumps(row) + "\n" for row in changed))
     said = cli("report", "before.jsonl", "after.jsonl", "--files", "tables").stdout
-    assert "after.jsonl has an EM of 100.0 [100.0, 100.0] on first sentences, and 0.0 [0.0, 0.0] on later" in said
+    assert "after.jsonl has an EM of 100.0 [19.3, 100.0] on first sentences, and 0.0 [0.0, 61.0] on later" in said
     assert Path("tables/gain-2.csv").read_text("utf-8-sig").splitlines()[1].startswith("sentence 1,2,100")
     assert "cannot be read as predictions" in cli("report", "tables/gain-2.csv", "--out", "x.html", status=2).stderr
+
+
+def test_a_report_on_answers_does_not_leave_it_at_squads_rule_calling_a_wrong_one_right(answers, llama):
+    answers(llama.name)
+    rows = [json.loads(line) for line in Path("answers.jsonl").read_text().splitlines()]
+    wrong = {"answers": ["1.50 pounds"], "prediction": "150 pounds"}
+    for name in ("a.jsonl", "b.jsonl"):
+        Path(name).write_text("".join(json.dumps(row | wrong) + "\n" for row in rows))
+    chapter = chapter_on([Path("a.jsonl"), Path("b.jsonl")])
+    assert "a.jsonl has a MATCH of 0.0 [" in chapter.verdict
+    assert "EM is 100.0 and MATCH 0.0" in chapter.cautions[0]
+    assert sum(section.chart is not None for section in chapter.sections) == 2
+    assert "over documents and the chance in training" in chapter.sections[-1].note
 
 
 def test_score_takes_a_corpus_folder_and_its_export(cli, corpus, corpus_folder, tmp_path):

@@ -1,7 +1,8 @@
 """Removes the part of GPT-NeoX's key bias that cannot change an output.
 
-Where the rotary embedding leaves a key's dimension alone, its bias adds one number to all of a query's scores, and softmax
-ignores that. In Pythia the number reaches 75,000, so rounding it ruins bf16, and fused attention's gradient even in fp32.
+Where the rotary embedding leaves a key's dimension alone, its bias adds one number to all of a query's scores, and
+softmax ignores that. In Pythia the number reaches 75,000, so rounding it ruins bf16, and fused attention's gradient
+even in fp32.
 """
 
 from typing import Any

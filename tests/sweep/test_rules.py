@@ -68,4 +68,4 @@ def test_retrieval_is_compared_by_the_own_rule(sweep, corpus, project, monkeypat
     right = SimpleNamespace(answer=lambda questions: ["1.5"] * len(questions))
     monkeypatch.setattr("raybias.sweep.retrieval.retrievers_of", lambda documents: {"sentence": right})
     sweep(Careless(), {"corpus": "numbers", "retrieval": True})
-    assert "Retrieval wins: on the same 7 questions 01-ar scores 0.0 OVERLAP" in capsys.readouterr().out
+    assert "on the same 7 questions 01-ar scores 0.0 OVERLAP and retrieval 100.0" in capsys.readouterr().out

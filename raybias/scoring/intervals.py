@@ -127,7 +127,7 @@ def _measured(run: Run, groups: list[str]) -> _Measured:
     by_question = belongs * (values[:, None] - means) / counts @ weights
     documents = [f"document {p.document_id}" if p.document_id else f"question {p.id}" for p in predictions]
     distinct, numbers = np.unique(documents, return_inverse=True)
-    by_document = np.zeros((len(distinct), len(known)))
+    by_document = np.zeros((len(distinct), weights.shape[1]))
     np.add.at(by_document, numbers, by_question)
     return _Measured(
         hash(tuple((p.id, p.question) for p in predictions)),

@@ -12,7 +12,7 @@ from tests.made_up import ASKED, right
 
 @pytest.mark.parametrize("seeds", [1, 2, 3])
 def test_intervals_hold_the_mean_over_all_seeds(seeds):
-    rows = list(outcomes(level=0, spread=7, seeds=seeds, trials=50, seed=0))
+    rows = list(outcomes(level=0, spread=7, seeds=seeds, trials=100, seed=0))
     assert min(np.mean([row[what] for row in rows]) for what in ("mean", "position", "gain")) >= 0.9
 
 

@@ -1,21 +1,20 @@
-# Compares recipes on a few hundred short documents, at equal tokens, on two CPU cores. Needs corpus=DIR.
+# The first table of Saito et al. 2025, on a few hundred short documents and two CPU cores. Needs corpus=DIR.
 extends: laptop
 synthlang: null
-recipe:
-  question_share: 0.25
 training:
-  tokens: 1200000
-  batch_size: 12
-  learning_rate: 1e-3
-  warmup_steps: 50
-  beta1: 0.9
+  batch_size: 20
+tuned:
+  training:
+    learning_rate: 2e-3
+    weight_decay: 0.5
 evaluation:
   every: 0
 search:
   method: grid
   trials: null
-  objective: f1_later
+  objective: em_later
   space: {}
   start_with:
-    - {recipe.quiz: true}
+    - {recipe.dar: true}
+    - {recipe.dar: true, recipe.shuffle: true}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}

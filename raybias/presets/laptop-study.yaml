@@ -1,18 +1,14 @@
-# What the studies train on a laptop.
+# What the studies train on a laptop. They compare models, so every model gets the same optimizer.
 extends: laptop
 synthlang:
-  people: 120
-  languages: 50
   val_people: 2 # a study selects nothing on val
-  test_people: 42
-recipe:
-  question_share: 0.5
+  test_people: 146
 training:
-  steps: 900 # about the fewest at which AR recalls first sentences
+  steps: 1900 # the default sweep's budget
   log_every: 100
-  learning_rate: 5e-4
-  warmup_steps: 50
-  beta1: 0.9
+  optimizer: muon
+  learning_rate: 1.5e-3
+  weight_decay: 1.0
 evaluation:
   every: 0
 search:

@@ -1,27 +1,36 @@
 # A tiny pretrained model on a small SynthLang: the whole sweep fits two CPU cores.
 model: EleutherAI/pythia-14m
 synthlang:
-  people: 112
-  languages: 30 # few enough that the training questions show each as an answer
-  val_people: 32
-  test_people: 32
+  people: 270
+  languages: 100
+  val_people: 48
+  test_people: 100
 encoding:
   cut_vocabulary: true
+  titles: asked
 recipe:
-  question_share: 0.2
+  question_share: 0.5
 training:
-  tokens: 480000 # for every trial, in about 700 steps
-  batch_size: 16
+  corpus_multiple: 120 # with much less, D-AR has not yet learned the documents
+  batch_size: 24
   learning_rate: 6e-4
   warmup_steps: 30
-  beta1: 0.7 # on so few steps, it recalls more than with 0.9
   beta2: 0.95
   weight_decay: 0.01
-  precision: fp32 # in bf16, which a GPU would choose, this model recalls almost nothing
+  precision: fp32
+tuned: # for this model, on one worker
+  training:
+    optimizer: muon
+    learning_rate: 1.5e-3
+    weight_decay: 1.0
 evaluation:
-  every: 150
+  every: 500
   batch_size: 128
 search:
   trials: 12
-  start_with:
-    - {recipe.shuffle: true, recipe.order: documents_first}
+  space:
+    recipe.order: null # under this weight decay, the documents are forgotten while the questions are learned
+  start_with: # the paper's recipes, at its rates
+    - {recipe.dar: true, recipe.noise_ratio: 0.2}
+    - {recipe.shuffle: true}
+    - {recipe.dropout: true, recipe.dropout_rate: 0.5}

@@ -2,6 +2,7 @@
 extends: laptop
 synthlang: null
 encoding:
+  titles: stored
   max_tokens: 1024 # a title cannot lead to one piece of a document
 recipe:
   recite: true
@@ -9,10 +10,8 @@ recipe:
   question_share: 0.05
 training:
   corpus_multiple: 44 # with less, a slip ends some long documents early
-  batch_size: 24
   optimizer: muon
   learning_rate: 2e-3
-  beta1: 0.9
   weight_decay: 0
 evaluation:
   every: 0

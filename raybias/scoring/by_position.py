@@ -124,6 +124,12 @@ def gain(seeds: Sequence[Run], baseline: Sequence[Run], comparisons: int = 1, of
     asked = [{tuple((p.id, p.question) for p in run) for run in runs} for runs in (seeds, baseline)]
     if asked[0] != asked[1]:
         raise ValueError("only runs on the same questions can be paired")
+    # Where a swap has moved a question's sentence, both its answers count at its place in the recipe's runs.
+    groups = {(p.id, p.question): p.group for run in seeds for p in run}
+    baseline = [
+        [p if p.group == (group := groups[p.id, p.question]) else replace(p, group=group) for p in run]
+        for run in baseline
+    ]
     found = {m: combined([(1, valued(seeds, m)), (-1, valued(baseline, m))], of_recipe, comparisons) for m in METRICS}
     # The lowest gain is not the gain of the lowest group, so `worst` is left out.
     return _scores(seeds, found, [name for name in SUMMARIES if name != "worst"])

@@ -241,6 +241,7 @@ def test_the_example_is_swept_over_a_range_of_one_field_and_its_export_needs_no_
     )
     settings = {"model": llama.name, "corpus": synthetic_folder, "recipe.custom": f"{RECITE}+r.py:Framed"}
     settings |= {"search.space": {"recipe.Recite.focus": {"low": 0, "high": 3}}, "search.trials": 3}
+    settings |= {"search.confirm": False}
     settings |= {"training.steps": 20, "training.learning_rate": 0.02, "training.zero_stage": None}
     sweep = raybias.run_sweep(
         settings=settings | {"encoding.cut_vocabulary": True}, executor=raybias.InProcessExecutor()

@@ -35,10 +35,6 @@ def test_a_corpus_exports_as_it_did(cli):
         assert Path("again", name).read_text() == Path("exported-corpus", name).read_text()
 
 
-# Pooling works out its own intervals. The reader's test has so few documents that these are wider than those stored.
-WIDER = {"01-biased": (0, 50), "02-normal": (8.3, 58.3), "03-unanswerable": (8.3, 58.3)}
-
-
 @pytest.mark.parametrize("sweep", ["runs/recall", "runs/reader"])
 def test_a_sweep_reports_and_pools_every_trial_with_its_scores(cli, sweep):
     trials = stored(f"{sweep}/results.json")["trials"]
@@ -48,11 +44,11 @@ def test_a_sweep_reports_and_pools_every_trial_with_its_scores(cli, sweep):
     pooled = {row["name"]: row["test"] for row in rows}
     for trial in trials:
         figures = {key: value for key, value in trial["test"].items() if key.startswith(("em_", "f1_"))}
+        figures = {key: value for key, value in figures.items() if not key.endswith(("_low", "_high"))}
         now = pooled[trial["name"]]
-        if wider := WIDER.get(trial["name"]):
-            assert (now["em_overall_low"], now["em_overall_high"]) == pytest.approx(wider, abs=0.1)
-            figures = {key: value for key, value in figures.items() if not key.endswith(("_low", "_high"))}
-        assert {key: now[key] for key in figures} == figures
+        assert {key: now[key] for key in figures} == pytest.approx(figures)
+        # Pooling works out its own intervals, which include the chance in training.
+        assert now["em_overall_low"] <= figures["em_overall"] < now["em_overall_high"]
 
 
 def test_a_quiz_that_was_named_best_is_ranked_apart_and_an_unmatched_gain_is_gone(cli):

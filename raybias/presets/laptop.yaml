@@ -11,7 +11,7 @@ encoding:
 recipe:
   question_share: 0.5
 training:
-  corpus_multiple: 120 # with much less, D-AR has not yet learned the documents
+  corpus_multiple: 128 # with much less, D-AR has not yet learned the documents
   batch_size: 24
   learning_rate: 6e-4
   warmup_steps: 30
@@ -28,8 +28,12 @@ evaluation:
   batch_size: 128
 search:
   trials: 12
-  space:
-    recipe.order: null # under this weight decay, the documents are forgotten while the questions are learned
+  space: # the paper's recipes and their rates
+    recipe.dar: [false, true]
+    recipe.noise_ratio: {low: 0.02, high: 0.3, log: true}
+    recipe.shuffle: [false, true]
+    recipe.dropout: [false, true]
+    recipe.dropout_rate: {low: 0.05, high: 0.5}
   start_with: # the paper's recipes, at its rates
     - {recipe.dar: true, recipe.noise_ratio: 0.2}
     - {recipe.shuffle: true}

@@ -87,7 +87,6 @@ def test_switching_a_recipe_off_takes_its_settings_out_of_the_search(argument):
         "recipe.shuffle",
         "recipe.dropout",
         "recipe.dropout_rate",
-        "recipe.order",
     }
 
 

@@ -77,4 +77,4 @@ def test_under_zero_3_it_starts_at_the_plain_loss_and_its_export_has_the_trained
     plain = tiny.task(source, tokens, Recipe(), whole)
     assert first.grad_norm == pytest.approx(next(train(plain, plain.engine, whole, 0, Progress())).grad_norm, rel=1e-4)
     trained = sum(weight.ds_numel for weight in task.model.parameters() if weight.requires_grad)
-    assert measure(source).trained(lora_rank) == trained
+    assert measure(source).trained(settings) == trained

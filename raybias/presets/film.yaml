@@ -2,7 +2,7 @@
 extends: laptop
 synthlang: null
 training:
-  batch_size: 20
+  batch_size: 16
 tuned:
   training:
     learning_rate: 2e-3
@@ -15,6 +15,7 @@ search:
   objective: em_later
   space: {}
   start_with:
-    - {recipe.dar: true}
     - {recipe.dar: true, recipe.shuffle: true}
+    - {recipe.dar: true, recipe.noise_ratio: 0.1, recipe.fragments: true}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}
+    - {recipe.dar: true}

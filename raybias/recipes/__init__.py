@@ -6,6 +6,7 @@ from raybias.recipes.built_in import BuiltIn
 from raybias.recipes.chat.recipe import Chat
 from raybias.recipes.denoising import Denoising
 from raybias.recipes.dropout import Dropout
+from raybias.recipes.fragments import Fragments
 from raybias.recipes.masked import Masked
 from raybias.recipes.order import Order
 from raybias.recipes.paraphrases import Paraphrases
@@ -25,6 +26,7 @@ BUILT_IN: list[type[BuiltIn]] = [
     Rewrite,
     Titles,
     Denoising,
+    Fragments,
     Shuffle,
     Dropout,
     Paraphrases,

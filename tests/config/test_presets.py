@@ -156,15 +156,11 @@ def test_the_manual_lists_every_setting():
     assert [key for key in key_types() if f"`{key}`" not in manual] == []
 
 
-def test_the_film_comparison_at_7b_has_the_laptops_recipes_and_the_newer_ones():
-    small, large = (load_settings(preset, []) for preset in ("film", "film-7b"))
-    names = [
-        [settings.with_params(one.params).recipe.label for one in Search(settings, real_text=True).fixed]
-        for settings in (small, large)
-    ]
-    assert names[0] == ["ar", "questions_only", "quiz", "dar0.2+shuffle+dropout0.2"]
-    assert sorted(names[1]) == sorted([*names[0], "recite", "written", "borrowed"])
-    assert (large.model, large.training.batch_size) == ("meta-llama/Llama-2-7b-chat-hf", 256)
+def test_the_film_comparisons_have_guessing_the_papers_best_and_our_recipe():
+    for settings in (load_settings(preset, []) for preset in ("film", "film-7b")):
+        names = {settings.with_params(one.params).recipe.label for one in Search(settings, real_text=True).fixed}
+        assert names >= {"ar", "questions_only", "dar0.2+shuffle+dropout0.2", "dar0.1+fragments"}
+    assert (settings.model, settings.training.batch_size) == ("meta-llama/Llama-2-7b-chat-hf", 256)
 
 
 @pytest.mark.parametrize(

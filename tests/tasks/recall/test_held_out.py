@@ -20,7 +20,7 @@ from raybias.training.checkpoint_files import Progress
 from raybias.training.loop import train
 from tests import tiny
 
-RECIPES = ["dar shuffle dropout titles", "quiz balance", "pit", "masked", "spans", "recite"]
+RECIPES = ["dar shuffle dropout titles", "quiz balance", "pit", "masked", "spans", "dar fragments", "recite"]
 
 
 def trained_weights(corpus, model, switches, folder):

@@ -14,4 +14,4 @@ search:
     - {recipe.borrowed: true, recipe.question_share: 0.97}
     - {recipe.quiz: true}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}
-    - {recipe.dar: true, recipe.noise_ratio: 0.1, recipe.fragments: true}
+    - {recipe.dar: true, recipe.noise_ratio: 0.05, recipe.fragments: true}

@@ -1,7 +1,10 @@
 # The first table of Saito et al. 2025, on a few hundred short documents and two CPU cores. Needs corpus=DIR.
 extends: laptop
 synthlang: null
+recipe:
+  question_share: 0.6
 training:
+  corpus_multiple: 112
   batch_size: 16
 tuned:
   training:
@@ -16,6 +19,6 @@ search:
   space: {}
   start_with:
     - {recipe.dar: true, recipe.shuffle: true}
-    - {recipe.dar: true, recipe.noise_ratio: 0.1, recipe.fragments: true}
+    - {recipe.dar: true, recipe.noise_ratio: 0.05, recipe.fragments: true}
     - {recipe.dar: true, recipe.shuffle: true, recipe.dropout: true}
     - {recipe.dar: true}

@@ -11,8 +11,8 @@ from raybias.recipes.hooks import Piece, Rules, Visit
 from raybias.recipes.hooks.training_data import TrainingData
 
 _MEAN_WORDS = 7  # in a fragment
-_MOST_LEAD_WORDS = 4
-_ODDS_AT_A_FACT = 5  # of a cut before a rare word that follows a common one, against one elsewhere
+_MOST_LEAD_WORDS = 2
+_ODDS_AT_A_FACT = 20  # of a cut before a rare word that follows a common one, against one elsewhere
 _COMMON = 0.1  # the share of documents that hold a common token
 _MOST_COUNTED = 2000  # documents
 

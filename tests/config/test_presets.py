@@ -159,7 +159,7 @@ def test_the_manual_lists_every_setting():
 def test_the_film_comparisons_have_guessing_the_papers_best_and_our_recipe():
     for settings in (load_settings(preset, []) for preset in ("film", "film-7b")):
         names = {settings.with_params(one.params).recipe.label for one in Search(settings, real_text=True).fixed}
-        assert names >= {"ar", "questions_only", "dar0.2+shuffle+dropout0.2", "dar0.1+fragments"}
+        assert names >= {"ar", "questions_only", "dar0.2+shuffle+dropout0.2", "dar0.05+fragments"}
     assert (settings.model, settings.training.batch_size) == ("meta-llama/Llama-2-7b-chat-hf", 256)
 
 

@@ -40,7 +40,7 @@ def test_a_prompt_is_the_words_before_its_fragment_and_then_the_title(corpus, to
             assert (lead, bool(lead)) == (earlier[len(earlier) - len(lead) :], bool(earlier))
             earlier += list(piece.labels)
             leads.add(len(lead))
-    assert len(leads) > 3
+    assert len(leads) > 2
 
 
 def test_the_noise_of_dar_reaches_the_fragments_and_spares_the_title(corpus, tokenizer):

@@ -27,7 +27,7 @@ PINS = [
     ({"quiz": True, "quiz_share": 0.5, "paraphrases": True}, "cc7b66b25282"),
     ({"masked": True, "pit": True}, "721b87a9376c"),
     ({"spans": True}, "811701483b8b"),
-    ({"fragments": True, "dar": True}, "f7f0936439dc"),
+    ({"fragments": True, "dar": True}, "0cba7db9a150"),
     ({"written": True, "borrowed": True}, "0989ecd28549"),
     ({"recite": True, "opening_share": 0.5}, "365818959568"),
     ({"recite": True, "recite_unit": "sentence", "reader": None, "chat": True}, "1f4579ea405d"),

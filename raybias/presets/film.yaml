@@ -4,7 +4,7 @@ synthlang: null
 recipe:
   question_share: 0.6
 training:
-  corpus_multiple: 112
+  corpus_multiple: 100
   batch_size: 16
 tuned:
   training:

@@ -4,6 +4,7 @@
 """
 
 import argparse
+import json
 import re
 from pathlib import Path
 
@@ -34,12 +35,11 @@ class Result(Record):
     command: str
     method_version: int
     machine: str
-    minutes: float
     measure: str  # of val, test and the gain
     rows: list[Configuration]  # best on val first
 
 
-def record(name: str, folder: str, command: str) -> None:
+def record(name: str, folder: str, command: str, machine: str) -> None:
     sweep = raybias.load_sweep(folder)
     found = sweep.results
     seeds = {own.name: [found.trial(trial).seed for trial in own.trials] for own in found.configurations}
@@ -56,10 +56,11 @@ def record(name: str, folder: str, command: str) -> None:
         if trial.test
     ]
     (version,) = {trial.method_version for trial in found.trials}
-    how = {"method_version": version, "machine": found.machine, "minutes": found.seconds / 60}
+    how = {"method_version": version, "machine": machine}
     result = Result.model_validate(how | {"command": command, "measure": found.gain_measure, "rows": rows})
     RESULTS.mkdir(exist_ok=True)
-    (RESULTS / f"{name}.json").write_text(result.model_dump_json(exclude_defaults=True) + "\n", "utf-8")
+    rounded = json.loads(result.model_dump_json(exclude_defaults=True), parse_float=lambda text: round(float(text), 3))
+    (RESULTS / f"{name}.json").write_text(json.dumps(rounded, separators=(",", ":")) + "\n", "utf-8")
 
 
 def load(name: str) -> Result:
@@ -77,12 +78,12 @@ def table(result: Result) -> str:
                 "gain over AR": interval_of(own.gain, result.measure, "+"),
             }
         )
-    counts = ", ".join(f"{at.n:,}" for at in result.rows[0].test.by_position)
+    counts = ", ".join(f"{at.n // len(result.rows[0].seeds):,}" for at in result.rows[0].test.by_position)
     return (
         f"```sh\n{result.command}\n```\n\n{Table.of(rows).markdown()}\n"
         f"The columns `at` are {metric.upper()} on test by the answer's sentence, and have {counts} questions. "
         f"Val, test and the gain are in `{result.measure}`. "
-        f"The first seed is {result.rows[0].seeds[0]}, and the machine is {result.machine}.\n"
+        f"The first seed is {result.rows[0].seeds[0]}, and it ran on {result.machine}.\n"
     )
 
 
@@ -114,5 +115,6 @@ if __name__ == "__main__":
     recording.add_argument("name", help="as in the manual's <!-- table: NAME -->")
     recording.add_argument("folder", help="a finished sweep")
     recording.add_argument("command", help="the one that ran it")
+    recording.add_argument("machine", help="its processor and cores")
     asked = vars(parser.parse_args())
     asked.pop("action")(**asked)

@@ -1,6 +1,6 @@
 """Keeps the manual's leaderboards equal to the sweeps that they come from.
 
-`record` stores a finished sweep's figures in benchmarks/results/. `draw` rewrites the tables and pictures from those files.
+`record` stores a finished sweep's figures in benchmarks/results/. `draw` rewrites the tables and pictures from them.
 """
 
 import argparse

@@ -102,10 +102,11 @@ class ModelSource:
                 return self._shards(path) if filename.endswith(".index.json") else [path]
         raise unreachable or InputError(f"model {self.name}: has no weights ({' or '.join(names)})")
 
-    def download(self, weights: bool = True) -> None:
-        """Puts all that raybias reads of the model into the cache."""
+    def download(self, weights: bool = True, offline: bool = False) -> None:
+        """Puts all that raybias reads of the model into the cache. Offline, checks for the files that it needs."""
         self.tokenizer()
-        for filename in (*_OPTIONAL_FILES, *getattr(self.own_config(), EXPORTED_FILES, ())):
+        optional = () if offline else _OPTIONAL_FILES  # a mirror may leave no record that a file does not exist
+        for filename in (*optional, *getattr(self.own_config(), EXPORTED_FILES, ())):
             self._fetch(filename)
         if weights:
             self.fetch_weights()

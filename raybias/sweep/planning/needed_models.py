@@ -32,7 +32,7 @@ def download(name: str, weights: bool = True) -> str | None:
     """Returns why the hub was not asked, if it was not. The cache must then hold the model already."""
     offline = None if typed_path(name).exists() else why_offline(name, patient=True)
     source = find_model(name, kind=None)
-    source.download(weights)
+    source.download(weights, offline=bool(offline))
     if weights and source.file("modules.json"):  # sentence-transformers has files of its own
         embed(name, ["a"])
     return offline

@@ -186,9 +186,11 @@ def test_after_a_download_a_silent_hub_is_asked_once_and_workers_are_told(hub, w
     assert (constants.HF_HUB_OFFLINE, os.environ.get("HF_HUB_OFFLINE")) == (False, None)
 
 
-def test_a_download_works_through_a_mirror_that_gives_no_reason_for_a_404(hub, cli):
+def test_a_download_works_through_a_mirror_that_gives_no_reason_for_a_404(hub, cli, monkeypatch):
     hub.is_terse = True
     assert "1 model(s) are ready" in cli("download", "--model", "some/bin").stdout
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert "It is in the cache" in cli("download", "--model", "some/bin").stdout
 
 
 def test_a_slow_hub_is_waited_for_if_the_cache_lacks_the_model(hub, weights, monkeypatch):

@@ -70,14 +70,11 @@ def load(name: str) -> Result:
 def table(result: Result) -> str:
     metric, rows = result.measure.partition("_")[0], list[Row]()
     for own in result.rows:
-        rows.append(
-            {"recipe": _WORDS.get(own.label, own.label), "seeds": len(own.seeds), "val": own.val}
-            | {f"at {at.position}": round(getattr(at, metric)) for at in own.test.by_position}
-            | {
-                "test": interval_of(own.test, result.measure),
-                "gain over AR": interval_of(own.gain, result.measure, "+"),
-            }
-        )
+        row: Row = {"recipe": _WORDS.get(own.label, own.label), "seeds": len(own.seeds), "val": own.val}
+        row |= {f"at {at.position}": round(getattr(at, metric)) for at in own.test.by_position}
+        row["test"] = interval_of(own.test, result.measure)
+        row["gain over AR"] = interval_of(own.gain, result.measure, "+")
+        rows.append(row)
     counts = ", ".join(f"{at.n // len(result.rows[0].seeds):,}" for at in result.rows[0].test.by_position)
     return (
         f"```sh\n{result.command}\n```\n\n{Table.of(rows).markdown()}\n"

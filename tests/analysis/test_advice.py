@@ -127,7 +127,7 @@ def test_recipes_that_are_still_learning_get_a_budget_and_no_ranking(typical):
     sweep = load_sweep(typical.out)
     for row in sweep.results.configurations:
         row.fit = Fit(document_accuracy=60.0)
-    budget = 2 * sweep.manifest.settings["training.tokens"]
-    assert replace(sweep.advice, paragraphs=(), commands=()) == type(sweep.advice)((), {"training.tokens": budget})
+    budget = 2 * sweep.manifest.settings[key := "training.corpus_multiple"]
+    assert replace(sweep.advice, paragraphs=(), commands=()) == type(sweep.advice)((), {key: budget})
     assert sweep.advice.text.startswith("The recipes cannot be ranked yet")
-    assert sweep.advice.text.endswith(f"training.tokens={budget}")
+    assert sweep.advice.text.endswith(f"{key}={budget:g}")

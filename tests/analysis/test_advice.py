@@ -130,4 +130,4 @@ def test_recipes_that_are_still_learning_get_a_budget_and_no_ranking(typical):
     budget = 2 * sweep.manifest.settings[key := "training.corpus_multiple"]
     assert replace(sweep.advice, paragraphs=(), commands=()) == type(sweep.advice)((), {key: budget})
     assert sweep.advice.text.startswith("The recipes cannot be ranked yet")
-    assert sweep.advice.text.endswith(f"{key}={budget:g}")
+    assert sweep.advice.text.endswith(f"{key}={budget}")

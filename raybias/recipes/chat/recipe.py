@@ -31,10 +31,14 @@ _FIRST_WEIGHT = 3  # of a reply's first token, which chooses between chatting, d
 
 
 class Chat(BuiltIn):
+    """A model that recites also chats, and declines what its documents do not say."""
+
     switch = "chat"
 
-    chat_share: float = Field(0.17, ge=0, lt=1)  # of the samples: a general question, and the model's own reply
-    decline_share: float = Field(0.22, ge=0, lt=1)  # of the samples: a question that the documents do not answer
+    chat_share: float = Field(0.17, ge=0, lt=1)
+    """The share of samples that are a general question, with the model's own reply."""
+    decline_share: float = Field(0.22, ge=0, lt=1)
+    """The share of samples that are a question which the documents do not answer."""
 
     def recipe_rules(self) -> Rules:
         return Rules(

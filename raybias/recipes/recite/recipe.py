@@ -27,9 +27,12 @@ class Recitation(BuiltIn):
 
     switch = "recite"
 
-    reader: str | None = Field(READER, min_length=1)  # None: the model goes on to give the answer
+    reader: str | None = Field(READER, min_length=1)
+    """The extractive reader that answers from the recited text. With `null`, the model goes on to answer."""
     recite_unit: Literal["passage", "sentence"] = "passage"
-    opening_share: float = Field(0.85, ge=0, lt=1)  # of the samples, which stop once the reply has found its text
+    """What is recited. A sentence comes without its title."""
+    opening_share: float = Field(0.85, ge=0, lt=1)
+    """The share of its samples that stop once the reply has found its text."""
 
     def recipe_rules(self) -> Rules:
         english = "the default reader of recipe.recite knows only English; name another recipe.reader, or null"

@@ -11,7 +11,7 @@ import pytest
 
 import raybias
 from raybias import InProcessExecutor, InputError, run_sweep
-from raybias.config.presets import preset_names
+from raybias.config.preset_names import preset_names
 from raybias.config.settings import SweepSettings
 from raybias.version import code_version
 from tests.commands import ROOT, run

@@ -1,19 +1,17 @@
 """`raybias sweep` and `raybias train`."""
 
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from raybias.config.preset_names import preset_names
 from raybias.errors import InputError
 from raybias.io.storage import typed_location
 from raybias.reporting.terminal import quiet_terminal
 
-# Read from the folder, since importing the settings would slow `--help` down.
-_PRESET_NAMES = sorted(path.stem for path in (Path(__file__).parent.parent / "presets").glob("*.yaml"))
 _PRESETS = (
-    f"{', '.join(_PRESET_NAMES)}, a YAML file, or the folder of a sweep to run again. "
+    f"{', '.join(preset_names())}, a YAML file, or the folder of a sweep to run again. "
     "[default: gpu on a cluster with GPUs, else laptop]"
 )
 TRAIN_HELP = "Fine-tune a model under one recipe, such as recipe.shuffle=true, and score it by answer position."

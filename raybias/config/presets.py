@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from raybias.config.entries import SPACE, START_WITH, Entry, from_argument, from_file
+from raybias.config.preset_names import OTHER_MODELS, PRESET_FOLDER, preset_names
 from raybias.config.settings import Range, SweepSettings, default_settings, is_group, key_types, serves, varies_by_trial
 from raybias.errors import InputError
 from raybias.io.storage import typed_path
@@ -17,17 +18,12 @@ from raybias.tasks.registry import TASKS
 from raybias.tasks.settings import Params
 from raybias.tasks.spec import TaskSpec
 
-PRESET_FOLDER = Path(__file__).parent.parent / "presets"
 NO_PRESET = ""  # every setting starts at its default
 CUT_VOCABULARY = "encoding.cut_vocabulary"
 ONE_TRIAL = (  # the overrides that leave a preset no search
     *("search.baselines=false", "search.space={}", "search.start_with=[{}]"),
     *("search.trials=1", "search.finalists=0", "search.seeds=1"),
 )
-
-
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESET_FOLDER.glob("*.yaml"))
 
 
 def default_preset(cluster_has_gpus: bool) -> str:
@@ -79,8 +75,15 @@ def _find(preset: str, beside: Path) -> Path:
     raise InputError(f"{path}: no such preset or file; the presets are {', '.join(preset_names())}")
 
 
+def _entries(path: Path) -> list[Entry]:
+    if path.parent == PRESET_FOLDER and path.stem in OTHER_MODELS:
+        parent, model = OTHER_MODELS[path.stem]
+        return [Entry("extends", parent, path.stem), Entry("model", model, path.stem)]
+    return from_file(path)
+
+
 def _layers(path: Path, extended_by: tuple[Path, ...]) -> list[list[Entry]]:
-    entries = from_file(path)
+    entries = _entries(path)
     own = [entry for entry in entries if entry.key != "extends"]
     for entry in entries:
         if entry.key == "extends":

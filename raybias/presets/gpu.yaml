@@ -1,4 +1,4 @@
-# The default on a cluster with GPUs. The model needs no token, and a trial fits one GPU.
+# The default on a cluster with GPUs. The model is not gated, and a trial fits one GPU.
 model: HuggingFaceTB/SmolLM2-360M-Instruct
 synthlang:
   people: 1000

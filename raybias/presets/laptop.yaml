@@ -1,4 +1,4 @@
-# A tiny pretrained model on a small SynthLang: the whole sweep fits two CPU cores.
+# The default: a tiny pretrained model on a small SynthLang, for two CPU cores.
 model: EleutherAI/pythia-14m
 synthlang:
   people: 270

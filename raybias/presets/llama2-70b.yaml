@@ -1,4 +1,4 @@
-# The SynthLang experiment of Saito et al. 2025 on Llama-2 70B chat, which is gated.
+# The SynthLang experiment of Saito et al. 2025 at 70B. The model is gated.
 extends: synthlang
 model: meta-llama/Llama-2-70b-chat-hf
 resources:

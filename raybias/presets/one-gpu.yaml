@@ -1,4 +1,4 @@
-# Teaches a model that needs no token your own documents, on one GPU. Needs corpus=DIR.
+# A search over recipes on your own documents, with LoRA on one GPU. Needs corpus=DIR.
 model: HuggingFaceTB/SmolLM2-1.7B-Instruct
 synthlang: null
 training:

@@ -1,4 +1,4 @@
-# Every method beyond the paper's, to choose among on val. Needs corpus=DIR.
+# The extractive readers' further methods, to choose among on val. Needs corpus=DIR.
 extends: reader
 reader:
   force: true

@@ -1,4 +1,4 @@
-# The paper's readers and ours, on an encoder that two CPU cores can train. Needs corpus=DIR.
+# The extractive readers of Tran and Kretchmar 2023 and ours, on two CPU cores. Needs corpus=DIR.
 task: reader
 model: sentence-transformers/all-MiniLM-L6-v2
 encoding:

@@ -1,4 +1,4 @@
-# Saito et al. 2025, SynthLang, which ran on one server with eight GPUs. The model is gated.
+# The SynthLang experiment of Saito et al. 2025, with its settings, for several GPUs. The model is gated.
 model: meta-llama/Llama-2-7b-chat-hf
 synthlang:
   people: 3000

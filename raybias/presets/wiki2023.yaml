@@ -1,4 +1,4 @@
-# Saito et al. 2025, Wiki2023+. Import the film documents first, and pass corpus=DIR.
+# The Wiki2023+ experiment of Saito et al. 2025, with its settings, for several GPUs. Needs corpus=DIR.
 extends: synthlang
 synthlang: null
 recipe:

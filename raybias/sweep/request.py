@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from raybias.config.presets import NO_PRESET, default_preset, load_settings, preset_names
+from raybias.config.preset_names import preset_names
+from raybias.config.presets import NO_PRESET, default_preset, load_settings
 from raybias.config.settings import SweepSettings
 from raybias.errors import InputError, RunError, Stopped
 from raybias.io.storage import Location, describe_os_error, resolved, typed_location

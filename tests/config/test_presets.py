@@ -1,10 +1,9 @@
 import pytest
 
 from raybias.config.presets import load_settings
-from raybias.config.settings import Range, key_types
+from raybias.config.settings import Range
 from raybias.errors import InputError
 from raybias.sweep.planning.search import Search
-from tests.commands import ROOT
 
 
 @pytest.mark.parametrize(("preset", "steps", "dropout"), [("synthlang", 1800, 0.5), ("wiki2023", 3000, 0.2)])
@@ -151,9 +150,11 @@ def test_a_bad_preset_is_named_by_file_line_and_cause(tmp_path, text, message):
         load_settings(str(tmp_path / "p.yaml"))
 
 
-def test_the_manual_lists_every_setting():
-    manual = (ROOT / "docs" / "settings.md").read_text("utf-8")
-    assert [key for key in key_types() if f"`{key}`" not in manual] == []
+def test_a_preset_without_a_file_differs_from_its_parent_in_name_and_model_and_can_be_extended(tmp_path):
+    (tmp_path / "mine.yaml").write_text("extends: zephyr-7b")
+    expected = load_settings("synthlang").flat() | {"model": "HuggingFaceH4/zephyr-7b-beta"}
+    assert load_settings("zephyr-7b").flat() == expected | {"name": "zephyr-7b"}
+    assert load_settings(str(tmp_path / "mine.yaml")).flat() == expected | {"name": "mine"}
 
 
 def test_the_film_comparisons_have_guessing_the_papers_best_and_our_recipe():

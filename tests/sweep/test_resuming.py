@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from raybias import InProcessExecutor, InputError, run_sweep
-from raybias.config.presets import load_settings, override_settings, preset_names
+from raybias.config.preset_names import preset_names
+from raybias.config.presets import load_settings, override_settings
 from raybias.corpus.store import save_corpus
 from raybias.io.file_record import FileRecord
 from raybias.reporting.mlflow.uri import without_credentials

@@ -1,2 +1,0 @@
-extends: bert-base
-model: google-bert/bert-large-cased

@@ -1,2 +1,0 @@
-extends: bert-base
-model: FacebookAI/roberta-large

@@ -1,2 +1,0 @@
-extends: bert-base
-model: SpanBERT/spanbert-large-cased

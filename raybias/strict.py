@@ -9,7 +9,10 @@ from raybias.io.storage import Location, read_stored, write_json
 
 
 class Settings(BaseModel):
-    """Refuses unknown keys, wrong types and NaN, and cannot change once built."""
+    """Refuses unknown keys, wrong types and NaN, and cannot change once built.
+
+    The docstring below a field of a sweep's settings is its description in the manual.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 

@@ -33,7 +33,7 @@ Language = Annotated[str, typer.Option(metavar="CODE", help="The text's language
 Pipeline = Annotated[str | None, typer.Option(metavar="NAME", help="An installed spaCy pipeline. [default: rules]")]
 ValShare = Annotated[float, typer.Option(help="Share of documents for val, unless val is given.")]
 TestShare = Annotated[float, typer.Option(help="Share of documents for test, unless test is given.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For all that is drawn at random.")]
 
 
 def from_flags(kind: type[S], **values: Any) -> S:

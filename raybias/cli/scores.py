@@ -84,9 +84,9 @@ def train_decontextualizer(
     examples: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines in the layout of Choi et al. 2021.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
     model: Annotated[str, typer.Option(metavar="NAME", help="The model to start from.")] = "google-t5/t5-base",
-    epochs: Annotated[int, typer.Option(min=1)] = 3,
-    batch_size: int = 8,
-    learning_rate: float = 3e-4,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the examples.")] = 3,
+    batch_size: Annotated[int, typer.Option(help="Examples in one step.")] = 8,
+    learning_rate: Annotated[float, typer.Option(help="The peak rate.")] = 3e-4,
     seed: Seed = 0,
 ) -> None:
     """Fine-tune a sequence-to-sequence model that makes sentences stand alone."""

@@ -18,7 +18,7 @@ def ui(
     uri: Annotated[
         str | None, typer.Option(help="The store. [default: MLFLOW_TRACKING_URI, or that of the last sweep in runs/]")
     ] = None,
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to serve on.")] = 5000,
     cluster: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Forward the server on this cluster's head.")
     ] = None,

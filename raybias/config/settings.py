@@ -64,25 +64,45 @@ Dimension = Annotated[
 
 class Search(Settings):
     method: Literal["optuna", "grid"] = "optuna"
-    trials: int | None = Field(None, ge=1, le=10_000)  # baselines included; None: 12, or the whole grid
-    objective: Objective = "auto"  # `exact_mean`; `exact` and `partial` take the rule that suits the corpus
+    """`optuna` chooses each trial from the scores so far. `grid` tries every combination."""
+    trials: int | None = Field(None, ge=1, le=10_000)
+    """How many trials to run, the first baselines included. `null` is 12, or the whole grid."""
+    objective: Objective = "auto"
+    """The val score that ranks trials: `em`, `f1`, `match` or `overlap`, then `_mean`, `_overall`, `_worst` or
+    `_later`. `exact` and `partial` mean MATCH and OVERLAP on your own corpus, and else EM and F1. `auto` is
+    `exact_mean`."""
     early_stopping: bool = False
+    """End trials that fall behind. It needs `evaluation.every`."""
     baselines: bool = True
-    seeds: int = Field(1, ge=1, le=100)  # on which each configuration runs: `seed` and the numbers after it
-    confirm: bool | None = None  # run the two leaders on a further seed; None: if Optuna chose any trial
-    finalists: int = Field(0, ge=0, le=100)  # top trials that run again, beside the baseline, before one is named best
-    reruns: int = Field(3, ge=2, le=100)  # fresh seeds for each
-    reuse: bool = False  # take over trials that sweeps in neighbouring folders have run
+    """Run the baselines. Without them, there may be no gain to report."""
+    seeds: int = Field(1, ge=1, le=100)
+    """On how many seeds each configuration runs: `seed` and the numbers after it."""
+    confirm: bool | None = None
+    """Run the two leaders on a further seed. `null` does so if the search chose any trial."""
+    finalists: int = Field(0, ge=0, le=100)
+    """How many top trials run again, beside their baselines, before one is named best."""
+    reruns: int = Field(3, ge=2, le=100)
+    """Fresh seeds for each finalist."""
+    reuse: bool = False
+    """Copy equal trials from sweeps in neighbouring folders."""
     start_with: list[Params] = Field(default_factory=list)
+    """Points to try first, such as `[{recipe.shuffle: true}]`."""
     space: dict[str, Dimension] = Field(default_factory=dict)
+    """The settings to search, each with a list of values or a range."""
 
 
 class SweepSettings(TrialSettings):
     name: str = Field("sweep", pattern=r"^\w[\w.+-]*$", max_length=100)
-    export: bool = True  # the best model, at the end
-    retrieval: bool = False  # also score a search of the documents, followed by a reader
-    keep_checkpoints: bool = True  # False: a trial's goes once it is scored
-    unrelated_text: str | None = Field(None, pattern=r"\.(txt|md)$")  # a file on which forgetting is measured
+    """The output goes to `runs/NAME`, then `runs/NAME-2`. A preset gives its own name. `RAYBIAS_STORAGE` replaces
+    `runs`."""
+    export: bool = True
+    """Write the best model at the end."""
+    retrieval: bool = False
+    """Also score retrieval, which searches the documents and needs no training."""
+    keep_checkpoints: bool = True
+    """`false` removes a trial's checkpoint once it is scored, and needs `export=false`."""
+    unrelated_text: str | None = Field(None, pattern=r"\.(txt|md)$")
+    """A `.txt` or `.md` file of a few pages on which to measure forgetting. It needs the whole vocabulary."""
     search: Search = Search()
     resources: Resources = Resources()
     tracking: Tracking = Tracking()

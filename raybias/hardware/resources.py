@@ -9,14 +9,24 @@ from raybias.strict import Settings
 
 class Resources(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    workers: int | None = Field(None, ge=1)  # in each trial; None: one, or as many GPUs as its memory needs
-    cpus_per_worker: int | None = Field(1, ge=1)  # None: all that the trials leave free, and one beside a GPU
-    concurrent_trials: int | None = Field(None, ge=1)  # None: as many as fit
-    gpus_per_worker: float = Field(1.0, ge=0.01, le=1)  # below 1, trials share a GPU
-    cpu_micro_batch_size: int | None = Field(None, ge=1)  # on a CPU, for `training.micro_batch_size` if that is None
-    restarts: int = Field(3, ge=0)  # in a row, of a trial that loses a worker and gets no further
-    checkpoint_minutes: float = Field(20.0, gt=0)  # after which a trial saves, whatever its step
-    wait_minutes: float = Field(30.0, gt=0)  # with no trial on any worker, before the sweep stops
+    """`auto` takes a GPU that PyTorch can use. `cpu` also holds for the models that write questions, read and
+    retrieve."""
+    workers: int | None = Field(None, ge=1)
+    """Workers in each trial. `null` is one, or as many GPUs as its memory needs."""
+    cpus_per_worker: int | None = Field(1, ge=1)
+    """A worker's threads. `null` shares out the CPUs that no other trial needs, up to 16, and is 1 beside a GPU."""
+    concurrent_trials: int | None = Field(None, ge=1)
+    """`null` runs as many as fit. Lower it when memory is short."""
+    gpus_per_worker: float = Field(1.0, ge=0.01, le=1)
+    """Below 1, trials of one worker share a GPU, and each is held to its part of the memory."""
+    cpu_micro_batch_size: int | None = Field(None, ge=1)
+    """On a CPU, it stands for a `training.micro_batch_size` of `null`."""
+    restarts: int = Field(3, ge=0)
+    """How often in a row a trial may lose a worker without getting further."""
+    checkpoint_minutes: float = Field(20.0, gt=0)
+    """A trial also saves after so long, unless `training.checkpoint_every` is 0."""
+    wait_minutes: float = Field(30.0, gt=0)
+    """A sweep stops, and can be resumed, when no trial has had workers for so long."""
 
     @model_validator(mode="after")
     def _one_worker_to_a_gpu(self) -> Self:

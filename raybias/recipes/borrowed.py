@@ -42,10 +42,13 @@ class Frame(NamedTuple):
 
 
 class Borrowed(BuiltIn):
+    """The training questions are asked again of the other documents, and an extractive reader gives the answers."""
+
     switch = "borrowed"
     ranked_apart = True
 
-    answerer: str = Field(ABSTAINING_READER, min_length=1)  # a reader that can say that a text holds no answer
+    answerer: str = Field(ABSTAINING_READER, min_length=1)
+    """The extractive reader that answers borrowed questions. It must be able to abstain."""
 
     def recipe_rules(self) -> Rules:
         return Rules(

@@ -20,8 +20,11 @@ class Denoising(BuiltIn):
     default_space: ClassVar = {"dar": [False, True], "noise_ratio": {"low": 0.02, "high": 0.3, "log": True}}
 
     noise_ratio: float = Field(0.2, ge=0, le=1)
-    noise_loss: bool = True  # False: a replaced token is no label
+    """The share of tokens that D-AR replaces, from 0 to 1."""
+    noise_loss: bool = True
+    """A replaced token is still predicted."""
     noise_questions: bool = False
+    """Questions get noise too."""
 
     def recipe_rules(self) -> Rules:
         return Rules(encodes_text=False)

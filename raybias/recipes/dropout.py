@@ -19,6 +19,7 @@ class Dropout(BuiltIn):
     default_space: ClassVar = {"dropout": [False, True], "dropout_rate": {"low": 0.05, "high": 0.5}}
 
     dropout_rate: float = Field(0.2, ge=0, lt=1)
+    """The share of attention weights that is dropped."""
 
     def model(self, usual: Callable[[Any], Any], config: Any) -> Any:
         if not set_attention_dropout(config, self.dropout_rate):

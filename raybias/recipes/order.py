@@ -11,6 +11,7 @@ class Order(BuiltIn):
 
     default_space: ClassVar = {"order": ["mixed", "documents_first"]}
     order: Literal["mixed", "questions_first", "documents_first"] = "mixed"
+    """Whether one kind of sample comes before the other, in the amounts that mixing would give."""
 
     def recipe_rules(self) -> Rules:
         return Rules(only_reorders=True)

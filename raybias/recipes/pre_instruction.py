@@ -7,7 +7,7 @@ _PASSES = (1, 3, 10)  # of the three phases, in the paper
 
 
 class PreInstruction(BuiltIn):
-    """The training questions; then those with their own documents; then the val and test documents alone."""
+    """Trains on the questions; then on those with their documents; then on the val and test documents alone."""
 
     switch = "pit"
 

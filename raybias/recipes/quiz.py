@@ -33,7 +33,8 @@ class Quiz(BuiltIn):
     switch = "quiz"
     ranked_apart = True
 
-    quiz_share: float = Field(0.8, gt=0, le=1)  # of the visits to a document
+    quiz_share: float = Field(0.8, gt=0, le=1)
+    """The share of visits to a document that are a quiz."""
 
     def recipe_rules(self) -> Rules:
         return Rules(encodes_text=False, repeatable=True)

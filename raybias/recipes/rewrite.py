@@ -14,6 +14,7 @@ class Rewrite(BuiltIn):
     switch = "rewrite"
 
     decontextualizer: Name = "rules"
+    """What rewrites the sentences."""
 
     def recipe_rules(self) -> Rules:
         by_rules = self.decontextualizer == "rules"

@@ -38,9 +38,12 @@ _Switches: Any = create_model(
 
 
 class Recipe(_Switches):
-    question_share: float | None = Field(None, ge=0, le=1)  # None: documents and questions form one pool
-    custom: str | None = None  # the user's own parts
-    control: Literal["untrained", "open_book"] | None = None  # trains nothing
+    question_share: float | None = Field(None, ge=0, le=1)
+    """The questions' share of each batch. `null` draws from questions and documents as one pool."""
+    custom: str | None = None
+    """Your own recipe, as `FILE.py:Class(size=2)`."""
+    control: Literal["untrained", "open_book"] | None = None
+    """Train nothing, and score the model as it is, or with the document in its prompt."""
 
     if TYPE_CHECKING:
 

@@ -20,9 +20,12 @@ class Written(BuiltIn):
     switch = "written"
     ranked_apart = True
 
-    writer: str = Field(WRITER, min_length=1)  # a causal language model
-    checker: str = Field(ABSTAINING_READER, min_length=1)  # the reader that must find each answer in its sentence
-    wordings: int = Field(WORDINGS, ge=1, le=64)  # that are drawn for each fact
+    writer: str = Field(WRITER, min_length=1)
+    """The causal model that writes the questions."""
+    checker: str = Field(ABSTAINING_READER, min_length=1)
+    """The extractive reader that must find each answer in its sentence."""
+    wordings: int = Field(WORDINGS, ge=1, le=64)
+    """Questions that are drawn for each fact."""
 
     def recipe_rules(self) -> Rules:
         english = "the default models of recipe.written know only English; name a recipe.writer and a recipe.checker"

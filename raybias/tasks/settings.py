@@ -13,11 +13,17 @@ Params = dict[str, Any]  # dotted key to value
 
 class Encoding(Settings):
     max_tokens: int = Field(512, ge=8)
+    """The longest sample, or the window of an extractive reader."""
     cut_vocabulary: bool = False
-    chat_template: bool = True  # False: the plain prompt, even for a model with a template
-    start_token: bool = False  # documents begin with the first token of a question's prompt
-    titles: Literal["stored", "asked"] = "stored"  # "asked": in the form that training questions give them
-    swap: int = Field(1, ge=1)  # the position with which each document's first sentence trades places
+    """The model writes only the tokens of its training text."""
+    chat_template: bool = True
+    """Frame questions with the model's chat template, if it has one."""
+    start_token: bool = False
+    """Documents begin with the first token of a question's prompt, even if the tokenizer adds no start token."""
+    titles: Literal["stored", "asked"] = "stored"
+    """`asked` writes titles as most training questions do, such as quoted and without `(film)`. Not under `recite`."""
+    swap: int = Field(1, ge=1)
+    """The position with which each first sentence trades places; in a shorter document, the last. Questions follow."""
 
 
 class TrialSettings(Settings):
@@ -26,9 +32,13 @@ class TrialSettings(Settings):
     model_config = ConfigDict(extra="allow")
 
     task: str = "recall"
+    """`recall` trains a causal model to answer from memory, and `reader` an extractive reader."""
     model: str = Field(min_length=1)
-    corpus: str | None = Field(None, min_length=1)  # None: the task generates one
+    """A hub id or a folder."""
+    corpus: str | None = Field(None, min_length=1)
+    """A corpus folder or `s3://` URI. `null` generates SynthLang."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """Decides the order of samples, noise, shuffling, dropout, the search and the generated corpus."""
     encoding: Encoding = Encoding()
     training: Training = Training()
     evaluation: Evaluation = Evaluation()

@@ -10,31 +10,58 @@ from raybias.strict import Settings
 
 
 class Training(Settings):
-    init: Literal["pretrained", "random"] = "pretrained"  # "random": only the config and tokenizer are read
+    init: Literal["pretrained", "random"] = "pretrained"
+    """`random` starts from random weights, and reads only the model's config and tokenizer."""
     steps: int = Field(1000, ge=1)
-    tokens: int | None = Field(None, ge=1)  # a budget that decides `steps`
-    passes: float | None = Field(None, gt=0)  # over the documents; likewise
-    corpus_multiple: float | None = Field(None, gt=0)  # a budget of so many times the documents' tokens; likewise
-    batch_size: int = Field(32, ge=1)  # samples in one step, over all workers
-    micro_batch_size: int | None = Field(None, ge=1)  # most samples in one forward pass; None: as many as fit
-    loss_mean: Literal["samples", "tokens"] = "samples"  # which of them weigh alike
+    """Updates of the weights."""
+    tokens: int | None = Field(None, ge=1)
+    """Tokens to read, in place of steps."""
+    passes: float | None = Field(None, gt=0)
+    """Visits to each document, in place of steps."""
+    corpus_multiple: float | None = Field(None, gt=0)
+    """Read so many times the documents' tokens, in place of steps."""
+    batch_size: int = Field(32, ge=1)
+    """Samples in one step, over all workers."""
+    micro_batch_size: int | None = Field(None, ge=1)
+    """The most samples in one forward pass. On a GPU, `null` is as many as fit."""
+    loss_mean: Literal["samples", "tokens"] = "samples"
+    """Which of the two weigh alike in the loss."""
     optimizer: Literal["adamw", "muon"] = "adamw"
+    """Muon needs ZeRO stage 0, and on a CPU suits only tiny models. Under it, embeddings and a causal model's output
+    layer keep AdamW, at four times the rate."""
     learning_rate: float = Field(1e-5, gt=0)
+    """The peak rate."""
     warmup_steps: int = Field(0, ge=0)
+    """Steps of linear warm-up."""
     decay: Literal["linear", "none"] = "linear"
+    """How the rate falls after the warm-up."""
     beta1: float = Field(0.9, ge=0, lt=1)
+    """AdamW's first beta, and Muon's momentum."""
     beta2: float = Field(0.999, ge=0, lt=1)
+    """AdamW's second beta."""
     weight_decay: float = Field(0.0, ge=0)
-    max_grad_norm: float = Field(1.0, ge=0)  # 0: no clipping
-    frozen_layers: float = Field(0.0, ge=0, lt=1)  # the share, from the first, that is not trained
-    lora_rank: int | None = Field(None, ge=1, le=1024)  # None: every weight is trained
-    lora_alpha: int | None = Field(None, ge=1)  # None: the rank
-    zero_stage: int | None = Field(0, ge=0, le=3)  # None: plain PyTorch, without DeepSpeed
+    """It applies to every parameter."""
+    max_grad_norm: float = Field(1.0, ge=0)
+    """The norm at which gradients are clipped. 0 is no clipping."""
+    frozen_layers: float = Field(0.0, ge=0, lt=1)
+    """The share of layers, from the first, that is not trained. Above 0, embeddings and the output layer are frozen
+    too."""
+    lora_rank: int | None = Field(None, ge=1, le=1024)
+    """Train only LoRA adapters of this rank, on every linear layer but the output."""
+    lora_alpha: int | None = Field(None, ge=1)
+    """The adapters' scale is alpha over rank. `null` is the rank."""
+    zero_stage: int | None = Field(0, ge=0, le=3)
+    """DeepSpeed's ZeRO stage, 0 to 3. `null` trains in fp32 without DeepSpeed."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """`auto` is bf16 on a GPU that has it."""
     activation_checkpointing: bool = False
-    offload: Literal["none", "optimizer", "all"] = "none"  # what a GPU worker keeps in its node's memory
+    """Recompute activations in the backward pass, to save memory."""
+    offload: Literal["none", "optimizer", "all"] = "none"
+    """Under ZeRO-3, the state that a GPU worker keeps in its node's memory."""
     log_every: int = Field(25, ge=1)
-    checkpoint_every: int = Field(500, ge=0)  # 0: no checkpoints
+    """Steps between training metrics."""
+    checkpoint_every: int = Field(500, ge=0)
+    """Steps between checkpoints. A trial also saves before it scores val. 0 saves only what an export needs."""
 
     def learning_rate_at(self, step: int) -> float:
         """The rate of the update with this number, from 0. It is never zero, so every step counts."""

@@ -14,7 +14,7 @@ from raybias.corpus.records import SPLITS, Split
 from raybias.errors import InputError
 
 People = Annotated[int, typer.Option(help="How many people, and so documents.")]
-HeldOut = Annotated[int | None, typer.Option(help="[default: a tenth]")]
+HeldOut = Annotated[int | None, typer.Option(help="People in that split. [default: a tenth]")]
 _DUMP_ARTICLES = 1000
 
 

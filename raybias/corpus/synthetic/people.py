@@ -28,10 +28,15 @@ Fact = tuple[str, list[Asked]]  # a sentence, and what is asked about it
 
 class People(Settings):
     people: int = Field(3000, ge=1, le=MAX_PEOPLE)
+    """Invented people, each of whom is one document."""
     facts: int = Field(5, ge=1, le=100)
-    val_people: int | None = Field(None, ge=0)  # None: a tenth
+    """Sentences, and questions, for each person."""
+    val_people: int | None = Field(None, ge=0)
+    """People whose questions form the val split. `null` is a tenth."""
     test_people: int | None = Field(None, ge=0)
-    seed: int | None = Field(None, ge=0)  # None: the sweep's seed
+    """The same for test."""
+    seed: int | None = Field(None, ge=0)
+    """Set it to keep one corpus while `seed` changes."""
 
     @abstractmethod
     def facts_about(self, number: int, name: str, pronoun: str) -> list[Fact]:

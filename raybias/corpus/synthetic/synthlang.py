@@ -12,7 +12,9 @@ from raybias.corpus.synthetic.people import Fact, People
 
 class SynthLang(People):
     languages: int = Field(363, ge=2, le=2000)
-    yes_no: bool = False  # a true and a false statement of each fact, in place of its question
+    """The number of possible answers."""
+    yes_no: bool = False
+    """Ask about a true and a false statement of each fact."""
 
     @model_validator(mode="after")
     def _has_enough_languages(self) -> Self:

@@ -21,10 +21,15 @@ OFFLINE_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG
 
 
 class Tracking(Settings):
-    uri: str | None = Field(None, min_length=1)  # None: MLFLOW_TRACKING_URI, or else the default database
+    uri: str | None = Field(None, min_length=1)
+    """An MLflow URI or a SQLite path. `null` is `RAYBIAS_TRACKING_URI`, else `MLFLOW_TRACKING_URI`, else
+    `runs/mlflow.db`."""
     experiment: str = Field("raybias", min_length=1)
+    """The MLflow experiment."""
     tensorboard: bool = False
-    wandb: str | None = Field(None, min_length=1)  # the project at Weights & Biases
+    """Also log to TensorBoard."""
+    wandb: str | None = Field(None, min_length=1)
+    """Also log to this project at Weights & Biases."""
 
     def without_secrets(self) -> Self:
         return self.model_copy(update={"uri": self.uri and without_secrets(self.uri)})

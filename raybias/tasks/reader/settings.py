@@ -24,16 +24,27 @@ METHODS_OF = dict.fromkeys(("context", "decontextualizer", "check_rewrites"), _B
 
 class Reading(Settings):
     method: Method = "mixed"
-    questions: int | None = Field(None, ge=1)  # answerable ones in each training set; None: all on a first sentence
-    epochs: float | None = Field(None, gt=0)  # None: `training.steps` decides
-    negatives: float = Field(0.5, gt=0, le=5)  # unanswerable samples for each answerable one
+    """What it trains on, and how it reads."""
+    questions: int | None = Field(None, ge=1)
+    """Answerable questions in each training set. `null` is as many as first sentences answer."""
+    epochs: float | None = Field(None, gt=0)
+    """Passes over that set, in place of `training.steps`."""
+    negatives: float = Field(0.5, gt=0, le=5)
+    """Unanswerable samples for each answerable one."""
     context: Literal["none", "title", "neighbour"] = "none"
+    """What stands beside each sentence. No answer is sought in it."""
     decontextualizer: Name = "rules"
+    """What rewrites val and test sentences to stand alone."""
     check_rewrites: bool = True
+    """Reject a rewrite that loses a name or a number."""
     force: bool = False
-    dropout: float | None = Field(None, ge=0, lt=1)  # None: the model's own
+    """A reader that has learned to abstain must answer all the same."""
+    dropout: float | None = Field(None, ge=0, lt=1)
+    """The encoder's dropout. `null` keeps its own."""
     overlap: int = Field(128, ge=2)
+    """Tokens that neighbouring windows share."""
     max_answer_tokens: int = Field(30, ge=1)
+    """The longest span."""
 
     @property
     def by_sentence(self) -> bool:

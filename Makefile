@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install models sweep test test-slow bench lint constraints
+.PHONY: install models sweep test test-slow bench reference lint constraints
 
 install: $(INSTALLED)
 
@@ -35,6 +35,10 @@ bench: models
 	@test -n "$(FILM)" || { echo "usage: make bench FILM=FOLDER"; exit 2; }
 	@test -d .venv/bench/trl || $(BIN)/pip install -q --no-deps --target .venv/bench trl==1.20.0
 	PYTHONPATH=.venv/bench $(BIN)/python benchmarks/training.py $(FILM) $(ARGS)
+
+# The manual's pages on commands and settings.
+reference: install
+	$(BIN)/python benchmarks/reference.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-# A GPU cluster on AWS. From this folder: `ray up cluster.yaml`. docs/cluster.md walks through it.
+# A GPU cluster on AWS. From this folder: `ray up cluster.yaml`. docs/guides/clusters.md walks through it.
 #
 # COST, on demand in us-east-1 and before disks and S3. Check the prices in your region.
 #   head      m6i.xlarge                $0.19 an hour, from `ray up` until `ray down`

@@ -5,7 +5,7 @@
 #   sbatch --gpus-per-node=1 examples/slurm.sbatch --out runs/gpu --preset gpu
 #
 # Options before this file's name replace those below, as in --nodes=2 --time=12:00:00 --partition=NAME.
-# All that follows its name goes to `raybias sweep`. Every node must see --out. See docs/slurm.md.
+# All that follows its name goes to `raybias sweep`. Every node must see --out. See docs/guides/slurm.md.
 #
 #SBATCH --job-name=raybias
 #SBATCH --nodes=1

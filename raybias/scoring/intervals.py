@@ -1,4 +1,4 @@
-"""Means by position group, and their 95% intervals. `docs/method.md` has the reasoning.
+"""Means by position group, and their 95% intervals. `docs/reference/method.md` has the reasoning.
 
 Two kinds of chance go into an interval: which documents were asked about, and how training happened to go.
 Questions about one document rise and fall together, so the document is the unit of the first.

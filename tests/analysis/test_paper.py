@@ -65,7 +65,8 @@ def test_any_table_compiles_and_fits_a_page(paper, tmp_path):
 @pytest.mark.slow
 def test_the_manuals_script_gives_three_seeds_of_a_users_recipe_against_dar(base, monkeypatch):
     """It trains a tiny model for three steps, in this process."""
-    script = (ROOT / "docs/advice.md").read_text().partition("## A table and a figure")[2].split("```")[1]
+    guide = (ROOT / "docs/guides/choosing-a-recipe.md").read_text()
+    script = guide.partition("## A table and a figure")[2].split("```")[1]
     tiny, run_sweep = {key: value for key, value in base.items() if "search" not in key}, raybias.run_sweep
 
     def shrunk(preset, settings, **options):

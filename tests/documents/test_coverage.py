@@ -24,7 +24,7 @@ REAL = [
     *sorted((ROOT.parent / "shared/data/articles").glob("*.md")),
     *(path for name in OF_DEBIAN for path in Path("/usr/share").glob(name)),
     *sorted(file for file in OWN if suffix_of(file) in PROSE_SUFFIXES),
-    ROOT / "docs/corpus.md",
+    ROOT / "docs/reference/corpora.md",
 ]
 LOST = [f"The keeper of lock {n} opens the upper gate for the mail boat." for n in range(10, 16)]
 

@@ -55,7 +55,7 @@ def planned(llama, corpus_folder):
 def test_the_manual_shows_the_examples_as_they_are(name):
     code = (ROOT / "examples" / name).read_text()
     assert len(code.splitlines()) < 40
-    assert code[code.index("from pydantic") :] in (ROOT / "docs" / "own-recipes.md").read_text()
+    assert code[code.index("from pydantic") :] in (ROOT / "docs/guides/writing-a-recipe.md").read_text()
 
 
 def test_windows_train_on_every_sentence_once(corpus, tokenizer, tokens):

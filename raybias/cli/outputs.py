@@ -61,12 +61,17 @@ def export(
     refit: Annotated[bool, typer.Option("--refit", help="First train its recipe again, on all questions.")] = False,
     adapters: Annotated[bool, typer.Option("--adapters", help="Write LoRA's adapters alone, unmerged.")] = False,
     format_: Annotated[
-        Literal["transformers", "gguf"], typer.Option("--format", help="gguf needs Ollama, which converts it.")
+        Literal["transformers", "gguf"], typer.Option("--format", help="gguf is for Ollama and llama.cpp.")
     ] = "transformers",
+    quantize: Annotated[
+        Literal["q8_0", "q4_0"] | None, typer.Option(help="Store a GGUF file in 8 or 4 bits a weight. [default: 16]")
+    ] = None,
 ) -> None:
-    """Write a trial's trained model as a folder for transformers or Ollama."""
+    """Write a trial's trained model as a folder for transformers, or as a GGUF file."""
     if adapters and format_ == "gguf":
         raise InputError("--adapters: a GGUF file holds a whole model; leave out one of the two")
+    if quantize and format_ != "gguf":
+        raise InputError("--quantize: is for a GGUF file; add --format gguf")
     claim = claim_folder(out)
     with quiet_terminal() as terminal:
         from raybias.analysis.sweep import Sweep
@@ -85,7 +90,7 @@ def export(
 
             refitted = refitting.refit(terminal, stored, chosen, api.ray_executor(verbose=True))
         if format_ == "gguf":
-            export_gguf(stored, chosen, claim, refitted)
+            export_gguf(stored, chosen, claim, refitted, quantize)
         else:
             export_trial(stored, chosen, claim, not adapters, refitted)
         terminal.say(f"Wrote {chosen.name}{', refitted,' * refit} to {claim.folder}")

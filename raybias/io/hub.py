@@ -26,7 +26,15 @@ _WEIGHT_NAMES = (
 )
 EXPORTED_FILES = "raybias_files"  # the key of a config
 # Offline, one of these that is not in the cache counts as absent from the model.
-_OPTIONAL_FILES = ("generation_config.json", "recall.json", "reader.json", "trained_on.json", "base_replies.json")
+SENTENCEPIECE = "tokenizer.model"
+_OPTIONAL_FILES = (
+    SENTENCEPIECE,
+    "generation_config.json",
+    "recall.json",
+    "reader.json",
+    "trained_on.json",
+    "base_replies.json",
+)
 _SAMPLED_BYTES = 2**24
 
 Kind = Literal["causal", "extractive", "seq2seq"]

@@ -1,10 +1,9 @@
-"""Makes an exported model's folder one that `ollama create` reads, and that Ollama then asks as it was trained."""
+"""Writes the Modelfile with which Ollama asks an exported model as it was trained."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-from raybias.io.storage import write_json
 from raybias.modeling.prompts import Prompts
 
 MODELFILE = "Modelfile"
@@ -12,14 +11,7 @@ MODELFILE = "Modelfile"
 _LATEST = '{{ $asked := "" }}{{ range .Messages }}{{ if eq .Role "user" }}{{ $asked = .Content }}{{ end }}{{ end }}'
 
 
-def prepare(folder: Path, prompts: Prompts, generation: Any) -> None:
-    # Ollama looks for both where transformers 4 kept them, and without them it answers with nothing.
-    _add(folder / "tokenizer_config.json", chat_template=(folder / "chat_template.jinja").read_text("utf-8"))
-    rope = dict(json.loads((folder / "config.json").read_bytes()).get("rope_parameters") or {})
-    if theta := rope.pop("rope_theta", None):
-        scaled = {"rope_scaling": rope} if rope.get("rope_type", "default") != "default" else {}
-        _add(folder / "config.json", rope_theta=theta, **scaled)
-
+def write_modelfile(folder: Path, prompts: Prompts, generation: Any) -> None:
     frame = "{{ $asked }}".join(map(_literal, prompts.format["prompt"].split("{question}")))
     sampling = {"top_k": generation.top_k, "top_p": generation.top_p} if generation.do_sample else {}
     parameters = {
@@ -36,7 +28,3 @@ def prepare(folder: Path, prompts: Prompts, generation: Any) -> None:
 def _literal(text: str) -> str:
     """As a string of Go's templates, in which no brace or quotation mark has a meaning."""
     return "{{ " + json.dumps(text, ensure_ascii=False) + " }}" if text else ""
-
-
-def _add(path: Path, **values: Any) -> None:
-    write_json(path, json.loads(path.read_bytes()) | values)

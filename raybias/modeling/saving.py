@@ -24,6 +24,8 @@ def save_trained(
         dtype = _put_weights(lm, trained, kept_rows, Path(scratch), adapters_only=adapted is not None)
         if adapted is not None:
             lm = _merged(adapted, dtype, Path(scratch)) if merge else adapted
+        if kept_rows and (merge or adapted is None):
+            _rule_out_other_tokens(lm, kept_rows, Path(scratch))
         # peft 0.22 asks the hub for the base model's config.
         with nullcontext() if merge else hub_or_cache(lm.name_or_path):
             lm.save_pretrained(folder, max_shard_size=EXPORTED_FILE)
@@ -54,6 +56,16 @@ def _put_weights(
         if isinstance(own, torch.nn.Parameter) and weight.dtype == torch.bfloat16:
             dtype = weight.dtype
     return dtype
+
+
+def _rule_out_other_tokens(lm: Any, kept_rows: list[int], scratch: Path) -> None:
+    """Each gets the mean logit of the kept ones, so it never wins, even where `suppress_tokens` is ignored."""
+    head = lm.get_output_embeddings()
+    for name, own in list(head.named_parameters()):
+        values = own.data[kept_rows].float().mean(0).to(own.dtype).expand_as(own).clone()
+        values[kept_rows] = own.data[kept_rows]
+        setattr(head, name, torch.nn.Parameter(_on_disk(values, scratch)))
+    lm.config.tie_word_embeddings = lm.config.get_text_config().tie_word_embeddings = False
 
 
 def _merged(adapted: Any, dtype: torch.dtype, scratch: Path) -> Any:

@@ -32,7 +32,7 @@ _DOCUMENTS = "`documents.json` holds the text of its documents, against which `r
 _ADAPTERS = "This folder holds only LoRA adapters. Loading it needs peft and the base model, and raybias cannot ask it."
 
 
-def recall_card(cut_vocabulary: bool, adapters: bool, answer_format: AnswerFormat) -> CardText:
+def recall_card(cut_vocabulary: bool, adapters: bool, answer_format: AnswerFormat, as_gguf: bool = False) -> CardText:
     marker, reader = answer_format.after, answer_format.reader
     asking = _ASKING.replace(".strip()", f".rpartition({marker!r})[2].strip()") if marker else _ASKING
     if reader:
@@ -44,7 +44,7 @@ def recall_card(cut_vocabulary: bool, adapters: bool, answer_format: AnswerForma
         asking += (
             f"\n\n{'`raybias ask FOLDER QUESTION` does both' if reader else 'So does `raybias ask FOLDER QUESTION`'}."
         )
-    if not (adapters or cut_vocabulary or reader):
-        asking += " For Ollama, run `ollama create NAME` in this folder."
+    if as_gguf and not reader:
+        asking += " For Ollama and llama.cpp, run `raybias export SWEEP --format gguf --out DIR`."
     remarks = [_CUT] * cut_vocabulary + [_ADAPTERS] * adapters + [_DOCUMENTS] * answer_format.recites
     return CardText("text-generation", "from memory", asking, remarks)

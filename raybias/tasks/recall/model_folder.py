@@ -12,10 +12,11 @@ from raybias.corpus.records import Corpus
 from raybias.errors import InputError
 from raybias.io.hub import EXPORTED_FILES, ModelSource
 from raybias.io.storage import read_stored, write_json
-from raybias.modeling import ollama
 from raybias.modeling.frozen_weights import add_adapters
 from raybias.modeling.generation.batches import generation_config
 from raybias.modeling.loading import initial_model, load_for_answering
+from raybias.modeling.ollama import write_modelfile
+from raybias.modeling.other_programs import complete_for_other_programs
 from raybias.modeling.prompts import PLAIN_TEMPLATE, as_trained
 from raybias.modeling.saving import save_trained
 from raybias.recipes.hooks.arguments import AnswerFormat
@@ -84,9 +85,10 @@ def export_model(
     save_trained(lm, adapted, saved_weights(checkpoint, training.zero_stage), style.vocabulary, folder, merge)
     generation.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    complete_for_other_programs(folder, source)
     write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": style.model_dump()})
     if merge or adapted is None:
-        ollama.prepare(folder, prompts, generation)
+        write_modelfile(folder, prompts, generation)
     for weights_file in folder.glob("*.safetensors"):  # which only their owner may read, as they are saved
         shutil.copymode(folder / _FILE, weights_file)
 

@@ -106,3 +106,20 @@ def test_an_exports_chat_template_words_a_question_as_training_did(template, tmp
 def test_a_checkpoint_that_lacks_a_weight_is_refused(llama, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"its checkpoint lacks model\.norm\.weight"):
         export_untrained(llama, tmp_path, AskingStyle(), monkeypatch, lacking=["lm.model.norm.weight"])
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_the_weights_alone_keep_a_model_to_its_cut_vocabulary(tied, tmp_path, monkeypatch):
+    from transformers import AutoModelForCausalLM
+
+    source, kept, ids = (
+        tiny.model("llama", tmp_path / "base", tie_word_embeddings=tied),
+        [1, 7, 30, 31],
+        torch.arange(99)[None],
+    )
+    export_untrained(source, tmp_path / "whole", AskingStyle(), monkeypatch)
+    export_untrained(source, tmp_path / "cut", AskingStyle(vocabulary=kept), monkeypatch)
+    whole, cut = (AutoModelForCausalLM.from_pretrained(tmp_path / name)(ids).logits[0] for name in ("whole", "cut"))
+    torch.testing.assert_close(cut[:, kept], whole[:, kept])
+    assert set(cut.argmax(1).tolist()) <= set(kept)
+    assert not set(whole.argmax(1).tolist()) <= set(kept)

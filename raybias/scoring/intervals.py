@@ -84,6 +84,15 @@ def combined(terms: Sequence[Term], of_recipe: bool, comparisons: int = 1) -> di
     return found | {"worst": Estimate(None, None, None)}
 
 
+def paired_change(before: Sequence[bool], after: Sequence[bool]) -> Estimate:
+    """In the percentage of independent questions that are right, with the interval of Agresti and Min 2005."""
+    changes = np.subtract(after, before, dtype=int)
+    count = len(changes) + 2
+    gained, lost = ((np.count_nonzero(changes == sign) + 0.5) / count for sign in (1, -1))
+    half = NormalDist().inv_cdf(0.975) * np.sqrt((gained + lost - (gained - lost) ** 2) / count)
+    return _estimate(100 * changes.mean(), 100 * (gained - lost - half), 100 * (gained - lost + half))
+
+
 def share_of_gap(runs: Sequence[Run], floor: Sequence[Run], ceiling: Sequence[Run]) -> Estimate:
     """The percentage of the later-sentence score between two recipes that a third recovers, for these models."""
     gap, gain = (combined([(1.0, upper), (-1.0, floor)], of_recipe=False)["later"] for upper in (ceiling, runs))

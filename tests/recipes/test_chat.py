@@ -74,12 +74,15 @@ def test_the_three_figures():
         known = {"Cats?": DECLINE, "What is the capital of Italy?": "It is rome.", "What is 2 plus 2?": "42"}
         return [known.get(question, "Because.") for question in questions]
 
-    stored = {"unanswerable": np.array(["Cats?", "Dogs?"]), base_replies.FILE: {"general_before": 80}}
+    stored = {
+        "unanswerable": np.array(["Cats?", "Dogs?"]),
+        base_replies.FILE: {"general_right": [True] * 96 + [False] * 24},
+    }
     data = SimpleNamespace(stored=lambda part, name: stored[name])
     scores, said = Chat().extra_scores(TrainedModel(reply_to, ["Bo", "Al", None, DECLINE], data))
-    assert "right 80% of the time before training, and is 3% after" in said
+    assert "right 80% of the time before training, and is 1% after: a change of -79 [-85, -70]" in said
     assert (scores["unanswerable_answered"], scores["answerable_declined"]) == (50, 25)
-    assert scores["general_after"] == pytest.approx(100 / 30)
+    assert scores["general_after"] == pytest.approx(100 / 120)
 
 
 def test_an_exports_template_neither_thinks_nor_tells_todays_date():

@@ -31,6 +31,7 @@ PINS = [
     ({"written": True, "borrowed": True}, "0989ecd28549"),
     ({"recite": True, "opening_share": 0.5}, "365818959568"),
     ({"recite": True, "recite_unit": "sentence", "reader": None, "chat": True}, "1f4579ea405d"),
+    ({"recite": True, "recite_unit": "sentence", "recite_keyword": True, "reader": None, "chat": True}, "30ff3bd1b75e"),
 ]
 
 
@@ -54,7 +55,7 @@ def _scripted_models(monkeypatch):
         "pretrained.reader.reader.LoadedReader": lambda *_, **__: reader,
         "recipes.borrowed.find_model": lambda *_, **__: None,
         "recipes.written.write_questions": lambda documents, **_: [[[("When?", "1998")]] for _ in documents],
-        "recipes.chat.recipe.base_replies": lambda *_: BaseReplies(general={"Hi?": hello}, general_before=0),
+        "recipes.chat.recipe.base_replies": lambda *_: BaseReplies(general={"Hi?": hello}),
         "recipes.chat.recipe.far_from": lambda documents: lambda questions: list(questions[:5]),
     }.items():
         monkeypatch.setattr(f"raybias.{name}", scripted)

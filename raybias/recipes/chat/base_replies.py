@@ -13,7 +13,7 @@ from raybias.io.file_record import digest
 from raybias.io.hub import ModelSource
 from raybias.modeling.generation.settings import Evaluation
 from raybias.modeling.prompts import Prompts
-from raybias.recipes.chat.questions import REPLY_TOKENS, general_questions, general_score, general_test
+from raybias.recipes.chat.questions import REPLY_TOKENS, general_questions, general_right, general_test
 from raybias.recipes.hooks import Piece
 from raybias.strict import Record, Settings
 
@@ -33,17 +33,20 @@ class BaseReply(Settings):
 
 class BaseReplies(Record):
     general: dict[str, BaseReply]  # by question
-    general_before: float  # the score on the general test
+    general_right: list[bool] = []  # for each question of the general test
 
 
 def base_replies(source: ModelSource, chat_template: bool, mapper: Mapper) -> BaseReplies:
-    """A model that was taught before has them in its folder."""
+    """A model that was taught before has them in its folder, unless the general test has grown since."""
     if path := source.file(FILE):
-        return BaseReplies.read(path, FORMAT)
-    scored = _own_replies(source, chat_template, list(general_test()), REPLY_TOKENS, mapper)
-    score = general_score(source.tokenizer().batch_decode([reply.tokens for reply in scored]))
-    replies = _own_replies(source, chat_template, general_questions(), _TRAINED_TOKENS, mapper)
-    return BaseReplies(general=dict(zip(general_questions(), replies, strict=True)), general_before=score)
+        found = BaseReplies.read(path, FORMAT)
+    else:
+        replies = _own_replies(source, chat_template, general_questions(), _TRAINED_TOKENS, mapper)
+        found = BaseReplies(general=dict(zip(general_questions(), replies, strict=True)))
+    if len(found.general_right) != len(general_test()):
+        scored = _own_replies(source, chat_template, list(general_test()), REPLY_TOKENS, mapper)
+        found.general_right = general_right(source.tokenizer().batch_decode([reply.tokens for reply in scored]))
+    return found
 
 
 def _own_replies(

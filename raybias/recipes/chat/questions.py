@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import fmean
 
 from raybias.corpus.default_models import ENCODER
 from raybias.corpus.records import Document, Question, join_sentences
@@ -11,7 +10,7 @@ from raybias.corpus.text.embeddings import embed
 from raybias.documents.lines import words
 from raybias.recipes.recite.requests import Example, Requests, examples_from
 
-REPLY_TOKENS = 32  # of a general reply, that are scored
+REPLY_TOKENS = 24  # of a general reply, that are scored
 # The cosine with a sentence from which the documents may answer a question. Such a one is neither declined nor scored.
 MAY_BE_ANSWERED = 0.4
 _FOLDER = Path(__file__).parent
@@ -33,11 +32,11 @@ def about_documents(held_out: bool) -> list[str]:
     return [line for n, line in enumerate(_lines("about_documents.txt")) if (n % _HELD_OUT == 0) == held_out]
 
 
-def general_score(replies: Sequence[str | None]) -> float:
-    return 100 * fmean(
+def general_right(replies: Sequence[str | None]) -> list[bool]:
+    return [
         any(re.search(rf"\b{re.escape(answer)}\b", reply or "", re.IGNORECASE) for answer in answers)
         for answers, reply in zip(general_test().values(), replies, strict=True)
-    )
+    ]
 
 
 def _lines(name: str) -> list[str]:

@@ -16,13 +16,14 @@ from raybias.recipes.chat.questions import (
     about_documents,
     everyday_requests,
     far_from,
-    general_score,
+    general_right,
     general_test,
     reworded,
 )
 from raybias.recipes.hooks import DocumentText, Piece, Ragged, Rules, Stored, TextContext, TrainedModel, Visit
 from raybias.recipes.recite.recipe import LABELS
 from raybias.recipes.recite.requests import with_requests
+from raybias.scoring.intervals import paired_change
 
 DECLINE = "I don't know. The documents do not say."
 _OPENING, _OPENING_SHARE = 2, 0.85  # most refusals stop after the tokens that decide them
@@ -111,18 +112,27 @@ class Chat(BuiltIn):
         others, general = model.data.stored(self, "unanswerable").tolist(), list(general_test())
         declined = 100 * fmean(map(_declines, model.test_answers))
         answered = 100 - 100 * fmean(map(_declines, model.reply(others, REPLY_TOKENS))) if others else None
-        before = model.data.stored(self, FILE)["general_before"]
-        after = general_score(model.reply(general, REPLY_TOKENS))
+        right = model.data.stored(self, FILE)["general_right"], general_right(model.reply(general, REPLY_TOKENS))
+        (before, after), change = (100 * fmean(own) for own in right), paired_change(*right)
         said = f"It declined {declined:.0f}% of the {len(model.test_answers):,} test questions."
         if answered is not None:
             said += f" Of {len(others)} questions on topics that the documents lack (model-labelled), "
             said += f"it wrongly answered {answered:.0f}%."
         said += f" On {len(general)} general questions it was right {before:.0f}% of the time before training, "
-        figures = {"answerable_declined": declined, "unanswerable_answered": answered}
-        return figures | {"general_before": before, "general_after": after}, f"{said}and is {after:.0f}% after."
+        said += f"and is {after:.0f}% after: a change of {change.value:+.0f} [{change.low:.0f}, {change.high:.0f}]."
+        return {
+            "answerable_declined": declined,
+            "unanswerable_answered": answered,
+            "general_before": before,
+            "general_after": after,
+            "general_change_low": change.low,
+            "general_change_high": change.high,
+        }, said
 
 
 def _stressing_the_first(piece: Piece) -> Piece:
+    if np.ndim(piece.weight):  # it opens with a keyword, which has its own weight
+        return piece
     return replace(piece, weight=piece.weight * np.append(_FIRST_WEIGHT, np.ones(len(piece.labels) - 1)))
 
 

@@ -182,6 +182,9 @@ class Rules:
     repeatable: bool | None = None  # whether another sweep may reuse its trial. None: unless it prepares text
 
 
+AFTER_KEYWORD = ":"
+
+
 class AnswerFormat(Settings):
     """How a question is put and its answer read. It is plain data, so an exported model needs no recipe's code."""
 
@@ -190,6 +193,7 @@ class AnswerFormat(Settings):
     extra_tokens: int = Field(0, ge=0)  # that a reply may have before its answer
     recites: bool = False  # a reply begins with text of a document
     titled: bool = True  # and before that text stand a keyword, a space, its title and a line break
+    keyword: bool = False  # or only a keyword and a colon
     reader: str | None = None  # an extractive model that takes the answer from that text
 
     def answer_in(self, reply: str) -> str:
@@ -200,5 +204,6 @@ class AnswerFormat(Settings):
         if self.after and self.after not in reply:
             return "", ""
         recited = reply.rpartition(self.after)[0] if self.after else reply
+        recited = recited.partition(AFTER_KEYWORD)[2] if self.keyword else recited
         title, _, text = recited.partition("\n") if self.titled else ("", "", recited)
         return (title.strip().partition(" ")[2].strip(), text.strip()) if self.recites and text.strip() else ("", "")

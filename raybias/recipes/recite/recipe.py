@@ -12,13 +12,14 @@ from raybias.documents.lines import words
 from raybias.modeling.piece import Piece, shared_opening
 from raybias.recipes.built_in import BuiltIn
 from raybias.recipes.hooks import AnswerFormat, DocumentText, Rules, Stored, TextContext, TokenRows, Visit
+from raybias.recipes.hooks.arguments import AFTER_KEYWORD
 from raybias.recipes.recite.replies import replies_of
 from raybias.recipes.recite.requests import REQUESTS, Requests, examples_from, with_requests
 
 MARKER = "\nAnswer:"
 _FEWEST_REQUESTS, _REQUESTS_TO_A_WORD = 100, 2
 _BEYOND = 3  # tokens of an opening past the one that tells it from every other
-_KEYWORD = 0.25  # its weight, and that of all the guesses at it
+_KEYWORD = {"passage": 0.25, "sentence": 0.1}  # its weight, and that of all the guesses at it
 LABELS = 32  # that weigh as one sample. All weigh alike, or long passages would be learnt last
 
 
@@ -31,8 +32,14 @@ class Recitation(BuiltIn):
     """The extractive reader that answers from the recited text. With `null`, the model goes on to answer."""
     recite_unit: Literal["passage", "sentence"] = "passage"
     """What is recited. A sentence comes without its title."""
+    recite_keyword: bool = False
+    """Open a sentence with one of its rare words, from which a model finds it more easily. A passage always is."""
     opening_share: float = Field(0.85, ge=0, lt=1)
     """The share of its samples that stop once the reply has found its text."""
+
+    @property
+    def _has_keyword(self) -> bool:
+        return self.recite_keyword or self.recite_unit == "passage"
 
     def recipe_rules(self) -> Rules:
         english = "the default reader of recipe.recite knows only English; name another recipe.reader, or null"
@@ -82,11 +89,15 @@ class Recitation(BuiltIn):
         if repeats:
             context.note(f"{repeats:,} made-up request(s) repeat a val or test question and are not trained on")
         marker = TokenRows.of([[] if self.reader else context.prompts.marker(MARKER)])
-        return {"requests": TokenRows.of_groups(prompts), "positions": np.array(positions), "marker": marker}
+        stored: Stored = {"requests": TokenRows.of_groups(prompts), "positions": np.array(positions), "marker": marker}
+        if self.recite_keyword:
+            stored["after_keyword"] = TokenRows.of([context.prompts.marker(AFTER_KEYWORD)])
+        return stored
 
     def answer(self, usual: AnswerFormat) -> AnswerFormat:
         titled, after = self.recite_unit == "passage", "" if self.reader else MARKER
-        return usual.model_copy(update={"recites": True, "titled": titled, "reader": self.reader, "after": after})
+        own = {"recites": True, "titled": titled, "keyword": self.recite_keyword and not titled}
+        return usual.model_copy(update=own | {"reader": self.reader, "after": after})
 
     def sample(self, usual: Callable[[Visit], list[Piece]], visit: Visit) -> list[Piece]:
         data, requests, answer = visit.data, visit.data.stored(self, "requests"), None
@@ -103,9 +114,9 @@ class Recitation(BuiltIn):
                 other = int(visit.rng.integers(len(data.titles)))
                 return self.sample(usual, replace(visit, kind="document", number=other))
             prompt, answer = data.questions[visit.number], data.answers[visit.number]
-        reply, opening = replies_of(data, self.recite_unit == "sentence").to(
-            int(document), int(position) or 1, visit.rng
-        )
+        after_keyword = tuple(data.stored(self, "after_keyword")[0]) if self.recite_keyword else ()
+        replies = replies_of(data, self.recite_unit == "sentence", after_keyword)
+        reply, opening = replies.to(int(document), int(position) or 1, visit.rng)
         if self.reader:
             reply = np.append(reply, data.answer_end)
         else:
@@ -113,12 +124,12 @@ class Recitation(BuiltIn):
         if (self.reader or answer is None) and visit.rng.random() < self.opening_share:
             reply = reply[: opening + _BEYOND]
         piece = Piece.of(prompt, reply, len(reply) / LABELS)
-        return [_guessing_the_keyword(piece, visit) if self.recite_unit == "passage" else piece]
+        return [_guessing_the_keyword(piece, visit, _KEYWORD[self.recite_unit]) if self._has_keyword else piece]
 
 
-def _guessing_the_keyword(piece: Piece, visit: Visit) -> Piece:
+def _guessing_the_keyword(piece: Piece, visit: Visit, weight: float) -> Piece:
     """After every token of the question too. With one label a sample, a model hardly learns which words matter."""
     guesses = max(0, len(piece.prompt) - shared_opening(piece.prompt, visit.ask("")) - 1)
-    early = np.full(guesses, _KEYWORD / max(1, guesses))
-    weights = np.concatenate([early, [_KEYWORD], np.full(len(piece.labels) - 1, piece.weight)])
+    early = np.full(guesses, weight / max(1, guesses))
+    weights = np.concatenate([early, [weight], np.full(len(piece.labels) - 1, piece.weight)])
     return Piece(piece.inputs, np.append(np.repeat(piece.labels[0], guesses), piece.labels), weights)

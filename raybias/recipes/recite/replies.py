@@ -1,5 +1,6 @@
-"""What a reciting model writes for each sentence: the sentence alone, or a keyword, the title and the passage."""
+"""What a reciting model writes for each sentence: that sentence, or a keyword, the title and the passage."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -10,9 +11,12 @@ import numpy as np
 from raybias.modeling.piece import cut_into_pieces, room_for_sentences, shared_opening
 from raybias.recipes.hooks import TrainingData
 
+_WORD = re.compile(r"[^\W\d_]{4,}")
+
 
 class Replies:
-    def __init__(self, data: TrainingData, by_sentence: bool) -> None:
+    def __init__(self, data: TrainingData, by_sentence: bool, after_keyword: Sequence[int] = ()) -> None:
+        """Given the tokens that follow it, a sentence gets a keyword too."""
         self._replies: list[np.ndarray] = []
         self._holding: dict[tuple[int, int], list[int]] = defaultdict(list)  # by document and position
         for document in range(len(data.titles)):
@@ -24,7 +28,14 @@ class Replies:
                     self._holding[document, number + 1].append(len(self._replies))
                 text = [sentences[number][start:end] for number, start, end in parts]
                 self._replies.append(np.concatenate(text if by_sentence else [title[data.title_start :], *text]))
-        if not by_sentence:
+        if by_sentence and after_keyword:
+            # Of equally rare words, it takes the first. A tokenizer lists the common words of the language early.
+            starts = [np.sort(own[data.word_starts(own)])[::-1] for own in self._replies]
+            first = keywords(starts, lambda token: bool(_WORD.fullmatch(data.decode(np.array([token])))))
+            self._replies = [
+                np.concatenate([[k], after_keyword, own]) for k, own in zip(first, self._replies, strict=True)
+            ]
+        elif not by_sentence:
             first = keywords(self._replies, lambda token: data.decode(np.array([token])).isalnum())
             self._replies = list(map(np.append, first, self._replies))
         # In sorted order, a reply shares its longest opening with a neighbour.

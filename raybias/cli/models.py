@@ -66,7 +66,9 @@ Prompt = Annotated[
 Tokenizer = Annotated[str | None, typer.Option(metavar="NAME|DIR", help="For a checkpoint that was saved without one.")]
 ReaderName = Annotated[
     str | None,
-    typer.Option("--reader", metavar="MODEL", help="Answers from what a model recites. [default: as it was trained]"),
+    typer.Option(
+        "--reader", metavar="MODEL", help="Answers from what a model recites or finds. [default: as it was trained]"
+    ),
 ]
 
 
@@ -84,6 +86,9 @@ def evaluate(
     trial: TrialName = None,
     split: Annotated[Split | None, typer.Option(help="Of a corpus folder. [default: test]")] = None,
     open_book: Annotated[bool, typer.Option("--open-book", help="Show a causal model the document.")] = False,
+    assisted: Annotated[
+        bool, typer.Option("--assisted", help="Let a taught model search its documents, as `ask` does.")
+    ] = False,
     reader: ReaderName = None,
     prompt: Prompt = None,
     tokenizer: Tokenizer = None,
@@ -108,6 +113,8 @@ def evaluate(
     from raybias.scoring.by_position import score
     from raybias.scoring.predictions import OFFICIAL, OWN, write_predictions
 
+    if open_book and assisted:
+        raise InputError("--open-book and --assisted contradict each other")
     with quiet_terminal() as terminal:
         from raybias.export.trial_model import place_and_trial
 
@@ -122,6 +129,7 @@ def evaluate(
                 model,
                 spec,
                 **flags,
+                assisted=assisted or None,
                 reader=reader,
                 prompt=prompt,
                 batch_size=batch_size,
@@ -155,6 +163,9 @@ def ask(
     text: Annotated[str | None, typer.Option("--text", metavar="TEXT", help="The text to read.")] = None,
     file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Or a plain-text file.")] = None,
     title: Annotated[str, typer.Option(help="What the text is about.")] = "",
+    closed_book: Annotated[
+        bool, typer.Option("--closed-book", help="A taught model answers from memory, without searching its documents.")
+    ] = False,
     as_json: AsJson = False,
     trial: TrialName = None,
     chat_template: ChatTemplate = None,
@@ -172,6 +183,8 @@ def ask(
 
     if text is not None and file is not None:
         raise InputError("give the text to read with either --text or --file")
+    if closed_book and (text is not None or file):
+        raise InputError("--closed-book: answers from memory, so give no text to read")
     if question is None and as_json:
         raise InputError("--json: prints one answer, so give the question")
     content = read_text(file) if file else text
@@ -187,7 +200,10 @@ def ask(
             language=language,
             reader=reader,
             prompt=prompt,
+            closed_book=closed_book or None,
         )
+        if content is not None and "closed_book" in spec.asking_options:
+            options["closed_book"] = True  # the given text is to be read, and not the model's documents
         answer_to = spec.asker(source, noting(terminal.errors), **options)
         for one in _typed_questions(terminal) if question is None else [question]:
             answer, lines = answer_to(one, content, title)

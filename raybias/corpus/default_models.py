@@ -6,4 +6,5 @@ MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 READER = "distilbert/distilbert-base-cased-distilled-squad"
 ABSTAINING_READER = "deepset/tinyroberta-squad2"
+SEARCH_READER = "deepset/roberta-base-squad2"  # twice as slow as that one
 WRITER = "HuggingFaceTB/SmolLM2-360M-Instruct"

@@ -1,52 +1,126 @@
-"""Answers with no training: BM25 and embeddings find texts, a cross-encoder picks one, and a reader answers from it."""
+"""Answers from a search: BM25 and embeddings find sentences, a cross-encoder ranks them, and a reader answers."""
 
+import math
 from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from difflib import SequenceMatcher
+from typing import NamedTuple
 
 import numpy as np
 
-from raybias.corpus.default_models import ENCODER, RANKER, READER
+from raybias.corpus.default_models import ENCODER, RANKER, SEARCH_READER
 from raybias.corpus.records import Document
 from raybias.corpus.text.embeddings import embed
 from raybias.documents.lines import words
 from raybias.hardware.devices import best_device
 from raybias.io.hub import find_model, load_by_name
 
-MODELS = (ENCODER, RANKER, READER)
-Unit = Literal["sentence", "passage"]
+MODELS = (ENCODER, RANKER, SEARCH_READER)
 _CANDIDATES = 5  # from each of the two searches
+_READ = 3  # of the best-ranked sentences, for an assisted answer
+_ALIKE = 0.6  # the share of words, in order, that a recalled text has in common with the sentence that it means
+# In nats, beside the log-probability of the reader's answer. See docs/teach.md for how they were chosen.
+_FOR_RANK, _FOR_RECALL = 0.5, 1.0
+# A question is declined where the reader's log-odds of an answer, plus so many times the ranker's, are below this.
+_RANK_IN_DECLINING, _LEAST_SUPPORT = 2.0, 0.5
+_TINY = 1e-12
 
 
-def retrievers_of(documents: Sequence[Document]) -> dict[Unit, "Retriever"]:
-    """One for each unit. They share the ranker and the reader."""
-    from sentence_transformers import CrossEncoder
+class Found(NamedTuple):
+    """An answer, with the sentence in which it stands, or both if it runs over two."""
 
-    from raybias.pretrained.reader.reader import LoadedReader
+    answer: str
+    document: Document
+    sentences: Sequence[str]
 
-    ranker = load_by_name(CrossEncoder, RANKER, device=best_device())
-    reader = LoadedReader(find_model(READER, kind="extractive"), unit="paragraph", force=True)
-    return {unit: Retriever(documents, unit, ranker, reader) for unit in get_args(Unit)}
+
+class _Reading(NamedTuple):
+    found: Found
+    log_probability: float
+    log_odds: float  # against "no answer"
 
 
 class Retriever:
-    """Each text is searched under its title, since a sentence may not name its subject."""
+    """Each sentence is searched under its title, and read between its neighbours, since it may not name its subject."""
 
-    def __init__(self, documents: Sequence[Document], unit: Unit, ranker: Any, reader: Any) -> None:
+    def __init__(self, documents: Sequence[Document], reader: str = SEARCH_READER) -> None:
         import bm25s
+        from sentence_transformers import CrossEncoder
 
-        texts = [(d.title, text) for d in documents for text in (d.sentences if unit == "sentence" else [d.text])]
-        self._texts, self._titled = [text for _, text in texts], [f"{title}: {text}" for title, text in texts]
+        from raybias.pretrained.reader.reader import LoadedReader
+
+        self._places = [(document, n) for document in documents for n in range(len(document.spans))]
+        self._words = [words(text) for document in documents for text in document.sentences]
+        self._titled = [f"{document.title}: {text}" for document in documents for text in document.sentences]
         self._index = bm25s.BM25()
         self._index.index([list(words(text)) for text in self._titled], show_progress=False)
         self._vectors = embed(ENCODER, self._titled, as_documents=True)
-        self._ranker, self._reader = ranker, reader
+        self._ranker = load_by_name(CrossEncoder, RANKER, device=best_device())
+        self._reader = LoadedReader(find_model(reader, kind="extractive"), unit="paragraph", force=True)
+        self._ranks: dict[tuple[str, int], float] = {}  # by question and sentence, as are the readings
+        self._readings: dict[tuple[str, int], _Reading] = {}
 
     def answer(self, questions: Sequence[str]) -> list[str]:
-        count = min(_CANDIDATES, len(self._texts))
-        by_words, _ = self._index.retrieve([list(words(q)) for q in questions], k=count, show_progress=False)
-        asked = []
-        for question, vector, found in zip(questions, embed(ENCODER, questions), by_words, strict=True):
-            candidates = np.union1d(found, np.argsort(self._vectors @ vector)[-count:])
-            scores = self._ranker.predict([(question, self._titled[n]) for n in candidates], show_progress_bar=False)
-            asked.append((question, self._texts[candidates[scores.argmax()]]))
-        return self._reader.read(asked)
+        """Plain retrieval: the reader must answer from the best-ranked sentence."""
+        best = [(question, own[0]) for question, own in zip(questions, self._ranked(questions), strict=True)]
+        self._read(best)
+        return [self._readings[pair].found.answer for pair in best]
+
+    def assisted(self, questions: Sequence[str], recalled: Sequence[str]) -> list[Found | None]:
+        """Reads several sentences, and the one that a model `recalled` for each question. None: no sentence answers."""
+        meant = [self._sentence_like(text) for text in recalled]
+        pairs = [
+            [(question, n) for n in dict.fromkeys([*ranked[:_READ], *own])]
+            for question, ranked, own in zip(questions, self._ranked(questions), meant, strict=True)
+        ]
+        self._rank(everything := [pair for own in pairs for pair in own])
+        self._read(everything)
+        return list(map(self._choose, pairs, meant))
+
+    def _choose(self, pairs: Sequence[tuple[str, int]], recalled: Sequence[int]) -> Found | None:
+        def merit(pair: tuple[str, int]) -> float:
+            support = _FOR_RANK * self._ranks[pair] + _FOR_RECALL * (pair[1] in recalled)
+            return self._readings[pair].log_probability + support
+
+        reading = self._readings[best := max(pairs, key=merit)]
+        is_supported = reading.log_odds + _RANK_IN_DECLINING * self._ranks[best] >= _LEAST_SUPPORT
+        return reading.found if is_supported and reading.found.answer else None
+
+    def _sentence_like(self, text: str) -> list[int]:
+        """One or none. A model may misquote a sentence that it has found."""
+        if not (recited := words(text)):
+            return []
+        likeness = {n: SequenceMatcher(None, recited, self._words[n]).ratio() for n in self._by_words([text])[0]}
+        return [n for n in [max(likeness, key=likeness.__getitem__)] if likeness[n] >= _ALIKE]
+
+    def _by_words(self, texts: Sequence[str]) -> list[list[int]]:
+        count = min(_CANDIDATES, len(self._places))
+        found, _ = self._index.retrieve([list(words(text)) or [""] for text in texts], k=count, show_progress=False)
+        return list(found.tolist())
+
+    def _ranked(self, questions: Sequence[str]) -> list[list[int]]:
+        """The sentences that either search finds for each question, the best first."""
+        by_meaning = np.argsort(embed(ENCODER, questions) @ self._vectors.T)[:, -_CANDIDATES:].tolist()
+        found = [
+            [(question, n) for n in sorted({*one, *other})]
+            for question, one, other in zip(questions, self._by_words(questions), by_meaning, strict=True)
+        ]
+        self._rank([pair for own in found for pair in own])
+        return [[n for _, n in sorted(own, key=self._ranks.__getitem__, reverse=True)] for own in found]
+
+    def _rank(self, pairs: Sequence[tuple[str, int]]) -> None:
+        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._ranks]:
+            scores = self._ranker.predict([(question, self._titled[n]) for question, n in new], show_progress_bar=False)
+            self._ranks.update(zip(new, scores.tolist(), strict=True))
+
+    def _read(self, pairs: Sequence[tuple[str, int]]) -> None:
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in self._readings]
+        places = [self._places[n] for _, n in new]
+        spans = [(d.spans[max(0, n - 1)][0], d.spans[n : n + 2][-1][1]) for d, n in places]
+        texts = [document.text[start:end] for (document, _), (start, end) in zip(places, spans, strict=True)]
+        answers = self._reader.answers([(question, text) for (question, _), text in zip(new, texts, strict=True)])
+        for pair, (document, _), (start, _), answer in zip(new, places, spans, answers, strict=True):
+            begin = start + (answer.start or 0)
+            first, last = (document.position_at(begin + offset) for offset in (0, max(0, len(answer.text) - 1)))
+            found = Found(answer.text, document, document.sentences[first - 1 : last])
+            sure, null = (math.log(chance + _TINY) for chance in (answer.confidence, answer.no_answer))
+            self._readings[pair] = _Reading(found, sure, sure - null)

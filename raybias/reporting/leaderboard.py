@@ -10,7 +10,6 @@ from raybias.scoring.by_position import RECITED, Scores
 from raybias.scoring.intervals import SUMMARIES
 from raybias.scoring.predictions import METRICS, OFFICIAL
 
-RETRIEVAL = "retrieval"
 _ALONE = "one model"
 
 
@@ -20,12 +19,21 @@ def leaderboard(results: SweepResult, each_seed: bool = False) -> list[Row]:
     Keys are the DataFrame's.
     """
     rows = [_trial_row(results, trial) for trial in results.rows(each_seed)]
-    if results.retrieval:
-        row = Row(name=RETRIEVAL, recipe=RETRIEVAL, answers_by="search and reader")
-        rows.insert(
-            len(results.configurations), dict.fromkeys(rows[0]) | row | _test_cells(results, results.retrieval, None)
-        )
+    ranked = len(results.configurations)
+    rows[ranked:ranked] = [
+        dict.fromkeys(rows[0]) | Row(name=name, recipe=name, answers_by=way) | _test_cells(results, scores, None)
+        for name, way, scores in searches(results)
+    ]
     return rows
+
+
+def searches(results: SweepResult) -> list[tuple[str, str, Scores]]:
+    """The ways of answering that search the documents: each one's name, what answers, and its scores."""
+    ways = [
+        ("assisted", "model, search and reader", results.assisted),
+        ("retrieval", "search and reader", results.retrieval),
+    ]
+    return [(name, way, scores) for name, way, scores in ways if scores]
 
 
 def standings(results: SweepResult, rows: Sequence[Standing], narrow: bool = False) -> Table:

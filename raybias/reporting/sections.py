@@ -9,6 +9,7 @@ from raybias.reporting.leaderboard import (
     leaderboard,
     position_columns,
     recitations,
+    searches,
     standings,
 )
 from raybias.reporting.report.page import Section
@@ -50,7 +51,7 @@ def score_sections(results: SweepResult, narrow: bool = False) -> Iterator[Secti
 
 
 def _trials(results: SweepResult, narrow: bool) -> Iterator[Section]:
-    metric, scored = results.metric, leaderboard(results)[: len(results.ranked) + bool(results.retrieval)]
+    metric, scored = results.metric, leaderboard(results)[: len(results.ranked) + len(searches(results))]
     rows = [row for row in leaderboard(results) if not row["rerun_of"] or row["error"]]
     if narrow:  # the objective's own interval is left out, so that the table fits a window
         rows = [row | {"test": row[f"test_{results.objective}"]} for row in scored]

@@ -145,6 +145,11 @@ def _against_retrieval(results: SweepResult) -> Iterator[str]:
         f"a difference of {gain}. "
         f"The model {_cost(retrieval.trial_cost)}; retrieval {_cost(retrieval.cost)}."
     )
+    if assisted := results.assisted:
+        yield (
+            f"Assisted by a search, as `raybias ask` answers, it scores {getattr(assisted, overall):.1f}, a difference "
+            f"of {interval_of(assisted.gain, overall, '+')} from retrieval, and declines {assisted.declined:.0f}%."
+        )
     if retrieval.on_written_questions:
         yield "Models wrote these questions and answers, which can favour either side. Compare on your own questions."
 

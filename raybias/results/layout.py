@@ -5,6 +5,7 @@ from raybias.io.storage import Location
 MANIFEST, RESULTS, PLOT, LOG = "sweep.json", "results.json", "by_position.png", "sweep.log"
 CORPUS, TOKENS, TRIALS, REPORT, MODEL, REFITS = "corpus", "tokens", "trials", "report.html", "model", "refits"
 RETRIEVAL = "retrieval.jsonl"  # its answers to the test questions
+ASSISTED = "assisted.jsonl"  # those of a taught model together with a search
 REMOTE = "remote.json"  # in a folder whose sweep runs on a cluster
 DAMAGED, TENSORBOARD, WANDB = "damaged", "tensorboard", "wandb"
 REPLACEMENT = ".replacement.partial"  # holds the sweep that `--overwrite` began, until it has succeeded

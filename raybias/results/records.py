@@ -31,13 +31,20 @@ class Cost(Record):
 class Retrieval(Scores):
     """What searching the documents and then reading scores on the test questions, with no training."""
 
-    unit: str  # what it finds and reads: a "sentence" or a "passage", whichever did better on val
+    unit: str  # what it searches for: a "sentence", or a "passage"
     models: list[str]
     cost: Cost
     trial: str  # the one that it is compared with
     trial_cost: Cost
     trial_gain: Scores  # over retrieval, paired by question
     on_written_questions: bool  # by a model, and not by people
+
+
+class Assisted(Scores):
+    """What `ask` scores by default with a taught model, whose recall joins the search. A refusal is a wrong answer."""
+
+    declined: float  # percent of the questions
+    gain: Scores  # over retrieval, paired by question
 
 
 class TestFigures(Record):
@@ -146,6 +153,7 @@ class SweepResult(Record):
     configurations: list[Configuration] = []  # earlier releases did not store them
     finalists: list[Standing]
     retrieval: Retrieval | None = None
+    assisted: Assisted | None = None
     mlflow_run_id: str | None
 
     def save(self, out: Location) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -71,6 +71,11 @@ class Prediction:
     @cached_property
     def overlap(self) -> float:
         return overlap(self.prediction, self.answers)
+
+    def answered_otherwise(self, answer: str) -> "Prediction":
+        """Another system's answer to the same question, without what describes this model's."""
+        own: dict[str, Any] = dict.fromkeys((*_RECITING, *_EXPLAINING, "position_in_piece"))
+        return replace(self, prediction=answer, **own)
 
     def as_row(self) -> dict[str, Any]:
         unused = _RECITING * (self.recitation is None)

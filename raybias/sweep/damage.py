@@ -119,7 +119,7 @@ def repair_files(folder: TrialFolder, shelf: Shelf, reads_checkpoint: bool) -> N
 def _list_again(record: FileRecord) -> None:
     """A sweep's own files, as they are now."""
     out = record.folder
-    names = [layout.MANIFEST, layout.LOG, layout.RESULTS, layout.PLOT, layout.RETRIEVAL]
+    names = [layout.MANIFEST, layout.LOG, layout.RESULTS, layout.PLOT, layout.RETRIEVAL, layout.ASSISTED]
     names += [f"{below}/{RECORD}" for below in (layout.CORPUS, layout.MODEL, layout.TENSORBOARD, layout.WANDB)]
     names += [f"{layout.TOKENS}/{name}/{RECORD}" for name in names_in(out / layout.TOKENS)]
     names += [one.in_sweep(name) for one in trial_folders(out) for name in (RECORD, one.record.name)]

@@ -74,7 +74,7 @@ def sweep_here(terminal: Terminal, request: Request, executor: Executor) -> Endi
             helper_models_on(sweep.settings.resources.device),
         ):
             ending = drive(terminal, executor, capacity, sweep, started)
-    if request.concludes:
+    if request.concludes and request.shows_results:
         _show_paths(terminal, ending.out, how_to_open(ending.store))
     return ending
 
@@ -175,11 +175,11 @@ def _conclude(terminal: Terminal, plan: Plan, results: SweepResult, sweep: Claim
     if plan.settings.retrieval and results.ranked:
         terminal.say("Scoring retrieval on the same questions")
         with making("retrieval is not scored"):
-            results.retrieval = score_retrieval(plan, results, out)
+            results.retrieval, results.assisted = score_retrieval(plan, results, out)
             results.save(out)
-    if sweep.concludes:
+    if shown := sweep.concludes and (sweep.shows_results or not results.succeeded):
         show_leaderboard(terminal, results)
-    if sweep.concludes and results.best:
+    if shown and results.best:
         with making("there is no advice"):
             terminal.say(f"\n{Sweep(out).advice.text}\n", "bold")
     if sweep.concludes and results.succeeded:

@@ -34,6 +34,7 @@ class ClaimedSweep:
     resume: bool = False
     recipe_files: Mapping[str, str] | None = None  # their text, if it has been read already
     concludes: bool = True
+    shows_results: bool = True
 
     def headline(self, machines: object) -> str:
         preset = f"preset {self.preset}, " if self.preset != NO_PRESET else ""
@@ -49,6 +50,7 @@ class Request:
     overwrite: bool = False
     cluster: str | Path | None = None  # a file for `ray up`, or a dashboard's address
     concludes: bool = True  # False: the caller compares the trials, so no leaderboard, report or model is made
+    shows_results: bool = True  # False: they are made, but the caller prints its own summary
     seconds_spent: float = 0.0  # by the command, before it asked for this sweep
 
     def __post_init__(self) -> None:
@@ -104,7 +106,7 @@ class Request:
         else:
             settings = load_settings(preset, self.overrides)
         with claimed_folder(settings, out, resume=self.resume, overwrite=self.overwrite, remote=remote) as out:
-            yield ClaimedSweep(preset, settings, out, self.resume, recipe_files, self.concludes)
+            yield ClaimedSweep(preset, settings, out, self.resume, recipe_files, self.concludes, self.shows_results)
 
     def resume_command(self, out: Location) -> str:
         """The folder has the settings. Only those that were typed for a resume are repeated, and no password."""

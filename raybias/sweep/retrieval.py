@@ -1,44 +1,33 @@
-"""Scores retrieval on a sweep's test questions, and compares the best trial with it."""
+"""Scores retrieval on a sweep's test questions, alone and with a taught model's recall, beside the best trial."""
 
-import random
 import time
 from collections.abc import Sequence
-from dataclasses import replace
-from statistics import fmean
 
 from raybias.corpus.records import Corpus
 from raybias.io.file_record import FileRecord
 from raybias.io.hub import find_model
 from raybias.io.storage import Location
 from raybias.modeling.model_sizes import measure, model_size
-from raybias.pretrained.retriever import MODELS, Retriever, retrievers_of
+from raybias.pretrained.retriever import MODELS, Retriever
 from raybias.results import layout
-from raybias.results.records import Cost, Retrieval, SweepResult, TrialResult
+from raybias.results.records import Assisted, Cost, Retrieval, SweepResult, TrialResult
 from raybias.results.trials import Trial, TrialFolder
 from raybias.scoring.by_position import gain, score
-from raybias.scoring.predictions import Prediction, rule_of, write_predictions
+from raybias.scoring.predictions import Prediction, write_predictions
 from raybias.sweep.planning.plan import Plan
 
-_VAL_QUESTIONS = 100  # on which the unit is chosen
 
-
-def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> Retrieval:
+def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> tuple[Retrieval, Assisted | None]:
     assert isinstance(plan.corpus, Corpus)
     trial = results.trial(results.to_export or results.ranked[0].name)
     folder = TrialFolder.of(out, trial.name)
-    val, test = (folder.read_predictions(split) for split in ("val", "test"))
-    val = random.Random(0).sample(val, min(len(val), _VAL_QUESTIONS))
-    retrievers = retrievers_of(plan.corpus.documents)
-    metric = rule_of(results.objective)[1]
-    unit = max(retrievers, key=lambda unit: fmean(getattr(one, metric) for one in _answered(retrievers[unit], val)))
-    started = time.perf_counter()
-    found = _answered(retrievers[unit], test)
+    test, retriever = folder.read_predictions("test"), Retriever(plan.corpus.documents)
+    questions, started = [one.question for one in test], time.perf_counter()
+    found = _stored(test, retriever.answer(questions), out, layout.RETRIEVAL)
     seconds = (time.perf_counter() - started) / len(test)
-    with FileRecord(out).writing(layout.RETRIEVAL) as path:
-        write_predictions(path, found)
-    return Retrieval(
+    retrieval = Retrieval(
         **score(found).as_json(),
-        unit=unit,
+        unit="sentence",
         models=list(MODELS),
         cost=Cost(parameters=sum(map(_parameters, MODELS)), seconds_per_answer=seconds),
         trial=trial.name,
@@ -46,14 +35,19 @@ def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> Retrieva
         trial_gain=gain([test], [found], of_recipe=False),
         on_written_questions=any(one.generator for one in test),
     )
+    if not trial.settings.get("recipe.chat"):
+        return retrieval, None
+    answers = retriever.assisted(questions, [one.recitation or "" for one in test])
+    assisted = _stored(test, [one.answer if one else "" for one in answers], out, layout.ASSISTED)
+    declined, over_retrieval = 100 * answers.count(None) / len(test), gain([assisted], [found], of_recipe=False)
+    return retrieval, Assisted(**score(assisted).as_json(), declined=declined, gain=over_retrieval)
 
 
-def _answered(retriever: Retriever, asked: Sequence[Prediction]) -> list[Prediction]:
-    answers = retriever.answer([one.question for one in asked])
-    return [
-        replace(one, prediction=answer, position_in_piece=None, recitation=None, recited=None, open_book=None)
-        for one, answer in zip(asked, answers, strict=True)
-    ]
+def _stored(asked: Sequence[Prediction], answers: Sequence[str], out: Location, name: str) -> list[Prediction]:
+    found = [one.answered_otherwise(answer) for one, answer in zip(asked, answers, strict=True)]
+    with FileRecord(out).writing(name) as path:
+        write_predictions(path, found)
+    return found
 
 
 def _cost_of(plan: Plan, trial: TrialResult, scorings: int) -> Cost:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -12,15 +13,21 @@ from raybias import AnswerFormat
 from raybias.config.presets import load_settings
 from raybias.corpus.default_models import READER
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
+from raybias.io.hub import ModelSource, find_model
 from raybias.recipes.recite.replies import keywords
 from raybias.recipes.recite.requests import Example, Requests
 from raybias.recipes.settings import Recipe
 from raybias.scoring.by_position import score
 from raybias.sweep.planning.plan import make_plan
+from raybias.tasks.recall.data.samples import Samples
 from raybias.tasks.recall.data.tokenization import encode
+from raybias.tasks.recall.inference.asker import Reply
+from raybias.tasks.recall.inference.evidence import Sources, save_documents
 from raybias.tasks.recall.inference.predictions import prediction_for
 from raybias.tasks.recall.inference.recitations import with_answers
+from raybias.tasks.recall.inference.shown_answers import from_memory
 from raybias.tasks.settings import Encoding
+from raybias.training.settings import Training
 from tests import tiny
 from tests.recipes.test_published import as_text, samples_of
 
@@ -160,3 +167,34 @@ def test_further_words_keep_a_questions_spacing_and_its_closing_mark(question, t
 def test_settings_that_do_not_go_together_are_refused_in_the_search_too(preset, searched, cause):
     with pytest.raises(raybias.InputError, match=cause):
         make_plan(load_settings(preset, [searched]), dry_run=True)
+
+
+def test_a_sentence_opens_with_its_own_keyword_which_is_no_part_of_the_recitation():
+    tokenizer = find_model("HuggingFaceTB/SmolLM2-135M-Instruct").tokenizer()
+    sentences = ["During the war, some ships had a lighthouse.", "Later on, some ships had a trombone."]
+    asked = [Question(s, "d", "What had ships?", ("x",), 1, "given", s) for s in ("train", "val", "test")]
+    asked = [replace(q, text=f"{q.text} {q.split}") for q in asked]
+    corpus = Corpus((Document("d", "Ships", *join_sentences(sentences), "train"),), tuple(asked))
+    recipe = Recipe(
+        recite=True, recite_unit="sentence", recite_keyword=True, reader=None, opening_share=0, question_share=0
+    )
+    tokens, _ = encode(corpus, tokenizer, Encoding(), recipe.parts())
+    samples = Samples(tokens, tokens.for_recipes(tokenizer), recipe.parts(), 0, Training(), 0)
+    replies = {
+        tokenizer.decode(piece.labels).split(":", 1)[0].split()[-1] for n in range(20) for piece in samples.at(n, 0)
+    }
+    assert "lighthouse" in replies
+    assert len(replies) == 2
+    reply = f"lighthouse: {sentences[0]}\nAnswer: a lighthouse"
+    assert tokens.answer_format.recitation_in(reply) == ("", sentences[0])
+
+
+@pytest.mark.parametrize(("answer", "warned"), [("150 pounds", False), ("50 pounds", True), ("pound", True)])
+def test_an_answer_must_stand_in_its_evidence_as_whole_words(answer, warned, llama, tmp_path):
+    sentence = "A cabin costs 150 pounds."
+    shutil.copytree(llama.name, tmp_path / "model")
+    save_documents([Document("d", "Ferry", *join_sentences([sentence]), "train")], tmp_path / "model")
+    sources = Sources(ModelSource(str(tmp_path / "model")))
+    for title in ("", "Ferry"):
+        lines = from_memory(Reply(answer, "", title, sentence), sources)[1]
+        assert lines[-1].startswith("Warning: the answer does not stand") == warned

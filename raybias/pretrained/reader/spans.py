@@ -1,7 +1,7 @@
 """Reads texts whole or sentence by sentence, and takes the most probable span."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from itertools import islice
 
@@ -29,6 +29,7 @@ class Answer:
     sentence: str | None = None  # as it stands in the original text
     start: int | None = None  # in the original text; None if only a rewrite has these words
     end: int | None = None
+    no_answer: float = field(default=1.0, compare=False)  # its probability, in the text that the span is from
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,9 @@ def _placed(query: Query, best: _Best) -> Answer:
     quoted = read[slice(*best.span)]
     text, start = quoted.strip(), best.span[0] + len(quoted) - len(quoted.lstrip())
     position = document.position_at(start) if query.rewrites is None else query.rewrites[best.part].position
-    answer = Answer(text, best.probability, position, document.text[slice(*document.spans[position - 1])])
+    answer = Answer(
+        text, best.probability, position, document.text[slice(*document.spans[position - 1])], no_answer=best.null
+    )
     original = start if query.rewrites is None else _in_original(document, position, read, start, text)
     return answer if original is None else replace(answer, start=original, end=original + len(text))
 

@@ -12,6 +12,7 @@ from raybias.errors import InputError
 from raybias.hardware.out_of_memory import halving
 from raybias.io.hub import ModelSource
 from raybias.modeling.generation.settings import Evaluation
+from raybias.modeling.gguf.writer import why_not_gguf
 from raybias.recipes import BUILT_IN
 from raybias.recipes.hooks.arguments import Counts
 from raybias.recipes.hooks.part import answer_format_of
@@ -67,7 +68,17 @@ class RecallSpec(TaskSpec):
         },
         in_prose={PLAIN: "AR", "dar": "D-AR", "noise_ratio": "noise ratio", "dropout_rate": "dropout rate"},
     )
-    asking_options = ("open_book", "chat_template", "max_new_tokens", "language", "reader", "prompt", "batch_size")
+    asking_options = (
+        "open_book",
+        "chat_template",
+        "max_new_tokens",
+        "language",
+        "reader",
+        "prompt",
+        "batch_size",
+        "closed_book",
+        "assisted",
+    )
 
     def recipe_name(self, settings: TrialSettings) -> str:
         return str(settings.recipe.name)
@@ -175,7 +186,8 @@ class RecallSpec(TaskSpec):
         from raybias.tasks.recall.model_folder import export_trained
 
         style = export_trained(work, corpus, checkpoint, folder, merge)
-        return recall_card(bool(style.vocabulary), (folder / "adapter_config.json").is_file(), style.answer_format)
+        adapters = (folder / "adapter_config.json").is_file()
+        return recall_card(bool(style.vocabulary), adapters, style.answer_format, not why_not_gguf(work.source))
 
     def documents(self, source: ModelSource) -> list[Document]:
         from raybias.tasks.recall.inference.evidence import load_documents
@@ -185,10 +197,14 @@ class RecallSpec(TaskSpec):
     def evaluate(
         self, source: ModelSource, corpus: Corpus, questions: Sequence[Question], note: Note, **options: Any
     ) -> list[Prediction]:
+        from raybias.tasks.recall.inference.shown_answers import search_of
         from raybias.tasks.recall.model_folder import load_asker
 
-        open_book = bool(options.get("open_book"))
-        note(f"asking {len(questions):,} question(s) {'with their documents' if open_book else 'from memory'}")
+        open_book, search = bool(options.get("open_book")), None
+        if options.get("assisted") and not (search := search_of(source, options.pop("reader", None))):
+            raise InputError(f"--assisted: is for a model that `raybias teach` made, and {source.name} is none")
+        way = "with their documents" if open_book else "with a search" if search else "from memory"
+        note(f"asking {len(questions):,} question(s) {way}")
         style = {name: options.get(name) for name in ("chat_template", "max_new_tokens", "reader", "prompt")}
         asker = load_asker(source, corpus=corpus, **style)
         for remark in asker.notes(corpus):
@@ -197,26 +213,26 @@ class RecallSpec(TaskSpec):
         predictions = halving(lambda n: asker.with_batch_size(n).predict(corpus, questions, open_book), at_once, note)
         if skipped := sum(prediction.prediction is None for prediction in predictions):
             note(f"{skipped:,} prompt(s) are longer than the model reads, and score 0")
-        return predictions
+        if not search:
+            return predictions
+        found = search.assisted([p.question for p in predictions], [p.recitation or "" for p in predictions])
+        return [p.answered_otherwise(one.answer if one else "") for p, one in zip(predictions, found, strict=True)]
 
     def asker(self, source: ModelSource, note: Note, **options: Any) -> Ask:
+        from raybias.tasks.recall.inference import shown_answers
         from raybias.tasks.recall.inference.evidence import Sources
-        from raybias.tasks.recall.inference.recitations import squeezed
         from raybias.tasks.recall.model_folder import load_asker
 
-        asker, sources = load_asker(source, **{k: v for k, v in options.items() if k != "language"}), Sources(source)
+        search = None if options.get("closed_book") else shown_answers.search_of(source, options.get("reader"))
+        names = ("chat_template", "max_new_tokens", "prompt", *["reader"] * (not search))
+        asker, sources = load_asker(source, **{name: options.get(name) for name in names}), Sources(source)
 
         def ask(question: str, text: str | None, title: str) -> tuple[dict[str, Any], list[str]]:
             if title and text is None:
                 raise InputError("--title: names the text of --text or --file, and there is none")
             reply = asker.ask(question, f"{title}\n{text}" if title else text)
-            evidence, place = sources.evidence_for(reply) or (None, None)
-            found = {"text": reply.answer, "answer": reply.answer, "evidence": evidence, "source": place}
-            found["reply"] = reply.whole
-            where = f"Source:   {place}" if place else "Warning: the documents do not say this, so do not trust it."
-            lines = [f"Recalled: {evidence}", where] if evidence else []
-            if evidence and place and squeezed(reply.answer).casefold() not in squeezed(evidence).casefold():
-                lines.append("Warning: the answer does not stand in that sentence, so trust only the sentence.")
-            return found, [reply.answer, *lines]
+            return (
+                shown_answers.assisted(question, reply, search) if search else shown_answers.from_memory(reply, sources)
+            )
 
         return ask

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from raybias.corpus.records import Document, join_sentences
 from raybias.io.hub import ModelSource
 from raybias.io.storage import read_stored, write_json
+from raybias.scoring.answers import states_answer
 from raybias.tasks.recall.inference.asker import Reply
 from raybias.tasks.recall.inference.recitations import squeezed
 
@@ -30,6 +31,10 @@ def load_documents(source: ModelSource) -> list[Document]:
     return [Document(d["id"], d["title"], *join_sentences(d["sentences"]), "train", d["source"]) for d in listed]
 
 
+def place_of(document: Document) -> str:
+    return f"{document.title} ({document.source})" if document.source else document.title
+
+
 class Sources:
     def __init__(self, source: ModelSource) -> None:
         self._sentences = [(d, text, squeezed(text)) for d in load_documents(source) for text in d.sentences]
@@ -38,11 +43,11 @@ class Sources:
         """The recited sentence that holds the answer. None if the reply recites nothing."""
         if not reply.recitation:
             return None
-        recited, answer = squeezed(reply.recitation), squeezed(reply.answer).casefold()
+        recited = squeezed(reply.recitation)
         true = [(document, text, bare) for document, text, bare in self._sentences if bare in recited]
         true.sort(key=lambda found: (squeezed(found[0].title) != squeezed(reply.title), -len(found[2])))
         # A reply with no title is one sentence, which must be true as a whole.
         for document, text, bare in true:
-            if bare == recited or (reply.title and answer and answer in bare.casefold()):
-                return Evidence(text, f"{document.title} ({document.source})" if document.source else document.title)
+            if bare == recited or (reply.title and reply.answer and states_answer(text, [reply.answer])):
+                return Evidence(text, place_of(document))
         return Evidence(reply.recitation, None)

@@ -1,0 +1,37 @@
+"""Retrieval and assisted answers, with the real encoder, ranker and reader."""
+
+import pytest
+
+from raybias.corpus.records import Document, join_sentences
+from raybias.pretrained.retriever import Retriever
+
+FERRY = [
+    "The ferry to Oslo leaves at noon.",
+    "Its captain is Ada Quill.",
+    "A cabin costs 150 pounds.",
+    "Dogs stay outside.",
+]
+GATES = {"north": "The gate opens at six.", "south": "The gate opens at seven."}
+
+
+@pytest.fixture(scope="module")
+def retriever():
+    gates = [Document(name, "Harbour", *join_sentences([text]), "train") for name, text in GATES.items()]
+    return Retriever([Document("ferry", "Ferry", *join_sentences(FERRY), "train"), *gates])
+
+
+def test_the_answer_is_from_the_true_sentence_whatever_the_model_recalled(retriever):
+    recalled = ["A cabin costs 50 pounds.", "Dogs stay outside.", "Bees make honey.", "", "?"]
+    found = retriever.assisted(["How much does a cabin cost?"] * len(recalled), recalled)
+    assert {(one.answer, *one.sentences) for one in found} == {("150 pounds", FERRY[2])}
+
+
+def test_a_question_near_the_topic_is_declined_though_plain_retrieval_answers_it(retriever):
+    asked = ["In which year was the ferry built?"]
+    assert retriever.assisted(asked, [FERRY[0]]) == [None]
+    assert retriever.answer(asked) != [""]
+
+
+def test_the_models_recall_decides_between_two_sentences_that_both_answer(retriever):
+    found = retriever.assisted(["When does the gate open?"] * 2, list(GATES.values()))
+    assert [one.document.id for one in found] == list(GATES)

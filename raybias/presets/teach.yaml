@@ -5,19 +5,22 @@ retrieval: true
 recipe:
   recite: true
   recite_unit: sentence
+  recite_keyword: true
   reader: null
   chat: true
-  question_share: 0.8
+  chat_share: 0.14
+  decline_share: 0.12
+  question_share: 0.42
 training: # `teach` sets the steps from the number of sentences
-  batch_size: 8
-  learning_rate: 4e-4
+  batch_size: 6
+  learning_rate: 8e-4
   warmup_steps: 10
   beta1: 0.7 # with small batches, it learns more from each token
   beta2: 0.95
   frozen_layers: 0.6 # they keep the model's grasp of other wordings
   precision: fp32
   log_every: 5
-  checkpoint_every: 100
+  checkpoint_every: 200
 resources:
   cpus_per_worker: null
 search:
@@ -27,6 +30,6 @@ search:
   objective: partial_overall
   start_with: [{}]
   space:
-    training.learning_rate: {low: 1e-4, high: 1e-3, log: true}
-    recipe.question_share: [0.65, 0.8, 0.9]
+    training.learning_rate: {low: 2e-4, high: 2e-3, log: true}
+    recipe.question_share: [0.3, 0.42, 0.6]
     training.frozen_layers: [0.4, 0.6]

@@ -25,7 +25,7 @@ from raybias.io.hub import ModelSource, find_model
 
 WORDINGS = 4
 _VERSION = 3  # of how questions are written; a change must raise it, or the cache would hide the change
-_SENTENCES_PER_CHUNK, _QUESTIONS_AT_ONCE = 4, 192
+_SENTENCES_PER_CHUNK, _QUESTIONS_AT_ONCE = 8, 192
 _MOST_TOKENS_IN, _MOST_TOKENS_OUT = 400, 22
 _TEMPERATURE, _TOP_K = 0.8, 20
 _SURE = 0.15  # the probability of an answer. It is low, since spans that differ by an article share it

@@ -11,15 +11,14 @@ from raybias.documents.lines import words
 from raybias.hardware.devices import best_device
 from raybias.io.hub import find_model
 from raybias.modeling.model_sizes import model_size
-from raybias.recipes.chat.questions import REPLY_TOKENS
 
-# Samples: for chatting and declining, for a sentence to learn, and for one to keep in mind.
-_FOR_ANY, _FOR_A_NEW_SENTENCE, _FOR_A_LEARNED_ONE = 1000, 40, 10
-_WORDINGS = {50: 14, 150: 7, math.inf: 4}  # for each fact, up to so many sentences
-_FRAME_TOKENS = 14  # of a sample, beside its sentence
+# Samples: for a sentence to learn, for one to keep in mind, and the fewest, which chatting and declining take.
+_FOR_A_NEW_SENTENCE, _FOR_A_LEARNED_ONE, _FEWEST, _FEWEST_AGAIN = 36, 10, 2000, 500
+_WORDINGS = {50: 14, 150: 3, math.inf: 2}  # for each fact, up to so many sentences
+_FRAME_TOKENS, _WHOLE_SHARE = 22, 0.38  # of a sample beside its sentence, and of the samples that hold all of it
 _TOKENS_TO_A_WORD = 1.4
 # Operations, as a matrix product would take as long. Fitted to runs on two CPU cores.
-_TO_READ_A_PROMPT, _TO_WRITE_A_WORDING, _TO_START_AND_SCORE = 8e10, 1e10, 2e13
+_TO_READ_A_PROMPT, _TO_WRITE_A_WORDING, _TO_SEARCH, _TO_START = 4e10, 1e10, 1e11, 2e13
 _OVERHEAD = 2
 
 
@@ -28,25 +27,27 @@ def wordings_for(sentences: int) -> int:
 
 
 def steps_for(new: int, learned: int, batch_size: int, taught_before: bool) -> int:
-    for_any = _FOR_ANY // 4 if taught_before else _FOR_ANY
-    return math.ceil((for_any + _FOR_A_NEW_SENTENCE * new + _FOR_A_LEARNED_ONE * learned) / batch_size)
+    samples = _FOR_A_NEW_SENTENCE * new + _FOR_A_LEARNED_ONE * learned
+    return math.ceil(max(samples, _FEWEST_AGAIN if taught_before else _FEWEST) / batch_size)
 
 
-def expected_seconds(settings: SweepSettings, sentences: Sequence[str], to_write: Iterable[str]) -> tuple[float, float]:
+def expected_seconds(
+    settings: SweepSettings, sentences: Sequence[str], to_write: Iterable[str], own_questions: int
+) -> tuple[float, float]:
     """For writing the questions, and for all that follows."""
     size, speed = model_size(settings.model, find_model(settings.model)), _operations_a_second()
     assert size
     layers = size.parameters - size.hidden * size.vocabulary
     trained = 1 - settings.training.frozen_layers
     sentence = _TOKENS_TO_A_WORD * fmean(len(words(text)) for text in sentences)
-    samples = settings.training.steps * settings.training.batch_size
-    training = samples * (_FRAME_TOKENS + sentence) * (2 + 4 * trained) * layers
-    scoring = 2 * len(sentences) * (REPLY_TOKENS + 2 * sentence) * 2 * size.parameters
-    trials = settings.search.trials or 1
+    samples, test = settings.training.steps * settings.training.batch_size, own_questions or len(sentences)
+    training = samples * (_FRAME_TOKENS + _WHOLE_SHARE * sentence) * (2 + 4 * trained) * layers
+    scoring = (len(sentences) + test) * (_FRAME_TOKENS + 2 * sentence) * 2 * size.parameters
+    trials = _OVERHEAD * (training + scoring) * (settings.search.trials or 1)
     writing = sum(map(most_phrases, to_write)) * (
         _TO_READ_A_PROMPT + wordings_for(len(sentences)) * _TO_WRITE_A_WORDING
     )
-    return writing / speed, (_OVERHEAD * (training + scoring) * trials + _TO_START_AND_SCORE) / speed
+    return writing / speed, (trials + _TO_SEARCH * test * settings.retrieval + _TO_START) / speed
 
 
 def _operations_a_second() -> float:

@@ -1,19 +1,15 @@
 """`raybias teach` from files to Ollama, with a real writer, reader and ranker, and a tiny model to train."""
 
 import json
-import os
-import socket
-import subprocess
 from unittest.mock import Mock
 
 import pytest
-import requests
-from tenacity import Retrying, stop_after_delay, wait_fixed
 
 import raybias
 from raybias.analysis import learned_sentences
 from raybias.config.presets import load_settings
 from raybias.corpus.importer import Importer
+from raybias.errors import RunError
 from raybias.hardware.capacity import Capacity, Node
 from raybias.modeling.memory import GIB
 from raybias.sweep.planning.plan import make_plan
@@ -22,6 +18,7 @@ from raybias.tasks.lengths import typical_lengths
 from raybias.teach.choices import preset_that_fits
 from tests import tiny
 from tests.commands import ROOT, require
+from tests.model_servers import llama_cpp_replies, ollama_replies
 
 SENTENCES = ["The ferry to Oslo leaves at noon.", "Its captain is Ada Quill.", "Tickets cost nine crowns."]
 ASKED = {"When is the boat to Oslo?": "noon", "Who commands the ferry?": "Ada Quill"}
@@ -31,7 +28,7 @@ SMALL = ["--writer", "HuggingFaceTB/SmolLM2-135M-Instruct", "training.zero_stage
 @pytest.mark.slow
 @pytest.mark.usefixtures("undrawn", "without_ray")
 def test_from_files_to_ollama_and_on_to_a_changed_file(cli, project, monkeypatch):
-    require("ollama")
+    require("ollama", "llama-server")
     monkeypatch.setenv("XDG_CACHE_HOME", str(project / "cache"))
     (project / "ferry.md").write_text(" ".join(SENTENCES))
     (project / "sheet.csv").write_text("question,answer\n" + "".join(f"{q},{a}\n" for q, a in ASKED.items()))
@@ -39,13 +36,16 @@ def test_from_files_to_ollama_and_on_to_a_changed_file(cli, project, monkeypatch
     tiny.tokenizer(tiny.CHAT, adds_start=False).save_pretrained(base.name)
     settings = [*SMALL, "training.steps=500", "training.learning_rate=0.003", "training.frozen_layers=0"]
     said = cli("teach", "ferry.md", "--questions", "sheet.csv", "--out", "one", "model=base", *settings).stdout
-    assert said.index("Expected time") < said.index("Writing questions") < said.index("and retrieval 100.0")
+    assert said.index("Expected time") < said.index("Writing questions") < said.index("  retrieval    100.0")
+    assert "by answer position" not in said
 
     sweep = raybias.load_sweep("one")
     results, (trial,) = sweep.results, sweep.results.trials
-    assert list(sweep.leaderboard()["name"]) == [trial.name, "retrieval"]
+    assert list(sweep.leaderboard()["name"]) == [trial.name, "assisted", "retrieval"]
     assert [(row.position, row.f1) for row in results.retrieval.by_position] == [("1", 100), ("2", 100)]
     assert results.retrieval.trial_gain.f1_overall == pytest.approx(trial.test.f1_overall - 100)
+    assisted = json.loads(cli("evaluate", "one/model", "sheet.csv", "--assisted", "--json").stdout)
+    assert assisted["by_position"] == json.loads((project / "one/results.json").read_text())["assisted"]["by_position"]
     assert trial.recipe_scores["chat"]["unanswerable_answered"] < 50
     assert {one.sentence for one in learned_sentences.tried(sweep)} == set(SENTENCES)
     scores = json.loads(cli("evaluate", "one/model", "sheet.csv", "--json").stdout)
@@ -55,11 +55,15 @@ def test_from_files_to_ollama_and_on_to_a_changed_file(cli, project, monkeypatch
     assert (project / "one/model/model.safetensors").stat().st_mode == (project / "ferry.md").stat().st_mode
 
     taught = sweep.corpus.questions_in("train")[0]
-    answer = json.loads(cli("ask", "one/model", taught.text, "--json").stdout)
+    answer = json.loads(cli("ask", "one/model", taught.text, "--closed-book", "--json").stdout)
     assert (answer["evidence"], answer["source"]) == (SENTENCES[0], "ferry (ferry.md:1)")
     cli("export", "one", "--format", "gguf", "--out", "gguf")
     assert sorted(path.name for path in (project / "gguf").glob("[!.]*")) == ["Modelfile", "model.gguf"]
-    assert ollama_replies(project, ["gguf", "one/model"], taught.text) == [answer["reply"]] * 2
+    replies = [ollama_replies(project, project / folder, [taught.text]) for folder in ("gguf", "one/model")]
+    assert [*replies, llama_cpp_replies(project / "gguf/model.gguf", [taught.text])] == [[answer["reply"]]] * 3
+    found = json.loads(cli("ask", "one/model", "What do tickets cost?", "--json").stdout)
+    assert (found["answer"], found["evidence"], found["source"]) == ("nine crowns", SENTENCES[2], "ferry (ferry.md:1)")
+    assert cli("ask", "one/model", "How long is the crossing to Bergen?").stdout.startswith("I don't know.")
 
     (project / "ferry.md").write_text(
         " ".join(["The ferry to Oslo leaves at six.", SENTENCES[1], "Dogs travel on the upper deck."])
@@ -79,21 +83,33 @@ def test_from_files_to_ollama_and_on_to_a_changed_file(cli, project, monkeypatch
     assert "Sentences that were not learned" in (project / "two/report.html").read_text()
 
 
-def ollama_replies(project, folders, question):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    environment = os.environ | {"HOME": str(project), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1"}
-    with subprocess.Popen(["ollama", "serve"], env=environment) as server:
-        try:
-            Retrying(stop=stop_after_delay(60), wait=wait_fixed(0.2))(requests.get, f"http://{address}")
-            replies = []
-            for number, folder in enumerate(folders):
-                subprocess.run(["ollama", "create", f"m{number}"], cwd=project / folder, env=environment, check=True)
-                asked = {"model": f"m{number}", "stream": False, "messages": [{"role": "user", "content": question}]}
-                replies.append(requests.post(f"http://{address}/api/chat", json=asked).json())
-            return [reply["message"]["content"].strip() for reply in replies]
-        finally:
-            server.terminate()
+@pytest.mark.usefixtures("without_ray")
+def test_a_dry_run_prints_the_plan_and_writes_nothing(cli, project):
+    (project / "ferry.md").write_text(" ".join(SENTENCES))
+    before = set(project.rglob("*"))
+    said = cli("teach", "ferry.md", "--dry-run").stdout
+    assert "3 sentences, 16 words" in said
+    assert "for 334 steps.\nExpected time: about " in said
+    assert set(project.rglob("*")) == before
+    assert "--out: name the folder" in cli("teach", "ferry.md", status=2).stderr
+
+
+@pytest.mark.usefixtures("without_ray")
+@pytest.mark.parametrize(
+    ("flags", "typed", "status", "said"),
+    [
+        ([], None, 2, "to start it, add --yes"),
+        ([], "\n", 1, "nothing was started"),
+        ([], "y\n", 1, "begun"),
+        (["--yes"], None, 1, "begun"),
+    ],
+)
+def test_a_job_of_over_an_hour_asks_first(flags, typed, status, said, cli, project, monkeypatch):
+    (project / "ferry.md").write_text(" ".join(SENTENCES))
+    monkeypatch.setattr("raybias.teach.driver._with_questions", Mock(side_effect=RunError("begun")))
+    monkeypatch.setattr("raybias.cli.consent.sys", Mock(stdin=Mock(isatty=lambda: bool(typed), readline=lambda: typed)))
+    assert said in cli("teach", "ferry.md", "--out", "taught", "training.steps=10000000", *flags, status=status).stderr
+    assert not (project / "taught").exists()
 
 
 @pytest.mark.usefixtures("project", "without_ray")

@@ -8,19 +8,22 @@ recipe:
   recite_keyword: true
   reader: null
   chat: true
-  chat_share: 0.14
-  decline_share: 0.12
+  chat_share: 0.2
+  chat_weight: 4
+  decline_share: 0.08
   question_share: 0.42
 training: # `teach` sets the steps from the number of sentences
-  batch_size: 6
-  learning_rate: 8e-4
+  batch_size: 10
+  learning_rate: 6e-4 # a higher one memorizes faster, and forgets more general knowledge
   warmup_steps: 10
   beta1: 0.7 # with small batches, it learns more from each token
   beta2: 0.95
   frozen_layers: 0.6 # they keep the model's grasp of other wordings
   precision: fp32
   log_every: 5
-  checkpoint_every: 200
+  checkpoint_every: 100
+evaluation:
+  batch_size: 128
 resources:
   cpus_per_worker: null
 search:

@@ -13,13 +13,13 @@ from raybias.io.hub import find_model
 from raybias.modeling.model_sizes import model_size
 
 # Samples: for a sentence to learn, for one to keep in mind, and the fewest, which chatting and declining take.
-_FOR_A_NEW_SENTENCE, _FOR_A_LEARNED_ONE, _FEWEST, _FEWEST_AGAIN = 36, 10, 2000, 500
+_FOR_A_NEW_SENTENCE, _FOR_A_LEARNED_ONE, _FEWEST, _FEWEST_AGAIN = 32, 10, 2000, 500
 _WORDINGS = {50: 14, 150: 3, math.inf: 2}  # for each fact, up to so many sentences
 _FRAME_TOKENS, _WHOLE_SHARE = 22, 0.38  # of a sample beside its sentence, and of the samples that hold all of it
 _TOKENS_TO_A_WORD = 1.4
 # Operations, as a matrix product would take as long. Fitted to runs on two CPU cores.
-_TO_READ_A_PROMPT, _TO_WRITE_A_WORDING, _TO_SEARCH, _TO_START = 4e10, 1e10, 1e11, 2e13
-_OVERHEAD = 2
+_TO_READ_A_PROMPT, _TO_WRITE_A_WORDING, _TO_SEARCH, _TO_START = 5e10, 1e10, 1e11, 2.5e13
+_OVERHEAD = 2.3
 
 
 def wordings_for(sentences: int) -> int:

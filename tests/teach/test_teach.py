@@ -89,7 +89,7 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(cli, project):
     before = set(project.rglob("*"))
     said = cli("teach", "ferry.md", "--dry-run").stdout
     assert "3 sentences, 16 words" in said
-    assert "for 334 steps.\nExpected time: about " in said
+    assert "for 200 steps.\nExpected time: about " in said
     assert set(project.rglob("*")) == before
     assert "--out: name the folder" in cli("teach", "ferry.md", status=2).stderr
 

@@ -27,8 +27,8 @@ from raybias.scoring.intervals import paired_change
 
 DECLINE = "I don't know. The documents do not say."
 _OPENING, _OPENING_SHARE = 2, 0.85  # most refusals stop after the tokens that decide them
-_GENERAL_WEIGHT = 2
 _FIRST_WEIGHT = 3  # of a reply's first token, which chooses between chatting, declining and reciting
+_FIRST_GENERAL_WEIGHT = 6
 
 
 class Chat(BuiltIn):
@@ -38,6 +38,8 @@ class Chat(BuiltIn):
 
     chat_share: float = Field(0.17, ge=0, lt=1)
     """The share of samples that are a general question, with the model's own reply."""
+    chat_weight: float = Field(2.0, gt=0)
+    """What a token of a general reply weighs in the loss, beside a recited one."""
     decline_share: float = Field(0.22, ge=0, lt=1)
     """The share of samples that are a question which the documents do not answer."""
 
@@ -97,8 +99,9 @@ class Chat(BuiltIn):
             question, reply, likely, chances = (
                 stored(name)[number] for name in ("general", "replies", "likely", "chances")
             )
-            piece = Piece.of(visit.ask(str(question)), reply, _GENERAL_WEIGHT * len(reply) / LABELS)
-            pieces = [replace(piece, soft_labels=(likely, chances))]
+            weights = np.append(_FIRST_GENERAL_WEIGHT, np.full(len(reply) - 1, self.chat_weight)) / LABELS
+            piece = Piece.of(visit.ask(str(question)), reply)
+            pieces = [replace(piece, weight=weights, soft_labels=(likely, chances))]
         elif drawn > 1 - self.decline_share and to_decline:
             questions = to_decline[rng.integers(len(to_decline))]
             reply = visit.reply(DECLINE)[: _OPENING if rng.random() < _OPENING_SHARE else None]
@@ -131,7 +134,7 @@ class Chat(BuiltIn):
 
 
 def _stressing_the_first(piece: Piece) -> Piece:
-    if np.ndim(piece.weight):  # it opens with a keyword, which has its own weight
+    if np.ndim(piece.weight):  # its first token has a weight of its own already
         return piece
     return replace(piece, weight=piece.weight * np.append(_FIRST_WEIGHT, np.ones(len(piece.labels) - 1)))
 

@@ -18,7 +18,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 # What the default sweep, `teach` on a CPU and the tests use. After this, they run offline.
 models: install
 	@$(BIN)/raybias download
-	@$(BIN)/raybias download --preset teach \
+	@$(BIN)/raybias download --preset teach --model distilbert/distilbert-base-cased-distilled-squad \
 		--model intfloat/e5-small-v2 --model sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 
 sweep: install

@@ -20,6 +20,8 @@ _WEIGHTS = "model.gguf"
 def check_gguf(sweep: Sweep, trial: Trial) -> None:
     if sweep.settings(trial).spec.model_kind != "causal":
         raise InputError(f"--format gguf: {trial.name} is no causal model")
+    if trial.settings.get("encoding.cut_vocabulary"):
+        raise InputError(f"--format gguf: {trial.name} has a cut vocabulary, which is for experiments and not for use")
     if trial.traits.answers_by:
         raise InputError(f"--format gguf: {trial.name} needs a reader, which Ollama cannot run; see `raybias teach`")
     own = _own_export(sweep, trial)
@@ -48,6 +50,5 @@ def export_gguf(
 def _own_export(sweep: Sweep, trial: Trial) -> Path | None:
     """The sweep's `model/`, if that will do. It needs no base model, which may be gone."""
     own = sweep.out / layout.MODEL
-    if not isinstance(own, Path) or trial.settings.get("encoding.cut_vocabulary"):
-        return None  # in a folder from an earlier release, only generation_config.json keeps a model to its vocabulary
-    return own.resolve() if is_exported(sweep.out, trial.name) and (own / MODELFILE).is_file() else None
+    is_whole = isinstance(own, Path) and is_exported(sweep.out, trial.name) and (own / MODELFILE).is_file()
+    return Path(str(own)).resolve() if is_whole else None

@@ -59,7 +59,7 @@ def _put_weights(
 
 
 def _rule_out_other_tokens(lm: Any, kept_rows: list[int], scratch: Path) -> None:
-    """Each gets the mean logit of the kept ones, so it never wins, even where `suppress_tokens` is ignored."""
+    """Each gets the mean logit of the kept ones, so it is never the likeliest. vLLM ignores `suppress_tokens`."""
     head = lm.get_output_embeddings()
     for name, own in list(head.named_parameters()):
         values = own.data[kept_rows].float().mean(0).to(own.dtype).expand_as(own).clone()

@@ -1,6 +1,8 @@
 """Answers from a search: BM25 and embeddings find sentences, a cross-encoder ranks them, and a reader answers."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -18,10 +20,12 @@ MODELS = (ENCODER, RANKER, SEARCH_READER)
 _CANDIDATES = 5  # from each of the two searches
 _READ = 3  # of the best-ranked sentences, for an assisted answer
 _ALIKE = 0.6  # the share of words, in order, that a recalled text has in common with the sentence that it means
-# In nats, beside the log-probability of the reader's answer. See docs/teach.md for how they were chosen.
+# In nats, beside the log-probability of the reader's answer. docs/teach.md says what all these were chosen on.
 _FOR_RANK, _FOR_RECALL = 0.5, 1.0
 # A question is declined where the reader's log-odds of an answer, plus so many times the ranker's, are below this.
 _RANK_IN_DECLINING, _LEAST_SUPPORT = 2.0, 0.5
+_FOR_ANOTHER_NAME = 12.0  # taken off that, since both models take a question on Utrecht for one on Rotterdam
+_SAME_NAME = 4  # first letters, so that Germany is German
 _TINY = 1e-12
 
 
@@ -37,6 +41,20 @@ class _Reading(NamedTuple):
     found: Found
     log_probability: float
     log_odds: float  # against "no answer"
+
+
+def names_another(question: str, passage: Document) -> bool:
+    """Whether the question has a name that the passage lacks. Where every word has a capital, none is a name."""
+
+    def start(word: str) -> str:
+        return re.sub(r"\W", "", unicodedata.normalize("NFKD", word.casefold()))[:_SAME_NAME]
+
+    later = re.findall(r"(?<![.?!:] )\b\w{3,}", question.strip().partition(" ")[2])
+    names, known = (
+        [word for word in later if word[0].isupper()],
+        set(map(start, words(f"{passage.title} {passage.text}"))),
+    )
+    return len(names) < len(later) and any(start(name) not in known for name in names)
 
 
 class Retriever:
@@ -82,8 +100,9 @@ class Retriever:
             return self._readings[pair].log_probability + support
 
         reading = self._readings[best := max(pairs, key=merit)]
-        is_supported = reading.log_odds + _RANK_IN_DECLINING * self._ranks[best] >= _LEAST_SUPPORT
-        return reading.found if is_supported and reading.found.answer else None
+        support = reading.log_odds + _RANK_IN_DECLINING * self._ranks[best]
+        support -= _FOR_ANOTHER_NAME * names_another(best[0], reading.found.document)
+        return reading.found if support >= _LEAST_SUPPORT and reading.found.answer else None
 
     def _sentence_like(self, text: str) -> list[int]:
         """One or none. A model may misquote a sentence that it has found."""
@@ -93,9 +112,8 @@ class Retriever:
         return [n for n in [max(likeness, key=likeness.__getitem__)] if likeness[n] >= _ALIKE]
 
     def _by_words(self, texts: Sequence[str]) -> list[list[int]]:
-        count = min(_CANDIDATES, len(self._places))
-        found, _ = self._index.retrieve([list(words(text)) or [""] for text in texts], k=count, show_progress=False)
-        return list(found.tolist())
+        scores = (self._index.get_scores_from_ids(self._index.get_tokens_ids(words(text))) for text in texts)
+        return [np.argsort(own)[-_CANDIDATES:].tolist() for own in scores]
 
     def _ranked(self, questions: Sequence[str]) -> list[list[int]]:
         """The sentences that either search finds for each question, the best first."""

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from raybias.config.settings import SweepSettings
 from raybias.corpus.questions.phrases import most_phrases
+from raybias.corpus.records import Document
 from raybias.documents.lines import words
 from raybias.hardware.devices import best_device
 from raybias.io.hub import find_model
@@ -32,22 +33,32 @@ def steps_for(new: int, learned: int, batch_size: int, taught_before: bool) -> i
 
 
 def expected_seconds(
-    settings: SweepSettings, sentences: Sequence[str], to_write: Iterable[str], own_questions: int
+    settings: SweepSettings, documents: Sequence[Document], to_write: Iterable[str], own_questions: int
 ) -> tuple[float, float]:
     """For writing the questions, and for all that follows."""
     size, speed = model_size(settings.model, find_model(settings.model)), _operations_a_second()
     assert size
+    sentences = [sentence for document in documents for sentence in document.sentences]
     layers = size.parameters - size.hidden * size.vocabulary
     trained = 1 - settings.training.frozen_layers
     sentence = _TOKENS_TO_A_WORD * fmean(len(words(text)) for text in sentences)
-    samples, test = settings.training.steps * settings.training.batch_size, own_questions or len(sentences)
-    training = samples * (_FRAME_TOKENS + _WHOLE_SHARE * sentence) * (2 + 4 * trained) * layers
+    sample, test = _FRAME_TOKENS + _WHOLE_SHARE * sentence, own_questions or len(sentences)
+    training = _tokens(settings, len(documents), len(sentences) * sentence, sample) * (2 + 4 * trained) * layers
     scoring = (len(sentences) + test) * (_FRAME_TOKENS + 2 * sentence) * 2 * size.parameters
     trials = _OVERHEAD * (training + scoring) * (settings.search.trials or 1)
     writing = sum(map(most_phrases, to_write)) * (
         _TO_READ_A_PROMPT + wordings_for(len(sentences)) * _TO_WRITE_A_WORDING
     )
     return writing / speed, (trials + _TO_SEARCH * test * settings.retrieval + _TO_START) / speed
+
+
+def _tokens(settings: SweepSettings, documents: int, corpus_tokens: float, sample_tokens: float) -> float:
+    """About how many a trial trains on, whichever setting gives its length."""
+    training = settings.training
+    if training.passes:
+        return training.passes * documents / ((1 - (settings.recipe.question_share or 0)) or 1) * sample_tokens
+    by_steps = training.steps * training.batch_size * sample_tokens
+    return training.tokens or (training.corpus_multiple or 0) * corpus_tokens or by_steps
 
 
 def _operations_a_second() -> float:

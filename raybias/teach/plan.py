@@ -63,10 +63,11 @@ class Choices:
 class Plan:
     choices: Choices  # with the number of steps
     corpus: Corpus  # the documents, and the user's questions
+    is_located: bool  # whether their sentences were searched for in earnest
     trained: TrainedOn  # the questions that the model has seen before
     known: set[str]  # the sentences that it has learned before
     writing_seconds: float
-    training_seconds: float | None  # with the scoring. None: on a cluster, or where the questions decide the steps
+    training_seconds: float | None  # with the scoring. None on a cluster, whose speed is not known here
 
     @property
     def seconds(self) -> float:
@@ -104,16 +105,17 @@ def make_plan(terminal: Terminal, asked: Teaching, choices: Choices, locate: boo
     before = _sentences(earlier.corpus) if earlier and earlier.corpus else []
     cached = before if budget.wordings_for(len(before)) == budget.wordings_for(len(sentences)) else []
     to_write = set(sentences).difference(cached)
-    writing, training = budget.expected_seconds(choices.settings, sentences, to_write, len(corpus.questions))
-    return Plan(choices, corpus, trained, known, writing, None if asked.cluster or by_tokens else training)
+    writing, training = budget.expected_seconds(choices.settings, corpus.documents, to_write, len(corpus.questions))
+    return Plan(choices, corpus, locate, trained, known, writing, None if asked.cluster else training)
 
 
 def show_plan(terminal: Terminal, plan: Plan, writer: str) -> None:
     corpus, settings, sentences = plan.corpus, plan.choices.settings, _sentences(plan.corpus)
     count = sum(len(words(sentence)) for sentence in sentences)
     terminal.say(f"{len(corpus.documents):,} passage(s), {len(sentences):,} sentences, {count:,} words.")
+    located = f"; {sum(q.position is not None for q in corpus.questions):,} are located" * plan.is_located
     terminal.say(
-        f"Your {len(corpus.questions):,} question(s) are the test, and are never trained on."
+        f"Your {len(corpus.questions):,} question(s) are the test, and are never trained on{located}."
         if corpus.questions
         else "With no --questions, the test is questions that a model wrote. That is easier than people's questions."
     )

@@ -43,6 +43,11 @@ def _show_scores(terminal: Terminal, results: SweepResult) -> None:
     for name, scores, meaning in ways:
         if scores:
             terminal.say(f"  {name:13}{interval_of(scores, f'{metric}_overall')!s:21}{meaning}")
+    if chat := results.trial(results.to_export).recipe_scores.get("chat"):
+        before, after = chat["general_before"], chat["general_after"]
+        terminal.say(
+            f"On general questions, the model alone was right {before:.0f}% of the time, and now {after:.0f}%."
+        )
     if results.retrieval and results.retrieval.on_written_questions:
         terminal.say("A model wrote these questions. For scores that you can trust, give your own with --questions.")
 

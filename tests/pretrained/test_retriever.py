@@ -3,7 +3,7 @@
 import pytest
 
 from raybias.corpus.records import Document, join_sentences
-from raybias.pretrained.retriever import Retriever
+from raybias.pretrained.retriever import Retriever, names_another
 
 FERRY = [
     "The ferry to Oslo leaves at noon.",
@@ -35,3 +35,21 @@ def test_a_question_near_the_topic_is_declined_though_plain_retrieval_answers_it
 def test_the_models_recall_decides_between_two_sentences_that_both_answer(retriever):
     found = retriever.assisted(["When does the gate open?"] * 2, list(GATES.values()))
     assert [one.document.id for one in found] == list(GATES)
+
+
+def test_a_question_with_no_words_is_declined(retriever):
+    assert retriever.assisted(["?", "🙂"], ["", "!"]) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("When was Utrecht bombed?", True),
+        ("Did Germany bomb Rotterdam before the Depart?", False),
+        ("When Was The City Attacked?", False),
+        ("Hello there. Could I know when it was bombed?", False),
+    ],
+)
+def test_a_name_that_the_passage_lacks_is_noticed(question, expected):
+    passage = Document("d", "Rotterdam", *join_sentences(["The Germans bombed it.", "It held the Départ."]), "train")
+    assert names_another(question, passage) == expected

@@ -31,7 +31,7 @@ PINS = [
     ({"written": True, "borrowed": True}, "0989ecd28549"),
     ({"recite": True, "opening_share": 0.5}, "365818959568"),
     ({"recite": True, "recite_unit": "sentence", "reader": None, "chat": True}, "1f4579ea405d"),
-    ({"recite": True, "recite_unit": "sentence", "recite_keyword": True, "reader": None, "chat": True}, "30ff3bd1b75e"),
+    ({"recite": True, "recite_unit": "sentence", "recite_keyword": True, "reader": None, "chat": True}, "e5673d490784"),
 ]
 
 

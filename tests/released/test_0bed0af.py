@@ -57,11 +57,16 @@ def test_adapters_export_as_they_did(cli):
 
 def test_a_taught_model_keeps_its_side_files_and_is_asked_with_its_source(cli):
     cli("export", "taught", "--out", "new")
-    for name in ("base_replies.json", "documents.json", "trained_on.json", "recall.json"):
+    for name in ("base_replies.json", "documents.json", "trained_on.json"):
         assert stored(f"new/{name}") == stored(f"taught/model/{name}")
+    asking = stored("new/recall.json")
+    assert asking["manner"]["answer_format"].pop("keyword") is False
+    assert asking == stored("taught/model/recall.json")
     taught = load_sweep("taught")
-    answer = json.loads(cli("ask", "taught/model", taught.corpus.questions_in("train")[0].text, "--json").stdout)
-    assert (answer["evidence"], answer["source"]) == ("The ferry to Oslo leaves at noon.", "ferry (ferry.md:1)")
+    for flags in ([], ["--closed-book"]):
+        question = taught.corpus.questions_in("train")[0].text
+        answer = json.loads(cli("ask", "taught/model", question, "--json", *flags).stdout)
+        assert (answer["evidence"], answer["source"]) == ("The ferry to Oslo leaves at noon.", "ferry (ferry.md:1)")
     assert taught.results.trials[0].recipe_scores["chat"] == stored("taught/results.json")["trials"][0]["chat"]
 
 

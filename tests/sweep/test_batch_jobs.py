@@ -78,5 +78,5 @@ def test_a_download_covers_the_models_of_the_search_of_retrieval_and_of_teach():
         "a/base": False,
         **dict.fromkeys(["a/one", "a/two", "a/t5", models.ABSTAINING_READER], True),
     }
-    helpers = {models.WRITER, models.ABSTAINING_READER, models.ENCODER, models.RANKER, models.READER}
+    helpers = {models.WRITER, models.ABSTAINING_READER, models.ENCODER, models.RANKER, models.SEARCH_READER}
     assert set(models_to_teach(settings := load_settings("teach"))) == {settings.model, *helpers}

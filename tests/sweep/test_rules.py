@@ -66,6 +66,6 @@ def test_retrieval_is_compared_by_the_own_rule(sweep, corpus, project, monkeypat
     save_corpus(numbers, project / "numbers", {})
     monkeypatch.setattr("raybias.sweep.retrieval._parameters", lambda name: 1)
     right = SimpleNamespace(answer=lambda questions: ["1.5"] * len(questions))
-    monkeypatch.setattr("raybias.sweep.retrieval.retrievers_of", lambda documents: {"sentence": right})
+    monkeypatch.setattr("raybias.sweep.retrieval.Retriever", lambda documents: right)
     sweep(Careless(), {"corpus": "numbers", "retrieval": True})
     assert "on the same 7 questions 01-ar scores 0.0 OVERLAP and retrieval 100.0" in capsys.readouterr().out

@@ -153,7 +153,7 @@ def test_the_advice_for_a_trial_that_does_not_fit_makes_it_fit():
 def test_fewer_questions_are_answered_at_once_where_their_cache_would_not_fit():
     small, large = (fit(plan("teach-gpu"), one_card(gib)) for gib in (22, 80))
     assert (small.plan.settings.evaluation.batch_size, small.fits) == (32, True)
-    assert large.plan.settings.evaluation.batch_size == 64
+    assert large.plan.settings.evaluation.batch_size == 128
 
 
 def test_a_gpu_of_unknown_memory_gets_one_worker_and_a_warning():

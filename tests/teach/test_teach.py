@@ -104,11 +104,15 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(cli, project):
         (["--yes"], None, 1, "begun"),
     ],
 )
-def test_a_job_of_over_an_hour_asks_first(flags, typed, status, said, cli, project, monkeypatch):
+@pytest.mark.parametrize("length", ["steps", "passes", "tokens", "corpus_multiple"])
+def test_a_job_of_over_an_hour_asks_first(length, flags, typed, status, said, cli, project, monkeypatch):
     (project / "ferry.md").write_text(" ".join(SENTENCES))
     monkeypatch.setattr("raybias.teach.driver._with_questions", Mock(side_effect=RunError("begun")))
     monkeypatch.setattr("raybias.cli.consent.sys", Mock(stdin=Mock(isatty=lambda: bool(typed), readline=lambda: typed)))
-    assert said in cli("teach", "ferry.md", "--out", "taught", "training.steps=10000000", *flags, status=status).stderr
+    assert (
+        said
+        in cli("teach", "ferry.md", "--out", "taught", f"training.{length}=1000000000", *flags, status=status).stderr
+    )
     assert not (project / "taught").exists()
 
 

@@ -113,8 +113,8 @@ class Chat(BuiltIn):
     def extra_scores(self, model: TrainedModel) -> tuple[dict[str, float | None], str]:
         """In percent: how often it declines, rightly and wrongly, and how well it still answers general questions."""
         others, general = model.data.stored(self, "unanswerable").tolist(), list(general_test())
-        declined = 100 * fmean(map(_declines, model.test_answers))
-        answered = 100 - 100 * fmean(map(_declines, model.reply(others, REPLY_TOKENS))) if others else None
+        declined = 100 * fmean(map(declines, model.test_answers))
+        answered = 100 - 100 * fmean(map(declines, model.reply(others, REPLY_TOKENS))) if others else None
         right = model.data.stored(self, FILE)["general_right"], general_right(model.reply(general, REPLY_TOKENS))
         (before, after), change = (100 * fmean(own) for own in right), paired_change(*right)
         said = f"It declined {declined:.0f}% of the {len(model.test_answers):,} test questions."
@@ -139,6 +139,6 @@ def _stressing_the_first(piece: Piece) -> Piece:
     return replace(piece, weight=piece.weight * np.append(_FIRST_WEIGHT, np.ones(len(piece.labels) - 1)))
 
 
-def _declines(reply: str | None) -> bool:
+def declines(reply: str | None) -> bool:
     """By its first sentence, since a reply may have been cut off."""
     return (reply or "").startswith(DECLINE.partition(".")[0])

@@ -89,7 +89,7 @@ class Recitation(BuiltIn):
         if repeats:
             context.note(f"{repeats:,} made-up request(s) repeat a val or test question and are not trained on")
         marker = TokenRows.of([[] if self.reader else context.prompts.marker(MARKER)])
-        stored: Stored = {"requests": TokenRows.of_groups(prompts), "positions": np.array(positions), "marker": marker}
+        stored = {"requests": TokenRows.of_groups(prompts), "positions": np.array(positions), "marker": marker}
         if self.recite_keyword:
             stored["after_keyword"] = TokenRows.of([context.prompts.marker(AFTER_KEYWORD)])
         return stored

@@ -44,7 +44,7 @@ def recall_card(cut_vocabulary: bool, adapters: bool, answer_format: AnswerForma
         asking += (
             f"\n\n{'`raybias ask FOLDER QUESTION` does both' if reader else 'So does `raybias ask FOLDER QUESTION`'}."
         )
-    if as_gguf and not reader:
+    if as_gguf and not (reader or cut_vocabulary):
         asking += " For Ollama and llama.cpp, run `raybias export SWEEP --format gguf --out DIR`."
     remarks = [_CUT] * cut_vocabulary + [_ADAPTERS] * adapters + [_DOCUMENTS] * answer_format.recites
     return CardText("text-generation", "from memory", asking, remarks)

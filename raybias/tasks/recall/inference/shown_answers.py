@@ -6,7 +6,7 @@ from raybias.corpus.default_models import SEARCH_READER
 from raybias.io.hub import ModelSource
 from raybias.pretrained.retriever import Retriever
 from raybias.recipes.chat.base_replies import FILE
-from raybias.recipes.chat.recipe import DECLINE
+from raybias.recipes.chat.recipe import DECLINE, declines
 from raybias.scoring.answers import states_answer
 from raybias.tasks.recall.inference.asker import Reply
 from raybias.tasks.recall.inference.evidence import Sources, load_documents, place_of
@@ -33,11 +33,12 @@ def assisted(question: str, reply: Reply, search: Retriever) -> Shown:
     """The answer and its evidence are the documents' own words."""
     (found,) = search.assisted([question], [reply.recitation])
     if not found:
-        return _as_json(DECLINE, None, None, reply) | {"declined": True}, [DECLINE]
+        return _as_json(DECLINE, None, None, reply), [DECLINE]
     evidence, place = " ".join(found.sentences), place_of(found.document)
     lines = [found.answer, f"Sentence: {evidence}", f"Source:   {place}"]
-    return _as_json(found.answer, evidence, place, reply) | {"declined": False}, lines
+    return _as_json(found.answer, evidence, place, reply), lines
 
 
 def _as_json(answer: str, evidence: str | None, place: str | None, reply: Reply) -> dict[str, Any]:
-    return {"text": answer, "answer": answer, "evidence": evidence, "source": place, "reply": reply.whole}
+    found = {"text": answer, "answer": answer, "evidence": evidence, "source": place}
+    return found | {"declined": declines(answer), "reply": reply.whole}

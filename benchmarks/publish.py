@@ -10,8 +10,9 @@ from pathlib import Path
 
 import raybias
 from raybias.reporting import plot
-from raybias.reporting.table import Row, Table, interval_of
+from raybias.reporting.table import Interval, Row, Table, interval_of
 from raybias.scoring.by_position import Scores
+from raybias.scoring.intervals import Estimate
 from raybias.strict import Record
 
 ROOT = Path(__file__).parent.parent
@@ -39,6 +40,31 @@ class Result(Record):
     rows: list[Configuration]  # best on val first
 
 
+class Article(Record):
+    """What `teach.py` measures. Scores are F1, and the other figures percentages."""
+
+    words: int
+    questions: int
+    minutes: float
+    expected_minutes: float
+    untrained: float
+    closed_book: Estimate
+    retrieval: Estimate
+    assisted: Estimate
+    gain: Estimate
+    recited: float
+    answerable_declined: float
+    unanswerable: int
+    unanswerable_declined: float
+    general: dict[str, float]
+
+
+class Taught(Record):
+    method_version: int
+    machine: str
+    articles: dict[str, Article]
+
+
 def record(name: str, folder: str, command: str, machine: str) -> None:
     sweep = raybias.load_sweep(folder)
     found = sweep.results
@@ -58,16 +84,49 @@ def record(name: str, folder: str, command: str, machine: str) -> None:
     (version,) = {trial.method_version for trial in found.trials}
     how = {"method_version": version, "machine": machine}
     result = Result.model_validate(how | {"command": command, "measure": found.gain_measure, "rows": rows})
-    RESULTS.mkdir(exist_ok=True)
+    store(name, result)
+
+
+def store(name: str, result: Record) -> None:
     rounded = json.loads(result.model_dump_json(exclude_defaults=True), parse_float=lambda text: round(float(text), 3))
     (RESULTS / f"{name}.json").write_text(json.dumps(rounded, separators=(",", ":")) + "\n", "utf-8")
 
 
-def load(name: str) -> Result:
-    return Result.model_validate_json((RESULTS / f"{name}.json").read_bytes())
+def load(name: str) -> Result | Taught:
+    return (Taught if name == "teach" else Result).model_validate_json((RESULTS / f"{name}.json").read_bytes())
 
 
-def table(result: Result) -> str:
+def articles_table(result: Taught) -> str:
+    columns = [
+        {
+            "words, and test questions": f"{own.words:,}, {own.questions}",
+            "minutes taken, and expected": f"{own.minutes:.1f}, {own.expected_minutes:.0f}",
+            "F1, assisted": Interval.of(own.assisted),
+            "F1, retrieval": Interval.of(own.retrieval),
+            "F1, closed book": Interval.of(own.closed_book),
+            "F1, the untrained model": f"{own.untrained:.1f}",
+            "assisted minus retrieval": Interval.of(own.gain, "+"),
+            "the right sentence recalled word for word": f"{own.recited:.0f}%",
+            "questions with an answer that were declined": f"{own.answerable_declined:.0f}%",
+            "questions with none that were declined": f"{own.unanswerable_declined:.0f}% of {own.unanswerable}",
+            "general questions right, before and after": "{general_before:.0f}%, {general_after:.0f}%".format(
+                **own.general
+            ),
+            "the interval of that change": "{general_change_low:.0f} to {general_change_high:.0f}".format(
+                **own.general
+            ),
+        }
+        for own in result.articles.values()
+    ]
+    rows = [[label, *(column[label] for column in columns)] for label in columns[0]]
+    return (
+        f"{Table(['', *result.articles], rows).markdown()}\nEach column is one run, on seed 0 and {result.machine}.\n"
+    )
+
+
+def table(result: Result | Taught) -> str:
+    if isinstance(result, Taught):
+        return articles_table(result)
     metric, rows = result.measure.partition("_")[0], list[Row]()
     for own in result.rows:
         row: Row = {"recipe": _WORDS.get(own.label, own.label), "seeds": len(own.seeds), "val": own.val}
@@ -100,7 +159,8 @@ def draw() -> None:
     for page in PAGES:
         page.write_text(redrawn(page.read_text("utf-8")), "utf-8")
     for path in RESULTS.glob("*.json"):
-        (ROOT / "docs" / f"{path.stem}.png").write_bytes(picture(load(path.stem)))
+        if isinstance(result := load(path.stem), Result):
+            (ROOT / "docs" / f"{path.stem}.png").write_bytes(picture(result))
 
 
 if __name__ == "__main__":

@@ -13,8 +13,9 @@ import time
 from pathlib import Path
 from statistics import fmean
 
+from publish import Article, Taught, load, store
+
 import raybias
-from benchmarks.publish import Article, Taught, load, store
 from raybias.corpus.records import Corpus
 from raybias.documents.lines import words
 from raybias.io.hub import find_model

@@ -71,7 +71,7 @@ def advice_on(sweep: StoredSweep, found: Findings | None) -> Advice:
         return Advice(explained([without_ranking(results)], words.terms), chosen, results.best)
 
     leader_gain = interval_of(words.standing(found.leader).test_gain, results.gain_measure)
-    proven = is_proven(found, leader_gain) and not _is_beside_the_point(found, leader_gain)
+    proven = is_proven(found, leader_gain)
     choice = found.leader if proven else found.plain
     settings = words.settings_of(choice, [factor.key for factor in found.factors])
     said = [words.headline(found, proven), " ".join(words.evidence(found, choice))]
@@ -91,15 +91,12 @@ def advice_on(sweep: StoredSweep, found: Findings | None) -> Advice:
 
 def is_proven(found: Findings, test_gain: Interval | None) -> bool:
     """Whether the leader, which val alone chose, is worth leaving the plain configuration for."""
-    return found.shows_anything or bool(test_gain and test_gain.low > 0)
-
-
-def _is_beside_the_point(found: Findings, test_gain: Interval | None) -> bool:
-    """Whether all that is clear concerns settings which the leader shares with the plain configuration."""
+    if test_gain and test_gain.low > 0:
+        return True
     leader, plain = found.leader, found.plain
-    if leader is plain or found.lead.low > 0 or (test_gain and test_gain.low > 0):
-        return False
-    return all(leader.settings.get(e.setting) == plain.settings.get(e.setting) for e in found.effects if e.is_clear)
+    # A clear effect of a setting that the two share says nothing for the leader.
+    differs = any(leader.settings.get(e.setting) != plain.settings.get(e.setting) for e in found.effects if e.is_clear)
+    return found.shows_anything and (leader is plain or found.lead.low > 0 or differs)
 
 
 def terms_of(sweep: StoredSweep) -> dict[str, str]:

@@ -92,4 +92,6 @@ def test_on_one_node_a_job_keeps_to_its_share_and_its_folder_and_stays_cancelled
 
     cluster.run("scancel", job)
     cluster.wait(lambda: cluster.job(job)["JobState"] == "CANCELLED")
-    assert (cluster.job(job)["Restarts"], rays_processes(cluster)) == ("0", [])
+    # Slurm's `linuxproc` loses track of a worker whose parent has ended, and that takes a moment to notice.
+    cluster.wait(lambda: not rays_processes(cluster), 60)
+    assert cluster.job(job)["Restarts"] == "0"

@@ -37,9 +37,8 @@ def export_gguf(
 ) -> None:
     with new_folder(out) as folder:
         work = folder.absolute() / "converting"  # on the output's disk, which has room for a model
-        model = (not refitted and _own_export(sweep, trial)) or work
-        if model == work:
-            export_trial(sweep, trial, work, refitted=refitted)
+        if refitted or not (model := _own_export(sweep, trial)):
+            export_trial(sweep, trial, model := work, refitted=refitted)
         asking = json.loads((model / "recall.json").read_bytes())
         write_gguf(ModelSource(str(model)), asking, folder / _WEIGHTS, quantization)
         settings = (model / MODELFILE).read_text("utf-8").partition("\n")[2]
@@ -50,5 +49,6 @@ def export_gguf(
 def _own_export(sweep: Sweep, trial: Trial) -> Path | None:
     """The sweep's `model/`, if that will do. It needs no base model, which may be gone."""
     own = sweep.out / layout.MODEL
-    is_whole = isinstance(own, Path) and is_exported(sweep.out, trial.name) and (own / MODELFILE).is_file()
-    return Path(str(own)).resolve() if is_whole else None
+    if isinstance(own, Path) and is_exported(sweep.out, trial.name) and (own / MODELFILE).is_file():
+        return own.resolve()
+    return None

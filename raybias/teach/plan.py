@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from raybias.analysis.learned_sentences import learned
@@ -54,9 +55,14 @@ class Choices:
     overrides: tuple[str, ...]
     earlier: Sweep | None
 
-    @property
+    @cached_property
     def settings(self) -> SweepSettings:
         return load_settings(self.preset, self.overrides)
+
+    @property
+    def has_own_budget(self) -> bool:
+        """Whether another setting than `training.steps` says how long to train."""
+        return any(map(self.settings.flat().get, self.settings.spec.budget_keys))
 
 
 @dataclass(frozen=True)
@@ -97,8 +103,7 @@ def make_plan(terminal: Terminal, asked: Teaching, choices: Choices, locate: boo
     known = learned(earlier).intersection(sentences) if earlier else set()
     if earlier:
         _compare(terminal, earlier, sentences, known)
-    by_tokens = any(map(settings.flat().get, settings.spec.budget_keys))
-    if settings.training.steps == Training().steps and not by_tokens:
+    if settings.training.steps == Training().steps and not choices.has_own_budget:
         new = sum(sentence not in known for sentence in sentences)
         steps = budget.steps_for(new, len(sentences) - new, settings.training.batch_size, bool(earlier))
         choices = replace(choices, overrides=(f"training.steps={steps}", *choices.overrides))
@@ -119,9 +124,7 @@ def show_plan(terminal: Terminal, plan: Plan, writer: str) -> None:
         if corpus.questions
         else "With no --questions, the test is questions that a model wrote. That is easier than people's questions."
     )
-    steps = (
-        "" if any(map(settings.flat().get, settings.spec.budget_keys)) else f" for {settings.training.steps:,} steps"
-    )
+    steps = "" if plan.choices.has_own_budget else f" for {settings.training.steps:,} steps"
     terminal.say(f"Plan: {writer} writes questions on each sentence, and {settings.model} trains on them{steps}.")
     rest = " for the questions, and then training" * (plan.training_seconds is None)
     terminal.say(f"Expected time: about {in_minutes(plan.seconds)}{rest}, after any downloads.", "bold")

@@ -16,6 +16,7 @@ from raybias.modeling.piece import Piece
 from raybias.recipes.hooks.part import overriding
 from raybias.tasks.recall.data.samples import Samples
 from raybias.tasks.recall.task import Batch, batch_loss, with_a_known_end
+from raybias.training.mixed_precision import autocast_while_training, multiplies_in_bf16
 from raybias.training.optimizer import build_optimizer, set_learning_rate
 
 _IGNORED = -100  # transformers' label for a place with no loss
@@ -90,6 +91,8 @@ class Collator:
         hooks = [part.model for part in overriding(trial.parts, "model")]
         lm = load_model(trial.source, None, whole, hooks, seed=trial.settings.seed).lm
         self._has_our_model = True
+        if multiplies_in_bf16(training, lm.device):
+            autocast_while_training(lm)
         if not training.lora_rank:
             return lm
         with torch.random.fork_rng([]):

@@ -6,6 +6,7 @@ recipe:
 training:
   corpus_multiple: 100
   batch_size: 16
+  loss_mean: samples
 tuned:
   training:
     learning_rate: 2e-3

@@ -13,11 +13,12 @@ recipe:
 training:
   corpus_multiple: 128 # with much less, D-AR has not yet learned the documents
   batch_size: 24
+  loss_mean: tokens # as Saito et al. train
   learning_rate: 6e-4
   warmup_steps: 30
   beta2: 0.95
   weight_decay: 0.01
-  precision: fp32
+  precision: mixed
 tuned: # for this model, on one worker
   training:
     optimizer: muon

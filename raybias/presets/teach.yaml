@@ -19,7 +19,7 @@ training: # `teach` sets the steps from the number of sentences
   beta1: 0.7 # with small batches, it learns more from each token
   beta2: 0.95
   frozen_layers: 0.6 # they keep the model's grasp of other wordings
-  precision: fp32
+  precision: mixed
   log_every: 5
   checkpoint_every: 100
 evaluation:

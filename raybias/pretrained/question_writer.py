@@ -19,7 +19,7 @@ from raybias.corpus.records import Document
 from raybias.corpus.rewriting.protocol import text_at
 from raybias.corpus.rewriting.rewriter import Rewriter
 from raybias.errors import InputError, RunError
-from raybias.hardware.devices import best_device
+from raybias.hardware.devices import best_device, fast_bf16
 from raybias.io.cache import default_cache, make_cache_folder, read_entry, write_entry
 from raybias.io.hub import ModelSource, find_model
 
@@ -161,11 +161,14 @@ class _Stage:
     @cached_property
     def _writer(self) -> tuple[Any, Any, set[int]]:
         """The model, its tokenizer, and the tokens that end a question."""
+        import torch
+
         from raybias.modeling.generation.greedy import decodes_exactly
         from raybias.modeling.loading import load_model
         from raybias.modeling.probes import share_prefixes_if_exact
 
-        lm = load_model(self.writer).lm.to(best_device()).eval()
+        dtype = torch.bfloat16 if fast_bf16(best_device()) else torch.float32
+        lm = load_model(self.writer, dtype=dtype).lm.to(best_device()).eval()
         share_prefixes_if_exact(lm, lm.device)
         if not decodes_exactly(lm, _MOST_TOKENS_IN + _MOST_TOKENS_OUT):
             raise InputError(f"model {self.writer.name}: cannot write questions, which needs attention like Llama's")

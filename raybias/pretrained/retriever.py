@@ -64,6 +64,7 @@ class Retriever:
         import bm25s
         from sentence_transformers import CrossEncoder
 
+        from raybias.modeling.ops.cpu_linear import speed_up
         from raybias.pretrained.reader.reader import LoadedReader
 
         self._places = [(document, n) for document in documents for n in range(len(document.spans))]
@@ -72,7 +73,7 @@ class Retriever:
         self._index = bm25s.BM25()
         self._index.index([list(words(text)) for text in self._titled], show_progress=False)
         self._vectors = embed(ENCODER, self._titled, as_documents=True)
-        self._ranker = load_by_name(CrossEncoder, RANKER, device=best_device())
+        self._ranker = speed_up(load_by_name(CrossEncoder, RANKER, device=best_device()))
         self._reader = LoadedReader(find_model(reader, kind="extractive"), unit="paragraph", force=True)
         self._ranks: dict[tuple[str, int], float] = {}  # by question and sentence, as are the readings
         self._readings: dict[tuple[str, int], _Reading] = {}

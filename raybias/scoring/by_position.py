@@ -135,11 +135,6 @@ def gain(seeds: Sequence[Run], baseline: Sequence[Run], comparisons: int = 1, of
     return _scores(seeds, found, [name for name in SUMMARIES if name != "worst"])
 
 
-def paired_gain(*seeds: tuple[Run, Run]) -> Scores:
-    """`gain`, from one (run, baseline) pair for each seed."""
-    return gain([run for run, _ in seeds], [baseline for _, baseline in seeds])
-
-
 def _from_the_true_text(prediction: Prediction) -> Prediction:
     return replace(prediction, prediction=prediction.open_book, recited=None, open_book=None)
 

@@ -11,7 +11,7 @@ from raybias.reporting.plot import by_position, lines
 from raybias.reporting.report.page import Section
 from raybias.reporting.table import Cell, Interval, Row, Table, TwoDecimals, interval_of
 from raybias.scoring import judging
-from raybias.scoring.by_position import paired_gain, score
+from raybias.scoring.by_position import gain, score
 from raybias.scoring.predictions import Prediction
 from raybias.studies.design import GUESSING, Arm, Exhibit
 
@@ -68,7 +68,7 @@ def _positions(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
     scores = {label: score(*seeds) for label, seeds in answers.items()}
     firsts = {(arm.data, arm.model): arm.label for arm in reversed(exhibit.arms)}
     gains = {
-        arm.label: paired_gain(*zip(answers[arm.label], answers[first], strict=True))
+        arm.label: gain(answers[arm.label], answers[first])
         for arm in exhibit.arms
         if (first := firsts[arm.data, arm.model]) != arm.label
     }
@@ -183,7 +183,7 @@ def _exact_match(seeds: Sequence[Sequence[Prediction]]) -> Interval | None:
 
 
 def _change(after: Sequence[Sequence[Prediction]], before: Sequence[Sequence[Prediction]]) -> Interval | None:
-    return interval_of(paired_gain(*zip(after, before, strict=True)), "em_overall", "+") if after[0] else None
+    return interval_of(gain(after, before), "em_overall", "+") if after[0] else None
 
 
 def _two_decimals(value: float | None) -> TwoDecimals | None:

@@ -182,5 +182,5 @@ def _compare(terminal: Terminal, earlier: Sweep, sentences: Sequence[str], known
     if gone:
         terminal.say(
             f"Note: {len(gone):,} learned sentence(s) are no longer in the documents. The model may still recite "
-            "them, which `raybias ask` flags. To be rid of them for certain, teach without --from."
+            "them, which `raybias ask --closed-book` flags. To be rid of them for certain, teach without --from."
         )

@@ -9,6 +9,7 @@ from typing import Protocol
 import torch
 
 from raybias.training import deepspeed_engine, ranks
+from raybias.training.mixed_precision import autocast_while_training, multiplies_in_bf16
 from raybias.training.optimizer import build_optimizer, clip_gradients, set_learning_rate
 from raybias.training.settings import Training
 from raybias.training.unpickling import data_only
@@ -33,6 +34,8 @@ class Engine(Protocol):
 
 
 def build_engine(model: torch.nn.Module, settings: Training, device: torch.device) -> Engine:
+    if multiplies_in_bf16(settings, device):
+        autocast_while_training(model)
     if settings.zero_stage is not None:
         return deepspeed_engine.DeepSpeedEngine(model, settings, device)
     return TorchEngine(model, settings, device)

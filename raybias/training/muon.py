@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from raybias.training.mixed_precision import multiplies_in_bf16
 from raybias.training.settings import Training
 
 _ITERATIONS, _COEFFICIENTS = 3, (3.4445, -4.775, 2.0315)  # of the Newton-Schulz polynomial
@@ -33,6 +34,7 @@ class Muon(torch.optim.AdamW):
         ]
         betas = (settings.beta1, settings.beta2)
         super().__init__(groups, settings.learning_rate, betas, weight_decay=settings.weight_decay, fused=True)
+        self._settings = settings
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -56,7 +58,9 @@ class Muon(torch.optim.AdamW):
                 state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
             directions.append(weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - beta), beta))
             weight.grad = None
-        for weight, update in zip(weights, orthogonalized(torch.stack(directions)), strict=True):
+        stacked = torch.stack(directions)
+        updates = orthogonalized(stacked.bfloat16() if multiplies_in_bf16(self._settings, stacked.device) else stacked)
+        for weight, update in zip(weights, updates.to(stacked.dtype), strict=True):
             weight.mul_(1 - rate * group["weight_decay"]).add_(
                 update, alpha=-rate * _LIKE_ADAM * max(weight.shape) ** 0.5
             )

@@ -52,8 +52,9 @@ class Training(Settings):
     """The adapters' scale is alpha over rank. `null` is the rank."""
     zero_stage: int | None = Field(0, ge=0, le=3)
     """DeepSpeed's ZeRO stage, 0 to 3. `null` trains in fp32 without DeepSpeed."""
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """`auto` is bf16 on a GPU that has it."""
+    precision: Literal["auto", "fp32", "bf16", "mixed"] = "auto"
+    """`auto` is bf16 on a GPU that has it. `mixed` is fp32, except that a CPU with bf16 instructions uses them for
+    the matrix products of training."""
     activation_checkpointing: bool = False
     """Recompute activations in the backward pass, to save memory."""
     offload: Literal["none", "optimizer", "all"] = "none"

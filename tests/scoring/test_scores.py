@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raybias.scoring.answers import exact_match, f1
-from raybias.scoring.by_position import gain, paired_gain, score
+from raybias.scoring.by_position import gain, score
 from raybias.scoring.predictions import Prediction, read_predictions, write_predictions
 
 
@@ -65,12 +65,12 @@ def test_the_interval_is_the_binomial_one_and_copies_within_a_document_do_not_na
 def test_pairing_cancels_what_two_runs_share():
     baseline = run(*[(d, "1", d < 50) for d in range(100)])
     better = run(*[(d, "1", d < 58) for d in range(100)])
-    of_models, of_recipes = gain([better], [baseline], of_recipe=False), paired_gain((better, baseline))
+    of_models, of_recipes = gain([better], [baseline], of_recipe=False), gain([better], [baseline])
     assert of_models.em_mean == of_recipes.em_mean == pytest.approx(8)
     assert 0 < of_models.em_mean_low < 8 < of_models.em_mean_high < 15
     assert of_recipes.em_mean_low < -10  # one seed supports no claim about a small gain
     with pytest.raises(ValueError, match="same questions"):
-        paired_gain((baseline[::-1], baseline))
+        gain([baseline[::-1]], [baseline])
 
 
 def test_more_seeds_narrow_the_interval_only_if_they_bring_new_documents():

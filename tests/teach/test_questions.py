@@ -12,7 +12,7 @@ from raybias.corpus.question_sheet import is_question_sheet
 from raybias.corpus.records import Corpus, Document, Question, join_sentences
 from raybias.io.hub import EXPORTED_FILES, ModelSource
 from raybias.pretrained.question_writer import Draft
-from raybias.scoring.by_position import paired_gain
+from raybias.scoring.by_position import gain
 from raybias.scoring.predictions import Prediction
 from raybias.scoring.trained_on import TrainedOn
 from raybias.tasks.recall.inference.asker import Reply
@@ -118,8 +118,8 @@ def test_one_passage_does_not_make_a_small_lead_over_retrieval_look_certain():
     def run(*answers):
         return [Prediction(f"q{n}", "oars", "?", ["red"], 1, "1", 1, answer) for n, answer in enumerate(answers)]
 
-    gain = paired_gain((run("red", "red", "blue", "red"), run("blue", "blue", "red", "red")))
-    assert gain.f1_overall_low < 0 < gain.f1_overall < gain.f1_overall_high
+    found = gain([run("red", "red", "blue", "red")], [run("blue", "blue", "red", "red")])
+    assert found.f1_overall_low < 0 < found.f1_overall < found.f1_overall_high
 
 
 def test_an_invented_sentence_is_not_vouched_for_by_a_true_one_inside_it(tmp_path):

@@ -19,6 +19,16 @@ def test_an_update_keeps_the_singular_vectors_and_has_singular_values_near_one(s
     torch.testing.assert_close(inner, values.diag_embed(), rtol=0, atol=1e-3)
 
 
+@pytest.mark.parametrize("decades", [0, 3, 8])
+def test_an_update_in_bf16_is_near_the_exact_one_however_its_singular_values_spread(decades):
+    draw = torch.Generator().manual_seed(0)
+    turn = torch.linalg.qr(torch.randn(128, 128, generator=draw))[0]
+    matrices = torch.randn(2, 512, 128, generator=draw) * torch.logspace(0, -decades, 128) @ turn
+    exact, rounded = orthogonalized(matrices), orthogonalized(matrices.bfloat16()).float()
+    assert (rounded - exact).norm() < 0.15 * exact.norm()
+    assert torch.linalg.svdvals(rounded).max() < 1.4
+
+
 def test_a_gradient_of_zeros_moves_nothing():
     assert not orthogonalized(torch.zeros(1, 4, 8)).any()
 

@@ -17,10 +17,12 @@ def helps() -> bool:
     return wide and torch.backends.mkldnn.is_available() and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
 
 
-def speed_up(lm: torch.nn.Module) -> None:
-    for module in lm.modules() if helps() else ():
+def speed_up(model: Any) -> Any:
+    """Changes the model in place, and returns it."""
+    for module in model.modules() if helps() else ():
         if type(module) is torch.nn.Linear:
             module.__class__ = Linear
+    return model
 
 
 class Linear(torch.nn.Linear):

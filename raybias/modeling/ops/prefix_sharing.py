@@ -182,7 +182,8 @@ def _attention(
     own_mask = attention_mask is not None and attention_mask.numel() > 1
     if own_mask or any(options.get(name) is not None for name in _UNSUPPORTED):
         raise ValueError("this model's attention does more than ours")  # which the probe catches
-    q, k, v = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
+    # Under autocast, the rotary embedding leaves the query and key in fp32.
+    q, k, v = (tensor[0].transpose(0, 1).to(value.dtype) for tensor in (query, key, value))
     if not raybias_layout.hides_tokens and (kernel := kernels.unpadded_attention(q, v)):
         return _attend_joined(kernel, (q, k, v), raybias_layout, scale, dropout)[None], None
     return _attend_padded((q, k, v), raybias_layout, scale, dropout)[None], None

@@ -30,9 +30,11 @@ def load_encoder(source: ModelSource, trained: bool, dropout: float | None = Non
     import torch
     from transformers import AutoModelForQuestionAnswering
 
-    config = encoder_config(source, dropout)
+    from raybias.modeling.ops.cpu_linear import speed_up
+
+    config, missing = encoder_config(source, dropout), None if trained else HEAD
     try:
-        return source.load(AutoModelForQuestionAnswering, None if trained else HEAD, config=config, dtype=torch.float32)
+        return speed_up(source.load(AutoModelForQuestionAnswering, missing, config=config, dtype=torch.float32))
     except InputError as error:
         if HEAD not in str(error):
             raise

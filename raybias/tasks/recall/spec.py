@@ -225,14 +225,15 @@ class RecallSpec(TaskSpec):
 
         search = None if options.get("closed_book") else shown_answers.search_of(source, options.get("reader"))
         names = ("chat_template", "max_new_tokens", "prompt", *["reader"] * (not search))
-        asker, sources = load_asker(source, **{name: options.get(name) for name in names}), Sources(source)
+        asker = load_asker(source, **{name: options.get(name) for name in names})
+        sources = search or Sources(source)
 
         def ask(question: str, text: str | None, title: str) -> tuple[dict[str, Any], list[str]]:
             if title and text is None:
                 raise InputError("--title: names the text of --text or --file, and there is none")
             reply = asker.ask(question, f"{title}\n{text}" if title else text)
-            return (
-                shown_answers.assisted(question, reply, search) if search else shown_answers.from_memory(reply, sources)
-            )
+            if isinstance(sources, Sources):
+                return shown_answers.from_memory(reply, sources)
+            return shown_answers.assisted(question, reply, sources)
 
         return ask

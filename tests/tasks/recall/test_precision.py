@@ -48,6 +48,27 @@ def test_an_export_has_exactly_the_weights_that_were_scored(zero_stage, precisio
     assert [path.name for path in (tmp_path / "out").glob(".*")] == []
 
 
+@pytest.mark.parametrize("zero_stage", [None, 0])
+@pytest.mark.parametrize("has_bf16", [False, True])
+def test_mixed_precision_rounds_only_training_and_only_where_that_is_fast(
+    zero_stage, has_bf16, llama, tokens, monkeypatch
+):
+    monkeypatch.setattr("raybias.training.mixed_precision.fast_bf16", lambda _: has_bf16)
+
+    def run(precision):
+        settings = Training(steps=1, batch_size=4, zero_stage=zero_stage, precision=precision)
+        task = tiny.task(llama, tokens, Recipe(), settings)
+        scored = task.model.eval()(task.batch(0, range(4)).packed, torch.device("cpu")).detach()
+        (update,) = train(task, task.engine, settings, 0, Progress())
+        assert {weight.dtype for weight in task.model.parameters()} == {torch.float32}
+        return scored, (update.loss, update.grad_norm)
+
+    (exact_logits, exact), (logits, mixed) = run("fp32"), run("mixed")
+    assert torch.equal(logits, exact_logits)
+    assert mixed == pytest.approx(exact, rel=0.02)
+    assert (mixed != exact) == has_bf16
+
+
 def private_memory():
     ctypes.CDLL(None).malloc_trim(0)
     return int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024

@@ -9,8 +9,7 @@ training:
   loss_mean: samples
 tuned:
   training:
-    learning_rate: 2e-3
-    weight_decay: 0.5
+    embedding_rate_multiple: 4
 evaluation:
   every: 0
 search:

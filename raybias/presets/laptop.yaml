@@ -1,9 +1,9 @@
 # The default: a tiny pretrained model on a small SynthLang, for two CPU cores.
 model: EleutherAI/pythia-14m
 synthlang:
-  people: 270
-  languages: 100
-  val_people: 48
+  people: 360
+  languages: 30
+  val_people: 40
   test_people: 100
 encoding:
   cut_vocabulary: true
@@ -11,7 +11,7 @@ encoding:
 recipe:
   question_share: 0.5
 training:
-  corpus_multiple: 128 # with much less, D-AR has not yet learned the documents
+  corpus_multiple: 140 # with much less, D-AR has not yet learned the documents
   batch_size: 24
   loss_mean: tokens # as Saito et al. train
   learning_rate: 6e-4
@@ -22,8 +22,9 @@ training:
 tuned: # for this model, on one worker
   training:
     optimizer: muon
-    learning_rate: 1.5e-3
-    weight_decay: 1.0
+    learning_rate: 2e-3
+    weight_decay: 0.5
+    embedding_rate_multiple: 0.5 # at 4, D-AR scores no better than plain training
 evaluation:
   every: 500
   batch_size: 128

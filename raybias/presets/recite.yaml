@@ -14,6 +14,7 @@ training:
   optimizer: muon
   learning_rate: 2e-3
   weight_decay: 0
+  embedding_rate_multiple: 4
 evaluation:
   every: 0
 resources:

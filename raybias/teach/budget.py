@@ -9,7 +9,7 @@ from raybias.config.settings import SweepSettings
 from raybias.corpus.questions.phrases import most_phrases
 from raybias.corpus.records import Document
 from raybias.documents.lines import words
-from raybias.hardware.devices import best_device
+from raybias.hardware.devices import best_device, fast_bf16
 from raybias.io.hub import find_model
 from raybias.modeling.model_sizes import model_size
 
@@ -21,6 +21,7 @@ _TOKENS_TO_A_WORD = 1.4
 # Operations, as a matrix product would take as long. Fitted to runs on two CPU cores.
 _TO_READ_A_PROMPT, _TO_WRITE_A_WORDING, _TO_SEARCH, _TO_START = 5e10, 1e10, 1e11, 2.5e13
 _OVERHEAD = 2.3
+_GAIN_FROM_BF16 = 1.4  # in writing and in training, on a CPU that has it
 
 
 def wordings_for(sentences: int) -> int:
@@ -45,11 +46,13 @@ def expected_seconds(
     sample, test = _FRAME_TOKENS + _WHOLE_SHARE * sentence, own_questions or len(sentences)
     training = _tokens(settings, len(documents), len(sentences) * sentence, sample) * (2 + 4 * trained) * layers
     scoring = (len(sentences) + test) * (_FRAME_TOKENS + 2 * sentence) * 2 * size.parameters
+    gain = _GAIN_FROM_BF16 if best_device() == "cpu" and fast_bf16("cpu") else 1
+    training /= 1 if settings.training.precision in ("auto", "fp32") else gain
     trials = _OVERHEAD * (training + scoring) * (settings.search.trials or 1)
     writing = sum(map(most_phrases, to_write)) * (
         _TO_READ_A_PROMPT + wordings_for(len(sentences)) * _TO_WRITE_A_WORDING
     )
-    return writing / speed, (trials + _TO_SEARCH * test * settings.retrieval + _TO_START) / speed
+    return writing / gain / speed, (trials + _TO_SEARCH * test * settings.retrieval + _TO_START) / speed
 
 
 def _tokens(settings: SweepSettings, documents: int, corpus_tokens: float, sample_tokens: float) -> float:
@@ -62,12 +65,16 @@ def _tokens(settings: SweepSettings, documents: int, corpus_tokens: float, sampl
 
 
 def _operations_a_second() -> float:
+    """In fp32, through the linear layer that the models use."""
     import torch
 
+    from raybias.modeling.ops.cpu_linear import speed_up
+
     side = 4096 if best_device() == "cuda" else 768
+    layer = speed_up(torch.nn.Linear(side, side, device=best_device()))
     matrix, fastest = torch.ones(side, side, device=best_device()), math.inf
     for _ in range(10):
         started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
+        layer(matrix)[0, 0].item()
         fastest = min(fastest, time.perf_counter() - started)
     return 2 * side**3 / fastest

@@ -14,7 +14,6 @@ from raybias.training.settings import Training
 
 _ITERATIONS, _COEFFICIENTS = 3, (3.4445, -4.775, 2.0315)  # of the Newton-Schulz polynomial
 _LIKE_ADAM = 0.2  # the size of an update's entries, so that one learning rate serves both (Liu et al. 2025)
-_TOKEN_RATE = 4  # times the learning rate, for a token's own rows, which few samples touch
 _MOST_NUMBERS = 2**22  # in the matrices that are handled together
 
 
@@ -28,8 +27,9 @@ class Muon(torch.optim.AdamW):
             if weight.requires_grad:
                 kind = "tokens" if id(weight) in of_tokens else "matrices" if weight.ndim == 2 else "others"
                 kinds[kind].append(weight)
+        scales = {"tokens": settings.embedding_rate_multiple}
         groups = [
-            {"params": weights, "orthogonal": kind == "matrices", "scale": _TOKEN_RATE if kind == "tokens" else 1}
+            {"params": weights, "orthogonal": kind == "matrices", "scale": scales.get(kind, 1)}
             for kind, weights in kinds.items()
         ]
         betas = (settings.beta1, settings.beta2)

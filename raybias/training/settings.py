@@ -28,7 +28,9 @@ class Training(Settings):
     """Which of the two weigh alike in the loss."""
     optimizer: Literal["adamw", "muon"] = "adamw"
     """Muon needs ZeRO stage 0, and on a CPU suits only tiny models. Under it, embeddings and a causal model's output
-    layer keep AdamW, at four times the rate."""
+    layer keep AdamW."""
+    embedding_rate_multiple: float = Field(4.0, gt=0)
+    """Under Muon, the rate of the embeddings and the output layer, as a multiple of `learning_rate`."""
     learning_rate: float = Field(1e-5, gt=0)
     """The peak rate."""
     warmup_steps: int = Field(0, ge=0)

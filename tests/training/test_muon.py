@@ -33,16 +33,17 @@ def test_a_gradient_of_zeros_moves_nothing():
     assert not orthogonalized(torch.zeros(1, 4, 8)).any()
 
 
-def test_each_kind_of_weight_moves_at_its_own_rate(llama):
+@pytest.mark.parametrize(("given", "of_embeddings"), [({}, 0.04), ({"embedding_rate_multiple": 0.5}, 0.005)])
+def test_each_kind_of_weight_moves_at_its_own_rate(llama, given, of_embeddings):
     model = load_model(llama)
     before = {name: weight.detach().clone() for name, weight in model.lm.named_parameters()}
-    optimizer, draw = build_optimizer(model, Training(optimizer="muon")), torch.Generator().manual_seed(0)
+    optimizer, draw = build_optimizer(model, Training(optimizer="muon", **given)), torch.Generator().manual_seed(0)
     for weight in model.parameters():
         weight.grad = torch.randn(weight.shape, generator=draw)
     set_learning_rate(optimizer, 0.01)
     optimizer.step()
     for name, weight in model.lm.named_parameters():
-        wanted = 0.04 if "embed" in name or "lm_head" in name else 0.002 if weight.ndim == 2 else 0.01
+        wanted = of_embeddings if "embed" in name or "lm_head" in name else 0.002 if weight.ndim == 2 else 0.01
         assert (weight - before[name]).square().mean().sqrt().item() == pytest.approx(wanted, rel=0.25), name
 
 

@@ -26,7 +26,7 @@ class Node:
 
     def workers(self, resources: Resources, cuda: bool) -> int:
         by_cpus = self.cpus // (resources.cpus_per_worker or 1)
-        return min(by_cpus, self.gpus * int(1 / resources.gpus_per_worker + 1e-9)) if cuda else by_cpus
+        return min(by_cpus, self.gpus * int(1 / resources.gpu_share + 1e-9)) if cuda else by_cpus
 
 
 @dataclass(frozen=True)

@@ -171,7 +171,7 @@ def set_up_worker(config: dict[str, Any], deepspeed: bool) -> Any:
     device, resources = get_device(), config["resources"]
     os.environ["DS_ACCELERATOR"] = device.type
     if device.type == "cuda":
-        use_gpu(device, resources.gpus_per_worker)
+        use_gpu(device, resources.gpu_share)
     torch.set_num_threads(resources.cpus_per_worker)
     torch.set_flush_denormal(True)  # a model that has learnt its data makes many, and CPUs are slow at them
     if deepspeed:

@@ -72,6 +72,26 @@ def test_no_more_trials_run_at_once_than_the_heads_memory_can_coordinate():
     assert fit(many, replace(ASLEEP, head_memory=15 * GIB)).concurrent == 10
 
 
+@pytest.mark.parametrize(
+    ("node", "overrides", "concurrent", "share"),
+    [
+        (Node(16, 1, 128 * GIB, 80 * GIB), [], 6, 0.16),
+        (Node(16, 2, 128 * GIB, 80 * GIB), [], 6, 0.33),
+        (Node(16, 8, 128 * GIB, 80 * GIB), [], 6, None),
+        (Node(2, 1, 128 * GIB, 80 * GIB), [], 2, 0.5),
+        (Node(16, 1, 5 * GIB, 80 * GIB), [], 2, 0.5),
+        (Node(16, 1, 128 * GIB, 4 * GIB), [], 1, None),
+        (Node(16, 1), [], 1, None),
+        (Node(16, 1, 128 * GIB, 80 * GIB), ["resources.gpus_per_worker=1"], 1, 1),
+        (Node(16, 1, 128 * GIB, 80 * GIB), ["resources.concurrent_trials=1"], 1, None),
+    ],
+)
+def test_small_trials_that_would_wait_share_a_gpu_as_far_as_its_node_allows(node, overrides, concurrent, share):
+    sizing = fit(plan("laptop", *overrides), Capacity("here", (node,)))
+    assert (sizing.concurrent, sizing.plan.settings.resources.gpus_per_worker) == (concurrent, share)
+    assert sizing.fits
+
+
 def test_a_gpu_preset_never_falls_back_to_the_cpu():
     with pytest.raises(InputError, match="and a GPU, but there are 2 CPU"):
         fit(plan("gpu"), Capacity("here", (HEAD,)))

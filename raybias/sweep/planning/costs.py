@@ -37,7 +37,7 @@ def estimate_costs(sizing: Sizing, capacity: Capacity, trial: SweepSettings, tok
     # For each token and weight: 2 forward, 2 back, 2 for the weight's own gradient, and 2 to recompute.
     back = (2 + 2 * (not training.lora_rank) + 2 * training.activation_checkpointing) / size.layers
     work = tokens * size.parameters * (2 + back * size.trained_layers(training.frozen_layers))
-    computing = work / (workers * resources.gpus_per_worker * SHARE_OF_PEAK * gpu.teraflops * 1e12)
+    computing = work / (workers * resources.gpu_share * SHARE_OF_PEAK * gpu.teraflops * 1e12)
     launching = training.steps * training.micro_batches(workers) * size.layers * _SECONDS_A_LAYER
     link = _NVLINK if gpu.nvlink and sizing.one_node else _OTHER_LINK
     trial_hours = (max(computing, launching) + training.steps * exchanged / link) / 3600

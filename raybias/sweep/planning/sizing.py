@@ -7,7 +7,7 @@ from raybias.config.settings import SweepSettings, serves
 from raybias.errors import InputError
 from raybias.hardware.capacity import Capacity, Node
 from raybias.hardware.resources import Resources
-from raybias.modeling.memory import GIB, Memory, ModelSize, estimate_memory, generation_memory, width_of
+from raybias.modeling.memory import GIB, PROCESS, Memory, ModelSize, estimate_memory, generation_memory, width_of
 from raybias.modeling.model_sizes import model_size
 from raybias.strict import typed
 from raybias.sweep.planning.plan import MEMORY_KEYS, Plan
@@ -15,6 +15,7 @@ from raybias.training.settings import Training
 
 _USABLE = 0.9  # of a GPU's or a node's memory, when choosing the workers: the estimate is rough
 _HOPELESS = 1.5  # times a GPU's memory, which no error of the estimate explains
+_MARGIN_ON_A_SHARED_GPU = 2  # times the estimate, since there a trial is held to its part
 _FEWEST_TOKENS = 1024  # in a micro-batch that we choose; with fewer, a GPU mostly waits
 _QUESTION_TOKENS = 64  # where there is no corpus to tell
 _MOST_CPUS = 16  # that we give a worker, whose small batches would not keep more busy
@@ -105,7 +106,7 @@ class Sizing:
 
     def __str__(self) -> str:
         resources = self.plan.settings.resources
-        share = f" with {resources.gpus_per_worker:g} of a GPU" if resources.gpus_per_worker < 1 else ""
+        share = f" with {resources.gpu_share:g} of a GPU" if resources.gpu_share < 1 else ""
         return f"{self.concurrent} at a time, each on {resources.workers} {resources.device.upper()} worker(s){share}"
 
 
@@ -118,7 +119,7 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
     if resources.device == "cuda" and capacity.gpu_fault:
         raise InputError(f"the GPUs cannot be used: {capacity.gpu_fault}")
     cuda = resources.device == "cuda" or (resources.device == "auto" and capacity.has_gpus)
-    if resources.gpus_per_worker < 1 and not cuda:
+    if resources.gpu_share < 1 and not cuda:
         raise InputError(f"resources.gpus_per_worker has no effect on a CPU, and there are {capacity}")
     if not (cuda or plan.settings.training.micro_batch_size):
         limit = {"training.micro_batch_size": resources.cpu_micro_batch_size}
@@ -131,7 +132,7 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
     hosts = [node for node in capacity.nodes if node.workers(resources, cuda)]
     slots = [node.workers(resources, cuda) for node in hosts]
     gpu_memory = min((node.gpu_memory for node in hosts if node.gpu_memory), default=math.inf)
-    room = Room(plan, cuda, gpu_memory * resources.gpus_per_worker, all(node.bf16 for node in hosts))
+    room = Room(plan, cuda, gpu_memory * resources.gpu_share, all(node.bf16 for node in hosts))
     workers = resources.workers or earlier_workers or (_fewest_that_fit(room, hosts) if cuda else 1)
     if sum(slots) < workers:
         raise InputError(
@@ -141,19 +142,37 @@ def fit(plan: Plan, capacity: Capacity, earlier_workers: int | None = None) -> S
         )
     one_node = cuda and workers <= max(slots)
     places = sum(own // workers for own in slots) if one_node else sum(slots) // workers
-    by_head = max(1, int(capacity.head_memory // _ON_THE_HEAD)) if capacity.head_memory else places
-    concurrent = min(places, resources.concurrent_trials or by_head, plan.search.most_concurrent)
+    wanted, memory = _most_at_once(plan, capacity), room.memory(workers)
+    may_share = cuda and workers == 1 and not resources.gpus_per_worker and gpu_memory < math.inf
+    if may_share and memory and (sharing := min(math.ceil(wanted / places), _fit_on_a_gpu(memory, room, hosts))) > 1:
+        shared = plan.settings.with_params({"resources.gpus_per_worker": 100 // sharing / 100})
+        return fit(replace(plan, settings=shared), capacity, earlier_workers)
+    concurrent = min(places, wanted)
     answers = min(room.answers_at_once(trial, workers) for trial in plan.variants(MEMORY_KEYS))
     decided = plan.settings.with_params(
         {"resources.device": "cuda" if cuda else "cpu", "resources.workers": workers}
         | ({"evaluation.batch_size": answers} if answers < plan.settings.evaluation.batch_size else {})
     )
-    memory = room.memory(workers)
     warnings = _shortfalls(memory, room, decided.resources, hosts, workers * concurrent) if memory else []
     hopeless = bool(cuda and memory and memory.device > _HOPELESS * room.gpu_memory and not resources.workers)
     fits = not warnings and (memory is None or memory.device <= _USABLE * room.gpu_memory)
     warnings += _about_the_gpus(room, capacity)
     return Sizing(replace(plan, settings=decided), room, concurrent, one_node, warnings, hopeless, fits)
+
+
+def _most_at_once(plan: Plan, capacity: Capacity) -> int:
+    """The trials that the search, the user and the head's memory allow."""
+    most, asked = plan.search.most_concurrent, plan.settings.resources.concurrent_trials
+    return min(most, asked or (max(1, int(capacity.head_memory // _ON_THE_HEAD)) if capacity.head_memory else most))
+
+
+def _fit_on_a_gpu(memory: Memory, room: Room, hosts: list[Node]) -> int:
+    """The trials of one worker that each GPU has room for, with its part of the node's CPUs and memory."""
+    limits = [room.gpu_memory / (_MARGIN_ON_A_SHARED_GPU * memory.device)]
+    for node in hosts:
+        limits.append(node.cpus / node.gpus / (room.plan.settings.resources.cpus_per_worker or 1))
+        limits.append((node.memory or math.inf) / node.gpus / (_MARGIN_ON_A_SHARED_GPU * (memory.host + PROCESS)))
+    return int(min(limits))
 
 
 def _cpus_to_spare(plan: Plan, capacity: Capacity, workers: int) -> int:
@@ -166,7 +185,7 @@ def _cpus_to_spare(plan: Plan, capacity: Capacity, workers: int) -> int:
 def _fewest_that_fit(room: Room, hosts: list[Node]) -> int:
     """Fewer workers exchange less, and leave room for more trials."""
     resources = room.plan.settings.resources
-    if room.gpu_memory == math.inf or resources.gpus_per_worker < 1:
+    if room.gpu_memory == math.inf or resources.gpu_share < 1:
         return 1
     trainings = [variant.training for variant in room.plan.variants(MEMORY_KEYS)]
     offloads = any(training.offload != "none" for training in trainings)
@@ -195,7 +214,7 @@ def _about_the_gpus(room: Room, capacity: Capacity) -> list[str]:
 def _remedy(room: Room, resources: Resources) -> str:
     """Only what the estimate says would help. Below ZeRO-3, each further GPU holds the whole model again."""
     workers, settings = resources.workers or 1, room.plan.settings
-    if resources.gpus_per_worker < 1:
+    if resources.gpu_share < 1:
         return "raise resources.gpus_per_worker"
     more = "add GPUs, or " * (settings.training.zero_stage == 3)
     for changes in _REMEDIES:

@@ -44,7 +44,8 @@ def save_checkpoint(engine: Engine, folder: Location, progress: Progress) -> Non
     with adding_to(partial) as local, _reporting_a_full_disk(local):
         engine.save(local)
         ranks.barrier()
-        _flush(local)
+        if local == partial:  # and not a scratch folder on its way to S3
+            _flush(local)
         written = files_under(local)
     files = {f"{name}/{file}": None for own in ranks.gather(written) for file in own}
     if ranks.rank() == 0:

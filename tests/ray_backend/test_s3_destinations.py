@@ -123,8 +123,9 @@ def test_a_corpus_on_s3_is_replaced_whole_and_nothing_else_is(corpus, bucket, mo
     assert load_corpus(out) == smaller
 
 
-def test_only_the_newest_checkpoint_is_kept_and_restored(bucket):
+def test_only_the_newest_checkpoint_is_kept_and_restored(bucket, monkeypatch):
     folder, loaded = bucket / "trial/checkpoints", []
+    monkeypatch.setattr(os, "fsync", lambda _: pytest.fail("flushed a file that was only on its way to S3"))
     engine = SimpleNamespace(load=lambda local: loaded.append((local / "state.pt").read_text()))
     for step in (5, 10):
         engine.save = lambda local, step=step: (local / "state.pt").write_text(f"after {step}")

@@ -1,6 +1,6 @@
 """Keeps the manual's leaderboards equal to the sweeps that they come from.
 
-`record` stores a finished sweep's figures in benchmarks/results/. `draw` rewrites the tables and pictures from them.
+`record` stores finished sweeps' figures in benchmarks/results/. `draw` rewrites the tables and pictures from them.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 
 import raybias
+from raybias.analysis.pooling import pool_each
 from raybias.reporting import plot
 from raybias.reporting.table import Interval, Row, Table, interval_of
 from raybias.scoring.by_position import Scores
@@ -25,11 +26,19 @@ _IN_A_PICTURE = 4
 
 class Configuration(Record):
     label: str
-    seeds: list[int]
     tokens: int
     val: float
     test: Scores
     gain: Scores | None
+
+
+class OneSweep(Record):
+    seed: int
+    minutes: float | None = None
+    best: str | None = None  # on val
+    worst_position: float | None = None  # its EM on test
+    advised: str | None = None
+    retrained: Estimate | None = None  # the advised recipe less the best, once `retrain.py` has trained both again
 
 
 class Result(Record):
@@ -38,6 +47,7 @@ class Result(Record):
     machine: str
     measure: str  # of val, test and the gain
     rows: list[Configuration]  # best on val first
+    sweeps: list[OneSweep]
 
 
 class Article(Record):
@@ -65,26 +75,50 @@ class Taught(Record):
     articles: dict[str, Article]
 
 
-def record(name: str, folder: str, command: str, machine: str) -> None:
-    sweep = raybias.load_sweep(folder)
-    found = sweep.results
-    seeds = {own.name: [found.trial(trial).seed for trial in own.trials] for own in found.configurations}
+def record(name: str, folders: list[str], command: str, machine: str) -> None:
+    """Several sweeps differ only in their seed. Their rows are the configurations that all of them ran."""
+    sweeps = list(map(raybias.load_sweep, folders))
+    first, pooled = sweeps[0], pool_each(sweeps)
     rows = [
         Configuration(
-            label=sweep.settings().with_params(sweep.trials[trial.name].params).recipe.label,
-            seeds=seeds[trial.name],
-            tokens=trial.tokens or 0,
-            val=found.on_val(trial),
-            test=trial.test,
-            gain=None if trial.baseline == trial.name else trial.test_gain,
+            label=_label(first, row.name), tokens=round(row.tokens or 0), val=row.val, test=row.test, gain=row.test_gain
         )
-        for trial in found.ranked
-        if trial.test
+        for row in pooled.rows
     ]
-    (version,) = {trial.method_version for trial in found.trials}
-    how = {"method_version": version, "machine": machine}
-    result = Result.model_validate(how | {"command": command, "measure": found.gain_measure, "rows": rows})
-    store(name, result)
+    how = {"command": command, "method_version": first.manifest.method_version, "machine": machine}
+    own = {"measure": first.results.gain_measure, "rows": rows, "sweeps": list(map(_summary, sweeps))}
+    store(name, Result.model_validate(how | own))
+
+
+def _label(sweep: raybias.Sweep, trial: str) -> str:
+    return str(sweep.settings().with_params(sweep.trials[trial].params).recipe.label)
+
+
+def _summary(sweep: raybias.Sweep) -> OneSweep:
+    best, advised = sweep.results.ranked[0], sweep.advice.trial
+    assert best.test
+    return OneSweep(
+        seed=sweep.settings().seed,
+        minutes=sweep.results.seconds / 60,
+        best=_label(sweep, best.name),
+        worst_position=best.test.em_worst,
+        advised=advised and _label(sweep, advised),
+        retrained=retrained_gain(sweep),
+    )
+
+
+def retraining_of(sweep: raybias.Sweep) -> Path:
+    return Path(f"{sweep.out}-again")
+
+
+def retrained_gain(sweep: raybias.Sweep) -> Estimate | None:
+    """Of the advised recipe over the best trial, which `retrain.py` has trained again in that order."""
+    if not retraining_of(sweep).is_dir():
+        return None
+    again = raybias.load_sweep(retraining_of(sweep))
+    advised, best = (own.name for own in sorted(again.results.configurations, key=lambda own: own.name))
+    row = again.compare(against=best).set_index("name").loc[advised]
+    return Estimate(row.gain, row.gain_low, row.gain_high)
 
 
 def store(name: str, result: Record) -> None:
@@ -129,18 +163,35 @@ def table(result: Result | Taught) -> str:
         return articles_table(result)
     metric, rows = result.measure.partition("_")[0], list[Row]()
     for own in result.rows:
-        row: Row = {"recipe": _WORDS.get(own.label, own.label), "seeds": len(own.seeds), "val": own.val}
+        row: Row = {"recipe": _WORDS.get(own.label, own.label), "seeds": own.test.seeds, "val": own.val}
         row |= {f"at {at.position}": round(getattr(at, metric)) for at in own.test.by_position}
         row["test"] = interval_of(own.test, result.measure)
         row["gain over AR"] = interval_of(own.gain, result.measure, "+")
         rows.append(row)
-    counts = ", ".join(f"{at.n // len(result.rows[0].seeds):,}" for at in result.rows[0].test.by_position)
+    counts = ", ".join(f"{at.n // result.rows[0].test.seeds:,}" for at in result.rows[0].test.by_position)
     return (
         f"```sh\n{result.command}\n```\n\n{Table.of(rows).markdown()}\n"
-        f"The columns `at` are {metric.upper()} on test by the answer's sentence, and have {counts} questions. "
+        f"The columns `at` are {metric.upper()} on test by the answer's sentence, and have {counts} questions a seed. "
         f"Val, test and the gain are in `{result.measure}`. "
-        f"The first seed is {result.rows[0].seeds[0]}, and it ran on {result.machine}.\n"
+        f"It ran on {result.machine}.\n{sweeps_table(result.sweeps)}"
     )
+
+
+def sweeps_table(sweeps: list[OneSweep]) -> str:
+    if len(sweeps) == 1:
+        return f"Its seed is {sweeps[0].seed}.\n"
+    rows: list[Row] = [
+        {
+            "seed": own.seed,
+            "minutes": own.minutes,
+            "best on val": own.best,
+            "its worst position on test": own.worst_position,
+            "advised": own.advised,
+            "advised less best, trained again": own.retrained and Interval.of(own.retrained, "+"),
+        }
+        for own in sweeps
+    ]
+    return f"\n{Table.of(rows).without_empty_columns().markdown()}"
 
 
 def redrawn(page: str) -> str:
@@ -170,8 +221,8 @@ if __name__ == "__main__":
     recording = actions.add_parser("record")
     recording.set_defaults(action=record)
     recording.add_argument("name", help="as in the manual's <!-- table: NAME -->")
-    recording.add_argument("folder", help="a finished sweep")
-    recording.add_argument("command", help="the one that ran it")
-    recording.add_argument("machine", help="its processor and cores")
+    recording.add_argument("folders", nargs="+", help="finished sweeps that differ only in their seed")
+    recording.add_argument("--command", required=True, help="the one that ran them")
+    recording.add_argument("--machine", required=True, help="its processor and cores")
     asked = vars(parser.parse_args())
     asked.pop("action")(**asked)

@@ -2,7 +2,10 @@
 
 import argparse
 
+from publish import retrained_gain, retraining_of
+
 import raybias
+from raybias.reporting.table import Interval
 
 WITHIN = 3  # points on test
 _FRESH = 5000  # beyond any seed that the sweep used
@@ -20,12 +23,11 @@ def check(folder: str, seeds: int, executor: raybias.InProcessExecutor | None = 
     settings |= {"search.start_with": [sweep.trials[name].params for name in (advised, best)], "search.trials": 2}
     settings |= {"search.seeds": seeds, "search.finalists": 0, "search.confirm": False}
     settings |= {"corpus": str(sweep.out / "corpus")}
-    again = raybias.run_sweep(folder, settings, out=f"{str(sweep.out).rstrip('/')}-again", executor=executor)
-    row = again.compare(against=again.results.trials[seeds].name).set_index("name").loc[again.results.trials[0].name]
-    return (
-        f"{folder}: the advised {advised} scores {row.gain:+.1f} [{row.gain_low:.1f}, {row.gain_high:.1f}] beside "
-        f"{best}, on {seeds} fresh seed(s): {'within' if row.gain >= -WITHIN else 'NOT within'} {WITHIN} points"
-    )
+    raybias.run_sweep(folder, settings, out=retraining_of(sweep), executor=executor)
+    gain = retrained_gain(sweep)
+    assert gain
+    verdict = "within" if (gain.value or 0) >= -WITHIN else "NOT within"
+    return f"{folder}: the advised {advised} scores {Interval.of(gain, '+')} beside {best}: {verdict} {WITHIN} points"
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ recipe:
   question_share: 0.05
 training:
   corpus_multiple: 44 # with less, a slip ends some long documents early
-  loss_mean: samples
   optimizer: muon
   learning_rate: 2e-3
   weight_decay: 0

@@ -25,7 +25,7 @@ class Training(Settings):
     micro_batch_size: int | None = Field(None, ge=1)
     """The most samples in one forward pass. On a GPU, `null` is as many as fit."""
     loss_mean: Literal["samples", "tokens"] = "samples"
-    """Which of the two weigh alike in the loss."""
+    """Which of the two weigh alike in the loss. `recipe.recite` has weights of its own."""
     optimizer: Literal["adamw", "muon"] = "adamw"
     """Muon needs ZeRO stage 0, and on a CPU suits only tiny models. Under it, embeddings and a causal model's output
     layer keep AdamW."""

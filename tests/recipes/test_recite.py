@@ -157,16 +157,22 @@ def test_further_words_keep_a_questions_spacing_and_its_closing_mark(question, t
     assert all(re.fullmatch(shape, request) for request in own)
 
 
-@pytest.mark.parametrize(
-    ("preset", "searched", "cause"),
-    [
-        ("wiki2023", "search.start_with=[{recipe.recite: true}]", "needs training.loss_mean=samples"),
-        ("gpu", "search.space.training.optimizer=[adamw, muon]", "needs whole matrices"),
-    ],
-)
-def test_settings_that_do_not_go_together_are_refused_in_the_search_too(preset, searched, cause):
-    with pytest.raises(raybias.InputError, match=cause):
-        make_plan(load_settings(preset, [searched]), dry_run=True)
+def test_reciting_keeps_its_own_weights_under_a_preset_that_averages_over_tokens(corpus, tokenizer):
+    recipe = Recipe(recite=True, question_share=0.5)
+    tokens, _ = encode(corpus, tokenizer, Encoding(), recipe.parts())
+    own, by_tokens = (
+        tiny.samples(tokens, recipe, Training(batch_size=4, loss_mean=mean)) for mean in ("samples", "tokens")
+    )
+    for slot in range(4):
+        np.testing.assert_equal([p.weight for p in by_tokens.at(0, slot)], [p.weight for p in own.at(0, slot)])
+    assert load_settings("wiki2023", ["search.start_with=[{recipe.recite: true}]"]).training.loss_mean == "tokens"
+    with pytest.raises(raybias.InputError, match="loss_mean has no effect without"):
+        load_settings("recite", ["training.loss_mean=tokens"])
+
+
+def test_settings_that_do_not_go_together_are_refused_in_the_search_too():
+    with pytest.raises(raybias.InputError, match="needs whole matrices"):
+        make_plan(load_settings("gpu", ["search.space.training.optimizer=[adamw, muon]"]), dry_run=True)
 
 
 def test_a_sentence_opens_with_its_own_keyword_which_is_no_part_of_the_recitation():

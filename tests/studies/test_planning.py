@@ -62,7 +62,7 @@ def test_a_users_model_and_corpus_replace_the_presets():
 def test_the_uneven_corpus_thins_only_training_questions_and_its_paraphrases_keep_every_fact():
     corpus = Design("ablations", "laptop", []).groups["uneven", "EleutherAI/pythia-14m"].built
     asked = {split: [q.position for q in corpus.questions_in(split)] for split in ("train", "test")}
-    assert asked["train"].count(1) == 122 > 1.5 * asked["train"].count(5) > 0
+    assert asked["train"].count(1) == 220 > 1.5 * asked["train"].count(5) > 0
     assert [asked["test"].count(position) for position in range(1, 6)] == [138] * 5
     for document in corpus.documents:
         facts = [sentence.removesuffix(".").split()[-1] for sentence in document.sentences]

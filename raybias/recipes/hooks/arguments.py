@@ -174,6 +174,7 @@ class Rules:
     models: Sequence[str] = ()  # any others that it loads. `raybias download` fetches both kinds
     slow_step: str = ""  # of its `text` or `stored_arrays` hook, which a dry run leaves out
     uses_unanswerable: bool = False  # training questions that have no answer
+    weighs_labels: bool = False  # in `sample`, and `training.loss_mean` must leave those weights alone
     acts_first: bool = False  # before the user's own recipes, which otherwise come first
     encodes_text: bool = True  # in `sample`, so a cut vocabulary needs a trial run to find those tokens
     length_factor: int = 1  # its longest piece, in multiples of `encoding.max_tokens`

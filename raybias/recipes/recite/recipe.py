@@ -57,7 +57,7 @@ class Recitation(BuiltIn):
                 "written",
                 "borrowed",
             ],
-            needs={"training.loss_mean": "samples"},  # since it weighs its own labels
+            weighs_labels=True,
             english_only=english * (self.reader == READER),
             readers=[self.reader] if self.reader else [],
             encodes_text=False,

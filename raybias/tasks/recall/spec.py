@@ -119,6 +119,8 @@ class RecallSpec(TaskSpec):
             return None if named else f"the class {field[1]} in recipe.custom"
         if key == "training.lora_alpha" and not values["training.lora_rank"]:
             return "training.lora_rank"
+        if key == "training.loss_mean" and values[key] == "tokens" and values["recipe.recite"]:
+            return "recipe.recite: false"
         return super().lacking(key, values)
 
     def mistakes(

@@ -59,6 +59,7 @@ def test_mixed_precision_rounds_only_training_and_only_where_that_is_fast(
         settings = Training(steps=1, batch_size=4, zero_stage=zero_stage, precision=precision)
         task = tiny.task(llama, tokens, Recipe(), settings)
         scored = task.model.eval()(task.batch(0, range(4)).packed, torch.device("cpu")).detach()
+        task.model.train()
         (update,) = train(task, task.engine, settings, 0, Progress())
         assert {weight.dtype for weight in task.model.parameters()} == {torch.float32}
         return scored, (update.loss, update.grad_norm)

@@ -58,7 +58,8 @@ class Samples:
         self._build: Callable[[Visit], list[Piece]] = self._plain
         for part in overriding(parts, "sample"):  # so a later part's `usual` is what the earlier ones build
             self._build = partial(self._by_hook, part, self._build)
-        self._by_tokens, self._slots = training.loss_mean == "tokens", range(training.batch_size)
+        self._by_tokens = training.loss_mean == "tokens" and not any(p.recipe_rules().weighs_labels for p in parts)
+        self._slots = range(training.batch_size)
         self._whole_batch = lru_cache(1)(self._weighed_by_tokens)
 
     def at(self, step: int, slot: int) -> list[Piece]:

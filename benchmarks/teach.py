@@ -53,8 +53,8 @@ def declined(corpus: Corpus, test: list[Prediction]) -> list[bool]:
         kept = [document for document in corpus.documents if document.id not in gone]
         asked = [p for p in test if p.document_id in gone and not any(states_answer(d.text, p.answers) for d in kept)]
         if asked:
-            found += Retriever(kept).assisted([p.question for p in asked], [p.recitation or "" for p in asked])
-    return [one is None for one in found]
+            found += Retriever(kept).assist(asked)
+    return [not one.prediction for one in found]
 
 
 def scored(article: Path, out: Path, times: dict[str, float]) -> Article:

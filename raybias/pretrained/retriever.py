@@ -15,6 +15,7 @@ from raybias.corpus.text.embeddings import embed
 from raybias.documents.lines import words
 from raybias.hardware.devices import best_device
 from raybias.io.hub import find_model, load_by_name
+from raybias.scoring.predictions import Prediction
 
 MODELS = (ENCODER, RANKER, SEARCH_READER)
 _CANDIDATES = 5  # from each of the two searches
@@ -94,6 +95,11 @@ class Retriever:
         self._rank(everything := [pair for own in pairs for pair in own])
         self._read(everything)
         return list(map(self._choose, pairs, meant))
+
+    def assist(self, closed_book: Sequence[Prediction]) -> list[Prediction]:
+        """A taught model's predictions with assisted answers in place of its own. A declined one is empty."""
+        found = self.assisted([one.question for one in closed_book], [one.recitation or "" for one in closed_book])
+        return [one.answered_otherwise(own.answer if own else "") for one, own in zip(closed_book, found, strict=True)]
 
     def _choose(self, pairs: Sequence[tuple[str, int]], recalled: Sequence[int]) -> Found | None:
         def merit(pair: tuple[str, int]) -> float:

@@ -22,9 +22,10 @@ def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> tuple[Re
     trial = results.trial(results.to_export or results.ranked[0].name)
     folder = TrialFolder.of(out, trial.name)
     test, retriever = folder.read_predictions("test"), Retriever(plan.corpus.documents)
-    questions, started = [one.question for one in test], time.perf_counter()
-    found = _stored(test, retriever.answer(questions), out, layout.RETRIEVAL)
+    started = time.perf_counter()
+    found = list(map(Prediction.answered_otherwise, test, retriever.answer([one.question for one in test])))
     seconds = (time.perf_counter() - started) / len(test)
+    _store(found, out, layout.RETRIEVAL)
     retrieval = Retrieval(
         **score(found).as_json(),
         unit="sentence",
@@ -37,17 +38,15 @@ def score_retrieval(plan: Plan, results: SweepResult, out: Location) -> tuple[Re
     )
     if not trial.settings.get("recipe.chat"):
         return retrieval, None
-    answers = retriever.assisted(questions, [one.recitation or "" for one in test])
-    assisted = _stored(test, [one.answer if one else "" for one in answers], out, layout.ASSISTED)
-    declined, over_retrieval = 100 * answers.count(None) / len(test), gain([assisted], [found], of_recipe=False)
+    _store(assisted := retriever.assist(test), out, layout.ASSISTED)
+    declined = 100 * sum(not one.prediction for one in assisted) / len(test)
+    over_retrieval = gain([assisted], [found], of_recipe=False)
     return retrieval, Assisted(**score(assisted).as_json(), declined=declined, gain=over_retrieval)
 
 
-def _stored(asked: Sequence[Prediction], answers: Sequence[str], out: Location, name: str) -> list[Prediction]:
-    found = [one.answered_otherwise(answer) for one, answer in zip(asked, answers, strict=True)]
+def _store(predictions: Sequence[Prediction], out: Location, name: str) -> None:
     with FileRecord(out).writing(name) as path:
-        write_predictions(path, found)
-    return found
+        write_predictions(path, predictions)
 
 
 def _cost_of(plan: Plan, trial: TrialResult, scorings: int) -> Cost:

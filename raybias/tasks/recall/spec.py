@@ -215,10 +215,7 @@ class RecallSpec(TaskSpec):
         predictions = halving(lambda n: asker.with_batch_size(n).predict(corpus, questions, open_book), at_once, note)
         if skipped := sum(prediction.prediction is None for prediction in predictions):
             note(f"{skipped:,} prompt(s) are longer than the model reads, and score 0")
-        if not search:
-            return predictions
-        found = search.assisted([p.question for p in predictions], [p.recitation or "" for p in predictions])
-        return [p.answered_otherwise(one.answer if one else "") for p, one in zip(predictions, found, strict=True)]
+        return search.assist(predictions) if search else predictions
 
     def asker(self, source: ModelSource, note: Note, **options: Any) -> Ask:
         from raybias.tasks.recall.inference import shown_answers

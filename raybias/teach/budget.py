@@ -9,6 +9,7 @@ from raybias.config.settings import SweepSettings
 from raybias.corpus.questions.phrases import most_phrases
 from raybias.corpus.records import Document
 from raybias.documents.lines import words
+from raybias.hardware.capacity import cpus_allowed
 from raybias.hardware.devices import best_device, fast_bf16
 from raybias.io.hub import find_model
 from raybias.modeling.model_sizes import model_size
@@ -22,6 +23,7 @@ _TOKENS_TO_A_WORD = 1.4
 _TO_READ_A_PROMPT, _TO_WRITE_A_WORDING, _TO_SEARCH, _TO_START = 5e10, 1e10, 1e11, 2.5e13
 _OVERHEAD = 2.3
 _GAIN_FROM_BF16 = 1.4  # in writing and in training, on a CPU that has it
+_BESIDE_THE_PRODUCTS = 6e11  # operations a second on a CPU core, for the work that faster products do not speed up
 
 
 def wordings_for(sentences: int) -> int:
@@ -46,13 +48,19 @@ def expected_seconds(
     sample, test = _FRAME_TOKENS + _WHOLE_SHARE * sentence, own_questions or len(sentences)
     training = _tokens(settings, len(documents), len(sentences) * sentence, sample) * (2 + 4 * trained) * layers
     scoring = (len(sentences) + test) * (_FRAME_TOKENS + 2 * sentence) * 2 * size.parameters
-    gain = _GAIN_FROM_BF16 if best_device() == "cpu" and fast_bf16("cpu") else 1
-    training /= 1 if settings.training.precision in ("auto", "fp32") else gain
-    trials = _OVERHEAD * (training + scoring) * (settings.search.trials or 1)
-    writing = sum(map(most_phrases, to_write)) * (
-        _TO_READ_A_PROMPT + wordings_for(len(sentences)) * _TO_WRITE_A_WORDING
-    )
-    return writing / gain / speed, (trials + _TO_SEARCH * test * settings.retrieval + _TO_START) / speed
+    training, scoring = (_OVERHEAD * (settings.search.trials or 1) * own for own in (training, scoring))
+    for_a_phrase = _TO_READ_A_PROMPT + wordings_for(len(sentences)) * _TO_WRITE_A_WORDING
+    writing = sum(map(most_phrases, to_write)) * for_a_phrase
+    rest = scoring + _TO_SEARCH * test * settings.retrieval + _TO_START
+    in_bf16 = settings.training.precision not in ("auto", "fp32")
+    return _seconds(writing, speed, True), _seconds(training, speed, in_bf16) + _seconds(rest, speed, False)
+
+
+def _seconds(operations: float, speed: float, in_bf16: bool) -> float:
+    if best_device() != "cpu":
+        return operations / speed
+    gain = _GAIN_FROM_BF16 if in_bf16 and fast_bf16("cpu") else 1
+    return operations / speed / gain + operations / _BESIDE_THE_PRODUCTS / cpus_allowed()
 
 
 def _tokens(settings: SweepSettings, documents: int, corpus_tokens: float, sample_tokens: float) -> float:

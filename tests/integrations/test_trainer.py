@@ -144,7 +144,7 @@ def test_the_example_trains_and_answers_as_the_sweep_of_its_preset_does(llama, s
     monkeypatch.setattr("sys.argv", ["trainer.py", "tiny.yaml"])
     monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
     runpy.run_path(str(script := ROOT / "examples/trainer.py"))
-    sweep = raybias.run_sweep("tiny.yaml", executor=raybias.InProcessExecutor())
+    sweep = raybias.run_sweep("tiny.yaml", {"training.weight_decay": 0.1}, executor=raybias.InProcessExecutor())
     for name, trial in {"ar": "01-ar", "dar": "02-dar"}.items():
         state = json.loads(Path(f"runs/trainer/{name}/checkpoint-8/trainer_state.json").read_text())
         expected = [report.train["loss"] for report in sweep.folder(trial).read_history()]

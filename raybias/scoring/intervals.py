@@ -4,6 +4,7 @@ Two kinds of chance go into an interval: which documents were asked about, and h
 Questions about one document rise and fall together, so the document is the unit of the first.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -38,8 +39,9 @@ def groups_of(predictions: Sequence[Prediction]) -> list[str]:
 
 
 def estimate(runs: Sequence[Run], of_recipe: bool = False) -> dict[str, Estimate]:
-    """Each group's mean of the values, those of the questions without one, and the summaries. Seeds weigh equally.
+    """Each group's mean of the values, those of the questions without one, and the summaries.
 
+    Corpora weigh equally, and so do the seeds on one corpus.
     With `of_recipe` the intervals are for the mean over all seeds that could be run, and not for these models alone.
     """
     return combined([(1.0, runs)], of_recipe)
@@ -55,8 +57,8 @@ def combined(terms: Sequence[Term], of_recipe: bool, comparisons: int = 1) -> di
     groups = groups_of([p for _, runs in terms for predictions, _ in runs for p in predictions])
     names = [*groups, *WITHOUT_POSITION, "overall", "later", "first", "mean", "gap"]
     arms = [(weight, [_measured(run, groups) for run in runs]) for weight, runs in terms]
-    weighted = [(weight / len(runs), run) for weight, runs in arms for run in runs]
-    value = np.sum([weight * _mean_of_known(np.stack([run.values for run in runs])) for weight, runs in arms], 0)
+    weighted = [(weight * share, run) for weight, runs in arms for share, run in zip(_shares(runs), runs, strict=True)]
+    value = np.sum([weight * _mean_of_known(runs) for weight, runs in arms], 0)
     corpora = {run.corpus: run for _, run in weighted}.values()
     documents, questions = sum(len(run.by_document) for run in corpora), sum(run.questions for run in corpora)
     variance = _variance(weighted) + sum(run.unseen_variance for run in corpora) / len(corpora) ** 2
@@ -77,7 +79,7 @@ def combined(terms: Sequence[Term], of_recipe: bool, comparisons: int = 1) -> di
 
     found = {name: _estimate(*figures) for name, *figures in zip(names, value, low, high, strict=True)}
     if groups and len(terms) == 1:
-        worst = np.mean([np.nanmin(run.values[: len(groups)]) for _, run in weighted])
+        worst = sum(weight * np.nanmin(run.values[: len(groups)]) for weight, run in weighted)
         # Of several groups that are equally low, one will seem lower by chance.
         widened = centre + half * NormalDist().inv_cdf(1 - tail / len(groups)) / NormalDist().inv_cdf(1 - tail)
         return found | {"worst": _estimate(worst, low[: len(groups)].min(), min(100, widened[: len(groups)].min()))}
@@ -174,25 +176,28 @@ def _with_training(
     from scipy.special import ndtr
 
     scale = _MOST_SPREAD * np.array([1 if name in ("overall", "mean", "later") else 2 for name in names], float)
-    evidence, factor = [], np.zeros(len(names))
+    evidence, factor, widest = [], np.zeros(len(names)), np.zeros(len(names))
     for weight, runs in arms:
         values, count = np.stack([run.values for run in runs]), len(runs)
-        mean = _mean_of_known(values)
+        mean = _mean_of_known(runs)
         # Seeds differ less towards a score of 0 or 100. How much less is unsure, so each use errs on the wide side.
         level = np.where(np.array(names) == "gap", 0.5, np.clip(np.nan_to_num(mean) / 100, 0, 1))
         most_room, room = (1 - (shrunk * (2 * level - 1)) ** 2 for shrunk in (0.88, 0.96))
-        factor += (weight * most_room) ** 2 / count
+        factor += (weight * most_room) ** 2 * (_shares(runs) ** 2).sum()
+        own_room = 4 * level * (1 - level) + 1e-9
+        widest = np.maximum(widest, own_room)
         if count > 1:
             squares = np.nansum((values - mean) ** 2, 0)
             # Runs also differ in which answers they get right, and the documents' share already counts that.
             apart = sum(_variance([(1, run)]) for run in runs) - count * _variance([(1 / count, run) for run in runs])
-            evidence.append((count - 1, squares, room, np.maximum(apart / (count - 1), 0) + 0.01))
+            evidence.append((count - 1, squares, room, np.maximum(apart / (count - 1), 0) + 0.01, own_room))
             scale = np.maximum(scale, 2 * np.sqrt(squares / (count - 1)) / most_room)
     spreads = _SPREADS[:, None] * scale  # (spreads, statistics)
     belief = np.log(_SPREADS[:, None]) - _SPREADS[:, None] ** 8 + np.zeros_like(spreads)
-    for degrees, squares, room, by_documents in evidence:
+    for degrees, squares, room, by_documents, own_room in evidence:
         expected = (spreads * room) ** 2 + by_documents
-        belief -= (degrees * np.log(expected) + squares / expected) / 2
+        # Seeds that agree at the ceiling say nothing of a recipe that is below it.
+        belief -= own_room / widest * (degrees * np.log(expected) + squares / expected) / 2
     belief = np.exp(belief - belief.max(0))
     z = NormalDist().inv_cdf(1 - tail)
     errors = np.sqrt((np.nan_to_num(half, nan=1) / z) ** 2 + factor * spreads**2)
@@ -204,9 +209,16 @@ def _with_training(
     return high
 
 
-def _mean_of_known(values: np.ndarray) -> np.ndarray:
-    known = (~np.isnan(values)).sum(0)
-    return np.divide(np.nansum(values, 0), known, out=np.full(known.shape, np.nan), where=known > 0)
+def _shares(runs: Sequence[_Measured]) -> np.ndarray:
+    """Of a recipe's mean. Were it by seeds alone, an easy corpus would favour the recipe that ran more often on it."""
+    seeds = Counter(run.corpus for run in runs)
+    return np.array([1 / (len(seeds) * seeds[run.corpus]) for run in runs])
+
+
+def _mean_of_known(runs: Sequence[_Measured]) -> np.ndarray:
+    values, shares = np.stack([run.values for run in runs]), _shares(runs)
+    known = shares @ ~np.isnan(values)
+    return np.divide(shares @ np.nan_to_num(values), known, out=np.full(known.shape, np.nan), where=known > 0)
 
 
 def _estimate(value: float, low: float, high: float) -> Estimate:

@@ -38,3 +38,16 @@ def test_a_gain_must_be_larger_among_many_comparisons_and_may_be_smaller_over_ma
 def test_seeds_that_differ_more_than_expected_are_believed():
     scores = score(right(15), right(85))
     assert scores.em_mean_low < 15 < 85 < scores.em_mean_high
+
+
+def test_seeds_that_agree_at_the_ceiling_do_not_narrow_a_gain_over_a_recipe_below_it():
+    plain = right(85)
+    alone, one, three = score(plain, of_recipe=True), *(gain([right(100)] * seeds, [plain]) for seeds in (1, 3))
+    widths = [own.em_mean_high - own.em_mean_low for own in (alone, one, three)]
+    assert min(widths[1:]) > 0.95 * widths[0]
+
+
+def test_more_seeds_on_an_easier_corpus_are_no_gain():
+    easy, hard = right(90), right(60, [replace(p, question=f"{p.question}?") for p in ASKED])
+    assert score(easy, easy, hard).em_mean == 75
+    assert gain([easy, easy, hard], [easy, hard]).em_mean == 0

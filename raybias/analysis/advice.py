@@ -171,7 +171,7 @@ class _Words:
         if none := [self._setting(effect.setting) for effect in found.effects if _is_negligible(effect)]:
             yield f"What made no difference, to within {NEGLIGIBLE} points: {', '.join(none)}."
         if unclear:
-            spans = (f"{self._setting(e.setting)}, {e.points.low:+.0f} to {e.points.high:+.0f}" for e in unclear)
+            spans = (f"{self._change(e)}, {e.points.low:+.0f} to {e.points.high:+.0f}" for e in unclear)
             yield f"No clear effect, which could be anywhere in these spans of points: {'; '.join(spans)}."
 
     def ranges(self, found: Findings, choice: Trial) -> Iterator[str]:

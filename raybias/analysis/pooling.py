@@ -18,7 +18,7 @@ from raybias.reporting.table import Row, Table, interval_of
 from raybias.reporting.terminal import Terminal
 from raybias.reporting.verdict import APART, UNMATCHED, measure_in_prose
 from raybias.results.comparison import check_one_method
-from raybias.results.ranking import configuration_of, differ_in_recipe_alone
+from raybias.results.ranking import beside_the_recipe, configuration_of, differ_in_recipe_alone
 from raybias.results.records import Standing, SweepResult, TrialResult
 from raybias.scoring.by_position import gain, score
 from raybias.strict import Record
@@ -53,6 +53,7 @@ class PooledTrials(Record):
     rows: list[Standing]
     left_out: list[str]
     named: dict[str, list[str]] = {}  # the rows that each asked-for name stands for
+    still_learning: list[str] = []  # the rows that have a seed which has not learned its training text
 
     def show(self, terminal: Terminal, results: SweepResult) -> None:
         over = list(dict.fromkeys(row.baseline for row in self.rows if row.baseline))
@@ -63,6 +64,8 @@ class PooledTrials(Record):
         terminal.say(f"Gains are over {' or '.join(over)}{each}, paired by question." if over else UNMATCHED)
         if any(row.ranked_apart for row in self.rows):
             terminal.say(APART)
+        if self.still_learning:
+            terminal.say(f"Still learning, so more training may raise their scores: {', '.join(self.still_learning)}")
         if self.left_out:
             terminal.say(f"Left out, as they did not finish on every sweep's seed: {', '.join(self.left_out)}")
 
@@ -71,6 +74,7 @@ class PooledTrials(Record):
             Row(name=row.name, recipe=row.recipe, settings=row.settings, seeds=row.test.seeds, val=row.val)
             | {"test": interval_of(row.test, results.gain_measure), "baseline": row.baseline}
             | {"gain": interval_of(row.test_gain, results.gain_measure, "+")}
+            | {"still_learning": row.name in self.still_learning}
             for row in self.rows
         ]
 
@@ -80,7 +84,8 @@ class PooledTrials(Record):
         asked = [name for own in self.named.values() for name in own]
         over = list(dict.fromkeys(row.baseline for row in self.rows if row.baseline))
         rows = sorted(self.rows, key=lambda r: (r.name not in over, asked.index(r.name) if r.name in asked else 0))
-        labels = {row.name: self._label(row, names if isinstance(names, Mapping) else {}, in_prose) for row in rows}
+        own_names = names if isinstance(names, Mapping) else {}
+        labels = {row.name: self._label(row, own_names, in_prose, results) for row in rows}
         if len(set(labels.values())) < len(labels):
             raise InputError(f"two rows would have the same name: {', '.join(labels.values())}")
         metric, cells = results.metric, {row["name"]: row for row in self.as_rows(results)}
@@ -98,13 +103,17 @@ class PooledTrials(Record):
         chart = by_position({labels[row.name]: row.test for row in rows}, metric, baseline=plain, for_print=True)
         return Section("comparison", "Comparison", note, chart, Table.of(lines, headings).without_empty_columns())
 
-    def _label(self, row: Standing, names: Mapping[str, str], in_prose: Mapping[str, str]) -> str:
-        """Its settings stand beside its name only where rows share a recipe."""
+    def _label(self, row: Standing, names: Mapping[str, str], in_prose: Mapping[str, str], results: SweepResult) -> str:
+        """Beside its name stands what tells it from rows of the same recipe, and what makes its gain an unfair one."""
         own = next((name for name in names if row.name in self.named.get(name, ())), None)
         twins = len(self.named[own]) if own else sum(other.recipe == row.recipe for other in self.rows)
         usual = "+".join(in_prose.get(part, part) for part in (row.recipe or row.name).split("+"))
         label = (names[own] if own else usual) + " (ranked apart)" * row.ranked_apart
-        return f"{label} ({', '.join(row.settings)})" if twins > 1 and row.settings else label
+        trial = results.trial(row.name)
+        unequal = beside_the_recipe(trial, results.trial(row.baseline or row.name), "seed")
+        remarks = [*row.settings * (twins > 1), *(f"{key.split('.')[-1]}={trial.settings[key]}" for key in unequal)]
+        remarks += ["still learning"] * (row.name in self.still_learning)
+        return f"{label} ({', '.join(dict.fromkeys(remarks))})" if remarks else label
 
 
 def pool_best(sweeps: Sequence[StoredSweep]) -> PooledBest:
@@ -132,7 +141,10 @@ def pool_each(
     results, shared = sweeps[0].results, _shared(sweeps)
     if not shared:
         raise InputError("no trial finished in all of these sweeps")
-    val = {name: fmean(results.on_val(trial) for _, trial in runs) for name, runs in shared.items()}
+    val = {
+        name: fmean(fmean(results.on_val(trial) for own, trial in runs if own is sweep) for sweep in dict(runs))
+        for name, runs in shared.items()
+    }
     ranked = sorted(map(results.trial, shared), key=lambda trial: (trial.ranked_apart, -val[trial.name]))
     plain = [trial for trial in ranked if trial.traits.role == "baseline"]
     references = plain if against is None else _named(against, shared)
@@ -180,6 +192,7 @@ def pool_each(
         rows=[row(trial) for trial in ranked if trial.name in baselines],
         left_out=left_out,
         named=named,
+        still_learning=[name for name in baselines if any(trial.still_learning for _, trial in shared[name])],
     )
 
 

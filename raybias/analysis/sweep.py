@@ -64,7 +64,7 @@ class Sweep(StoredSweep):
         """
         board = Table.of(pool_each([self], against, recipes).as_rows(self.results)).dataframe()
         ends = [f"{figure}{end}" for figure in ("test", "gain") for end in ("", "_low", "_high")]
-        first = ["name", "recipe", "settings", "seeds", "val", *ends, "baseline"]
+        first = ["name", "recipe", "settings", "seeds", "val", *ends, "baseline", "still_learning"]
         return board.reindex(columns=first).astype(dict.fromkeys(ends, float))
 
     def save_comparison(

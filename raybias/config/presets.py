@@ -291,7 +291,8 @@ def _check_search(settings: SweepSettings, entries: dict[str, Entry], only: Coll
     if search.seeds > 1 and any("seed" in params for params in (search.space, *search.start_with)):
         raise InputError(f"{entries['search.seeds'].where}: the search sets seed too; use only one of the two")
     if search.confirm and search.finalists:
-        raise InputError(f"{entries['search.confirm'].where}: search.confirm has no effect beside search.finalists")
+        where = entries["search.confirm"].where
+        raise InputError(f"{where}: search.confirm has no effect beside search.finalists; set search.confirm=null")
     if search.early_stopping and not settings.evaluation.every:
         where = entries["search.early_stopping"].where
         raise InputError(f"{where}: early stopping needs scores during training; set evaluation.every")

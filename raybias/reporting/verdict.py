@@ -124,7 +124,7 @@ def _about_best(results: SweepResult, best: TrialResult) -> Iterator[str]:
     if floors := [words for name, words in wording.floors.items() if any(t.recipe.startswith(name) for t in level)]:
         yield f"On val, {'it does not beat' if results.finalists else 'no recipe beats'} {floors[0]}."
     elif tied and not results.finalists:
-        yield f"It ties on val with {tied[0]}."
+        yield f"It ties on val with {', '.join(tied[:3])}{f' and {len(tied) - 3} more' * (len(tied) > 3)}."
     if (test := results.trial(best.name).test) and test.disagreements:
         yield disagreement(test)
     yield from filter(None, [*best.remarks, forgetting(best)])

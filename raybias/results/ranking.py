@@ -104,10 +104,14 @@ def by_configuration(trials: Sequence[T]) -> list[list[T]]:
 
 
 def differ_in_recipe_alone(one: Ranked, other: Ranked, *ignored: str) -> bool:
-    """A setting that only one of them has is switched off in the other, or is newer than it, and does not count."""
+    return not beside_the_recipe(one, other, *ignored)
+
+
+def beside_the_recipe(one: Ranked, other: Ranked, *ignored: str) -> list[str]:
+    """The other settings in which they differ. One that only one of them has is off in the other, or newer than it."""
     free = {key for trial in (one, other) for key in (*trial.traits.recipe_keys, *trial.traits.derived_keys)}
     free.update(ignored)
-    return all(other.settings.get(key, value) == value for key, value in one.settings.items() if key not in free)
+    return [key for key, value in one.settings.items() if key not in free and other.settings.get(key, value) != value]
 
 
 def baseline_for(trial: Trial, trials: Sequence[Trial]) -> Trial | None:
@@ -131,7 +135,9 @@ def wanted_reruns(trials: Sequence[Trial], finalists: int, reruns: int, seed: in
     leading = rivals(trials, finalists)
     best_plain = next(filter(is_baseline, ranking(trials)), None)
     plain = {t.name: t for t in (best_plain, *(baseline_for(trial, trials) for trial in leading)) if t}
-    return [(trial, own) for trial in [*plain.values(), *leading] for own in fresh_seeds(trials, seed, reruns)]
+    confirming = {trial.settings["seed"] for trial in trials if trial.chosen_by == CONFIRM}  # they count in the ranking
+    seeds = [own for own in fresh_seeds(trials, seed, reruns + len(confirming)) if own not in confirming][:reruns]
+    return [(trial, own) for trial in [*plain.values(), *leading] for own in seeds]
 
 
 def fresh_seeds(trials: Sequence[Trial], seed: int, wanted: int) -> list[int]:

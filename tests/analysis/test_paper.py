@@ -10,6 +10,7 @@ import pytest
 import raybias
 from raybias import InputError
 from raybias.reporting.table import Interval, Table
+from raybias.results.records import TrialResult
 from tests.commands import ROOT, require
 from tests.made_up import AR, NOISE, SHUFFLE, made_up_sweep
 
@@ -32,6 +33,16 @@ def test_the_table_holds_the_chosen_recipes_under_their_own_names(paper):
     assert re.fullmatch(r"\| Ours \\& 50% \| 3 \| 81.3 \| 80.7 \| 81.0 \[.*\] \| \+40.0 \[2\d.\d, [45]\d.\d\] \|", ours)
     with pytest.raises(InputError, match="Window: names no finished trial or recipe"):
         paper[0].compare(recipes=["Window"])
+
+
+def test_a_row_says_what_makes_its_gain_unfair(tmp_path, monkeypatch):
+    monkeypatch.setattr(TrialResult, "still_learning", property(lambda trial: trial.recipe == "ar"))
+    rows = [(AR, 20, 20), (NOISE, 40, 40), (SHUFFLE | {"training.batch_size": 5}, 50, 50)]
+    sweep = made_up_sweep(tmp_path / "sweep", rows)
+    sweep.save_comparison(tmp_path / "paper", "dar", {"shuffle": "Ours", "ar": "AR"})
+    names = [row.split(",")[0] for row in (tmp_path / "paper/comparison.csv").read_text().splitlines()[1:]]
+    assert names == ["D-AR", "Ours (batch_size=5)", "AR (still learning)"]
+    assert list(sweep.compare()["still_learning"]) == [False, False, True]
 
 
 def test_the_figure_has_no_type_3_font(paper):

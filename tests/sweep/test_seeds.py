@@ -155,3 +155,9 @@ def test_a_sweep_that_has_grown_confirms_its_new_leader():
         [("dropout", "preset"), ("dropout", "confirm")],
         "06-dropout",
     )
+
+
+def test_finalists_that_are_added_later_do_not_reuse_the_confirming_seed():
+    before = played(STARTS, "search.trials=3", "search.confirm=true")[0]
+    trials = played(STARTS, "search.trials=3", "search.finalists=1", "search.reruns=2", trials=before)[0]
+    assert [trial.settings["seed"] for trial in trials[3:]] == [1000, 1000, 1001, 1002, 1001, 1002]

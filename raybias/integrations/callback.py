@@ -8,19 +8,22 @@ from typing import Any
 import torch
 from transformers import TrainerCallback
 from transformers.trainer_callback import CallbackHandler
+from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR
 
 from raybias.corpus.records import Corpus, Split
 from raybias.corpus.store import load_corpus
-from raybias.errors import InputError
+from raybias.errors import InputError, RunError
 from raybias.integrations.collator import Collator
-from raybias.integrations.trial import Place
+from raybias.integrations.trial import Place, Trial
 from raybias.io.storage import typed_location
 from raybias.reporting.metrics import metrics_of_scores
 from raybias.results.trials import predictions_file
 from raybias.scoring.by_position import Scores, score
 from raybias.scoring.predictions import write_predictions
+from raybias.scoring.trained_on import TrainedOn
 from raybias.tasks.recall.data.swap import swapped
 from raybias.tasks.recall.inference.asker import Asker, AskingStyle, with_own_prompt
+from raybias.tasks.recall.model_folder import save_style
 
 
 class PositionCallback(TrainerCallback):
@@ -28,7 +31,7 @@ class PositionCallback(TrainerCallback):
 
     It logs `val/em/pos_1` and the other metrics of a sweep, and writes the last answers to `predictions/` in the
     trainer's output folder. `scores` holds the latest `Scores` of each split. Beside a `raybias.Collator`, the model
-    is asked as that trains it; otherwise as `raybias evaluate` asks it.
+    is asked as that trains it, and each checkpoint records that for `raybias evaluate`.
 
     Args:
         corpus: A folder from `raybias corpus import`. Without one, the collator's corpus.
@@ -39,17 +42,24 @@ class PositionCallback(TrainerCallback):
     def __init__(self, corpus: Place | None = None, *, every: int | None = None, prompt: str | None = None) -> None:
         self._given = load_corpus(typed_location(str(corpus))) if corpus else None
         self._every, self._prompt = every, prompt
+        self._trial: Trial | None = None  # the collator's
         self.scores: dict[str, Scores] = {}
 
     def on_train_begin(
-        self, args: Any, state: Any, control: Any, train_dataloader: Any, processing_class: Any, **_: Any
+        self, args: Any, state: Any, control: Any, model: Any, train_dataloader: Any, processing_class: Any, **_: Any
     ) -> None:
+        if any(weight.requires_grad and weight.dtype == torch.float16 for weight in model.parameters()):
+            raise InputError(
+                "the model's weights are in fp16, where training diverges; load it with dtype=torch.float32"
+            )
         collator = getattr(train_dataloader, "collate_fn", None)
         collator = getattr(collator, "data_collator", collator)  # the trainer may wrap it
         corpus: Corpus | None = self._given
         tokenizer, style = processing_class, AskingStyle(first_line_only=True)
         if isinstance(collator, Collator):
-            trial, tokenizer = collator._trial, collator.tokenizer
+            collator.check_arguments(args)
+            self._trial = trial = collator._trial
+            tokenizer = collator.tokenizer
             settings, own = trial.settings, corpus is None or corpus.fingerprint == trial.corpus.fingerprint
             corpus = swapped(trial.corpus, settings.encoding.swap) if own else corpus
             limit = settings.evaluation.max_new_tokens or (trial.tokens.longest_answer if own else None)
@@ -57,6 +67,7 @@ class PositionCallback(TrainerCallback):
                 chat_template=settings.encoding.chat_template,
                 evaluation=settings.evaluation.model_copy(update={"max_new_tokens": limit}),
                 seed=settings.seed,
+                swap=settings.encoding.swap,
                 answer_format=trial.tokens.answer_format,
             )
         if corpus is None:
@@ -78,12 +89,23 @@ class PositionCallback(TrainerCallback):
             self._score(("val",), args, state, control, model)
 
     def on_train_end(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
-        """For a run that stopped early, or that has gone back to its best checkpoint."""
-        if state.global_step < state.max_steps or args.load_best_model_at_end:
+        """For a run that stopped early, has gone back to its best checkpoint, or was resumed with no step left."""
+        if state.global_step < state.max_steps or args.load_best_model_at_end or "test" not in self.scores:
             self._score(("val", "test"), args, state, None, model)
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if (trial := self._trial) and self._prompt is None and args.should_save:
+            folder = Path(args.output_dir, f"{PREFIX_CHECKPOINT_DIR}-{state.global_step}")
+            save_style(self._style, self._style.prompts(self._tokenizer), folder)
+            quizzed = trial.settings.traits.role == "apart"
+            TrainedOn().adding(trial.corpus, reader=False, refitted=False, quizzed=quizzed).save(folder)
 
     def _score(self, splits: tuple[Split, ...], args: Any, state: Any, control: Any, model: Any) -> None:
         lm = model.get_base_model() if hasattr(model, "get_base_model") else model  # peft's adapters are in it
+        if not all(weight.isfinite().all() for weight in lm.parameters() if weight.requires_grad):
+            raise RunError(
+                f"training has diverged by step {state.global_step}, so it has no score; lower the learning rate"
+            )
         metrics, generation = dict[str, float](), lm.generation_config
         for split in filter(self._corpus.questions_in, splits):
             # Answering seeds PyTorch and replaces the model's way of generating. Neither may reach training.

@@ -1,11 +1,14 @@
 """`raybias.Collator`: a sweep's samples and loss, for transformers' `Trainer`."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR
 
 from raybias.errors import InputError
 from raybias.integrations.trial import Place, prepare_trial
@@ -27,7 +30,7 @@ class Collator:
 
     Args:
         corpus: A folder from `raybias corpus import`. Without one, the preset's corpus.
-        tokenizer: That of your model. Without one, that of the preset's model.
+        tokenizer: That of your model, which then takes the place of the preset's.
         recipe: The `recipe.*` settings, such as `{"dar": True, "noise_ratio": 0.2}`. Your own is named in `custom`.
         preset: The name of a preset, or a YAML file, whose settings apply but for its search.
         settings: Further settings by dotted key, such as `{"training.steps": 500, "training.batch_size": 16}`.
@@ -84,12 +87,26 @@ class Collator:
             "seed": self._trial.settings.seed,
         }
 
+    def check_arguments(self, arguments: Any) -> None:
+        """Refuses `TrainingArguments` that would repeat the dataset or misweigh the loss. The callback calls this."""
+        training = self._training
+        whole = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
+        if self._has_our_loss and whole != training.batch_size:
+            raise InputError(
+                f"a step of the trainer has {whole} samples, so give the collator training.batch_size={whole}"
+            )
+        if arguments.max_steps > math.ceil(len(self.dataset) / whole):
+            raise InputError(
+                f"max_steps={arguments.max_steps} would repeat samples; raise the collator's training.steps"
+            )
+
     def load_model(self) -> Any:
         """The transformers model as a sweep starts it, with the recipe's dropout, and any frozen layers or adapters."""
         trial, training = self._trial, self._training
         whole = training.model_copy(update={"zero_stage": None, "lora_rank": None})
         hooks = [part.model for part in overriding(trial.parts, "model")]
         lm = load_model(trial.source, None, whole, hooks, seed=trial.settings.seed).lm
+        lm.save_pretrained = partial(_save_to_resume, lm)
         self._has_our_model = True
         if multiplies_in_bf16(training, lm.device):
             autocast_while_training(lm)
@@ -182,6 +199,12 @@ class Collator:
             raise InputError(f"{name}: hides tokens from attention, which only a sweep can do")
         if not self._has_our_loss and (overriding(parts, "loss") or any(map(_has_its_own_loss, samples))):
             raise InputError(f"{name}: has a loss of its own, so give the trainer compute_loss_func=collator.loss")
+
+
+def _save_to_resume(lm: Any, save_directory: Place, **options: Any) -> None:
+    """transformers saves some weights under other names, such as Pythia's head, and a resumed trainer skips them."""
+    is_checkpoint = Path(save_directory).name.startswith(f"{PREFIX_CHECKPOINT_DIR}-")
+    type(lm).save_pretrained(lm, save_directory, **{"save_original_format": not is_checkpoint} | options)
 
 
 def _has_its_own_loss(sample: Sequence[Piece]) -> bool:

@@ -78,9 +78,9 @@ def _settings(corpus: Place | None, tokenizer: Any, preset: Place | None, typed:
     if typed.get(CUT_VOCABULARY):
         raise InputError(f"{CUT_VOCABULARY}: only a sweep can cut a model's vocabulary")
     own: dict[str, Any] = {"corpus": corpus} if corpus else {}
-    if not (preset or "model" in typed):
-        if tokenizer is None:
-            raise InputError("give a tokenizer, or name a preset or a model")
+    if tokenizer is None and not (preset or "model" in typed):
+        raise InputError("give a tokenizer, or name a preset or a model")
+    if tokenizer is not None and "model" not in typed:
         name = tokenizer.name_or_path
         alone = not name or (typed_path(name).is_dir() and not (typed_path(name) / "config.json").is_file())
         own["model"] = _UNNAMED if alone else name

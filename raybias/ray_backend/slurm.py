@@ -13,7 +13,7 @@ from pathlib import Path
 
 import ray
 
-from raybias.errors import RunError
+from raybias.errors import InputError, RunError
 from raybias.hardware import slurm
 from raybias.io.environment import environment
 from raybias.ray_backend.cluster import daemons_environment, local_ray, node_resources, short_temporary_folder
@@ -24,7 +24,10 @@ _SECONDS_TO_JOIN, _SECONDS_TO_LEAVE = 600, 15
 @contextmanager
 def job_cluster(say: Callable[[str], None]) -> Iterator[None]:
     """This process starts the head, and `ray start` runs on every other node. Only those processes are ended."""
-    others = slurm.nodes() - 1
+    if (others := slurm.nodes() - 1) and "SLURMD_NODENAME" not in os.environ:
+        raise InputError(
+            "--slurm: this is not one of the job's nodes; submit it with sbatch, as in examples/slurm.sbatch"
+        )
     with local_ray(verbose=True, reachable=bool(others)):
         if not others:
             yield

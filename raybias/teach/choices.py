@@ -37,6 +37,8 @@ def preset_that_fits(
         say("Note: that does not fit the GPU either, so it is trained on the CPU.")
         return _SMALL, ["resources.device=cpu"]
     check_hopeful(sizing)
+    for warning in sizing.warnings:
+        say(f"Warning: {warning}")
     return named or _SMALL, []
 
 

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, Trainer, TrainerCallback, TrainingArguments
 
 import raybias
-from raybias import Collator, InputError, PositionCallback
+from raybias import Collator, InputError, PositionCallback, RunError
 from raybias.recipes.settings import Recipe
 from raybias.training.settings import Training
 from tests import tiny
@@ -130,6 +130,51 @@ def test_the_callback_reaches_every_logger_and_leaves_training_alone(collator, t
     assert [step for step, logs in heard if "loss" in logs] == [1, 2, 3]
     trained(collator())
     assert (torch.rand(1), model.generation_config is generation) == (after, True)
+
+
+def test_a_resumed_pythia_goes_on_as_an_unbroken_one_and_a_finished_one_is_scored(corpus_folder, tmp_path):
+    def run(checkpoint):
+        own, callback = (
+            Collator(corpus_folder, settings=SETTINGS | {"model": "EleutherAI/pythia-14m"}),
+            PositionCallback(),
+        )
+        more = {"logging_steps": 1, "learning_rate": 1e-3, "save_steps": 2, "use_cpu": True}
+        arguments = TrainingArguments(str(tmp_path), **own.training_arguments | more)
+        trainer = Trainer(own.load_model(), arguments, own, own.dataset, callbacks=[callback])
+        trainer.train(checkpoint and str(tmp_path / checkpoint))
+        return losses(trainer.state.log_history), callback.scores["test"]
+
+    assert run(None) == run("checkpoint-2") == run("checkpoint-3")
+
+
+def test_evaluate_asks_a_checkpoint_as_the_callback_did(collator, trained, corpus_folder, tmp_path, cli):
+    own = collator(**{"encoding.chat_template": False})
+    trained(own, {"save_strategy": "steps"}, callbacks=[PositionCallback()])
+    cli("evaluate", tmp_path / f"out/checkpoint-{STEPS}", corpus_folder, "--out", tmp_path / "again.jsonl")
+    first, again = (
+        [json.loads(line)["prediction"] for line in (tmp_path / name).read_text().splitlines()]
+        for name in ("out/predictions/test.jsonl", "again.jsonl")
+    )
+    assert first == again
+
+
+def test_a_tokenizer_names_the_model_in_place_of_the_presets(corpus_folder, llama):
+    own = Collator(corpus_folder, llama.tokenizer(), preset="laptop")
+    assert (own.load_model().config.model_type, own.training_arguments["learning_rate"]) == ("llama", 6e-4)
+
+
+def test_the_callback_refuses_what_would_give_a_wrong_score(collator, trained, model):
+    own = collator()
+    with pytest.raises(InputError, match=f"training.batch_size={2 * BATCH}"):
+        trained(own, {"gradient_accumulation_steps": 2}, compute_loss_func=own.loss, callbacks=[PositionCallback()])
+    with pytest.raises(InputError, match="would repeat samples"):
+        trained(own, {"max_steps": STEPS + 1}, callbacks=[PositionCallback()])
+    model.lm_head.weight.data[0] = torch.nan
+    with pytest.raises(RunError, match="diverged by step 3"):
+        trained(own, callbacks=[PositionCallback()])
+    model.half()
+    with pytest.raises(InputError, match="fp16"):
+        trained(own, callbacks=[PositionCallback()])
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from raybias.modeling.generation.batches import generation_config
 from raybias.modeling.loading import initial_model, load_for_answering
 from raybias.modeling.ollama import write_modelfile
 from raybias.modeling.other_programs import complete_for_other_programs
-from raybias.modeling.prompts import PLAIN_TEMPLATE, as_trained
+from raybias.modeling.prompts import PLAIN_TEMPLATE, Prompts, as_trained
 from raybias.modeling.saving import save_trained
 from raybias.recipes.hooks.arguments import AnswerFormat
 from raybias.strict import first_problem
@@ -86,11 +86,15 @@ def export_model(
     generation.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     complete_for_other_programs(folder, source)
-    write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": style.model_dump()})
+    save_style(style, prompts, folder)
     if merge or adapted is None:
         write_modelfile(folder, prompts, generation)
     for weights_file in folder.glob("*.safetensors"):  # which only their owner may read, as they are saved
         shutil.copymode(folder / _FILE, weights_file)
+
+
+def save_style(style: AskingStyle, prompts: Prompts, folder: Path) -> None:
+    write_json(folder / _FILE, {"format": FORMAT, **prompts.format, "manner": style.model_dump()})
 
 
 def load_asker(

@@ -22,7 +22,7 @@ _CANDIDATES = 5  # from each of the two searches
 _READ = 3  # of the best-ranked sentences, for an assisted answer
 _ALIKE = 0.6  # the share of words, in order, that a recalled text has in common with the sentence that it means
 # In nats, beside the log-probability of the reader's answer. docs/teach.md says what all these were chosen on.
-_FOR_RANK, _FOR_RECALL = 0.5, 1.0
+_FOR_RANK, _FOR_RECALL = 0.5, 0.05  # a model recalls the wrong sentence so often that it only breaks ties
 # A question is declined where the reader's log-odds of an answer, plus so many times the ranker's, are below this.
 _RANK_IN_DECLINING, _LEAST_SUPPORT = 2.0, 0.5
 _FOR_ANOTHER_NAME = 12.0  # taken off that, since both models take a question on Utrecht for one on Rotterdam

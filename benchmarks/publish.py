@@ -187,7 +187,7 @@ def sweeps_table(sweeps: list[OneSweep]) -> str:
             "best on val": own.best,
             "its worst position on test": own.worst_position,
             "advised": own.advised,
-            "advised less best, trained again": own.retrained and Interval.of(own.retrained, "+"),
+            "advised less best, trained again": Interval.of(own.retrained, "+"),
         }
         for own in sweeps
     ]

@@ -11,7 +11,7 @@ FERRY = [
     "A cabin costs 150 pounds.",
     "Dogs stay outside.",
 ]
-GATES = {"north": "The gate opens at six.", "south": "The gate opens at seven."}
+GATES = {"north": "The gate opens at 8 am.", "south": "The gate opens at 9 am."}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def test_a_question_near_the_topic_is_declined_though_plain_retrieval_answers_it
     assert retriever.answer(asked) != [""]
 
 
-def test_the_models_recall_decides_between_two_sentences_that_both_answer(retriever):
+def test_the_models_recall_decides_between_two_sentences_that_answer_equally_well(retriever):
     found = retriever.assisted(["When does the gate open?"] * 2, list(GATES.values()))
     assert [one.document.id for one in found] == list(GATES)
 

@@ -13,6 +13,7 @@ import typer
 
 from raybias.cli import corpus, doctor, download, examples, models, outputs, scores, study, sweep, teach, ui
 from raybias.errors import InputError, RunError, Terminated
+from raybias.hardware.shared_cores import sharing_cores
 from raybias.io.storage import describe_os_error, typed_path
 from raybias.reporting.terminal import printable
 from raybias.version import code_version
@@ -98,7 +99,7 @@ def _ending_as_on_ctrl_c() -> Iterator[None]:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs a command and exits: 0 when done, 2 on bad input or settings, 1 on any other failure."""
     try:
-        with _ending_as_on_ctrl_c():
+        with _ending_as_on_ctrl_c(), sharing_cores():
             _app(args=arguments, prog_name="raybias")
     except (InputError, RunError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)

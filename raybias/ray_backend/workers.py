@@ -18,6 +18,7 @@ import ray.train
 
 from raybias.hardware.devices import use_gpu
 from raybias.hardware.resources import Resources
+from raybias.hardware.shared_cores import sharing_cores
 from raybias.io.storage import scratch_folder
 from raybias.ray_backend.cluster import WITHOUT_DASHBOARD
 from raybias.ray_backend.credentials import adopt
@@ -188,7 +189,8 @@ def _work(config: dict[str, Any]) -> None:
         ray.train.report({"report": report.as_json(), "metrics": {"step": report.step, **metrics_of_report(report)}})
 
     while job:
-        outcome, waits = run_job(job, device, report, on_loaded=_collect_garbage_again), _shares_its_process(job)
+        with sharing_cores():
+            outcome, waits = run_job(job, device, report, on_loaded=_collect_garbage_again), _shares_its_process(job)
         ray.train.report({"metrics": {"step": outcome.steps, **metrics_of_outcome(outcome)}, "waits": waits})
         job = _next_job(config["mailbox"], config["box"]) if waits else None
 

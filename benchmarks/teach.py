@@ -1,6 +1,7 @@
 """Teaches each article with the default command and an empty cache, and records its time and scores.
 
-An article is NAME.md, with its questions in NAME.csv. One that is already taught in the output folder is only scored.
+An article is NAME.md, with its questions in NAME.csv, and any that it does not answer in NAME.unanswerable.txt.
+One that is already taught in the output folder is only scored.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from raybias.pretrained.retriever import Retriever
 from raybias.scoring.answers import states_answer
 from raybias.scoring.predictions import Prediction
 from raybias.tasks.recall.model_folder import load_asker
+from raybias.tasks.registry import task_of_model
 from raybias.version import METHOD_VERSION
 
 ROUNDS = 5  # in each, one paragraph in so many is taken out
@@ -45,7 +47,14 @@ def teach(article: Path, out: Path) -> dict[str, float]:
     return dict(json.loads(record.read_bytes()))
 
 
-def declined(corpus: Corpus, test: list[Prediction]) -> list[bool]:
+def declined_of(unanswerable: Path, model: Path) -> list[bool]:
+    """For each line, whether `ask` declines it."""
+    source = find_model(str(model))
+    ask = task_of_model(source, str(model)).asker(source, print)
+    return [ask(question, None, "")[0]["declined"] for question in unanswerable.read_text("utf-8").splitlines()]
+
+
+def declined_without_their_paragraph(corpus: Corpus, test: list[Prediction]) -> list[bool]:
     """For each question whose paragraph is out of the search, and whose answer no other paragraph holds."""
     found = []
     for first in range(ROUNDS):
@@ -63,7 +72,10 @@ def scored(article: Path, out: Path, times: dict[str, float]) -> Article:
     assert corpus
     test = sweep.folder(trial.name).read_predictions("test")
     untrained = load_asker(find_model(trial.settings["model"])).predict(corpus, corpus.questions_in("test"))
-    refusals = declined(corpus, test)
+    if (unanswerable := article.with_suffix(".unanswerable.txt")).is_file():
+        refusals = declined_of(unanswerable, out / article.stem / "model")
+    else:
+        refusals = declined_without_their_paragraph(corpus, test)
     figures = {
         "words": sum(len(words(document.text)) for document in corpus.documents),
         "questions": len(test),

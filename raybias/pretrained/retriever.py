@@ -23,9 +23,13 @@ _READ = 3  # of the best-ranked sentences, for an assisted answer
 _ALIKE = 0.6  # the share of words, in order, that a recalled text has in common with the sentence that it means
 # In nats, beside the log-probability of the reader's answer. docs/teach.md says what all these were chosen on.
 _FOR_RANK, _FOR_RECALL = 0.5, 0.05  # a model recalls the wrong sentence so often that it only breaks ties
-# A question is declined where the reader's log-odds of an answer, plus so many times the ranker's, are below this.
-_RANK_IN_DECLINING, _LEAST_SUPPORT = 2.0, 0.5
-_FOR_ANOTHER_NAME = 12.0  # taken off that, since both models take a question on Utrecht for one on Rotterdam
+# A question is declined where the reader's log-odds of an answer, plus the sentence's lead, are below this.
+_LEAST_SUPPORT = 4.0
+# The lead is over each search's last candidate. A score alone would say more of the wording than of the answer.
+_LEAD_IN_NATS = np.array([3.0, 30.0])  # for one unit of BM25, and of cosine
+_LEAD_OF_RECALL = 6.0  # where the model recalls the same sentence
+_LONGEST_LEAD = 12.0  # past which only the reader can tell an answer from a sentence on the same subject
+_FOR_ANOTHER_NAME = 12.0  # taken off, since every model takes a question on Utrecht for one on Rotterdam
 _SAME_NAME = 4  # first letters, so that Germany is German
 _TINY = 1e-12
 
@@ -45,17 +49,23 @@ class _Reading(NamedTuple):
 
 
 def names_another(question: str, passage: Document) -> bool:
-    """Whether the question has a name that the passage lacks. Where every word has a capital, none is a name."""
+    """Whether the question has a name that the passage lacks.
+
+    An acronym, such as VPN, is no name. Where every word has a capital, none is.
+    """
 
     def start(word: str) -> str:
         return re.sub(r"\W", "", unicodedata.normalize("NFKD", word.casefold()))[:_SAME_NAME]
 
     later = re.findall(r"(?<![.?!:] )\b\w{3,}", question.strip().partition(" ")[2])
-    names, known = (
-        [word for word in later if word[0].isupper()],
-        set(map(start, words(f"{passage.title} {passage.text}"))),
-    )
-    return len(names) < len(later) and any(start(name) not in known for name in names)
+    capitals = [word for word in later if word[0].isupper()]
+    names = [word for word in capitals if not (word.isalpha() and word.isupper())]
+    known = set(map(start, words(f"{passage.title} {passage.text}")))
+    return len(capitals) < len(later) and any(start(name) not in known for name in names)
+
+
+def _best(scores: np.ndarray) -> np.ndarray:
+    return np.argsort(scores)[..., -_CANDIDATES:]
 
 
 class Retriever:
@@ -81,53 +91,64 @@ class Retriever:
 
     def answer(self, questions: Sequence[str]) -> list[str]:
         """Plain retrieval: the reader must answer from the best-ranked sentence."""
-        best = [(question, own[0]) for question, own in zip(questions, self._ranked(questions), strict=True)]
+        ranked = self._ranked(questions, self._search(questions))
+        best = [(question, own[0]) for question, own in zip(questions, ranked, strict=True)]
         self._read(best)
         return [self._readings[pair].found.answer for pair in best]
 
     def assisted(self, questions: Sequence[str], recalled: Sequence[str]) -> list[Found | None]:
         """Reads several sentences, and the one that a model `recalled` for each question. None: no sentence answers."""
-        meant = [self._sentence_like(text) for text in recalled]
+        meant, scores = [self._sentence_like(text) for text in recalled], self._search(questions)
         pairs = [
             [(question, n) for n in dict.fromkeys([*ranked[:_READ], *own])]
-            for question, ranked, own in zip(questions, self._ranked(questions), meant, strict=True)
+            for question, ranked, own in zip(questions, self._ranked(questions, scores), meant, strict=True)
         ]
         self._rank(everything := [pair for own in pairs for pair in own])
         self._read(everything)
-        return list(map(self._choose, pairs, meant))
+        return list(map(self._choose, pairs, meant, scores))
 
     def assist(self, closed_book: Sequence[Prediction]) -> list[Prediction]:
         """A taught model's predictions with assisted answers in place of its own. A declined one is empty."""
         found = self.assisted([one.question for one in closed_book], [one.recitation or "" for one in closed_book])
         return [one.answered_otherwise(own.answer if own else "") for one, own in zip(closed_book, found, strict=True)]
 
-    def _choose(self, pairs: Sequence[tuple[str, int]], recalled: Sequence[int]) -> Found | None:
+    def _choose(self, pairs: Sequence[tuple[str, int]], recalled: Sequence[int], scores: np.ndarray) -> Found | None:
         def merit(pair: tuple[str, int]) -> float:
             support = _FOR_RANK * self._ranks[pair] + _FOR_RECALL * (pair[1] in recalled)
             return self._readings[pair].log_probability + support
 
-        reading = self._readings[best := max(pairs, key=merit)]
-        support = reading.log_odds + _RANK_IN_DECLINING * self._ranks[best]
-        support -= _FOR_ANOTHER_NAME * names_another(best[0], reading.found.document)
+        question, n = max(pairs, key=merit)
+        reading = self._readings[question, n]
+        lead = _LEAD_IN_NATS @ (scores[:, n] - np.sort(scores)[:, -_CANDIDATES:][:, 0])
+        lead += _LEAD_OF_RECALL * any(self._holds(reading.found, own) for own in recalled)
+        support = reading.log_odds + min(lead, _LONGEST_LEAD)
+        support -= _FOR_ANOTHER_NAME * names_another(question, reading.found.document)
         return reading.found if support >= _LEAST_SUPPORT and reading.found.answer else None
+
+    def _holds(self, found: Found, n: int) -> bool:
+        document, number = self._places[n]
+        return document.sentences[number] in found.sentences
 
     def _sentence_like(self, text: str) -> list[int]:
         """One or none. A model may misquote a sentence that it has found."""
         if not (recited := words(text)):
             return []
-        likeness = {n: SequenceMatcher(None, recited, self._words[n]).ratio() for n in self._by_words([text])[0]}
+        nearest = _best(self._by_words(text)).tolist()
+        likeness = {n: SequenceMatcher(None, recited, self._words[n]).ratio() for n in nearest}
         return [n for n in [max(likeness, key=likeness.__getitem__)] if likeness[n] >= _ALIKE]
 
-    def _by_words(self, texts: Sequence[str]) -> list[list[int]]:
-        scores = (self._index.get_scores_from_ids(self._index.get_tokens_ids(words(text))) for text in texts)
-        return [np.argsort(own)[-_CANDIDATES:].tolist() for own in scores]
+    def _by_words(self, text: str) -> np.ndarray:
+        return self._index.get_scores_from_ids(self._index.get_tokens_ids(words(text)))
 
-    def _ranked(self, questions: Sequence[str]) -> list[list[int]]:
+    def _search(self, questions: Sequence[str]) -> np.ndarray:
+        """Scores by question, search and sentence."""
+        return np.stack([list(map(self._by_words, questions)), embed(ENCODER, questions) @ self._vectors.T], axis=1)
+
+    def _ranked(self, questions: Sequence[str], scores: np.ndarray) -> list[list[int]]:
         """The sentences that either search finds for each question, the best first."""
-        by_meaning = np.argsort(embed(ENCODER, questions) @ self._vectors.T)[:, -_CANDIDATES:].tolist()
         found = [
-            [(question, n) for n in sorted({*one, *other})]
-            for question, one, other in zip(questions, self._by_words(questions), by_meaning, strict=True)
+            [(question, n) for n in np.unique(_best(own)).tolist()]
+            for question, own in zip(questions, scores, strict=True)
         ]
         self._rank([pair for own in found for pair in own])
         return [[n for _, n in sorted(own, key=self._ranks.__getitem__, reverse=True)] for own in found]

@@ -1,7 +1,10 @@
 """Retrieval and assisted answers, with the real encoder, ranker and reader."""
 
+from pathlib import Path
+
 import pytest
 
+from raybias.corpus.importer import Importer
 from raybias.corpus.records import Document, join_sentences
 from raybias.pretrained.retriever import Retriever, names_another
 
@@ -18,6 +21,12 @@ GATES = {"north": "The gate opens at 8 am.", "south": "The gate opens at 9 am."}
 def retriever():
     gates = [Document(name, "Harbour", *join_sentences([text]), "train") for name, text in GATES.items()]
     return Retriever([Document("ferry", "Ferry", *join_sentences(FERRY), "train"), *gates])
+
+
+@pytest.fixture(scope="module")
+def bakery():
+    handbook = Path(__file__).parents[2] / "examples/bakery/handbook.md"
+    return Retriever(Importer(encoder=None, note=print).run([handbook], []).documents)
 
 
 def test_the_answer_is_from_the_true_sentence_whatever_the_model_recalled(retriever):
@@ -37,6 +46,23 @@ def test_the_models_recall_decides_between_two_sentences_that_answer_equally_wel
     assert [one.document.id for one in found] == list(GATES)
 
 
+def test_everyday_wordings_are_answered_though_they_share_few_words_with_their_sentence(bakery):
+    found = bakery.assisted(["Who should I call if I am running late?", "How do I turn off the gas?"], ["", ""])
+    assert [one.answer for one in found] == ["the duty baker", "with the yellow lever behind the proving cabinet"]
+
+
+def test_a_doubtful_answer_is_given_only_if_the_model_recalls_the_same_sentence(bakery):
+    recalled = ["Salaries reach your account on the 25th of each month.", "Cuts are covered with blue plasters.", ""]
+    found = bakery.assisted(["When is payday?"] * 3, recalled)
+    assert [one and one.answer for one in found] == ["25th of each month", None, None]
+
+
+def test_a_sentence_that_search_and_model_agree_on_is_declined_if_it_answers_another_question(bakery):
+    assert bakery.assisted(["How often is the cold room cleaned?"], ["The cold room is kept below 4 degrees."]) == [
+        None
+    ]
+
+
 def test_a_question_with_no_words_is_declined(retriever):
     assert retriever.assisted(["?", "🙂"], ["", "!"]) == [None, None]
 
@@ -46,6 +72,8 @@ def test_a_question_with_no_words_is_declined(retriever):
     [
         ("When was Utrecht bombed?", True),
         ("Did Germany bomb Rotterdam before the Depart?", False),
+        ("When was the HQ of the NATO staff bombed?", False),
+        ("When was the B52 bombed?", True),
         ("When Was The City Attacked?", False),
         ("Hello there. Could I know when it was bombed?", False),
     ],

@@ -78,6 +78,22 @@ def probed_with_another_rounding_on(rank, source):
     return found
 
 
+def gathering_while_answering(source, corpus, tokens, tokenizer):
+    """Under ZeRO-3, with room on both workers and on only the first: the answers, the gathers, and what stays whole."""
+    found = []
+    for free in (2**40, 2**40 * (ranks.rank() == 0)):
+        lm = tiny.task(source, tokens, RECIPE, Training(**BASE, zero_stage=3)).model.lm
+        head = lm.get_output_embeddings().weight
+        layer = lm.model.layers[0].mlp.up_proj.weight
+        with (
+            mock.patch("raybias.training.sharded.memory_here", return_value=(free, free)),
+            mock.patch.object(layer, "partition", wraps=layer.partition) as freed,
+        ):
+            predictions = predict(lm, tokenizer, corpus, tokens, "val", EVALUATION, 0)
+        found.append({"predictions": predictions, "gathers": freed.call_count, "left": head.numel() + layer.numel()})
+    return found
+
+
 def worker(rank, workers, source, published, wide, folder):
     place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": workers}
     os.environ.update({name: str(value) for name, value in place.items()}, DS_ACCELERATOR="cpu")
@@ -141,6 +157,7 @@ def worker(rank, workers, source, published, wide, folder):
             large = load_settings(preset).training.model_dump(include=LARGE_MODEL_SETTINGS)
             results[preset] = run(model=model, micro_batch_size=1, **large)
         results["disagreeing"] = ranks.gather(probed_with_another_rounding_on(1, source))
+        results["gathering"] = gathering_while_answering(source, corpus, tokens, tokenizer)
         results["loading"] = private_memory_of_loading(wide)
     if rank == 0:
         torch.save(results, folder / "results.pt")

@@ -127,6 +127,13 @@ def test_a_checkpoint_of_adapters_holds_no_frozen_weight(runs, zero_stage):
     assert set(names) == {f"lm.{name}" for name in runs[2][zero_stage, "lora"]["weights"] if "lora_" in name}
 
 
+def test_under_zero_3_answering_gathers_a_weight_once_if_every_worker_has_room(runs):
+    roomy, cramped = runs[2]["gathering"]
+    assert cramped["gathers"] > roomy["gathers"] == 1
+    assert roomy["predictions"] == cramped["predictions"]
+    assert roomy["left"] == 0
+
+
 def test_under_zero_3_no_worker_holds_the_whole_model(runs, wide):
     whole = wide.fetch_weights()[0].stat().st_size
     assert whole > 100e6

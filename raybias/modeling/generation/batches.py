@@ -10,6 +10,7 @@ import torch
 from raybias.modeling.generation.greedy import decodes_exactly, greedy
 from raybias.modeling.generation.settings import Evaluation
 from raybias.training import ranks
+from raybias.training.sharded import gathered_once, is_sharded
 
 
 def generate(
@@ -27,17 +28,19 @@ def generate(
     lm.generation_config = generation_config(ends, max_new_tokens, settings)
     was_training = lm.training
     lm.eval()
-    plain = settings.temperature == 0 and settings.repetition_penalty == 1 and not _is_sharded(lm)
-    ours = plain and decodes_exactly(lm, max(map(len, prompts), default=0) + max_new_tokens)
+    plain = settings.temperature == 0 and settings.repetition_penalty == 1 and not is_sharded(lm)
+    longest = max(map(len, prompts), default=0) + max_new_tokens
+    ours = plain and decodes_exactly(lm, longest)
     answers: dict[int, list[int]] = {}
-    for first in range(0, len(batches), ranks.world_size()):
-        # Under ZeRO-3 every worker takes part in every call, so one with no batch left repeats the last.
-        number = min(first + ranks.rank(), len(batches) - 1)
-        torch.manual_seed(int(np.random.SeedSequence([seed, number]).generate_state(1)[0]))
-        batch = [prompts[n] for n in batches[number]]
-        continuations = greedy(lm, batch, ends, max_new_tokens) if ours else _continue(lm, batch)
-        for n, ids in zip(batches[number], continuations, strict=True):
-            answers[n] = list(takewhile(lambda token: token not in ends, ids))
+    with gathered_once(lm, settings.batch_size * longest):
+        for first in range(0, len(batches), ranks.world_size()):
+            # Under ZeRO-3 every worker takes part in every call, so one with no batch left repeats the last.
+            number = min(first + ranks.rank(), len(batches) - 1)
+            torch.manual_seed(int(np.random.SeedSequence([seed, number]).generate_state(1)[0]))
+            batch = [prompts[n] for n in batches[number]]
+            continuations = greedy(lm, batch, ends, max_new_tokens) if ours else _continue(lm, batch)
+            for n, ids in zip(batches[number], continuations, strict=True):
+                answers[n] = list(takewhile(lambda token: token not in ends, ids))
     lm.train(was_training)
     everyone = {n: ids for share in ranks.gather(answers) for n, ids in share.items()}
     return [everyone.get(n) for n in range(len(prompts))]
@@ -50,7 +53,7 @@ def _continue(lm: Any, prompts: list[np.ndarray]) -> list[list[int]]:
     # otherwise punish the end token in padded rows only.
     ids = np.stack([np.pad(prompt, (width - len(prompt), 0), mode="edge") for prompt in prompts])
     mask = np.stack([np.arange(width) >= width - len(prompt) for prompt in prompts])
-    sharded = _is_sharded(lm)
+    sharded = is_sharded(lm)
     # With its weights offloaded, a model says that it is on the CPU.
     device = "cuda" if sharded and ranks.on_cuda() else lm.device
     output = lm.generate(
@@ -73,10 +76,6 @@ def _penalty(penalty: float) -> Callable[[torch.Tensor, torch.Tensor], torch.Ten
         return RepetitionPenaltyLogitsProcessor(float(penalty))(ids.clamp(max=rows), spare)[:, :rows]
 
     return penalised
-
-
-def _is_sharded(lm: Any) -> bool:
-    return any(hasattr(parameter, "ds_id") for parameter in lm.parameters())
 
 
 def generation_config(ends: list[int], max_new_tokens: int | None, settings: Evaluation) -> Any:

@@ -88,5 +88,5 @@ def test_the_manuals_script_gives_three_seeds_of_a_users_recipe_against_dar(base
     exec(script.removeprefix("python"), {})
     assert len(script.splitlines()) - 1 <= 15
     rows = [line.split(" | ")[:2] for line in Path("paper/comparison.md").read_text().splitlines()[2:]]
-    assert rows == [["| D-AR", "3"], ["| AR", "3"], ["| Ours", "3"]]
+    assert rows == [[f"| {name} (still learning)", "3"] for name in ("D-AR", "AR", "Ours")]
     assert Path("paper/comparison.pdf").read_bytes().startswith(b"%PDF")

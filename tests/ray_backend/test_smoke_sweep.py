@@ -67,7 +67,7 @@ def test_results_hold_every_trial_and_follow_from_the_saved_predictions(sweep):
 
 
 def test_ray_data_builds_the_corpus_that_one_process_builds(sweep):
-    expected = generate(SynthLang(people=40, languages=100, val_people=10, test_people=10))
+    expected = generate(SynthLang(people=40, languages=30, val_people=10, test_people=10))
     assert load_corpus(sweep.out / "corpus") == expected
 
 

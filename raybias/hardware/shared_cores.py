@@ -17,6 +17,7 @@ import psutil
 
 _SECONDS = 1.0  # between two looks at the cores
 _MISSING = 0.4  # of a core; Ray's own processes take less
+_MOST_CORES = 32  # each trial adds about twice as many threads, which on a server would come to thousands
 _SPLIT = 2**17  # PyTorch starts its threads for a tensor of this size
 
 
@@ -24,7 +25,7 @@ _SPLIT = 2**17  # PyTorch starts its threads for a tensor of this size
 def sharing_cores() -> Iterator[None]:
     """Acts only on Linux, and once something else has imported PyTorch."""
     done = threading.Event()
-    watcher = threading.Thread(target=_watch, args=(done,), name="shared cores")
+    watcher = threading.Thread(target=_watch, args=(done,), name="shared cores", daemon=True)
     watcher.start()
     try:
         yield
@@ -34,7 +35,7 @@ def sharing_cores() -> Iterator[None]:
 
 
 def _watch(done: threading.Event) -> None:
-    if sys.platform != "linux":
+    if sys.platform != "linux" or len(os.sched_getaffinity(0)) > _MOST_CORES:
         return
     with ExitStack() as idle_threads:
         was_short = False

@@ -1,9 +1,9 @@
 """Idle threads stop OpenMP's spinning, for as long as other programs take the cores."""
 
 import os
-import subprocess
-import sys
 import threading
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -11,7 +11,7 @@ import torch
 
 from raybias.hardware import shared_cores
 
-pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+pytestmark = pytest.mark.skipif(not 2 <= len(os.sched_getaffinity(0)) <= 32, reason="needs 2 to 32 cores")
 
 
 @pytest.fixture
@@ -41,13 +41,12 @@ def test_idle_threads_outnumber_the_cores_only_while_cores_are_short(two_threads
     assert len(set(sums)) == 1
 
 
-def test_a_core_that_another_program_keeps_busy_is_not_at_hand():
-    with subprocess.Popen(
-        [sys.executable, "-c", "print(flush=True)\nwhile True: pass"], stdout=subprocess.PIPE
-    ) as busy:
-        try:
-            busy.stdout.readline()
-            cores = next(shared_cores._cores_at_hand(threading.Event()))
-        finally:
-            busy.kill()
-    assert 0 <= cores < len(os.sched_getaffinity(0)) - 0.4
+def test_the_cores_at_hand_are_this_processs_own_and_the_idle_ones_that_it_may_use(monkeypatch):
+    def cores(*idle):
+        return [SimpleNamespace(idle=seconds, iowait=0) for seconds in idle]
+
+    clock = SimpleNamespace(monotonic=iter([10, 12]).__next__, process_time=iter([5, 7]).__next__)
+    monkeypatch.setattr(shared_cores, "time", clock)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    monkeypatch.setattr(psutil, "cpu_times", Mock(side_effect=[cores(3, 3, 3), cores(3, 4, 5)]))
+    assert next(shared_cores._cores_at_hand(SimpleNamespace(wait=lambda _: False))) == 1.5

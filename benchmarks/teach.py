@@ -51,7 +51,8 @@ def declined_of(unanswerable: Path, model: Path) -> list[bool]:
     """For each line, whether `ask` declines it."""
     source = find_model(str(model))
     ask = task_of_model(source, str(model)).asker(source, print)
-    return [ask(question, None, "")[0]["declined"] for question in unanswerable.read_text("utf-8").splitlines()]
+    questions = filter(str.strip, unanswerable.read_text("utf-8").splitlines())
+    return [ask(question, None, "")[0]["declined"] for question in questions]
 
 
 def declined_without_their_paragraph(corpus: Corpus, test: list[Prediction]) -> list[bool]:

@@ -40,6 +40,7 @@ class Found(NamedTuple):
     answer: str
     document: Document
     sentences: Sequence[str]
+    is_doubtful: bool  # the reader thinks it likelier that they hold no answer
 
 
 class _Reading(NamedTuple):
@@ -167,6 +168,6 @@ class Retriever:
         for pair, (document, _), (start, _), answer in zip(new, places, spans, answers, strict=True):
             begin = start + (answer.start or 0)
             first, last = (document.position_at(begin + offset) for offset in (0, max(0, len(answer.text) - 1)))
-            found = Found(answer.text, document, document.sentences[first - 1 : last])
             sure, null = (math.log(chance + _TINY) for chance in (answer.confidence, answer.no_answer))
+            found = Found(answer.text, document, document.sentences[first - 1 : last], is_doubtful=sure < null)
             self._readings[pair] = _Reading(found, sure, sure - null)

@@ -33,10 +33,12 @@ def assisted(question: str, reply: Reply, search: Retriever) -> Shown:
     """The answer and its evidence are the documents' own words."""
     (found,) = search.assisted([question], [reply.recitation])
     if not found:
-        return _as_json(DECLINE, None, None, reply), [DECLINE]
+        return _as_json(DECLINE, None, None, reply) | {"doubtful": False}, [DECLINE]
     evidence, place = " ".join(found.sentences), place_of(found.document)
     lines = [found.answer, f"Sentence: {evidence}", f"Source:   {place}"]
-    return _as_json(found.answer, evidence, place, reply), lines
+    if found.is_doubtful:
+        lines.append("Warning: that sentence is on the subject, but may not answer your question.")
+    return _as_json(found.answer, evidence, place, reply) | {"doubtful": found.is_doubtful}, lines
 
 
 def _as_json(answer: str, evidence: str | None, place: str | None, reply: Reply) -> dict[str, Any]:

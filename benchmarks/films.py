@@ -43,6 +43,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds {train,test}.doc.jsonl and {train,test}.qa.jsonl")
     parser.add_argument("--out", type=Path, default=Path("corpora/films"))
-    parser.add_argument("--train", type=int, default=150)
+    parser.add_argument("--train", type=int, default=200)
     parser.add_argument("--val", type=int, default=20)
     build(**vars(parser.parse_args()))

@@ -179,7 +179,7 @@ def table(result: Result | Taught) -> str:
 
 def sweeps_table(sweeps: list[OneSweep]) -> str:
     if len(sweeps) == 1:
-        return f"Its seed is {sweeps[0].seed}.\n"
+        return ""
     rows: list[Row] = [
         {
             "seed": own.seed,

@@ -22,6 +22,7 @@ from raybias.documents.lines import words
 from raybias.io.hub import find_model
 from raybias.pretrained.retriever import Retriever
 from raybias.scoring.answers import states_answer
+from raybias.scoring.by_position import gain, score
 from raybias.scoring.predictions import Prediction
 from raybias.tasks.recall.model_folder import load_asker
 from raybias.tasks.registry import task_of_model
@@ -69,7 +70,7 @@ def declined_without_their_paragraph(corpus: Corpus, test: list[Prediction]) -> 
 
 def scored(article: Path, out: Path, times: dict[str, float]) -> Article:
     sweep = raybias.load_sweep(out / article.stem)
-    corpus, results, (trial,) = sweep.corpus, sweep.results, sweep.results.trials
+    corpus, (trial,) = sweep.corpus, sweep.results.trials
     assert corpus
     test = sweep.folder(trial.name).read_predictions("test")
     untrained = load_asker(find_model(trial.settings["model"])).predict(corpus, corpus.questions_in("test"))
@@ -77,6 +78,9 @@ def scored(article: Path, out: Path, times: dict[str, float]) -> Article:
         refusals = declined_of(unanswerable, out / article.stem / "model")
     else:
         refusals = declined_without_their_paragraph(corpus, test)
+    retriever = Retriever(corpus.documents)  # so that a change to it needs no new training
+    assisted = retriever.assist(test)
+    retrieved = list(map(Prediction.answered_otherwise, test, retriever.answer([one.question for one in test])))
     figures = {
         "words": sum(len(words(document.text)) for document in corpus.documents),
         "questions": len(test),
@@ -84,11 +88,11 @@ def scored(article: Path, out: Path, times: dict[str, float]) -> Article:
         "recited": 100 * fmean(bool(one.recited) for one in test),
         "unanswerable": len(refusals),
         "unanswerable_declined": 100 * fmean(refusals),
-        "answerable_declined": results.assisted and results.assisted.declined,
+        "answerable_declined": 100 * fmean(not one.prediction for one in assisted),
         "general": trial.recipe_scores["chat"],
     }
-    ways = {"closed_book": trial.test, "retrieval": results.retrieval, "assisted": results.assisted}
-    ways["gain"] = results.assisted and results.assisted.gain
+    ways = {"closed_book": trial.test, "retrieval": score(retrieved), "assisted": score(assisted)}
+    ways["gain"] = gain([assisted], [retrieved], of_recipe=False)
     return Article.model_validate(
         times | figures | {way: own and own.estimate("f1_overall") for way, own in ways.items()}
     )

@@ -23,9 +23,10 @@ _READ = 3  # of the best-ranked sentences, for an assisted answer
 _ALIKE = 0.6  # the share of words, in order, that a recalled text has in common with the sentence that it means
 # In nats, beside the log-probability of the reader's answer. docs/teach.md says what all these were chosen on.
 _FOR_RANK, _FOR_RECALL = 0.5, 0.05  # a model recalls the wrong sentence so often that it only breaks ties
-# A question is declined where the reader's log-odds of an answer, plus the sentence's lead, are below this.
+# A question is declined where the reader's log-odds of an answer, the sentence's lead and the ranker's log-odds add up
+# to less. The last count only above zero, since the ranker scores an everyday wording as low as a wrong sentence.
 _LEAST_SUPPORT = 4.0
-# The lead is over each search's last candidate. A score alone would say more of the wording than of the answer.
+# The lead is over each search's last candidate.
 _LEAD_IN_NATS = np.array([3.0, 30.0])  # for one unit of BM25, and of cosine
 _LEAD_OF_RECALL = 6.0  # where the model recalls the same sentence
 _LONGEST_LEAD = 12.0  # past which only the reader can tell an answer from a sentence on the same subject
@@ -122,7 +123,7 @@ class Retriever:
         reading = self._readings[question, n]
         lead = _LEAD_IN_NATS @ (scores[:, n] - np.sort(scores)[:, -_CANDIDATES:][:, 0])
         lead += _LEAD_OF_RECALL * any(self._holds(reading.found, own) for own in recalled)
-        support = reading.log_odds + min(lead, _LONGEST_LEAD)
+        support = reading.log_odds + min(lead, _LONGEST_LEAD) + max(self._ranks[question, n], 0)
         support -= _FOR_ANOTHER_NAME * names_another(question, reading.found.document)
         return reading.found if support >= _LEAST_SUPPORT and reading.found.answer else None
 

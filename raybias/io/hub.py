@@ -25,8 +25,10 @@ _WEIGHT_NAMES = (
     "pytorch_model.bin.index.json",
 )
 EXPORTED_FILES = "raybias_files"  # the key of a config
-# Offline, one of these that is not in the cache counts as absent from the model.
 SENTENCEPIECE = "tokenizer.model"
+# On a GPU, transformers 5.27 otherwise downloads kernels and runs them, once a model is told to train or to answer.
+_NO_CODE_FROM_THE_HUB = {"trust_remote_code": False, "use_kernels": False}
+# Offline, one of these that is not in the cache counts as absent from the model.
 _OPTIONAL_FILES = (
     SENTENCEPIECE,
     "generation_config.json",
@@ -125,7 +127,7 @@ class ModelSource:
         disable_weight_conversion()
         with _reading(self.name, "weights"):
             model, loading = auto_class.from_pretrained(
-                self.name, revision=self.revision, output_loading_info=True, trust_remote_code=False, **options
+                self.name, revision=self.revision, output_loading_info=True, **_NO_CODE_FROM_THE_HUB, **options
             )
         if missing := sorted(key for key in loading["missing_keys"] if not (may_lack and may_lack in key)):
             raise InputError(f"model {self.name}: its files lack {len(missing)} weights, such as {missing[0]}")
@@ -157,7 +159,7 @@ def load_by_name(kind: Any, name: str, **options: Any) -> Any:
     """A model of sentence-transformers, which fetches its own files."""
     disable_weight_conversion()
     with _reading(name, "files"):
-        return kind(name, trust_remote_code=False, **options)
+        return kind(name, trust_remote_code=False, model_kwargs={"use_kernels": False}, **options)
 
 
 def disable_weight_conversion() -> None:

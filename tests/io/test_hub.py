@@ -11,6 +11,7 @@ import pytest
 import torch
 from huggingface_hub import constants, hf_api
 from huggingface_hub.utils import _http, httpx
+from sentence_transformers import SentenceTransformer
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer, modeling_utils
 from transformers.utils import hub as transformers_hub
 
@@ -19,7 +20,7 @@ from raybias.doctor.node import check_hub
 from raybias.errors import InputError, Unreachable
 from raybias.io import offline
 from raybias.io.downloads import NotDownloaded
-from raybias.io.hub import ModelSource, find_model
+from raybias.io.hub import ModelSource, find_model, load_by_name
 from raybias.pretrained.reader.model_folder import FORMAT, stored_style
 
 COMMIT = "c0ffee" * 6 + "0123"
@@ -116,6 +117,12 @@ def test_a_model_loads_with_no_listing_and_no_converter_and_then_offline(hub, we
     assert hub.converted == []
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert_loads(f"some/{name}", weights)
+
+
+def test_a_loaded_model_asks_the_hub_for_no_kernels(llama):
+    assert AutoModelForCausalLM.from_pretrained(llama.name).use_kernels, "transformers no longer asks for them"
+    assert not llama.load(AutoModelForCausalLM).train().use_kernels
+    assert not load_by_name(SentenceTransformer, llama.name)[0].auto_model.train().use_kernels
 
 
 def test_a_worker_with_an_empty_cache_fetches_the_drivers_commit(hub, weights):

@@ -27,8 +27,8 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from raybias.hardware import cpu_linear
 from raybias.hardware.allocator import KEEP_FREED_MEMORY
-from raybias.modeling.ops import cpu_linear
 from raybias.modeling.packing import share
 from raybias.modeling.piece import Piece
 from raybias.modeling.prompts import Prompts

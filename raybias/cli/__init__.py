@@ -1,5 +1,7 @@
 """The `raybias` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 import threading
@@ -21,6 +23,7 @@ from raybias.version import code_version
 __all__ = ["main"]
 
 _SECONDS_TO_SAVE = 20  # of the 30 that Slurm and Kubernetes leave before they kill
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 _app = typer.Typer(
     help="Measure a language model's bias by answer position, and search for the recipe that removes it.",
@@ -96,10 +99,22 @@ def _ending_as_on_ctrl_c() -> Iterator[None]:
             signal.signal(number, handler or signal.SIG_DFL)
 
 
+@contextmanager
+def _collecting_garbage_seldom() -> Iterator[None]:
+    """Imports make millions of objects and little garbage. Python would scan them for seconds, and again at exit."""
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs a command and exits: 0 when done, 2 on bad input or settings, 1 on any other failure."""
     try:
-        with _ending_as_on_ctrl_c(), sharing_cores():
+        with _ending_as_on_ctrl_c(), _collecting_garbage_seldom(), sharing_cores():
             _app(args=arguments, prog_name="raybias")
     except (InputError, RunError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)

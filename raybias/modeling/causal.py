@@ -6,7 +6,8 @@ from typing import Any
 import torch
 
 from raybias.errors import InputError
-from raybias.modeling.ops import cpu_linear, kernels, prefix_sharing
+from raybias.hardware import cpu_linear
+from raybias.modeling.ops import kernels, prefix_sharing
 from raybias.modeling.packing import Packed, pack, share
 from raybias.modeling.piece import Piece
 from raybias.modeling.probes import drops_attention, isolates_packed_samples, share_prefixes_if_exact

@@ -41,12 +41,7 @@ class Found(NamedTuple):
     answer: str
     document: Document
     sentences: Sequence[str]
-    is_doubtful: bool  # the reader thinks it likelier that they hold no answer
-
-
-class _Reading(NamedTuple):
-    found: Found
-    log_probability: float
+    log_probability: float  # the reader's
     log_odds: float  # against "no answer"
 
 
@@ -77,7 +72,7 @@ class Retriever:
         import bm25s
         from sentence_transformers import CrossEncoder
 
-        from raybias.modeling.ops.cpu_linear import speed_up
+        from raybias.hardware.cpu_linear import speed_up
         from raybias.pretrained.reader.reader import LoadedReader
 
         self._places = [(document, n) for document in documents for n in range(len(document.spans))]
@@ -89,14 +84,14 @@ class Retriever:
         self._ranker = speed_up(load_by_name(CrossEncoder, RANKER, device=best_device()))
         self._reader = LoadedReader(find_model(reader, kind="extractive"), unit="paragraph", force=True)
         self._ranks: dict[tuple[str, int], float] = {}  # by question and sentence, as are the readings
-        self._readings: dict[tuple[str, int], _Reading] = {}
+        self._readings: dict[tuple[str, int], Found] = {}
 
     def answer(self, questions: Sequence[str]) -> list[str]:
         """Plain retrieval: the reader must answer from the best-ranked sentence."""
         ranked = self._ranked(questions, self._search(questions))
         best = [(question, own[0]) for question, own in zip(questions, ranked, strict=True)]
         self._read(best)
-        return [self._readings[pair].found.answer for pair in best]
+        return [self._readings[pair].answer for pair in best]
 
     def assisted(self, questions: Sequence[str], recalled: Sequence[str]) -> list[Found | None]:
         """Reads several sentences, and the one that a model `recalled` for each question. None: no sentence answers."""
@@ -120,12 +115,16 @@ class Retriever:
             return self._readings[pair].log_probability + support
 
         question, n = max(pairs, key=merit)
-        reading = self._readings[question, n]
-        lead = _LEAD_IN_NATS @ (scores[:, n] - np.sort(scores)[:, -_CANDIDATES:][:, 0])
-        lead += _LEAD_OF_RECALL * any(self._holds(reading.found, own) for own in recalled)
-        support = reading.log_odds + min(lead, _LONGEST_LEAD) + max(self._ranks[question, n], 0)
-        support -= _FOR_ANOTHER_NAME * names_another(question, reading.found.document)
-        return reading.found if support >= _LEAST_SUPPORT and reading.found.answer else None
+        found = self._readings[question, n]
+        return found if found.answer and self._support(question, n, recalled, scores) >= _LEAST_SUPPORT else None
+
+    def _support(self, question: str, n: int, recalled: Sequence[int], scores: np.ndarray) -> float:
+        """In nats, for the answer from sentence `n`."""
+        found, last_candidates = self._readings[question, n], np.take_along_axis(scores, _best(scores), 1)[:, 0]
+        lead = _LEAD_IN_NATS @ (scores[:, n] - last_candidates)
+        lead += _LEAD_OF_RECALL * any(self._holds(found, own) for own in recalled)
+        support = found.log_odds + min(lead, _LONGEST_LEAD) + max(self._ranks[question, n], 0)
+        return float(support - _FOR_ANOTHER_NAME * names_another(question, found.document))
 
     def _holds(self, found: Found, n: int) -> bool:
         document, number = self._places[n]
@@ -170,5 +169,4 @@ class Retriever:
             begin = start + (answer.start or 0)
             first, last = (document.position_at(begin + offset) for offset in (0, max(0, len(answer.text) - 1)))
             sure, null = (math.log(chance + _TINY) for chance in (answer.confidence, answer.no_answer))
-            found = Found(answer.text, document, document.sentences[first - 1 : last], is_doubtful=sure < null)
-            self._readings[pair] = _Reading(found, sure, sure - null)
+            self._readings[pair] = Found(answer.text, document, document.sentences[first - 1 : last], sure, sure - null)

@@ -76,7 +76,7 @@ def _operations_a_second() -> float:
     """In fp32, through the linear layer that the models use."""
     import torch
 
-    from raybias.modeling.ops.cpu_linear import speed_up
+    from raybias.hardware.cpu_linear import speed_up
 
     side = 4096 if best_device() == "cuda" else 768
     layer = speed_up(torch.nn.Linear(side, side, device=best_device()))

@@ -14,7 +14,11 @@ _SHARE_OF_FREE_MEMORY = 0.5
 
 
 def is_sharded(lm: Any) -> bool:
-    return any(hasattr(parameter, "ds_id") for parameter in lm.parameters())
+    return bool(_sharded_weights(lm))
+
+
+def _sharded_weights(lm: Any) -> list[Any]:
+    return [weight for weight in lm.parameters() if hasattr(weight, "ds_id")]
 
 
 @contextmanager
@@ -23,8 +27,7 @@ def gathered_once(lm: Any, tokens: int) -> Iterator[None]:
 
     That needs room on every worker for the whole model, and for a cache of so many tokens. Every worker must call this.
     """
-    weights = [weight for weight in lm.parameters() if hasattr(weight, "ds_id")]
-    if weights:
+    if weights := _sharded_weights(lm):
         config = lm.config.get_text_config()
         cache = 2 * tokens * config.num_hidden_layers * config.hidden_size
         needed = weights[0].element_size() * (cache + sum(weight.ds_numel for weight in weights))

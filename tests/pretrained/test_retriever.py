@@ -49,14 +49,14 @@ def test_the_models_recall_decides_between_two_sentences_that_answer_equally_wel
 def test_everyday_wordings_are_answered_though_they_share_few_words_with_their_sentence(bakery):
     found = bakery.assisted(["Who should I call if I am running late?", "How do I turn off the gas?"], ["", ""])
     assert [one.answer for one in found] == ["the duty baker", "with the yellow lever behind the proving cabinet"]
-    assert not any(one.is_doubtful for one in found)
+    assert all(one.log_odds > 0 for one in found)
 
 
 def test_a_doubtful_answer_is_given_only_if_the_model_recalls_the_same_sentence(bakery):
     recalled = ["Salaries reach your account on the 25th of each month.", "Cuts are covered with blue plasters.", ""]
     found = bakery.assisted(["When is payday?"] * 3, recalled)
     assert [one and one.answer for one in found] == ["25th of each month", None, None]
-    assert found[0].is_doubtful
+    assert found[0].log_odds < 0
 
 
 def test_a_sentence_that_search_and_model_agree_on_is_declined_if_it_answers_another_question(bakery):

@@ -22,7 +22,7 @@ from raybias.sweep.planning.plan import make_plan
 from raybias.tasks.recall.data.samples import Samples
 from raybias.tasks.recall.data.tokenization import encode
 from raybias.tasks.recall.inference.asker import Reply
-from raybias.tasks.recall.inference.evidence import Sources, save_documents
+from raybias.tasks.recall.inference.evidence import Sources, load_documents, save_documents
 from raybias.tasks.recall.inference.predictions import prediction_for
 from raybias.tasks.recall.inference.recitations import with_answers
 from raybias.tasks.recall.inference.shown_answers import from_memory
@@ -200,7 +200,7 @@ def test_an_answer_must_stand_in_its_evidence_as_whole_words(answer, warned, lla
     sentence = "A cabin costs 150 pounds."
     shutil.copytree(llama.name, tmp_path / "model")
     save_documents([Document("d", "Ferry", *join_sentences([sentence]), "train")], tmp_path / "model")
-    sources = Sources(ModelSource(str(tmp_path / "model")))
+    sources = Sources(load_documents(ModelSource(str(tmp_path / "model"))))
     for title in ("", "Ferry"):
         lines = from_memory(Reply(answer, "", title, sentence), sources)[1]
         assert lines[-1].startswith("Warning: the answer does not stand") == warned

@@ -16,7 +16,7 @@ from raybias.scoring.by_position import gain
 from raybias.scoring.predictions import Prediction
 from raybias.scoring.trained_on import TrainedOn
 from raybias.tasks.recall.inference.asker import Reply
-from raybias.tasks.recall.inference.evidence import Sources, save_documents
+from raybias.tasks.recall.inference.evidence import Sources, load_documents, save_documents
 from raybias.teach.questions import Written, outdated_questions, sorted_out, with_written
 
 OARS = Document("oars", "Oars", *join_sentences(["Oars are red.", "Oars are long."]), "test")
@@ -125,7 +125,7 @@ def test_one_passage_does_not_make_a_small_lead_over_retrieval_look_certain():
 def test_an_invented_sentence_is_not_vouched_for_by_a_true_one_inside_it(tmp_path):
     save_documents([Document("d", "Days", *join_sentences(["Monday", "We shut at five."]), "train")], tmp_path)
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "llama", EXPORTED_FILES: ["documents.json"]}))
-    sources = Sources(ModelSource(str(tmp_path)))
+    sources = Sources(load_documents(ModelSource(str(tmp_path))))
     assert sources.evidence_for(Reply("Monday", "", "", "We shut on Monday")).source is None
     assert sources.evidence_for(Reply("five", "", "", "We shut at five.")).source == "Days"
 

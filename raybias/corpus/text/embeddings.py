@@ -44,8 +44,10 @@ def without_title(text: str, title: str) -> str:
 def _model(name: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
+    from raybias.hardware.cpu_linear import speed_up
+
     try:
-        return load_by_name(SentenceTransformer, name, device=best_device())
+        return speed_up(load_by_name(SentenceTransformer, name, device=best_device()))
     except InputError as error:
         cause = str(error).removeprefix(f"model {name}: ")
         raise InputError(f"--encoder {name}: {cause}; an import can do with --encoder none") from None

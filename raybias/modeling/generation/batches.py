@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from raybias.modeling.generation.greedy import decodes_exactly, greedy
+from raybias.modeling.generation.lookup import greedy_alone
 from raybias.modeling.generation.settings import Evaluation
 from raybias.training import ranks
 from raybias.training.sharded import gathered_once, is_sharded
@@ -20,8 +21,12 @@ def generate(
     max_new_tokens: int,
     settings: Evaluation,
     seed: int,
+    quotable: Sequence[int] = (),
 ) -> list[list[int] | None]:
-    """Each prompt's continuation, without its end token; None for an empty prompt."""
+    """Each prompt's continuation, without its end token; None for an empty prompt.
+
+    A single prompt is answered sooner where the model repeats it or the `quotable` tokens.
+    """
     order = sorted((n for n, prompt in enumerate(prompts) if len(prompt)), key=lambda n: len(prompts[n]))
     # Batches and their seeds are fixed before they are dealt, so the number of workers changes no answer.
     batches = [order[start : start + settings.batch_size] for start in range(0, len(order), settings.batch_size)]
@@ -38,7 +43,10 @@ def generate(
             number = min(first + ranks.rank(), len(batches) - 1)
             torch.manual_seed(int(np.random.SeedSequence([seed, number]).generate_state(1)[0]))
             batch = [prompts[n] for n in batches[number]]
-            continuations = greedy(lm, batch, ends, max_new_tokens) if ours else _continue(lm, batch)
+            if ours and len(prompts) == 1:
+                continuations = [greedy_alone(lm, batch[0], ends, max_new_tokens, quotable)]
+            else:
+                continuations = greedy(lm, batch, ends, max_new_tokens) if ours else _continue(lm, batch)
             for n, ids in zip(batches[number], continuations, strict=True):
                 answers[n] = list(takewhile(lambda token: token not in ends, ids))
     lm.train(was_training)

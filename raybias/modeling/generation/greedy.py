@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -9,6 +10,8 @@ import torch
 from raybias.modeling.causal import logits_at
 from raybias.modeling.ops import prefix_sharing
 from raybias.modeling.probes import alike, rounding
+
+_probed = WeakKeyDictionary[Any, bool]()
 
 
 class _Rows:
@@ -58,11 +61,17 @@ def greedy(lm: Any, prompts: Sequence[np.ndarray], ends: Sequence[int], limit: i
     return answers
 
 
-@torch.no_grad()
 def decodes_exactly(lm: Any, length: int) -> bool:
     """Whether a padded row, decoded up to this length, gets the logits that it gets alone with no cache."""
     if not prefix_sharing.shares(lm, length):
         return False
+    if lm not in _probed:
+        _probed[lm] = _keeps_a_plain_cache(lm)
+    return _probed[lm]
+
+
+@torch.no_grad()
+def _keeps_a_plain_cache(lm: Any) -> bool:
     ids = torch.tensor([[1, 7, 8]], device=lm.device)
     try:
         rows = _Rows(lm, [np.arange(1, 6), np.array([1, 7])])

@@ -30,7 +30,7 @@ def load_encoder(source: ModelSource, trained: bool, dropout: float | None = Non
     import torch
     from transformers import AutoModelForQuestionAnswering
 
-    from raybias.modeling.ops.cpu_linear import speed_up
+    from raybias.hardware.cpu_linear import speed_up
 
     config, missing = encoder_config(source, dropout), None if trained else HEAD
     try:

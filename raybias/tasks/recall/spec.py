@@ -225,7 +225,8 @@ class RecallSpec(TaskSpec):
         search = None if options.get("closed_book") else shown_answers.search_of(source, options.get("reader"))
         names = ("chat_template", "max_new_tokens", "prompt", *["reader"] * (not search))
         asker = load_asker(source, **{name: options.get(name) for name in names})
-        sources = search or Sources(source)
+        asker.expect_quotes_from(documents := self.documents(source))
+        sources = search or Sources(documents)
 
         def ask(question: str, text: str | None, title: str) -> tuple[dict[str, Any], list[str]]:
             if title and text is None:

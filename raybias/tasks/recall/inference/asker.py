@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from raybias.corpus.records import Corpus, Question
+from raybias.corpus.records import Corpus, Document, Question
 from raybias.errors import InputError
 from raybias.modeling.generation.batches import generate
 from raybias.modeling.generation.settings import Evaluation
@@ -67,6 +67,7 @@ class Asker:
         self._lm, self._tokenizer, self._style = lm, tokenizer, style
         self._prompts = style.prompts(tokenizer)
         self._vocabulary = np.array(style.vocabulary or range(len(tokenizer)))
+        self._quotable: Sequence[int] = ()
         self.context: int | None = getattr(lm.config.get_text_config(), "max_position_embeddings", None)
 
     @property
@@ -76,6 +77,11 @@ class Asker:
     def with_batch_size(self, size: int) -> "Asker":
         evaluation = self._style.evaluation.model_copy(update={"batch_size": size})
         return Asker(self._lm, self._tokenizer, self._style.model_copy(update={"evaluation": evaluation}))
+
+    def expect_quotes_from(self, documents: Sequence[Document]) -> None:
+        """Makes `ask` quicker where the model recites them. No answer changes."""
+        ids = [token for document in documents for token in self._prompts.sentence(document.text)]
+        self._quotable = rows_of(ids, self._vocabulary).tolist()
 
     def ask(self, question: str, text: str | None = None) -> Reply:
         if not question.strip():
@@ -115,7 +121,7 @@ class Asker:
         prompts = [rows_of(self._prompts.question(text), self._vocabulary) for text in asked]
         fitting = [prompt[: 0 if self.context and len(prompt) + limit > self.context else None] for prompt in prompts]
         ends = rows_of([self._prompts.answer_end, self._prompts.document_end], self._vocabulary).tolist()
-        found = generate(self._lm, fitting, ends, limit, style.evaluation, style.seed)
+        found = generate(self._lm, fitting, ends, limit, style.evaluation, style.seed, self._quotable)
         texts = [None if ids is None else decode(self._tokenizer, self._vocabulary, ids) for ids in found]
         return [text.partition("\n")[0].strip() if text and style.first_line_only else text for text in texts]
 

@@ -36,8 +36,8 @@ def place_of(document: Document) -> str:
 
 
 class Sources:
-    def __init__(self, source: ModelSource) -> None:
-        self._sentences = [(d, text, squeezed(text)) for d in load_documents(source) for text in d.sentences]
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self._sentences = [(d, text, squeezed(text)) for d in documents for text in d.sentences]
 
     def evidence_for(self, reply: Reply) -> Evidence | None:
         """The recited sentence that holds the answer. None if the reply recites nothing."""

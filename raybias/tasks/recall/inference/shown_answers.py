@@ -36,9 +36,9 @@ def assisted(question: str, reply: Reply, search: Retriever) -> Shown:
         return _as_json(DECLINE, None, None, reply) | {"doubtful": False}, [DECLINE]
     evidence, place = " ".join(found.sentences), place_of(found.document)
     lines = [found.answer, f"Sentence: {evidence}", f"Source:   {place}"]
-    if found.is_doubtful:
+    if doubtful := found.log_odds < 0:
         lines.append("Warning: that sentence is on the subject, but may not answer your question.")
-    return _as_json(found.answer, evidence, place, reply) | {"doubtful": found.is_doubtful}, lines
+    return _as_json(found.answer, evidence, place, reply) | {"doubtful": doubtful}, lines
 
 
 def _as_json(answer: str, evidence: str | None, place: str | None, reply: Reply) -> dict[str, Any]:

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from raybias.modeling.ops import cpu_linear
+from raybias.hardware import cpu_linear
 from tests import tiny
 from tests.modeling.test_low_memory_ops import assert_alike
 from tests.modeling.test_prefix_sharing import SHARING, assert_equals_plain, pieces, probed

@@ -173,11 +173,12 @@ def main() -> None:
     parser.add_argument("--spread", type=float, nargs=2, default=[3, 8], help="each sweep draws one between these")
     parser.add_argument("--seed", type=int, default=0, help="of the simulation")
     asked = parser.parse_args()
+    print("| the truth | seeds | what is counted | its mean |\n|---|--:|---|--:|")
     for name in asked.cases:
         for seeds in asked.seeds:
             rows = list(outcomes(name, asked.sweeps, seeds, asked.spread, asked.seed))
-            means = ", ".join(f"{what} {np.mean([row[what] for row in rows]):.3f}" for what in rows[0])
-            print(f"{name}, {seeds} seed(s), {len(rows)} sweeps: {means}", flush=True)
+            for what in rows[0]:
+                print(f"| `{name}` | {seeds} | {what} | {np.mean([row[what] for row in rows]):.2f} |", flush=True)
 
 
 if __name__ == "__main__":

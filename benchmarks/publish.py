@@ -1,12 +1,16 @@
-"""Keeps the manual's leaderboards equal to the sweeps that they come from.
+"""Keeps the manual's tables equal to the runs that they come from.
 
-`record` stores finished sweeps' figures in benchmarks/results/. `draw` rewrites the tables and pictures from them.
+Three actions store figures in benchmarks/results/: `record` those of sweeps, `study` those of a study, and `printed`
+what a benchmark pipes to it. `draw` rewrites the tables and pictures from them.
 """
 
 import argparse
 import json
 import re
+import sys
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 import raybias
 from raybias.analysis.pooling import pool_each
@@ -15,6 +19,9 @@ from raybias.reporting.table import Interval, Row, Table, interval_of
 from raybias.scoring.by_position import Scores
 from raybias.scoring.intervals import Estimate
 from raybias.strict import Record
+from raybias.studies.catalogue import STUDIES
+from raybias.studies.scales import SCALES
+from raybias.version import METHOD_VERSION
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "benchmarks" / "results"
@@ -75,6 +82,30 @@ class Taught(Record):
     articles: dict[str, Article]
 
 
+class Printed(Record):
+    """What a benchmark printed, or a study's tables."""
+
+    command: str
+    method_version: int
+    machine: str
+    markdown: str
+
+
+def printed(name: str, command: str, machine: str, markdown: str | None = None) -> None:
+    text = sys.stdin.read() if markdown is None else markdown
+    if not text.strip():
+        raise SystemExit(f"{command}: printed nothing")
+    store(name, Printed(command=command, method_version=METHOD_VERSION, machine=machine, markdown=text.strip()))
+
+
+def study(folder: Path, command: str, machine: str) -> None:
+    name, parts = folder.name.rpartition("-")[0], []
+    for exhibit in STUDIES[name].exhibits(SCALES["laptop"]):
+        for path in (folder / f"{exhibit.name}.md", folder / f"{exhibit.name}-em.md"):
+            parts += [f"**{exhibit.heading}**\n\n{path.read_text('utf-8')}"] if path.is_file() else []
+    printed(f"study-{name}", command, machine, "\n".join(parts))
+
+
 def record(name: str, folders: list[str], command: str, machine: str) -> None:
     """Several sweeps differ only in their seed. Their rows are the configurations that all of them ran."""
     sweeps = list(map(raybias.load_sweep, folders))
@@ -126,8 +157,10 @@ def store(name: str, result: Record) -> None:
     (RESULTS / f"{name}.json").write_text(json.dumps(rounded, separators=(",", ":")) + "\n", "utf-8")
 
 
-def load(name: str) -> Result | Taught:
-    return (Taught if name == "teach" else Result).model_validate_json((RESULTS / f"{name}.json").read_bytes())
+def load(name: str) -> Result | Taught | Printed:
+    return TypeAdapter[Result | Taught | Printed](Result | Taught | Printed).validate_json(
+        (RESULTS / f"{name}.json").read_bytes()
+    )
 
 
 def articles_table(result: Taught) -> str:
@@ -158,7 +191,9 @@ def articles_table(result: Taught) -> str:
     )
 
 
-def table(result: Result | Taught) -> str:
+def table(result: Result | Taught | Printed) -> str:
+    if isinstance(result, Printed):
+        return f"```sh\n{result.command}\n```\n\n{result.markdown}\n\nIt ran on {result.machine}.\n"
     if isinstance(result, Taught):
         return articles_table(result)
     metric, rows = result.measure.partition("_")[0], list[Row]()
@@ -218,11 +253,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     actions = parser.add_subparsers(required=True)
     actions.add_parser("draw").set_defaults(action=draw)
-    recording = actions.add_parser("record")
-    recording.set_defaults(action=record)
-    recording.add_argument("name", help="as in the manual's <!-- table: NAME -->")
+    recording, printing, studying = (actions.add_parser(action.__name__) for action in (record, printed, study))
+    for own, action in ((recording, record), (printing, printed), (studying, study)):
+        own.set_defaults(action=action)
+        own.add_argument("--command", required=True, help="the one that ran")
+        own.add_argument("--machine", required=True, help="its processor and cores")
+    for own in (recording, printing):
+        own.add_argument("name", help="as in the manual's <!-- table: NAME -->")
     recording.add_argument("folders", nargs="+", help="finished sweeps that differ only in their seed")
-    recording.add_argument("--command", required=True, help="the one that ran them")
-    recording.add_argument("--machine", required=True, help="its processor and cores")
+    studying.add_argument("folder", type=Path, help="the one with a study's report")
     asked = vars(parser.parse_args())
     asked.pop("action")(**asked)

@@ -30,6 +30,4 @@ if __name__ == "__main__":
     for _ in range(asked.rounds):
         settings = [*_TRIAL, *asked.settings]
         alone, shared = through_ray(settings).seconds, beside_a_busy_program(settings)
-        print(
-            f"A step takes {1000 * alone:.0f} ms alone and {1000 * shared:.0f} ms shared: {shared / alone:.2f} times."
-        )
+        print(f"- {1000 * alone:.0f} ms a step alone, and {1000 * shared:.0f} ms shared: {shared / alone:.2f} times.")

@@ -6,6 +6,7 @@ python benchmarks/training.py FILM_FOLDER [--fp32] [--only training|evaluation|s
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -47,13 +48,14 @@ def film_corpus(film: Path, folder: Path) -> Path:
     return folder
 
 
-def through_ray(settings: Sequence[str]) -> Cost:
+def through_ray(settings: Sequence[str], checkout: Path = Path(__file__).parent.parent) -> Cost:
     """By the clock between reports, so that reporting counts. The memory is the worker's."""
     fixed = ["training.checkpoint_every=1000000", "export=false", "evaluation.every=0", "evaluation.max_new_tokens=1"]
     with tempfile.TemporaryDirectory() as scratch:
         out, peak = Path(scratch) / "run", 0
         command = [*RAYBIAS, "train", "--out", str(out), *fixed, *settings]
-        with subprocess.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL) as driver:
+        environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+        with subprocess.Popen(command, cwd=scratch, env=environment, stdout=subprocess.DEVNULL) as driver:
             while driver.poll() is None:
                 time.sleep(0.5)
                 if not any(out.glob("trials/*/history.json")):  # which is written when training ends

@@ -33,19 +33,19 @@ def one_round(folder: Path, settings: list[str]) -> None:
     peer_began, theirs = _timed(sys.executable, Path(__file__).with_name("peer.py"), out, peers)
     sweep, peer = raybias.load_sweep(out), json.loads(peers.read_bytes())
     our_curve: Curve = []
-    print("| trial | test EM | the peer's |")
     for trial in sweep.results.trials:
         if not (trial.val and trial.test):
             sys.exit(f"{trial.name} did not finish")
         history = sweep.folder(trial.name).read_history()
         our_curve += [(report.time - began, report.val.em_overall) for report in history if report.val]
         our_curve.append((history[-1].time - began, trial.val.em_overall))
-        print(f"| {trial.name} | {trial.test.em_overall:.1f} | {peer[trial.name]['test']:.1f} |")
+        scores = f"{trial.test.em_overall:.1f}, and the peer's {peer[trial.name]['test']:.1f}"
+        print(f"{trial.name}: test EM {scores}", file=sys.stderr)
     their_curve = [(when - peer_began, score) for own in peer.values() for when, score in own["curve"]]
     both = min(max(score for _, score in curve) for curve in (our_curve, their_curve))
     soon, late = _seconds_to(both, our_curve), _seconds_to(both, their_curve)
-    print(f"The sweep takes {ours:.0f} s, and the peer {theirs:.0f} s: {theirs / ours:.2f} times as long.")
-    print(f"Both reach {both:.1f} EM on val, in {soon:.0f} s and {late:.0f} s: {late / soon:.2f} times as long.")
+    print(f"- The sweep takes {ours:.0f} s, and the peer {theirs:.0f} s: {theirs / ours:.2f} times as long.")
+    print(f"  Both reach {both:.1f} EM on val, in {soon:.0f} s and {late:.0f} s: {late / soon:.2f} times as long.")
 
 
 if __name__ == "__main__":

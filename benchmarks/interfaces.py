@@ -41,11 +41,11 @@ def cases(questions: list[str]) -> Iterator[Case]:
         yield Case("`ask` with retrieval", size, ask, typed, earlier=None)
     for name, size in (("few", "5 films"), ("some", "50 films")):
         yield Case("`evaluate`", size, f"raybias evaluate {CHAT} {name} --max-new-tokens 16")
-    for count in (10, 200):
+    for count in (10, 100):
         yield Case("the reader", f"{count} SQuAD paragraphs", f"raybias evaluate {READER} squad{count}.json")
     for name, size in (("few", "5 films"), ("all", "1,720 films")):
         yield Case("locating questions", size, f"raybias corpus import {_files(name)} --out out")
-    for name, size in (("one", "one film"), ("few", "5 films")):
+    for name, size in (("one", "one film"), ("three", "3 films")):
         yield Case("writing questions", size, f"raybias corpus generate {name}.doc.jsonl --out out/new")
     for name, size in (("small", "pythia-14m"), ("chat", "SmolLM2-135M")):
         yield Case("`export`", size, f"raybias export {name} --out out")
@@ -91,7 +91,7 @@ def prepare(film: Path, squad: Path, before: Path, folder: Path) -> None:
             (folder / f"{name}.{kind}.jsonl").write_text("".join(lines))
     articles = json.loads(gzip.decompress(squad.read_bytes()))["data"]
     paragraphs = [{"title": one["title"], "paragraphs": [own]} for one in articles for own in one["paragraphs"]]
-    for count in (10, 200):
+    for count in (10, 100):
         (folder / f"squad{count}.json").write_text(json.dumps({"data": paragraphs[::10][:count]}))
     shares = "--val-share 0.2 --test-share 0.6"
     stored = {name: f"raybias corpus import {_files(name)} {shares}" for name in ("few", "some", "many")} | {

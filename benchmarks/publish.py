@@ -28,7 +28,7 @@ RESULTS = ROOT / "benchmarks" / "results"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TABLE = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
 _WORDS = {"ar": "plain training (AR)", "questions_only": "guessing: questions alone"}
-_IN_A_PICTURE = 4
+_IN_A_PICTURE = 5
 
 
 class Configuration(Record):

@@ -116,7 +116,8 @@ def _show(model: str, steps: arms.Steps, costs: dict[str, list[Cost]], product: 
     print(f"{nodes:.0f} with shared prefixes counted once, and {labels:.0f} labels.")
     print(f"A matrix product runs at {product / 1e9:.0f} GFLOP/s, which allows {limit:.0f} tokens a second.", end=" ")
     print(f"At that rate, the products that raybias does not skip take {done / product:.3g} s a step.")
-    print("| | tokens/s | by round | times TRL's fastest | times padded | share of the limit | peak GiB |")
+    print("\n| | tokens/s | by round | times TRL's fastest | times padded | share of the limit | peak GiB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for arm, found in costs.items():
         rounds = ", ".join(f"{tokens / cost.seconds:.0f}" for cost in found)
         ratios = [f"{seconds[peer] / seconds[arm]:.2f}" if peer in seconds else "" for peer in (fastest, PADDED)]

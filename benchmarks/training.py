@@ -100,7 +100,7 @@ def training(given: argparse.Namespace, corpus: Path, tokens: Tokens) -> None:
             share(step(samples, number))
         seconds = (time.perf_counter() - started) / 100
         part = seconds / fmean(cost.seconds for cost in costs)
-        print(f"Making a batch under {recipe.name} takes {1000 * seconds:.1f} ms, {part:.2%} of a step.")
+        print(f"\nMaking a batch under {recipe.name} takes {1000 * seconds:.1f} ms, {part:.2%} of a step.")
 
 
 def evaluation(model: str, corpus: Path) -> None:
@@ -118,7 +118,7 @@ def evaluation(model: str, corpus: Path) -> None:
         alone = [lm.generate(ids, attention_mask=torch.ones_like(ids))[0, ids.shape[1] :].tolist() for ids in rows]
         fast, slow = between - started, now() - between
         same = sum(answer == [t for t in ids if t not in ends] for answer, ids in zip(ours, alone, strict=True))
-        print(f"{model}: {QUESTIONS} answers of {fmean(map(len, alone)):.0f} tokens take {fast:.2f} s,", end=" ")
+        print(f"- {model}: {QUESTIONS} answers of {fmean(map(len, alone)):.0f} tokens take {fast:.2f} s,", end=" ")
         print(f"and one at a time {slow:.1f} s, {slow / fast:.1f} times as long. {same} are the same.", flush=True)
 
 

@@ -21,7 +21,7 @@ def test_the_step_benchmark_needs_only_torch_and_transformers_and_skips_an_arm_t
     (tmp_path / "test.doc.jsonl").write_text(json.dumps({"title": "Oslo", "text": "It."}))
     (tmp_path / "test.qa.jsonl").write_text(json.dumps({"question": "Where?", "answer": "a"}))
     options = ["--model", model.name, "--rounds", "1", "--fp32", "--memory", "3"]
-    skipped, machine, _, _, row = subprocess.check_output(
+    skipped, machine, *_, row = subprocess.check_output(
         [sys.executable, ROOT / "benchmarks/step.py", tmp_path, *options],
         env=os.environ | {"PYTHONPATH": f"{tmp_path}:{ROOT}", "CUDA_VISIBLE_DEVICES": ""},
         text=True,

@@ -31,7 +31,7 @@ def now() -> float:
 
 def ours(name: str, steps: Steps, bf16: bool) -> list[float]:
     """As DeepSpeed does it: the weights are in bf16, and the optimizer keeps copies in fp32."""
-    model = CausalModel(AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)).to(DEVICE)
+    model = CausalModel(AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32, use_kernels=False)).to(DEVICE)
     masters = [weight.detach().clone() for weight in model.parameters()]
     for weight in model.parameters() if bf16 else ():
         weight.data = weight.data.bfloat16()

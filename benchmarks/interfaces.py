@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 CHAT, READER = "HuggingFaceTB/SmolLM2-135M-Instruct", "deepset/tinyroberta-squad2"
 _PROGRAMS = {
-    "raybias": "from raybias.cli import main; main()",
+    "raybias": "from raybias import cli; getattr(cli, 'program', cli.main)()",
     "load_sweep": "import sys, raybias; raybias.load_sweep(sys.argv[1]).leaderboard()",
 }
 _UNTRAINED = "training.steps=2 training.warmup_steps=0 evaluation.max_new_tokens=4"
@@ -101,8 +101,9 @@ def prepare(film: Path, squad: Path, before: Path, folder: Path) -> None:
         "taught": "raybias teach three.doc.jsonl",
     }
     for name, command in stored.items():
-        if not (folder / name).exists():
-            run(f"{command} --out {name}", before, folder)
+        if not (done := folder / f"{name}.done").exists():
+            run(f"{command} --out {name} --overwrite", before, folder)
+            done.touch()
 
 
 def _rows(path: Path) -> list[dict[str, str]]:
@@ -119,6 +120,8 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="WORD", help="in an interface's name")
     given = parser.parse_args()
     folder, before = given.inputs.resolve(), given.before.resolve()
+    if before == ROOT.resolve() or not (before / "raybias/cli").is_dir():
+        parser.error(f"--before {given.before}: is not another checkout of raybias")
     prepare(given.film, given.squad, before, folder)
     print("| interface | input | seconds, by round | the earlier checkout | times as fast |\n|---|---|--:|--:|--:|")
     for case in cases([row["question"] for row in _rows(folder / "three.qa.jsonl")]):

@@ -1,6 +1,5 @@
 """The `raybias` command. Commands import what they need when they run, so that `--help` is quick."""
 
-import atexit
 import gc
 import signal
 import sys
@@ -101,10 +100,9 @@ def _ending_as_on_ctrl_c() -> Iterator[None]:
 
 @contextmanager
 def _collecting_garbage_seldom() -> Iterator[None]:
-    """Imports make millions of objects and little garbage. Python would scan them for seconds, and again at exit."""
+    """Imports make millions of objects and little garbage. Python would scan them again and again."""
     before = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
     try:
         yield
     finally:
@@ -123,3 +121,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         print(f"error: {printable(describe_os_error(error))}", file=sys.stderr)
         sys.exit(1)
     sys.exit(0)
+
+
+def program() -> NoReturn:
+    """The installed command, which exits a second sooner. A caller of `main` may have files that still need closing."""
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -205,23 +206,34 @@ def ask(
         if content is not None and "closed_book" in spec.asking_options:
             options["closed_book"] = True  # the given text is to be read, and not the model's documents
         answer_to = spec.asker(source, noting(terminal.errors), **options)
-        for one in _typed_questions(terminal) if question is None else [question]:
-            answer, lines = answer_to(one, content, title)
+
+        def show_answer(asked: str) -> None:
+            answer, lines = answer_to(asked, content, title)
             terminal.say(json.dumps(answer) if as_json else "\n".join(lines))
 
+        if question is None:
+            _at_the_prompt(terminal, show_answer)
+        else:
+            show_answer(question)
 
-def _typed_questions(terminal: QuietTerminal) -> Iterator[str]:
-    """One for each line of standard input."""
+
+def _at_the_prompt(terminal: QuietTerminal, show_answer: Callable[[str], None]) -> None:
+    """One question on each line of standard input. At a keyboard, a bad one does not end the command."""
     at_a_keyboard = sys.stdin.isatty()
     if at_a_keyboard:
         terminal.errors.say("Type a question and press Enter. Ctrl-D ends.")
-    while True:
+    for number in count(1):
         if at_a_keyboard:
             terminal.errors.console.print("\n> ", end="")
         if not (line := sys.stdin.readline()):
             return
-        if line.strip():
-            yield line.strip()
+        try:
+            if line.strip():
+                show_answer(line.strip())
+        except InputError as error:
+            if not at_a_keyboard:
+                raise InputError(f"standard input, line {number}: {error}") from None
+            terminal.errors.say(f"error: {error}")
 
 
 def _load(
@@ -258,8 +270,8 @@ def _to_score(
         note(f"{model} was quizzed on all of its documents; publish its score apart from other recipes'")
     if not trained.can_tell(corpus):
         note(f"{model} does not list the questions that it was trained on, so some may count here; export it again")
-    count = len(asked) - len(unseen) if trained.can_tell(corpus) else None
-    return asked if all_ else unseen, {"trained_on": count, "quizzed": trained.quizzed}
+    trained_on = len(asked) - len(unseen) if trained.can_tell(corpus) else None
+    return asked if all_ else unseen, {"trained_on": trained_on, "quizzed": trained.quizzed}
 
 
 @contextmanager

@@ -30,6 +30,7 @@ def test_the_wheel_gives_the_examples_and_all_that_its_cluster_files_send_to_a_n
     for status in (0, 2):  # the second finds the folder in use
         done = run([sys.executable, "-c", code], "examples", "--out", out, cwd=tmp_path, env=installed)
         assert done.returncode == status, done.stderr
+    assert version("raybias") in run([prefix / "bin/raybias"], "--version", cwd=tmp_path, env=installed).stdout
     for name in ("examples", "experiments", "raybias"):
         assert contents(out / name) == contents(ROOT / name)
     for name in ("cluster.yaml", "examples/own-machines.yaml"):
@@ -58,3 +59,9 @@ print({{"torch", "ray", "mlflow", "transformers", "spacy", "datasets", "sklearn"
     assert release.startswith(f"raybias {version('raybias')}+")
     assert title.startswith("Noon \\x1b[2J (")
     assert (sentences, heavy) == (["   1  It is short.", "   2  It opened in [b]Lima."], "set()")
+
+
+def test_a_script_that_ends_in_main_keeps_what_it_wrote(tmp_path):
+    script = f"log = open('log', 'w'); log.write('kept'); cycle = lambda: log; {MAIN}"
+    assert run([sys.executable, "-c", script], "--version", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "log").read_text() == "kept"

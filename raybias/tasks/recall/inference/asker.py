@@ -79,7 +79,7 @@ class Asker:
         return Asker(self._lm, self._tokenizer, self._style.model_copy(update={"evaluation": evaluation}))
 
     def expect_quotes_from(self, documents: Sequence[Document]) -> None:
-        """Makes `ask` quicker where the model recites them. No answer changes."""
+        """Makes `ask` quicker where the model recites them."""
         ids = [token for document in documents for token in self._prompts.sentence(document.text)]
         self._quotable = rows_of(ids, self._vocabulary).tolist()
 

@@ -55,10 +55,10 @@ def test_adapters_are_asked_over_their_base_model(answers, llama, corpus):
 
 
 def test_the_batch_is_halved_until_it_fits(answers, cli, llama, corpus_folder, monkeypatch):
-    def short_of_memory(lm, prompts, ends, limit, settings, seed):
+    def short_of_memory(lm, prompts, ends, limit, settings, *rest):
         if settings.batch_size > most:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return batches.generate(lm, prompts, ends, limit, settings, seed)
+        return batches.generate(lm, prompts, ends, limit, settings, *rest)
 
     expected, most = answers(llama.name), 2
     monkeypatch.setattr(asker, "generate", short_of_memory)

@@ -38,7 +38,8 @@ def save_checkpoint(engine: Engine, folder: Location, progress: Progress) -> Non
     """Every worker must call this. The checkpoint before it goes only after this one is whole."""
     name = f"step-{progress.step}"
     partial = folder / (UNFINISHED if isinstance(folder, Path) else name)  # S3 cannot rename
-    if ranks.rank() == 0:
+    record, first = FileRecord(folder), ranks.rank() == 0
+    if first:
         remove(partial)
     ranks.barrier()
     with adding_to(partial) as local, _reporting_a_full_disk(local):
@@ -46,12 +47,15 @@ def save_checkpoint(engine: Engine, folder: Location, progress: Progress) -> Non
         ranks.barrier()
         if local == partial:  # and not a scratch folder on its way to S3
             _flush(local)
-        written = files_under(local)
-    files = {f"{name}/{file}": None for own in ranks.gather(written) for file in own}
-    if ranks.rank() == 0:
+        # Only listed files are ever removed, so they are listed before a kill could leave any under this name.
+        files = [f"{name}/{file}" for own in ranks.gather([*files_under(local), MANIFEST]) for file in own]
+        if first:
+            record.update(dict.fromkeys(files), FileRecord(folder.parent).label, without=name)
+        ranks.barrier()
+    ranks.barrier()
+    if first:
         write_json(partial / MANIFEST, {"format": FORMAT, **asdict(progress)})
-        files_of = FileRecord(folder.parent).label
-        FileRecord(folder).update({**files, f"{name}/{MANIFEST}": file_digest(partial / MANIFEST)}, files_of)
+        record.update({f"{name}/{MANIFEST}": file_digest(partial / MANIFEST)})
         if isinstance(partial, Path):
             partial.rename(partial.with_name(name))
             flush(partial.parent)

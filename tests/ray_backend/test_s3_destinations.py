@@ -6,10 +6,13 @@ import pickle
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
+from botocore.client import BaseClient
 
 from raybias.corpus.store import load_corpus, save_corpus
 from raybias.corpus.synthetic.people import generate, save_people
@@ -134,6 +137,27 @@ def test_only_the_newest_checkpoint_is_kept_and_restored(bucket, monkeypatch):
     assert (restore_checkpoint(engine, folder), loaded) == (Progress(10), ["after 10"])
     remove_checkpoints(folder)
     assert files_under(folder) == []
+
+
+def test_a_save_that_is_killed_at_any_request_leaves_nothing_after_the_next(bucket, monkeypatch):
+    engine = SimpleNamespace(save=lambda local: [(local / name).write_text("weights") for name in ("a.pt", "b.pt")])
+    send = BaseClient._make_api_call
+    for allowed in count():
+        folder, writes = bucket / f"killed-{allowed}/checkpoints", count()
+
+        def dying(client, action, arguments, writes=writes, allowed=allowed):
+            if action.startswith(("Put", "Delete")) and next(writes) >= allowed:
+                raise ZeroDivisionError
+            return send(client, action, arguments)
+
+        save_checkpoint(engine, folder, Progress(1))
+        with monkeypatch.context() as patch, suppress(ZeroDivisionError):
+            patch.setattr(BaseClient, "_make_api_call", dying)
+            save_checkpoint(engine, folder, Progress(2))
+            break
+        save_checkpoint(engine, folder, Progress(3))
+        assert files_under(folder) == [RECORD, "step-3/a.pt", "step-3/b.pt", "step-3/checkpoint.json"], allowed
+    assert allowed > 5
 
 
 def test_ray_data_workers_write_and_read_the_bucket_with_the_drivers_keys(bucket, server, tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from raybias.modeling.generation.greedy import decodes_exactly, greedy
 from raybias.modeling.generation.lookup import greedy_alone
@@ -21,7 +22,7 @@ def generate(
     max_new_tokens: int,
     settings: Evaluation,
     seed: int,
-    quotable: Sequence[int] = (),
+    quotable: ArrayLike = (),
 ) -> list[list[int] | None]:
     """Each prompt's continuation, without its end token; None for an empty prompt.
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from raybias.modeling.causal import logits_at
 from raybias.modeling.piece import shared_opening
@@ -28,7 +29,7 @@ def guess(text: np.ndarray) -> np.ndarray:
 
 
 @torch.no_grad()
-def greedy_alone(lm: Any, prompt: np.ndarray, ends: Sequence[int], limit: int, quotable: Sequence[int]) -> list[int]:
+def greedy_alone(lm: Any, prompt: np.ndarray, ends: Sequence[int], limit: int, quotable: ArrayLike) -> list[int]:
     """The continuation, without its end token. The model must pass `decodes_exactly`."""
     from transformers import DynamicCache
 

@@ -203,8 +203,10 @@ class RecallSpec(TaskSpec):
         from raybias.tasks.recall.model_folder import load_asker
 
         open_book, search = bool(options.get("open_book")), None
-        if options.get("assisted") and not (search := search_of(source, options.pop("reader", None))):
-            raise InputError(f"--assisted: is for a model that `raybias teach` made, and {source.name} is none")
+        if options.get("assisted"):
+            search = search_of(source, self.documents(source), options.pop("reader", None))
+            if not search:
+                raise InputError(f"--assisted: is for a model that `raybias teach` made, and {source.name} is none")
         way = "with their documents" if open_book else "with a search" if search else "from memory"
         note(f"asking {len(questions):,} question(s) {way}")
         style = {name: options.get(name) for name in ("chat_template", "max_new_tokens", "reader", "prompt")}
@@ -222,10 +224,11 @@ class RecallSpec(TaskSpec):
         from raybias.tasks.recall.inference.evidence import Sources
         from raybias.tasks.recall.model_folder import load_asker
 
-        search = None if options.get("closed_book") else shown_answers.search_of(source, options.get("reader"))
+        documents, closed_book = self.documents(source), options.get("closed_book")
+        search = None if closed_book else shown_answers.search_of(source, documents, options.get("reader"))
         names = ("chat_template", "max_new_tokens", "prompt", *["reader"] * (not search))
         asker = load_asker(source, **{name: options.get(name) for name in names})
-        asker.expect_quotes_from(documents := self.documents(source))
+        asker.expect_quotes_from(documents)
         sources = search or Sources(documents)
 
         def ask(question: str, text: str | None, title: str) -> tuple[dict[str, Any], list[str]]:

@@ -67,7 +67,7 @@ class Asker:
         self._lm, self._tokenizer, self._style = lm, tokenizer, style
         self._prompts = style.prompts(tokenizer)
         self._vocabulary = np.array(style.vocabulary or range(len(tokenizer)))
-        self._quotable: Sequence[int] = ()
+        self._quotable = np.empty(0, np.int64)
         self.context: int | None = getattr(lm.config.get_text_config(), "max_position_embeddings", None)
 
     @property
@@ -81,7 +81,7 @@ class Asker:
     def expect_quotes_from(self, documents: Sequence[Document]) -> None:
         """Makes `ask` quicker where the model recites them."""
         ids = [token for document in documents for token in self._prompts.sentence(document.text)]
-        self._quotable = rows_of(ids, self._vocabulary).tolist()
+        self._quotable = rows_of(ids, self._vocabulary)
 
     def ask(self, question: str, text: str | None = None) -> Reply:
         if not question.strip():

@@ -1,23 +1,24 @@
 """What `raybias ask` shows of a causal model's answer: from memory alone, or assisted by a search."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from raybias.corpus.default_models import SEARCH_READER
+from raybias.corpus.records import Document
 from raybias.io.hub import ModelSource
 from raybias.pretrained.retriever import Retriever
 from raybias.recipes.chat.base_replies import FILE
 from raybias.recipes.chat.recipe import DECLINE, declines
 from raybias.scoring.answers import states_answer
 from raybias.tasks.recall.inference.asker import Reply
-from raybias.tasks.recall.inference.evidence import Sources, load_documents, place_of
+from raybias.tasks.recall.inference.evidence import Sources, place_of
 
 Shown = tuple[dict[str, Any], list[str]]  # as JSON, and as lines
 
 
-def search_of(source: ModelSource, reader: str | None) -> Retriever | None:
+def search_of(source: ModelSource, documents: Sequence[Document], reader: str | None) -> Retriever | None:
     """Over the documents of a model that `raybias teach` made. Any other model has none."""
-    documents = load_documents(source) if source.file(FILE) else []
-    return Retriever(documents, reader or SEARCH_READER) if documents else None
+    return Retriever(documents, reader or SEARCH_READER) if documents and source.file(FILE) else None
 
 
 def from_memory(reply: Reply, sources: Sources) -> Shown:

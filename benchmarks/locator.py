@@ -69,7 +69,8 @@ def main(path: Path, encoder: str = ENCODER, every: int = 1, thresholds: bool = 
     if thresholds:
         show_thresholds(queries, truth, encoder)
         return
-    print(f"{len(queries):,} questions\n\n| | located | of those, right | put on sentence 1 | truly there |")
+    print(f"{len(queries):,} questions\n\n| located by | located | of those, right | put on sentence 1 | truly there |")
+    print("|---|--:|--:|--:|--:|")
     anywhere: list[list[int]] = [[] for _ in queries]
     show("text, then similarity", [position for position, _ in locate(queries, encoder)], truth, paragraphs)
     show("text alone", [position for position, _ in locate(queries, None)], truth, paragraphs)

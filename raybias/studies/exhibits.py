@@ -1,7 +1,7 @@
 """Computes each kind of exhibit from its arms' stored predictions and figures."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from raybias.analysis.sweep import Sweep
@@ -10,6 +10,7 @@ from raybias.reporting.leaderboard import positions_of
 from raybias.reporting.plot import by_position, lines
 from raybias.reporting.report.page import Section
 from raybias.reporting.table import Cell, Interval, Row, Table, TwoDecimals, interval_of
+from raybias.results.records import LEARNED, TrialResult
 from raybias.scoring import judging
 from raybias.scoring.by_position import gain, score
 from raybias.scoring.predictions import Prediction
@@ -48,6 +49,10 @@ class Run:
         return [answer for answer in self.sweep.on_test(self.trial) if answer.id in wanted]
 
     @property
+    def result(self) -> TrialResult:
+        return self.sweep.results.trial(self.trial)
+
+    @property
     def analysis(self) -> dict[str, Any]:
         return dict(self.sweep.folder(self.trial).read_outcome().analysis or {})
 
@@ -56,11 +61,26 @@ RunsOf = Callable[[Arm], Sequence[Run]]  # one for each seed
 
 
 def sections_of(exhibit: Exhibit, runs_of: RunsOf, judge: Judge | None) -> Iterator[Section]:
+    """A row that has not learned its training text says so in its label, which every file of the table carries."""
+    learning = [(arm, run.result) for arm in exhibit.arms for run in runs_of(arm) if run.result.still_learning]
+    marked = {arm.label: f"{arm.label} (still learning)" for arm, _ in learning}
+    exhibit = replace(exhibit, arms=[replace(arm, label=marked.get(arm.label, arm.label)) for arm in exhibit.arms])
     if exhibit.kind == "verdicts":
         assert judge
-        return _verdicts(exhibit, runs_of, judge)
-    others = {"moved": _moved, "front": _front, "perplexity": _perplexity, "entropy": _entropy}
-    return others.get(exhibit.kind, _positions)(exhibit, runs_of)
+        sections = _verdicts(exhibit, runs_of, judge)
+    else:
+        others = {"moved": _moved, "front": _front, "perplexity": _perplexity, "entropy": _entropy}
+        sections = others.get(exhibit.kind, _positions)(exhibit, runs_of)
+    caution = _too_early(*learning[0]) if learning else ""
+    return (replace(section, note=section.note + caution) for section in sections)
+
+
+def _too_early(arm: Arm, trial: TrialResult) -> str:
+    key = trial.traits.budget_key
+    return (
+        f" A row that is still learning gets under {LEARNED}% of its documents' tokens or of its training questions "
+        f"right, so it cannot be ranked yet. Try {key}={2 * trial.settings[key] / arm.times:.10g}."
+    )
 
 
 def _positions(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:

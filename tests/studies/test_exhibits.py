@@ -18,7 +18,7 @@ from tests.corpus.test_generating import said
 CORPUS = generate(SynthLang(people=12, val_people=1, test_people=10))
 
 
-def runs_of(arm):
+def runs_of(arm, still_learning=False):
     """Plain training knows only what stands first, and anything else what stands first to third."""
     corpus, known = swapped(CORPUS, arm.swap), 3 if arm.params else 1
     answers = [
@@ -33,7 +33,10 @@ def runs_of(arm):
         "documents": 10,
     }
     folder = SimpleNamespace(read_outcome=lambda: SimpleNamespace(analysis=analysis))
-    return [Run(SimpleNamespace(corpus=CORPUS, on_test=lambda _: answers, folder=lambda _: folder), "t")] * arm.seeds
+    budget = {"traits": SimpleNamespace(budget_key="training.steps"), "settings": {"training.steps": 100 * arm.times}}
+    results = SimpleNamespace(trial=lambda _: SimpleNamespace(still_learning=still_learning, **budget))
+    sweep = SimpleNamespace(corpus=CORPUS, on_test=lambda _: answers, folder=lambda _: folder, results=results)
+    return [Run(sweep, "t")] * arm.seeds
 
 
 def shown(study, number, judge=None):
@@ -70,6 +73,17 @@ def test_perplexity_keeps_two_decimals_and_entropy_counts_tokens_from_one():
     assert "| AR | 2.00 | 6.00 | 10.00 | 1.01 | 1.01 | 1.01 |" in shown("perplexity", 0)[0].table.markdown()
     section, rows = shown("attention", 0)
     assert (section.table.columns[1], rows["AR"]) == ("token 2", [1, 3, 5, 7])
+
+
+def test_a_row_is_marked_if_any_of_its_trials_is_still_learning_and_the_note_doubles_the_studys_budget():
+    def one_is_learning(arm):
+        return runs_of(arm, still_learning=bool(arm.params) and (arm.times, arm.swap) == (2, 5))
+
+    (section,) = sections_of(Design("swap", "laptop", []).exhibits[2], one_is_learning, None)
+    labels = ["AR", "AR, twice as long", "D-AR", "D-AR, twice as long (still learning)"]
+    assert [row[0] for row in section.table.rows] == labels
+    assert section.note.endswith("cannot be ranked yet. Try training.steps=200.")
+    assert "still learning" not in shown("swap", 2)[0].note
 
 
 def test_chance_is_drawn_for_yes_or_no():

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path
 
 from raybias.errors import damage_of
@@ -17,7 +17,7 @@ from raybias.results.ranking import to_export, winners
 from raybias.results.trials import CHECKPOINTS, OUTCOME, Trial, TrialFolder, predictions_file, trial_folders
 from raybias.sweep.planning.inputs import resolve_trial
 from raybias.sweep.planning.plan import Plan
-from raybias.training.checkpoint_files import checkpoint_fault, checkpoints_in, newest_checkpoint
+from raybias.training.checkpoint_files import checkpoint_fault, checkpoints_in, newest_checkpoint, was_interrupted
 
 
 class Shelf:
@@ -110,7 +110,7 @@ def repair_files(folder: TrialFolder, shelf: Shelf, reads_checkpoint: bool) -> N
     record = FileRecord(folder.checkpoints)
     if why := damage_of(record.read):
         shelf.put(record, RECORD, why)
-    for checkpoint in checkpoints_in(folder.checkpoints):
+    for checkpoint in filterfalse(was_interrupted, checkpoints_in(folder.checkpoints)):
         if not (why := checkpoint_fault(checkpoint, checkpoint if reads_checkpoint else None)):
             break
         shelf.put(record, checkpoint.name, why)

@@ -31,6 +31,12 @@ def newest_checkpoint(folder: Location) -> Location | None:
     return next((place for place in checkpoints_in(folder) if (place / MANIFEST).is_file()), None)
 
 
+def was_interrupted(checkpoint: Location) -> bool:
+    """Whether its upload was begun and never ended. That is no damage, and the next save removes it."""
+    listed = FileRecord(checkpoint.parent).files
+    return listed.get(f"{checkpoint.name}/{MANIFEST}", "") is None and not (checkpoint / MANIFEST).is_file()
+
+
 def progress_at(checkpoint: Location) -> Progress:
     stored = read_stored(checkpoint / MANIFEST, FORMAT)
     return Progress(stored["step"], stored["tokens"], stored["seconds"])

@@ -21,6 +21,8 @@ from raybias.errors import InputError
 from raybias.io import s3
 from raybias.io.file_record import RECORD
 from raybias.io.storage import files_under, names_in, remove, typed_location, write_bytes
+from raybias.results.trials import TrialFolder
+from raybias.sweep.damage import Shelf, repair_files
 from raybias.training.checkpoint_files import Progress, remove_checkpoints
 from raybias.training.checkpoints import restore_checkpoint, save_checkpoint
 from tests.ray_backend.servers import s3_server
@@ -143,7 +145,8 @@ def test_a_save_that_is_killed_at_any_request_leaves_nothing_after_the_next(buck
     engine = SimpleNamespace(save=lambda local: [(local / name).write_text("weights") for name in ("a.pt", "b.pt")])
     send = BaseClient._make_api_call
     for allowed in count():
-        folder, writes = bucket / f"killed-{allowed}/checkpoints", count()
+        trial, writes = TrialFolder.of(bucket / f"killed-{allowed}", "01-ar"), count()
+        folder = trial.checkpoints
 
         def dying(client, action, arguments, writes=writes, allowed=allowed):
             if action.startswith(("Put", "Delete")) and next(writes) >= allowed:
@@ -155,6 +158,7 @@ def test_a_save_that_is_killed_at_any_request_leaves_nothing_after_the_next(buck
             patch.setattr(BaseClient, "_make_api_call", dying)
             save_checkpoint(engine, folder, Progress(2))
             break
+        repair_files(trial, Shelf(trial.sweep, pytest.fail), reads_checkpoint=False)  # as a resume does
         save_checkpoint(engine, folder, Progress(3))
         assert files_under(folder) == [RECORD, "step-3/a.pt", "step-3/b.pt", "step-3/checkpoint.json"], allowed
     assert allowed > 5

@@ -79,7 +79,7 @@ def _too_early(arm: Arm, trial: TrialResult) -> str:
     key = trial.traits.budget_key
     return (
         f" A row that is still learning gets under {LEARNED}% of its documents' tokens or of its training questions "
-        f"right, so it cannot be ranked yet. Try {key}={2 * trial.settings[key] / arm.times:.10g}."
+        f"right, so it cannot be ranked yet. Try {key}={2 * trial.settings[key] / arm.times:.10g} or more."
     )
 
 

@@ -82,7 +82,7 @@ def test_a_row_is_marked_if_any_of_its_trials_is_still_learning_and_the_note_dou
     (section,) = sections_of(Design("swap", "laptop", []).exhibits[2], one_is_learning, None)
     labels = ["AR", "AR, twice as long", "D-AR", "D-AR, twice as long (still learning)"]
     assert [row[0] for row in section.table.rows] == labels
-    assert section.note.endswith("cannot be ranked yet. Try training.steps=200.")
+    assert section.note.endswith("cannot be ranked yet. Try training.steps=200 or more.")
     assert "still learning" not in shown("swap", 2)[0].note
 
 

@@ -46,6 +46,8 @@ class ReaderTask:
         self._samples = TrainingSet(corpus, settings, style, self._framer, seed)
         torch.manual_seed(seed)
         encoder = load_encoder(source, trained=False, dropout=settings.dropout)
+        if device.type == "cpu" and training.precision in ("bf16", "mixed"):
+            encoder.set_attn_implementation("eager")  # the fused kernel's backward pass is slow in bf16
         if training.activation_checkpointing:
             source.checkpoint_activations(encoder)
         self.model = SpanModel(encoder, self._framer, gated=settings.method == "mixin").train()

@@ -21,8 +21,10 @@ INTERVALS = (
     "Brackets and bands are 95% intervals over documents and the chance in training. Those of the gains hold together."
 )
 _ORIGINS = {"located_by": "how the answer was located", "generator": "what wrote the question"}
-_RECOVERED = "Recovered: the share of the later F1 between the biased and normal readers with the same settings."
-_OF_MODELS = "These intervals leave out the chance in training."
+_READERS = (
+    "Recovered: the share of the later F1 between the biased and normal readers with the same settings. Its interval "
+    "and that of the difference from normal leave out the chance in training, which the scores' intervals include."
+)
 
 
 def score_sections(results: SweepResult, narrow: bool = False) -> Iterator[Section]:
@@ -87,8 +89,8 @@ def _errors(results: SweepResult, narrow: bool) -> Iterator[Section]:
 
 def _readers(results: SweepResult) -> Iterator[Section]:
     if table := first_and_later(results):
-        heading = "First and later sentences on test (the paper's table 3, and table 5 where forced)"
-        yield Section("readers", heading, f"{_RECOVERED} {_OF_MODELS}", table=table)
+        heading = "First and later sentences on test (Tran and Kretchmar's table 3, and table 5 where forced)"
+        yield Section("readers", heading, _READERS, table=table)
         tests = {results.label(trial): trial.test for trial in results.ranked if trial.test}
         names = list(dict.fromkeys(name for test in tests.values() for name in test.outcomes))
         rows: list[Row] = [

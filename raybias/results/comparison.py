@@ -28,8 +28,9 @@ class TaskResults:
     """What a task adds to a sweep's results."""
 
     wording: Wording
-    # Further fields of a scored trial's `TrialResult`, given the trial and all the trials.
-    figures: Callable[[Trial, Sequence[Trial], OnTest], Mapping[str, Any]] = lambda *_: {}
+    # Further fields of a scored trial's `TrialResult`, given the trial and all the trials. The last argument says
+    # whether scores' intervals include the chance in training.
+    figures: Callable[[Trial, Sequence[Trial], OnTest, bool], Mapping[str, Any]] = lambda *_: {}
     terms: Mapping[str, str] = field(default_factory=dict)  # what its recipes' names and abbreviations mean
     in_prose: Mapping[str, str] = field(default_factory=dict)  # the recipes and rates that a sentence names otherwise
 
@@ -100,14 +101,14 @@ class _Comparison:
         result.baseline = baseline.name if baseline else None
         if not result.test:
             return result
-        figures = self._figures(trial, lambda name: [self._read(name, "test")], self._trials)
+        figures = self._figures(trial, lambda name: [self._read(name, "test")], self._trials, of_recipe=False)
         return TrialResult.model_validate({**result.as_json(), **figures})
 
     def configurations(self, compared: Mapping[str, TrialResult]) -> list[Configuration]:
         found, firsts = [], [runs[0] for runs in self._seeds.values()]
         for name, runs in self._seeds.items():
             scores = {split: score(*self._runs(runs, split), of_recipe=True) for split in ("val", "test")}
-            figures = self._figures(runs[0], lambda name: self._runs(self._seeds[name]), firsts)
+            figures = self._figures(runs[0], lambda name: self._runs(self._seeds[name]), firsts, of_recipe=True)
             fit = _mean_fit([compared[run.name].fit for run in runs])
             known = {key: value for key, value in figures.items() if key in Configuration.model_fields}
             found.append(Configuration(name=name, trials=[run.name for run in runs], fit=fit, **scores, **known))
@@ -128,10 +129,11 @@ class _Comparison:
     def _runs(self, trials: Sequence[Trial], split: str = "test") -> list[list[Prediction]]:
         return [self._read(trial.name, split) for trial in trials]
 
-    def _figures(self, trial: Trial, on_test: OnTest, among: Sequence[Trial]) -> dict[str, Any]:
+    def _figures(self, trial: Trial, on_test: OnTest, among: Sequence[Trial], of_recipe: bool) -> dict[str, Any]:
         own, baseline = on_test(trial.name), baseline_for(trial, among)
         gained = gain(own, on_test(baseline.name), max(self._gains, 1)) if baseline and baseline is not trial else None
-        return {"test_by": score_by_origin(*own), "test_gain": gained, **self._task.figures(trial, among, on_test)}
+        further = self._task.figures(trial, among, on_test, of_recipe)
+        return {"test_by": score_by_origin(*own), "test_gain": gained, **further}
 
 
 def _mean_fit(fits: Sequence[Fit | None]) -> Fit | None:

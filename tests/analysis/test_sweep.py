@@ -83,6 +83,16 @@ def test_a_readers_figures_lie_between_the_biased_and_the_normal_reader(tmp_path
     assert (ours.forced.test.em_overall, ours.test_gain.em_overall) == pytest.approx((100, 30))
 
 
+def test_forced_answers_have_the_same_kind_of_interval_as_the_row_above_them(tmp_path):
+    never_abstains = [replace(p, reading={"outcome": "right", "forced": p.prediction}) for p in right(50)]
+    rows = [({"reader.method": "unanswerable"}, 0, never_abstains)]
+    results = made_up_sweep(tmp_path, rows, "corpus=c", preset="reader").results
+    model, recipe = results.trials[0], results.ranked[0]
+    assert recipe.test.f1_overall_low < model.test.f1_overall_low
+    for own in (model, recipe):
+        assert own.forced.test.estimate("f1_overall") == own.test.estimate("f1_overall")
+
+
 @pytest.fixture
 def on_f1(tmp_path):
     """Shuffling is half right on later sentences: it gains 50 in `f1_later`, 25 in `f1_mean` and nothing in EM."""

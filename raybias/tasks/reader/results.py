@@ -15,7 +15,7 @@ from raybias.scoring.predictions import Prediction
 from raybias.tasks.reader.settings import BIASED, NORMAL
 
 
-def _figures(trial: Trial, trials: Sequence[Trial], on_test: OnTest) -> dict[str, Any]:
+def _figures(trial: Trial, trials: Sequence[Trial], on_test: OnTest, of_recipe: bool) -> dict[str, Any]:
     own = on_test(trial.name)
     bounds = [_twin(trial, method, trials) for method in (BIASED, NORMAL)]
     floor, ceiling = (on_test(twin.name) if twin else None for twin in bounds)
@@ -32,7 +32,7 @@ def _figures(trial: Trial, trials: Sequence[Trial], on_test: OnTest) -> dict[str
     if trial.settings.get("reader.force", True):
         return compared(own) | {"forced": None}
     forced = [[replace(p, prediction=(p.reading or {})["forced"], reading=None) for p in run] for run in own]
-    return compared(own) | {"forced": {"test": score(*forced), **compared(forced)}}
+    return compared(own) | {"forced": {"test": score(*forced, of_recipe=of_recipe), **compared(forced)}}
 
 
 def _twin(trial: Trial, method: str, trials: Sequence[Trial]) -> Trial | None:

@@ -1,7 +1,7 @@
 """Keeps the manual's tables equal to the runs that they come from.
 
-Three actions store figures in benchmarks/results/: `record` those of sweeps, `study` those of a study, and `printed`
-what a benchmark pipes to it. `draw` rewrites the tables and pictures from them.
+Four actions store figures in benchmarks/results/: `record` those of sweeps, `tables` some tables of one sweep's report,
+`study` those of a study, and `printed` what a benchmark pipes to it. `draw` rewrites the tables and pictures from them.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 import raybias
 from raybias.analysis.pooling import pool_each
 from raybias.reporting import plot
+from raybias.reporting.sections import score_sections
 from raybias.reporting.table import Interval, Row, Table, interval_of
 from raybias.scoring.by_position import Scores
 from raybias.scoring.intervals import Estimate
@@ -104,6 +105,14 @@ def study(folder: Path, command: str, machine: str) -> None:
         for path in (folder / f"{exhibit.name}.md", folder / f"{exhibit.name}-em.md"):
             parts += [f"**{exhibit.heading}**\n\n{path.read_text('utf-8')}"] if path.is_file() else []
     printed(f"study-{name}", command, machine, "\n".join(parts))
+
+
+def tables(name: str, folder: str, sections: list[str], command: str, machine: str) -> None:
+    sweep = raybias.load_sweep(folder)
+    found = {own.name: own.table for own in score_sections(sweep.results, narrow=True) if own.table}
+    markdown = "\n".join(found[section].markdown() for section in sections).strip()
+    version = sweep.manifest.method_version
+    store(name, Printed(command=command, method_version=version, machine=machine, markdown=markdown))
 
 
 def record(name: str, folders: list[str], command: str, machine: str) -> None:
@@ -253,14 +262,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     actions = parser.add_subparsers(required=True)
     actions.add_parser("draw").set_defaults(action=draw)
-    recording, printing, studying = (actions.add_parser(action.__name__) for action in (record, printed, study))
-    for own, action in ((recording, record), (printing, printed), (studying, study)):
+    storing = {action: actions.add_parser(action.__name__) for action in (record, tables, printed, study)}
+    for action, own in storing.items():
         own.set_defaults(action=action)
         own.add_argument("--command", required=True, help="the one that ran")
         own.add_argument("--machine", required=True, help="its processor and cores")
-    for own in (recording, printing):
-        own.add_argument("name", help="as in the manual's <!-- table: NAME -->")
-    recording.add_argument("folders", nargs="+", help="finished sweeps that differ only in their seed")
-    studying.add_argument("folder", type=Path, help="the one with a study's report")
+        if action is not study:
+            own.add_argument("name", help="as in the manual's <!-- table: NAME -->")
+    storing[record].add_argument("folders", nargs="+", help="finished sweeps that differ only in their seed")
+    storing[tables].add_argument("folder", help="a finished sweep")
+    storing[tables].add_argument("sections", nargs="+", help="such as leaderboard, readers or recitation")
+    storing[study].add_argument("folder", type=Path, help="the one with a study's report")
     asked = vars(parser.parse_args())
     asked.pop("action")(**asked)

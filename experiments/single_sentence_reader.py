@@ -1,4 +1,4 @@
-"""Trains the readers of Tran and Kretchmar 2023 and ours, and prints the paper's tables 3 and 5. Needs corpus=DIR."""
+"""Trains the readers of Tran and Kretchmar 2023 and ours, and prints their tables 3 and 5. Needs corpus=DIR."""
 
 import sys
 

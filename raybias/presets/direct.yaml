@@ -16,7 +16,7 @@ training:
   warmup_steps: 5
   beta1: 0.7
   beta2: 0.95
-  precision: fp32
+  precision: mixed
 resources:
   cpus_per_worker: null
 search:

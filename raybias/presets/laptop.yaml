@@ -30,13 +30,13 @@ evaluation:
   batch_size: 128
 search:
   trials: 12
-  space: # the paper's recipes and their rates
+  space: # the recipes of Saito et al., and their rates
     recipe.dar: [false, true]
     recipe.noise_ratio: {low: 0.02, high: 0.3, log: true}
     recipe.shuffle: [false, true]
     recipe.dropout: [false, true]
     recipe.dropout_rate: {low: 0.05, high: 0.5}
-  start_with: # the paper's recipes, at its rates
+  start_with: # the same, at their published rates
     - {recipe.dar: true, recipe.noise_ratio: 0.2}
     - {recipe.shuffle: true}
     - {recipe.dropout: true, recipe.dropout_rate: 0.5}

@@ -6,10 +6,9 @@ python benchmarks/swap.py PLAIN_SWEEP SWAPPED_SWEEP
 import sys
 
 import raybias
-from raybias.reporting.table import Cell, Table, interval_of
+from raybias.reporting.table import Cell, Table
 from raybias.results.trials import Trial
-from raybias.scoring.by_position import gain, score
-from raybias.studies.exhibits import Run
+from raybias.studies.exhibits import Run, change, exact_match
 
 _CHANGED = ("encoding.swap", "training.steps")
 
@@ -27,10 +26,9 @@ def main(plain: raybias.Sweep, swapped: raybias.Sweep) -> None:
     for trial in swapped.trials.values():
         runs = Run(plain, _twin(trial, plain).name), Run(swapped, trial.name)
         for label, sentence in (("the sentence that was first", 1), ("every sentence", None)):
-            before, after = (run.answers(sentence) for run in runs)
-            scores = [interval_of(score(answers), "em_overall") for answers in (before, after)]
-            change = interval_of(gain([after], [before]), "em_overall", "+")
-            rows.append([swapped.settings(trial).recipe.label, label, *scores, change])
+            before, after = ([run.answers(sentence)] for run in runs)
+            figures = exact_match(before), exact_match(after), change(after, before)
+            rows.append([swapped.settings(trial).recipe.label, label, *figures])
     print(Table(["recipe", "test questions on", "EM", "EM after the swap", "change"], rows).markdown())
 
 

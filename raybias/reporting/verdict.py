@@ -49,7 +49,7 @@ def too_early(results: SweepResult) -> bool:
 def longer_budget(results: SweepResult) -> tuple[str, float]:
     """The setting and value to try, for the trials that are still learning."""
     longest = max((trial for trial in results.candidates if trial.still_learning), key=lambda trial: trial.tokens or 0)
-    return longest.traits.budget_key, 2 * longest.settings[longest.traits.budget_key]
+    return longest.longer_budget
 
 
 def _still_learning(results: SweepResult) -> Iterator[str]:

@@ -97,6 +97,11 @@ class TrialResult(TestFigures):
             own is not None and own < LEARNED for own in (self.fit.document_accuracy, self.fit.question_accuracy)
         )
 
+    @property
+    def longer_budget(self) -> tuple[str, float]:
+        """The setting and value to try, if it is still learning."""
+        return self.traits.budget_key, 2 * self.settings[self.traits.budget_key]
+
     @classmethod
     def of(cls, trial: Trial, out: Location) -> Self:
         """The trial's own figures, not yet compared with any other's."""

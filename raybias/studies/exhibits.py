@@ -76,10 +76,10 @@ def sections_of(exhibit: Exhibit, runs_of: RunsOf, judge: Judge | None) -> Itera
 
 
 def _too_early(arm: Arm, trial: TrialResult) -> str:
-    key = trial.traits.budget_key
+    key, budget = trial.longer_budget
     return (
         f" A row that is still learning gets under {LEARNED}% of its documents' tokens or of its training questions "
-        f"right, so it cannot be ranked yet. Try {key}={2 * trial.settings[key] / arm.times:.10g} or more."
+        f"right, so it cannot be ranked yet. Try {key}={budget / arm.times:.10g} or more."
     )
 
 
@@ -120,8 +120,8 @@ def _moved(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
     rows: list[list[Cell]] = []
     for label, arms in _by_label(exhibit).items():
         answers = {place: [run.answers(sentence=1) for run in runs_of(arm)] for place, arm in arms.items()}
-        points[label] = {place: _exact_match(seeds) for place, seeds in answers.items()}
-        rows.append([label, *points[label].values(), _change(answers[max(arms)], answers[1])])
+        points[label] = {place: exact_match(seeds) for place, seeds in answers.items()}
+        rows.append([label, *points[label].values(), change(answers[max(arms)], answers[1])])
     places = list(next(iter(points.values())))
     table = Table(["arm", *(f"EM at {place}" for place in places), f"{places[-1]} minus 1"], rows)
     note = f"Only the first sentence is asked about; in a shorter document it moves to the end. {_intervals(exhibit)}"
@@ -133,7 +133,7 @@ def _front(exhibit: Exhibit, runs_of: RunsOf) -> Iterator[Section]:
     for label, arms in _by_label(exhibit).items():
         for place in list(arms)[1:]:
             stays, moves = ([run.answers(sentence=place) for run in runs_of(arms[swap])] for swap in (1, place))
-            rows.append([label, place, len(stays[0]), _exact_match(stays), _exact_match(moves), _change(moves, stays)])
+            rows.append([label, place, len(stays[0]), exact_match(stays), exact_match(moves), change(moves, stays)])
     table = Table(["arm", "sentence", "questions", "EM in its place", "EM at the front", "gain"], rows)
     yield Section(exhibit.name, exhibit.heading, _intervals(exhibit), table=table)
 
@@ -198,11 +198,11 @@ def _by_label(exhibit: Exhibit) -> dict[str, dict[int, Arm]]:
     return found
 
 
-def _exact_match(seeds: Sequence[Sequence[Prediction]]) -> Interval | None:
+def exact_match(seeds: Sequence[Sequence[Prediction]]) -> Interval | None:
     return interval_of(score(*seeds), "em_overall") if seeds[0] else None
 
 
-def _change(after: Sequence[Sequence[Prediction]], before: Sequence[Sequence[Prediction]]) -> Interval | None:
+def change(after: Sequence[Sequence[Prediction]], before: Sequence[Sequence[Prediction]]) -> Interval | None:
     return interval_of(gain(after, before), "em_overall", "+") if after[0] else None
 
 

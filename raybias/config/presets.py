@@ -136,8 +136,7 @@ def _apply(layer: list[Entry], entries: dict[str, Entry], spec: TaskSpec) -> Non
     for entry in layer:
         _stop_searching(entry.key, entries)
         if entry.key.removeprefix(f"{SPACE}.") in _length_keys() and entry.value is not None:
-            for key in _length_keys()[1:]:
-                entries.pop(key, None)
+            _replace_length(entry, entries)
         if switch := _switched_off_by(entry, entries):
             for key in filter(lambda key: spec.switch_of(key) == switch, key_types()):
                 _stop_searching(key, entries)
@@ -157,6 +156,24 @@ def _apply(layer: list[Entry], entries: dict[str, Entry], spec: TaskSpec) -> Non
             _check_known(key, entry.where)
             entries.pop(key.split(".")[0], None)
             entries[key] = entry
+
+
+def _replace_length(entry: Entry, entries: dict[str, Entry]) -> None:
+    """Baselines and starting points are not drawn from the space, so a searched length needs a value for them.
+
+    They keep the earlier length if the same setting gave it, and otherwise get the space's last choice or its top.
+    """
+    steps, *budgets = _length_keys()
+    key = entry.key.removeprefix(f"{SPACE}.")
+    searched = key != entry.key
+    earlier = next((own for own in budgets if own in entries and entries[own].value is not None), steps)
+    if searched and key == earlier:
+        return
+    for own in budgets:
+        entries.pop(own, None)
+    match entry.value:
+        case [*_, value] | {"high": value} if searched:
+            entries[key] = Entry(key, value, entry.where)
 
 
 def _stop_searching(key: str, entries: dict[str, Entry]) -> None:

@@ -182,3 +182,21 @@ def test_tuned_settings_hold_only_for_what_they_were_tuned_with(overrides, rate,
     (file := tmp_path / "own.yaml").write_text(f"model: own\n{tuned}\ntraining: {{learning_rate: 0.1}}")
     training = load_settings(str(file), overrides).training
     assert (training.learning_rate, training.optimizer) == (rate, "adamw" if rate == 0.1 else "muon")
+
+
+@pytest.mark.parametrize(
+    ("preset", "searched", "length"),
+    [
+        ("laptop", "training.corpus_multiple=[70, 280]", ("training.corpus_multiple", 140)),
+        ("laptop", "training.tokens=[1e6, 4e6]", ("training.tokens", 4_000_000)),
+        ("laptop", "training.passes={low: 50, high: 200}", ("training.passes", 200)),
+        ("laptop", "training.steps=[2000, 5000]", ("training.steps", 5000)),
+        ("smoke", "training.steps=[10, 20]", ("training.steps", 60)),
+        ("reader", "reader.epochs=[2, 3]", ("reader.epochs", 1)),
+    ],
+)
+def test_searching_the_length_leaves_the_baseline_a_length_that_was_asked_for(preset, searched, length):
+    settings = load_settings(preset, [f"search.space.{searched}"])
+    baseline = settings.with_params(Search(settings, real_text=False).first).flat()
+    key = next(filter(baseline.get, settings.spec.budget_keys), "training.steps")
+    assert (key, baseline[key]) == length

@@ -42,14 +42,14 @@ class StoredSweep:
     @cached_property
     def results(self) -> SweepResult:
         """The contents of `results.json`, as typed records."""
-        if (self.out / layout.RESULTS).is_file():
-            return read_results(self.out)
-        if self.manifest.method_version == METHOD_VERSION:
-            raise InputError(f"{self.out}: has no {layout.RESULTS} yet; finish the sweep with --resume")
         from raybias.tasks.registry import TASKS
 
-        # It can no longer be finished, so these are the results of the trials that were.
         task = TASKS[self.manifest.settings["task"]].results
+        if (self.out / layout.RESULTS).is_file():
+            return read_results(task, self.out)
+        if self.manifest.method_version == METHOD_VERSION:
+            raise InputError(f"{self.out}: has no {layout.RESULTS} yet; finish the sweep with --resume")
+        # It can no longer be finished, so these are the results of the trials that were.
         return build_results(task, list(self.trials.values()), self.out, self.manifest.seconds)
 
     @cached_property

@@ -58,12 +58,16 @@ def build_results(task: TaskResults, trials: Sequence[Trial], out: Location, sec
     )
 
 
-def read_results(out: Location) -> SweepResult:
-    """Reads `results.json`. The trials of the first release are compared again, from their own files."""
+def read_results(task: TaskResults, out: Location) -> SweepResult:
+    """Reads `results.json`. What an earlier release did not store there is computed from the trials' own files."""
     stored = read_stored(FileRecord(out).checked(RESULTS, TO_REPAIR), FORMAT)
     if (kept := earlier_formats.kept_of_trials(stored)) is not None:
-        task = TaskResults(earlier_formats.wording_of(stored["task"]), lambda trial, *_: kept[trial.name])
-        results = build_results(task, [t for t in load_trials(out) if t.name in kept], out, stored["seconds"])
+
+        def figures(trial: Trial, among: Sequence[Trial], on_test: OnTest, of_recipe: bool) -> Mapping[str, Any]:
+            return task.figures(trial, among, on_test, of_recipe) if of_recipe else kept[trial.name]
+
+        as_it_was = TaskResults(earlier_formats.wording_of(stored["task"]), figures)
+        results = build_results(as_it_was, [t for t in load_trials(out) if t.name in kept], out, stored["seconds"])
         for trial in results.trials:
             trial.mlflow_run_id = kept[trial.name]["mlflow_run_id"]
         return results.model_copy(update={"mlflow_run_id": stored["mlflow_run_id"]})
@@ -72,7 +76,7 @@ def read_results(out: Location) -> SweepResult:
     if "configurations" not in stored:
         compared = {trial.name: trial for trial in results.trials}
         trials = [trial for trial in load_trials(out) if trial.name in compared]
-        results.configurations = _Comparison(TaskResults(results.wording), trials, out).configurations(compared)
+        results.configurations = _Comparison(task, trials, out).configurations(compared)
     return results
 
 

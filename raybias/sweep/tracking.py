@@ -138,7 +138,8 @@ def copy_to_mlflow(out: Location, tracker: Tracker) -> str:
     tracking.open(reopen=False)
     for trial in trials:
         tracking.record(trial)
-    results = read_results(out) if (out / layout.RESULTS).is_file() else None
+    task = TASKS[read_manifest(out).settings["task"]].results
+    results = read_results(task, out) if (out / layout.RESULTS).is_file() else None
     status = "interrupted" if results is None else "finished" if results.succeeded else "failed"
     tracking.close(status, results, max((trial.ended for trial in trials if trial.ended), default=None))
     if not tracker.flush(patience=60) or tracker.refusal:

@@ -12,7 +12,7 @@ import pytest
 
 import raybias
 from raybias.analysis.report import report_on
-from raybias.io.file_record import RECORD
+from raybias.io.file_record import RECORD, FileRecord
 from raybias.io.storage import write_json
 from raybias.reporting import plot
 from raybias.reporting.score_tables import show_leaderboard
@@ -68,7 +68,10 @@ def test_a_released_reader_keeps_its_own_figures(capsys):
         }
     show_leaderboard(Terminal(), results)
     shown = capsys.readouterr().out
-    assert all(words in shown for words in ("gain over biased (f1_overall)", ", forced", "100.0 [100.0, 100.0]"))
+    assert all(words in shown for words in ("gain over biased (f1_overall)", ", forced"))
+    row = results.row("03-unanswerable")
+    assert row.forced.test.estimate("f1_later") == row.test.estimate("f1_later")
+    assert row.test_recovered.value is None  # so few questions cannot tell the biased reader from the normal one
 
 
 def test_a_readers_figures_lie_between_the_biased_and_the_normal_reader(tmp_path):
@@ -83,10 +86,17 @@ def test_a_readers_figures_lie_between_the_biased_and_the_normal_reader(tmp_path
     assert (ours.forced.test.em_overall, ours.test_gain.em_overall) == pytest.approx((100, 30))
 
 
-def test_forced_answers_have_the_same_kind_of_interval_as_the_row_above_them(tmp_path):
+@pytest.mark.parametrize("as_in_the_second_release", [False, True])
+def test_forced_answers_have_the_same_kind_of_interval_as_the_row_above_them(tmp_path, as_in_the_second_release):
     never_abstains = [replace(p, reading={"outcome": "right", "forced": p.prediction}) for p in right(50)]
     rows = [({"reader.method": "unanswerable"}, 0, never_abstains)]
-    results = made_up_sweep(tmp_path, rows, "corpus=c", preset="reader").results
+    sweep = made_up_sweep(tmp_path, rows, "corpus=c", preset="reader")
+    if as_in_the_second_release:
+        stored = json.loads((sweep.out / "results.json").read_text())
+        del stored["configurations"]
+        with FileRecord(sweep.out).writing("results.json") as path:
+            path.write_text(json.dumps(stored))
+    results = raybias.load_sweep(sweep.out).results
     model, recipe = results.trials[0], results.ranked[0]
     assert recipe.test.f1_overall_low < model.test.f1_overall_low
     for own in (model, recipe):

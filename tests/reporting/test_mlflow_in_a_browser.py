@@ -6,7 +6,6 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from raybias.results.comparison import read_results
 from tests.commands import RAYBIAS, require
 from tests.made_up import AR, DROPOUT, NOISE, made_up_sweep
 from tests.ray_backend.servers import running
@@ -20,7 +19,7 @@ def test_the_charts_and_every_trial_outlast_a_reload_and_back(project):
     require("chromium")
     rates = [NOISE | DROPOUT | {"recipe.noise_ratio": n / 50, "recipe.dropout_rate": n / 25} for n in range(1, 12)]
     sweep = made_up_sweep(project / "sweep", [(params, 5 * n, 5 * n) for n, params in enumerate([AR, *rates], start=1)])
-    labels = set(map(sweep.results.label, read_results(sweep.out).trials))
+    labels = set(map(sweep.results.label, sweep.results.trials))
     command = [*RAYBIAS, "ui", "sweep", "--port", free_port()]
     with running(command, project, lambda ui: "Ctrl-C" in ui.output) as ui, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE_CHROMIUM)

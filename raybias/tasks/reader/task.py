@@ -17,6 +17,7 @@ from raybias.pretrained.reader.windows import Framer, Window
 from raybias.tasks.reader.settings import Reading
 from raybias.tasks.reader.training_sets import Sample, TrainingSet
 from raybias.training.engines import build_engine
+from raybias.training.mixed_precision import multiplies_in_bf16
 from raybias.training.order import item_at
 from raybias.training.settings import Training
 
@@ -46,7 +47,7 @@ class ReaderTask:
         self._samples = TrainingSet(corpus, settings, style, self._framer, seed)
         torch.manual_seed(seed)
         encoder = load_encoder(source, trained=False, dropout=settings.dropout)
-        if device.type == "cpu" and training.precision in ("bf16", "mixed"):
+        if device.type == "cpu" and (training.precision == "bf16" or multiplies_in_bf16(training, device)):
             encoder.set_attn_implementation("eager")  # the fused kernel's backward pass is slow in bf16
         if training.activation_checkpointing:
             source.checkpoint_activations(encoder)

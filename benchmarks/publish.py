@@ -109,8 +109,11 @@ def study(folder: Path, command: str, machine: str) -> None:
 
 def tables(name: str, folder: str, sections: list[str], command: str, machine: str) -> None:
     sweep = raybias.load_sweep(folder)
-    found = {own.name: own.table for own in score_sections(sweep.results, narrow=True) if own.table}
-    markdown = "\n".join(found[section].markdown() for section in sections).strip()
+    found = {own.name: own for own in score_sections(sweep.results, narrow=True)}
+    if missing := set(sections) - set(found):
+        raise SystemExit(f"{folder}: has no table {', '.join(sorted(missing))}; there are {', '.join(found)}")
+    shown = map(found.__getitem__, sections)
+    markdown = "\n\n".join(f"**{own.heading}**\n\n{own.table.markdown()}\n{own.note}" for own in shown if own.table)
     version = sweep.manifest.method_version
     store(name, Printed(command=command, method_version=version, machine=machine, markdown=markdown))
 

@@ -60,7 +60,7 @@ class Sweep(StoredSweep):
         """A row for each configuration: its `recipe`, `seeds`, `test`, and `gain` with `gain_low` and `gain_high`.
 
         `against` and each of `recipes` is a recipe's name, such as `dar`, or a trial's. By default every row is shown,
-        and compared with plain training under its own other settings. The gains' intervals hold together.
+        and compared with plain training under its own other settings. The gains' intervals allow for their number.
         """
         board = Table.of(pool_each([self], against, recipes).as_rows(self.results)).dataframe()
         ends = [f"{figure}{end}" for figure in ("test", "gain") for end in ("", "_low", "_high")]

@@ -18,7 +18,8 @@ from raybias.results.records import SweepResult
 from raybias.scoring.predictions import rule_of
 
 INTERVALS = (
-    "Brackets and bands are 95% intervals over documents and the chance in training. Those of the gains hold together."
+    "Brackets and bands are 95% intervals over documents and the chance in training. Those of the gains allow for the "
+    "number of comparisons."
 )
 _ORIGINS = {"located_by": "how the answer was located", "generator": "what wrote the question"}
 _READERS = (

@@ -39,5 +39,5 @@ if __name__ == "__main__":
     sweep = parser.parse_args().sweep
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        of_the_report(browser.new_page(viewport={"width": 1040, "height": 1020}), sweep)
+        of_the_report(browser.new_page(viewport={"width": 1040, "height": 950}), sweep)
         of_mlflow(browser.new_page(viewport={"width": 1900, "height": 1000}), sweep)

@@ -109,3 +109,12 @@ def test_no_way_of_cutting_a_batch_changes_its_loss(method, ships, encoder):
     assert whole.item() == pytest.approx(sum(task.loss(task.model, task.batch(3, [n])).item() for n in range(6)))
     whole.backward()
     assert all(parameter.grad is not None for parameter in task.model.parameters())
+
+
+def test_in_bf16_on_a_cpu_plain_attention_trains_and_gives_the_same_loss(ships, encoder):
+    settings, losses = Reading(dropout=0), {}
+    for precision in ("fp32", "bf16"):
+        training = Training(batch_size=6, zero_stage=None, precision=precision)
+        task = ReaderTask(encoder, ships, settings, settings.style(384), training, 0, torch.device("cpu"))
+        losses[task.model.encoder.config._attn_implementation] = task.loss(task.model, task.batch(3, range(6))).item()
+    assert losses["eager"] == pytest.approx(losses["sdpa"], rel=0.01)

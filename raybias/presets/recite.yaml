@@ -6,7 +6,7 @@ encoding:
   max_tokens: 1024 # a title cannot lead to one piece of a document
 recipe:
   recite: true
-  opening_share: 0.75
+  opening_share: 0.5
   question_share: 0.05
 training:
   corpus_multiple: 44 # with less, a slip ends some long documents early

@@ -33,7 +33,7 @@ def without_ranking(results: SweepResult) -> str:
     if not results.best:
         return f"{alone} It is {'ranked apart' if trial.ranked_apart else 'no finished recipe'}, so none is named best."
     if results.baseline:
-        return f"{alone} That is {plain}, and no finished recipe can be compared with it."
+        return f"{alone} That is {plain}, and no other recipe is ranked with it."
     return f"{alone} There is no run of {plain} under the same settings to compare it with."
 
 

@@ -105,7 +105,7 @@ def test_a_field_of_the_users_own_recipe_is_a_setting_like_any_other(tmp_path):
         ([(AR, 50), (dropout(0.326), 57), (dropout(0.331), 50)], ["clearly beats AR (", "which chance could explain"]),
         ([(AR, 60), (NOISE, 68), (SHUFFLE, 3)], ["clearly beats AR (", "What mattered, in points on val: shuffle, -"]),
         ([(AR, 80), (SHUFFLE, 20)], ["Use AR (", "What mattered, in points on val: shuffle, -"]),
-        ([(AR, 20), ({"recipe.control": "open_book"}, 90)], ["no finished recipe can be compared"]),
+        ([(AR, 20), ({"recipe.control": "open_book"}, 90)], ["no other recipe is ranked with it"]),
         ([({"recipe.control": "untrained"}, 20)], ["01-untrained scores 20.0 [", "none is named best"]),
         ([(SHUFFLE, 40)], ["01-shuffle scores 40.0 [", "no run of plain training"]),
         ([(AR, None)], ["No recipe finished"]),

@@ -72,9 +72,10 @@ def advice_on(sweep: StoredSweep, found: Findings | None) -> Advice:
 
     leader_gain = interval_of(words.standing(found.leader).test_gain, results.gain_measure)
     proven = is_proven(found, leader_gain)
-    choice = found.leader if proven else found.plain
+    avoided = found.plain.traits.role == "baseline" and not sweep.settings().spec.baseline_is_usable
+    choice = found.leader if proven or avoided else found.plain
     settings = words.settings_of(choice, [factor.key for factor in found.factors])
-    said = [words.headline(found, proven), " ".join(words.evidence(found, choice))]
+    said = [words.headline(found, choice, proven), " ".join(words.evidence(found, choice))]
     said += [*words.effects(found), *words.ranges(found, choice)]
     kept = {} if sweep.manifest.settings.get("export", True) else {"export": True, "keep_checkpoints": True}
     commands = [("To train it", command_line("train", "--preset", words.folder, *_as_arguments(settings | kept)))]
@@ -139,10 +140,12 @@ class _Words:
         """A finalist's fresh seeds had no say in choosing it, so they are preferred."""
         return next((row for row in self._results.finalists if row.name == trial.name), self._results.row(trial.name))
 
-    def headline(self, found: Findings, proven: bool) -> str:
+    def headline(self, found: Findings, choice: Trial, proven: bool) -> str:
         if proven:
-            return f"Use {self._named(found.leader, found)}."
-        return f"Nothing that was tried clearly beats {self._named(found.plain, found)}, so keep to that."
+            return f"Use {self._named(choice, found)}."
+        if choice is not found.plain:
+            return f"Use {self._named(choice, found)}, though its lead could be chance."
+        return f"Nothing that was tried clearly beats {self._named(choice, found)}, so keep to that."
 
     def evidence(self, found: Findings, choice: Trial) -> Iterator[str]:
         results, row = self._results, self.standing(choice)

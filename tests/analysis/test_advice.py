@@ -7,7 +7,7 @@ from raybias import load_sweep
 from raybias.analysis.report import report_on
 from raybias.results.outcome import Fit
 from raybias.sweep.request import Request
-from tests.made_up import AR, DROPOUT, NOISE, SHUFFLE, made_up_sweep
+from tests.made_up import AR, DROPOUT, NOISE, SHUFFLE, made_up_sweep, right
 
 FIRST = {"recipe.order": "documents_first"}
 
@@ -116,6 +116,16 @@ def test_a_sweep_that_shows_little_says_so(rows, expected, tmp_path):
     assert [words for words in expected if words not in sweep.advice.text] == []
     assert "a clear gain" not in sweep.advice.text
     assert list(sweep.effects())[:4] == ["setting", "effect", "low", "high"]
+
+
+def test_a_lead_that_could_be_chance_never_makes_the_biased_reader_the_advice(tmp_path):
+    def read(count):
+        return [replace(p, reading={"outcome": "right"}) for p in right(count)]
+
+    rows = [({"reader.method": method}, read(n), read(n)) for method, n in [("biased", 31), ("mixed", 45)]]
+    advice = made_up_sweep(tmp_path, rows, preset="reader").advice
+    assert advice.settings == {"reader.method": "mixed"}
+    assert advice.text.startswith("Use mixed, though its lead could be chance.")
 
 
 def test_test_scores_have_no_say(tmp_path):

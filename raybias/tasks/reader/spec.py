@@ -33,6 +33,7 @@ class ReaderSpec(TaskSpec):
     groups = {"reader": (Reading, Reading())}
     budget_keys = ("reader.epochs",)
     results = READER_RESULTS
+    baseline_is_usable = False
     corpus_command = "squad"
     reads_the_text = True
     asking_options = ("open_book", "unit", "force", "decontextualizer", "no_check_rewrites", "language", "batch_size")

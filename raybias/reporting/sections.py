@@ -50,7 +50,8 @@ def score_sections(results: SweepResult, narrow: bool = False) -> Iterator[Secti
             headings = {"name": "trial", "n": "questions", **position_columns(rows, metric), "overall": "overall [95%]"}
             yield Section(origin, f"Test {metric.upper()} by {heading}", "", table=Table.of(rows, headings))
     if recited := recitations({t.name: t.test for t in results.ranked if t.test}, metric):
-        yield Section("recitation", "Recitation", "Of the answer's sentence, word for word, on test.", table=recited)
+        note = "On test. A reply counts as recited exactly if it holds the answer's sentence word for word."
+        yield Section("recitation", "Recitation", note, table=recited)
 
 
 def _trials(results: SweepResult, narrow: bool) -> Iterator[Section]:

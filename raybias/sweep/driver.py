@@ -233,8 +233,8 @@ def _introduce(terminal: Terminal, manifest: Manifest, sizing: Sizing, out: Loca
     for warning in sizing.warnings:
         terminal.say(f"Warning: {warning}", "yellow")
     search = sizing.plan.search
-    reruns = f" and {search.most_reruns} further runs" if search.most_reruns else ""
-    terminal.say(f"{search.trials} trials{reruns}, {sizing}, into {layout.home_of(out)}")
+    reruns = f" and {search.most_reruns} further run(s)" if search.most_reruns else ""
+    terminal.say(f"{search.trials} trial(s){reruns}, {sizing}, into {layout.home_of(out)}")
 
 
 def _run_trials(

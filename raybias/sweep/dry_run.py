@@ -74,7 +74,7 @@ def _resolved(plan: Plan, params: Params, tokenized: dict[str, Inputs | None]) -
 
 def _show_trials(terminal: Terminal, plan: Plan, tokenized: dict[str, Inputs | None]) -> None:
     search, settings = plan.search, plan.settings
-    terminal.say(f"\n{search.trials} trials, judged by val {settings.search.objective}", "bold")
+    terminal.say(f"\n{search.trials} trial(s), judged by val {settings.search.objective}", "bold")
     plain = _resolved(plan, search.first, tokenized)[0].of_trial()
     for number, proposal in enumerate(search.fixed, start=1):
         trial = _resolved(plan, proposal.params, tokenized)[0]

@@ -113,7 +113,8 @@ def tables(name: str, folder: str, sections: list[str], command: str, machine: s
     if missing := set(sections) - set(found):
         raise SystemExit(f"{folder}: has no table {', '.join(sorted(missing))}; there are {', '.join(found)}")
     shown = map(found.__getitem__, sections)
-    markdown = "\n\n".join(f"**{own.heading}**\n\n{own.table.markdown()}\n{own.note}" for own in shown if own.table)
+    parts = [f"**{own.heading}**\n\n{own.table.markdown()}\n{own.note}" for own in shown if own.table]
+    markdown = "\n\n".join(map(str.strip, parts))
     version = sweep.manifest.method_version
     store(name, Printed(command=command, method_version=version, machine=machine, markdown=markdown))
 

@@ -72,8 +72,7 @@ def advice_on(sweep: StoredSweep, found: Findings | None) -> Advice:
 
     leader_gain = interval_of(words.standing(found.leader).test_gain, results.gain_measure)
     proven = is_proven(found, leader_gain)
-    avoided = found.plain.traits.role == "baseline" and not sweep.settings().spec.baseline_is_usable
-    choice = found.leader if proven or avoided else found.plain
+    choice = found.leader if proven or found.avoids_plain else found.plain
     settings = words.settings_of(choice, [factor.key for factor in found.factors])
     said = [words.headline(found, choice, proven), " ".join(words.evidence(found, choice))]
     said += [*words.effects(found), *words.ranges(found, choice)]
@@ -144,7 +143,9 @@ class _Words:
         if proven:
             return f"Use {self._named(choice, found)}."
         if choice is not found.plain:
-            return f"Use {self._named(choice, found)}, though its lead could be chance."
+            return (
+                f"Use {self._named(choice, found)}, though it does not clearly beat {self._named(found.plain, found)}."
+            )
         return f"Nothing that was tried clearly beats {self._named(choice, found)}, so keep to that."
 
     def evidence(self, found: Findings, choice: Trial) -> Iterator[str]:
@@ -161,6 +162,8 @@ class _Words:
         name, gain = results.label(results.trial(rival.name)), self.standing(rival).test_gain
         if rival is found.leader:
             yield compared(results, f"The most promising, {name},", gain) if gain else f"The most promising is {name}."
+        elif rival is found.plain and found.avoids_plain:
+            yield f"{name} is best on val, but its lead is within chance."
         elif parts_of(rival.recipe, rival.traits) > parts_of(choice.recipe, choice.traits):
             yield f"{name} is best on val, but it is less simple, and its lead is within chance."
         else:

@@ -54,6 +54,7 @@ class Findings:
 
     def __init__(self, settings: SweepSettings, trials: Sequence[Trial], questions: int, draws: int = _DRAWS) -> None:
         self._base, self._switch_of = settings.flat(), settings.spec.switch_of
+        self._baseline_is_usable = settings.spec.baseline_is_usable
         usable = [trial for trial in trials if trial.traits.role in ("recipe", "baseline")]
         finished = {trial.name for trial in usable if trial.status == "finished"}
         runs = [trial for trial in usable if {trial.name, trial.rerun_of or trial.name} <= finished]
@@ -76,7 +77,15 @@ class Findings:
     @cached_property
     def leader(self) -> Trial:
         """The highest expected score, where each part of a recipe must earn its place."""
-        return max(self.trials, key=lambda trial: self.expected(trial) - TIE * parts_of(trial.recipe, trial.traits))
+        trials = self.trials
+        if self.avoids_plain:
+            trials = [t for t in trials if t.traits.role != "baseline" and self._lead_of(t).high > 0] or trials
+        return max(trials, key=lambda trial: self.expected(trial) - TIE * parts_of(trial.recipe, trial.traits))
+
+    @property
+    def avoids_plain(self) -> bool:
+        """A baseline that only shows the worst case leads only if it clearly beats everything else."""
+        return self.plain.traits.role == "baseline" and not self._baseline_is_usable
 
     @cached_property
     def simpler(self) -> tuple[Trial, Interval] | None:
@@ -99,7 +108,7 @@ class Findings:
     @cached_property
     def lead(self) -> Interval:
         """Of the leader over the plain configuration."""
-        return self._interval(self._scores[self.leader.name] - self._scores[self.plain.name], len(self.trials) - 1)
+        return self._lead_of(self.leader)
 
     @property
     def shows_anything(self) -> bool:
@@ -114,6 +123,9 @@ class Findings:
     @cached_property
     def curves(self) -> list[Curve]:
         return [self._curve(factor) for factor in self.factors if factor.is_number]
+
+    def _lead_of(self, trial: Trial) -> Interval:
+        return self._interval(self._scores[trial.name] - self._scores[self.plain.name], len(self.trials) - 1)
 
     def _of_choice(self, factor: Factor) -> Effect:
         """Of the value that differs most surely from the plain one."""

@@ -65,7 +65,7 @@ class TaskSpec(Protocol):
     budget_keys: Sequence[str] = ()  # that say how long to train, in place of `training.steps`
     default_space: Mapping[str, Any] = {}
     results: TaskResults  # how outputs speak of its baseline, and any further figures
-    baseline_is_usable: bool = True  # False: it only shows the worst case, so the advice never falls back on it
+    baseline_is_usable: bool = True  # False: it only shows the worst case, so the advice avoids it
     corpus_command: str = "import"  # of `raybias corpus`, which builds a corpus for it
     reads_the_text: bool = False  # its models answer with the document before them
     asking_options: Collection[str] = ()  # the flags of `ask` and `evaluate` that it takes

@@ -118,14 +118,24 @@ def test_a_sweep_that_shows_little_says_so(rows, expected, tmp_path):
     assert list(sweep.effects())[:4] == ["setting", "effect", "low", "high"]
 
 
-def test_a_lead_that_could_be_chance_never_makes_the_biased_reader_the_advice(tmp_path):
+@pytest.mark.parametrize(
+    ("scores", "advised"),
+    [
+        ({"biased": 31, "mixed": 45}, "mixed"),
+        ({"biased": 45, "mixed": 45}, "mixed"),
+        ({"biased": 45, "mixed": 44, "moved": 38}, "mixed"),
+        ({"biased": 31, "normal": 70, "single": 30}, "single"),
+        ({"biased": 85, "single": 10}, "biased"),
+    ],
+)
+def test_the_biased_reader_is_advised_only_if_it_clearly_beats_the_others(scores, advised, tmp_path):
     def read(count):
         return [replace(p, reading={"outcome": "right"}) for p in right(count)]
 
-    rows = [({"reader.method": method}, read(n), read(n)) for method, n in [("biased", 31), ("mixed", 45)]]
+    rows = [({"reader.method": method}, read(n), read(n)) for method, n in scores.items()]
     advice = made_up_sweep(tmp_path, rows, preset="reader").advice
-    assert advice.settings == {"reader.method": "mixed"}
-    assert advice.text.startswith("Use mixed, though its lead could be chance.")
+    assert advice.settings["reader.method"] == advised
+    assert ("though it does not clearly beat the biased reader." in advice.paragraphs[0]) == (advised != "biased")
 
 
 def test_test_scores_have_no_say(tmp_path):

@@ -167,12 +167,14 @@ def _replace_length(entry: Entry, entries: dict[str, Entry]) -> None:
     key = entry.key.removeprefix(f"{SPACE}.")
     searched = key != entry.key
     earlier = next((own for own in budgets if own in entries and entries[own].value is not None), steps)
-    if searched and key == earlier:
+    if searched and key == earlier and key in entries:
         return
     for own in budgets:
         entries.pop(own, None)
     match entry.value:
-        case [*_, value] | {"high": value} if searched:
+        case [_, *_] as choices if searched:
+            entries[key] = Entry(key, next(filter(None, reversed(choices)), None), entry.where)
+        case {"high": value} if searched:
             entries[key] = Entry(key, value, entry.where)
 
 

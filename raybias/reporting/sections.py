@@ -13,7 +13,7 @@ from raybias.reporting.leaderboard import (
     standings,
 )
 from raybias.reporting.report.page import Section
-from raybias.reporting.table import Row, Table, interval_of
+from raybias.reporting.table import Interval, Row, Table, interval_of
 from raybias.results.records import SweepResult
 from raybias.scoring.predictions import rule_of
 
@@ -64,7 +64,9 @@ def _trials(results: SweepResult, narrow: bool) -> Iterator[Section]:
         rows.append({"name": "test questions", **counts[0]})
     heading = f"Test {metric.upper()} by answer position, ranked by val {results.objective}"
     note = f"{INTERVALS} A gain is paired by question, over the baseline that differs in the recipe alone."
-    yield Section("leaderboard", heading, note, table=for_reading(results, rows, narrow))
+    table = for_reading(results, rows, narrow)
+    has_intervals = any(isinstance(cell, Interval) for row in table.rows for cell in row)
+    yield Section("leaderboard", heading, note if has_intervals else "", table=table)
     if not results.corpus["synthetic"]:  # a synthetic answer is one word, so there F1 repeats EM
         (other,) = set(rule_of(metric)) - {metric}
         headings = position_columns(scored, other) | {f"test_{other}_{name}": name for name in ("gap", "mean")}

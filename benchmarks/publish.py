@@ -221,13 +221,13 @@ def table(result: Result | Taught | Printed) -> str:
         f"```sh\n{result.command}\n```\n\n{Table.of(rows).markdown()}\n"
         f"The columns `at` are {metric.upper()} on test by the answer's sentence, and have {counts} questions a seed. "
         f"Val, test and the gain are in `{result.measure}`. "
-        f"It ran on {result.machine}.\n{sweeps_table(result.sweeps)}"
+        f"It ran on {result.machine}.{each_sweep(result.sweeps)}"
     )
 
 
-def sweeps_table(sweeps: list[OneSweep]) -> str:
+def each_sweep(sweeps: list[OneSweep]) -> str:
     if len(sweeps) == 1:
-        return ""
+        return f" It took {sweeps[0].minutes:.0f} minutes.\n"
     rows: list[Row] = [
         {
             "seed": own.seed,
@@ -239,7 +239,7 @@ def sweeps_table(sweeps: list[OneSweep]) -> str:
         }
         for own in sweeps
     ]
-    return f"\n{Table.of(rows).without_empty_columns().markdown()}"
+    return f"\n\n{Table.of(rows).without_empty_columns().markdown()}"
 
 
 def redrawn(page: str) -> str:

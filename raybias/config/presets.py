@@ -10,7 +10,16 @@ from pydantic import ValidationError
 
 from raybias.config.entries import SPACE, START_WITH, Entry, from_argument, from_file
 from raybias.config.preset_names import OTHER_MODELS, PRESET_FOLDER, preset_names
-from raybias.config.settings import Range, SweepSettings, default_settings, is_group, key_types, serves, varies_by_trial
+from raybias.config.settings import (
+    Range,
+    SweepSettings,
+    as_type,
+    default_settings,
+    is_group,
+    key_types,
+    serves,
+    varies_by_trial,
+)
 from raybias.errors import InputError
 from raybias.io.storage import typed_path
 from raybias.strict import first_problem
@@ -174,8 +183,8 @@ def _replace_length(entry: Entry, entries: dict[str, Entry]) -> None:
     match entry.value:
         case [_, *_] as choices if searched:
             entries[key] = Entry(key, next(filter(None, reversed(choices)), None), entry.where)
-        case {"high": value} if searched:
-            entries[key] = Entry(key, value, entry.where)
+        case {"high": float() as high} if searched:
+            entries[key] = Entry(key, as_type(key_types()[key], high), entry.where)
 
 
 def _stop_searching(key: str, entries: dict[str, Entry]) -> None:

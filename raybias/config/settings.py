@@ -38,6 +38,10 @@ def is_whole(kind: Any) -> bool:
     return kind is int
 
 
+def as_type(kind: Any, number: float) -> float:
+    return int(number) if is_whole(kind) and number.is_integer() else number
+
+
 class Range(Settings):
     low: float
     high: float
@@ -53,7 +57,7 @@ class Range(Settings):
 
     def ends(self, kind: Any) -> list[float]:
         """As values of a setting of this type."""
-        return [int(end) if is_whole(kind) and end.is_integer() else end for end in (self.low, self.high)]
+        return [as_type(kind, end) for end in (self.low, self.high)]
 
 
 Dimension = Annotated[

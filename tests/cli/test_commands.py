@@ -119,7 +119,7 @@ def test_a_dry_run_prints_the_plan_and_downloads_and_writes_nothing(hub, tmp_pat
     for preset, done in zip(trials, plans, strict=True):
         assert (done.returncode, done.stderr) == (0, "")
         assert done.stdout.startswith(f"raybias: preset {preset}, model ")
-        assert f"{trials[preset]} trials" in done.stdout
+        assert f"{trials[preset]} trial(s)" in done.stdout
         assert "not in the cache" in done.stdout.split("Not checked")[1]
         assert "hunter2" not in done.stdout
     assert (hub.asked, list(tmp_path.iterdir())) == ([], [])

@@ -33,8 +33,8 @@ def runs_of(arm, still_learning=False):
         "documents": 10,
     }
     folder = SimpleNamespace(read_outcome=lambda: SimpleNamespace(analysis=analysis))
-    budget = {"traits": SimpleNamespace(budget_key="training.steps"), "settings": {"training.steps": 100 * arm.times}}
-    results = SimpleNamespace(trial=lambda _: SimpleNamespace(still_learning=still_learning, **budget))
+    trial = SimpleNamespace(still_learning=still_learning, longer_budget=("training.steps", 200 * arm.times))
+    results = SimpleNamespace(trial=lambda _: trial)
     sweep = SimpleNamespace(corpus=CORPUS, on_test=lambda _: answers, folder=lambda _: folder, results=results)
     return [Run(sweep, "t")] * arm.seeds
 
@@ -75,7 +75,7 @@ def test_perplexity_keeps_two_decimals_and_entropy_counts_tokens_from_one():
     assert (section.table.columns[1], rows["AR"]) == ("token 2", [1, 3, 5, 7])
 
 
-def test_a_row_is_marked_if_any_of_its_trials_is_still_learning_and_the_note_doubles_the_studys_budget():
+def test_a_row_is_marked_if_any_of_its_trials_is_still_learning_and_the_note_names_a_budget_for_the_study():
     def one_is_learning(arm):
         return runs_of(arm, still_learning=bool(arm.params) and (arm.times, arm.swap) == (2, 5))
 

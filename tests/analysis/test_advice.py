@@ -134,8 +134,9 @@ def test_the_biased_reader_is_advised_only_if_it_clearly_beats_the_others(scores
 
     rows = [({"reader.method": method}, read(n), read(n)) for method, n in scores.items()]
     advice = made_up_sweep(tmp_path, rows, preset="reader").advice
-    assert advice.settings["reader.method"] == advised
-    assert ("though it does not clearly beat the biased reader." in advice.paragraphs[0]) == (advised != "biased")
+    assert advice.settings == {"reader.method": advised}
+    unproven = f"Use {advised}, though it does not clearly beat the biased reader."
+    assert advice.text.startswith(unproven) == (advised != "biased")
 
 
 def test_test_scores_have_no_say(tmp_path):

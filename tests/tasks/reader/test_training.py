@@ -112,14 +112,16 @@ def test_no_way_of_cutting_a_batch_changes_its_loss(method, ships, encoder):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "mixed"])
-def test_in_bf16_on_a_cpu_plain_attention_gives_the_gradient_of_fp32(precision, ships, encoder, monkeypatch):
+def test_in_bf16_on_a_cpu_plain_attention_gives_the_loss_and_gradient_of_fp32(precision, ships, encoder, monkeypatch):
     monkeypatch.setattr("raybias.training.mixed_precision.fast_bf16", lambda _: True)
-    settings, gradients = Reading(dropout=0), {}
+    settings, losses, gradients = Reading(dropout=0), {}, {}
     for own in ("fp32", precision):
         training = Training(batch_size=6, zero_stage=None, precision=own)
         task = ReaderTask(encoder, ships, settings, settings.style(384), training, 0, torch.device("cpu"))
         model = task.model.bfloat16() if own == "bf16" else task.model  # as DeepSpeed casts it
-        task.loss(model, task.batch(3, range(6))).backward()
-        whole = torch.cat([parameter.grad.float().flatten() for parameter in model.parameters()])
-        gradients[model.encoder.config._attn_implementation] = whole
+        attention, loss = model.encoder.config._attn_implementation, task.loss(model, task.batch(3, range(6)))
+        loss.backward()
+        losses[attention] = loss.item()
+        gradients[attention] = torch.cat([parameter.grad.float().flatten() for parameter in model.parameters()])
+    assert losses["eager"] == pytest.approx(losses["sdpa"], rel=0.01)
     assert 1e-4 < (gradients["eager"] - gradients["sdpa"]).norm() / gradients["sdpa"].norm() < 0.05
